@@ -1,0 +1,14 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    include: ['test/**/*.test.ts'],
+    globalSetup: ['test/support/global-setup.ts'],
+    setupFiles: ['test/support/loopback-only.ts'],
+    testTimeout: 180_000,
+    hookTimeout: 180_000,
+    // Scenarios spend their time waiting for Kubernetes' controllers, so more run at once than there are cores.
+    maxWorkers: 4,
+    maxConcurrency: 8,
+  },
+});
