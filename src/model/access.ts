@@ -1,0 +1,22 @@
+/** How to reach an etcd. The TLS fields hold PEM text. */
+export interface EtcdAccess {
+  endpoints: string[];
+  ca?: string;
+  cert?: string;
+  key?: string;
+  /** The API server's `--etcd-prefix`. The default is `/registry`. */
+  prefix?: string;
+}
+
+export type KubeconfigSource =
+  /** The caller's own: `path`, or else `KUBECONFIG`, or else `~/.kube/config`. */
+  | { kind: 'caller'; path?: string; context?: string }
+  /** A stored one. Relative paths in it start from `directory`. */
+  | { kind: 'stored'; yaml: string; directory?: string; context?: string };
+
+export interface ClusterAccess {
+  /** The default is the context's name. */
+  name?: string;
+  kubeconfig: KubeconfigSource;
+  etcd?: EtcdAccess;
+}

@@ -1,0 +1,40 @@
+import { z } from 'zod';
+import { Consent } from './consent.ts';
+import type { Plan } from './plan.ts';
+import { Target } from './target.ts';
+
+/** The part of a plan that an approval refers to, and that a front end has to keep safe until then. */
+export const Ticket = z.object({
+  /** Eight hex digits, chosen by the front end. It also names the run record and the backup. */
+  id: z.string().regex(/^[0-9a-f]{8}$/),
+  clusterUid: z.string(),
+  targets: z.array(Target),
+  steps: z.array(z.object({ number: z.number(), needs: z.array(Consent), fingerprints: z.array(z.string()) })),
+});
+export type Ticket = z.infer<typeof Ticket>;
+
+export function ticketFor(id: string, plan: Plan): Ticket {
+  return {
+    id,
+    clusterUid: plan.cluster.uid,
+    targets: plan.targets.map(({ target }) => target),
+    steps: plan.steps.map(({ number, needs, changes }) => ({
+      number,
+      needs,
+      fingerprints: changes.map((change) => change.fingerprint),
+    })),
+  };
+}
+
+export interface Approval {
+  /** Identifies this act of approving, such as its comment's id. Deliveries that share it run once. */
+  id: string;
+  ticket: Ticket;
+  consent: Consent[];
+  /** Step numbers. */
+  skip: number[];
+  requestedBy: string[];
+  approvedBy: string[];
+  /** Where it was given: the thread's URL, or `terminal`. */
+  source: string;
+}

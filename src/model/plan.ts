@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import type { Consent } from './consent.ts';
+import type { Target } from './target.ts';
+import { Text } from './text.ts';
+
+/** Everything a person is shown before approving. It holds no manifests and nothing executable. */
+export interface Plan {
+  cluster: { name: string; uid: string; version: string };
+  /** The cluster's time at the inspection, as ISO 8601. */
+  at: string;
+  targets: TargetStatus[];
+  /** What beginning a deletion, or overriding a safeguard, destroys. Shown before anything else. */
+  cautions: Text[];
+  causes: Cause[];
+  steps: Step[];
+  /** What Kubernetes or a controller still has to do after the steps. Each reads on from "wait for". */
+  waits: Text[];
+  /** Why a target gets no steps, whatever the flags. */
+  refusals: Text[];
+  leftovers: Leftover[];
+  /** Limits of this inspection, and other things worth knowing. */
+  notes: Text[];
+  inventory: Inventory;
+}
+
+export interface TargetStatus {
+  target: Target;
+  /** Such as "namespace `payments`". */
+  title: Text;
+  /** `stranded`: it is gone and things of it remain. `replaced`: it is gone and a new one has its name. */
+  state: 'live' | 'deleting' | 'stranded' | 'replaced' | 'gone';
+  /** When its deletion was asked for. */
+  since?: string;
+  /** What could not be read, so that its absence is not proved. */
+  unverified: string[];
+}
+
+export interface Cause {
+  /** A short fixed word for labels and docs, such as `finalizer` or `webhook`. */
+  kind: string;
+  /** The root cause's identity across plans, such as `finalizer example.com/drain`. Cluster text. */
+  key: string;
+  summary: Text;
+  evidence: Text[];
+  /** A fix that is the user's to make, and better than any step. */
+  advice?: Advice;
+  /** Indexes into the plan's targets. */
+  targets: number[];
+}
+
+export const Advice = z.object({ text: Text, /** Shell lines, already quoted. */ commands: z.array(z.string()) });
+export type Advice = z.infer<typeof Advice>;
+
+/** One action on like objects: the unit that people read and `--skip`. */
+export interface Step {
+  number: number;
+  summary: Text;
+  /** Empty when the step is routine. */
+  needs: Consent[];
+  /** Steps without which some of this one cannot run. */
+  after: number[];
+  /** One entry for each object. A fingerprint stands for the action, cluster, object UID and argument. */
+  changes: { fingerprint: string; object: ObjectName }[];
+}
+
+export interface ObjectName {
+  kind: string;
+  name: string;
+  namespace?: string;
+}
+
+export const Leftover = Advice.extend({
+  /** Stays the same across plans, so that a checklist holds each leftover once. Cluster text. */
+  key: z.string(),
+  /** Someone has to act, and the incident stays open until they have. Otherwise it is for information. */
+  followUp: z.boolean(),
+});
+export type Leftover = z.infer<typeof Leftover>;
+
+export interface Inventory {
+  tree: TreeNode[];
+  resources: { kind: string; namespace?: string; names: string[] }[];
+  finalizers: { name: string; kind: string; count: number; controller: Text }[];
+  releases: Text[];
+  /** Always present: usually one line that says no etcd step is needed. */
+  etcd: Advice[];
+}
+
+/** What holds what, with like objects grouped. Labels are cluster text. */
+export interface TreeNode {
+  label: string;
+  children: TreeNode[];
+}
+
+/** Everything stuck in a cluster, by root cause. */
+export interface Scan {
+  cluster: Plan['cluster'];
+  at: string;
+  findings: { cause: Omit<Cause, 'targets'>; targets: TargetStatus[] }[];
+  /** Exemptions and temporary edits that a run which died did not put back. */
+  borrowed: Text[];
+  notes: Text[];
+}

@@ -1,0 +1,69 @@
+import { z } from 'zod';
+import { Consent } from './consent.ts';
+import { Leftover } from './plan.ts';
+import { Text } from './text.ts';
+
+export const StepOutcome = z.object({
+  number: z.number(),
+  summary: Text,
+  /**
+   * `unneeded`: nothing was left for it to do. `left-out`: it, or a step it depends on, lacked consent or was skipped.
+   * `pending`: the run ended before its turn.
+   */
+  status: z.enum(['done', 'unneeded', 'left-out', 'pending', 'failed']),
+  /** The flags an approval needs for it to run, those of the steps it depends on included. */
+  needs: z.array(Consent),
+  /** How many of its objects were changed. */
+  changed: z.number(),
+  milliseconds: z.number(),
+  error: Text.optional(),
+});
+export type StepOutcome = z.infer<typeof StepOutcome>;
+
+/** One go at a plan. A plan gets another when it is approved again. */
+export const Attempt = z.object({
+  id: z.string(),
+  approval: z.string(),
+  approvedBy: z.array(z.string()),
+  consent: z.array(Consent),
+  skip: z.array(z.number()),
+  startedAt: z.string(),
+  endedAt: z.string().optional(),
+  /**
+   * `done`: every target is verified gone. `blocked`: what remains needs a consent, another plan or a person.
+   * `interrupted`: it was told to stop, lost its lock, or died. `failed`: see `error`.
+   */
+  outcome: z.enum(['running', 'done', 'blocked', 'timed-out', 'interrupted', 'failed']),
+  steps: z.array(StepOutcome),
+  targets: z.array(
+    z.object({
+      words: z.string(),
+      /** `unverified`: nothing of it is to be seen, but something could not be read. */
+      outcome: z.enum(['gone', 'unverified', 'replaced', 'remains']),
+      detail: Text.optional(),
+    }),
+  ),
+  leftovers: z.array(Leftover),
+  /** Exemptions and temporary edits that could not be put back. */
+  unreturned: z.array(Text),
+  error: Text.optional(),
+});
+export type Attempt = z.infer<typeof Attempt>;
+
+/** The audit trail of one plan, kept in the cluster. */
+export const RunRecord = z.object({
+  version: z.literal(1),
+  id: z.string(),
+  createdAt: z.string(),
+  source: z.string(),
+  requestedBy: z.array(z.string()),
+  /** As `targetWords` spells them. */
+  targets: z.array(z.string()),
+  /** The keys of the plan's causes. */
+  causes: z.array(z.string()),
+  /** How many manifests the backup of this id holds. */
+  backedUp: z.number(),
+  attempts: z.array(Attempt),
+  cancelled: z.object({ by: z.string(), at: z.string(), supersededBy: z.string().optional() }).optional(),
+});
+export type RunRecord = z.infer<typeof RunRecord>;

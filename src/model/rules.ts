@@ -1,0 +1,21 @@
+/** The operator's limits for one cluster, as tightened by a repository. */
+export interface Rules {
+  /** Milliseconds after which a deletion counts as stuck. */
+  stuckAfter: number;
+  /** Namespace names, with `*` as a wildcard. */
+  protected: string[];
+  /** Lifts the protection of objects in `kube-system`. */
+  allowKubeSystem: boolean;
+  /** Compressed bytes. */
+  backupLimit: number;
+}
+
+export const defaultRules: Rules = {
+  stuckAfter: 5 * 60_000,
+  protected: [],
+  allowKubeSystem: false,
+  backupLimit: 64 * 2 ** 20,
+};
+
+/** Where the lock, the backups and the run records live. */
+export const HOME_NAMESPACE = 'unstick-system';

@@ -1,0 +1,41 @@
+import { z } from 'zod';
+
+/** A Helm release, with the flags that shape its plan. */
+export const ReleaseTarget = z.object({
+  kind: z.literal('release'),
+  name: z.string(),
+  namespace: z.string(),
+  noHooks: z.boolean(),
+  keepHistory: z.boolean(),
+  unlock: z.boolean(),
+  tillerNamespace: z.string().optional(),
+});
+export type ReleaseTarget = z.infer<typeof ReleaseTarget>;
+
+/** What a person asked for, with the type as they spelled it. */
+export type TargetRequest =
+  | { kind: 'named'; type: string; names: string[]; namespace?: string }
+  /** `--all` (no selector) or `-l`: whatever of that type is already being deleted. */
+  | { kind: 'selected'; type: string; selector?: string; namespace?: string }
+  | ReleaseTarget;
+
+/** One object, pinned by UID so that a later one of the same name is never mistaken for it. */
+export const ObjectTarget = z.object({
+  kind: z.literal('object'),
+  /** `plural` or `plural.group`. */
+  type: z.string(),
+  name: z.string(),
+  namespace: z.string().optional(),
+  /** Absent when the object was already gone and only its leftovers are the target. */
+  uid: z.string().optional(),
+});
+export type ObjectTarget = z.infer<typeof ObjectTarget>;
+
+export const Target = z.discriminatedUnion('kind', [ObjectTarget, ReleaseTarget]);
+export type Target = z.infer<typeof Target>;
+
+/** The words that ask for this target, such as `ns payments`. They also identify it across plans. */
+export function targetWords(target: Target): string {
+  const type = target.kind === 'release' ? 'helm' : target.type === 'namespaces' ? 'ns' : target.type;
+  return `${type} ${target.name}${target.namespace ? ` -n ${target.namespace}` : ''}`;
+}

@@ -1,0 +1,35 @@
+import { z } from 'zod';
+
+/**
+ * A sentence that keeps unstick's own words apart from everybody else's. A bare string is ours. `code` came from a
+ * cluster or a user and is only ever shown literally. `request` is a target such as `ns payments`, which each front
+ * end turns into its own command.
+ */
+export const Text = z.array(z.union([z.string(), z.object({ code: z.string() }), z.object({ request: z.string() })]));
+export type Text = z.infer<typeof Text>;
+
+/** Builds a sentence. Interpolated strings are foreign by default; wrap our own in `words`. */
+export function t(parts: TemplateStringsArray, ...values: (string | number | Text)[]): Text {
+  return parts.flatMap((part, index) => [...(part ? [part] : []), ...spans(values[index] ?? [])]);
+}
+
+function spans(value: string | number | Text): Text {
+  if (typeof value === 'string') return [{ code: value }];
+  return typeof value === 'number' ? [value.toLocaleString('en-US')] : value;
+}
+
+export const words = (ours: string): Text => [ours];
+
+export const request = (target: string): Text => [{ request: target }];
+
+export const count = (n: number, one: string, many = `${one}s`): Text => t`${n} ${words(n === 1 ? one : many)}`;
+
+/** Names the first few of a list and counts the rest. */
+export function list(items: readonly (string | Text)[], shown = 3): Text {
+  const head = items.slice(0, shown).flatMap((item, index) => (index ? t`, ${item}` : t`${item}`));
+  return items.length > shown ? t`${head} and ${items.length - shown} more` : head;
+}
+
+/** The sentence without markup, for logs and error messages. */
+export const flatten = (text: Text): string =>
+  text.map((span) => (typeof span === 'string' ? span : 'code' in span ? span.code : span.request)).join('');
