@@ -1,0 +1,60 @@
+import { execFile, spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { lock } from 'proper-lockfile';
+
+/** Each set is one conda-forge environment. Its variable names a directory that already holds the programs. */
+const sets = {
+  kubernetes: {
+    variable: 'UNSTICK_TEST_BIN',
+    packages: ['kubernetes-server=1.34.3', 'kubernetes-client=1.34.3', 'etcd=3.4.16'],
+    programs: ['etcd', 'etcdctl', 'kube-apiserver', 'kube-controller-manager', 'kubectl'],
+  },
+  oldKubernetes: {
+    variable: 'UNSTICK_TEST_OLD_BIN',
+    packages: ['kubernetes-server=1.17.5', 'kubernetes-client=1.17.5'],
+    programs: ['kube-apiserver', 'kube-controller-manager'],
+  },
+  helm3: { variable: 'UNSTICK_TEST_HELM3_BIN', packages: ['kubernetes-helm=3.19.0'], programs: ['helm'] },
+  helm4: { variable: 'UNSTICK_TEST_HELM4_BIN', packages: ['kubernetes-helm=4.2.0'], programs: ['helm'] },
+};
+
+/** The directory that holds a set's programs, installed on first use. */
+export async function binaries(name) {
+  const { variable, packages, programs } = sets[name];
+  const named = process.env[variable];
+  if (named) {
+    const missing = programs.filter((program) => !existsSync(join(named, program)));
+    if (missing.length) throw new Error(`${variable} is ${named}, which lacks ${missing.join(', ')}.`);
+    return named;
+  }
+  const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'unstick');
+  const prefix = join(cache, packages[0].replace('=', '-'));
+  const installed = join(prefix, '.installed');
+  if (existsSync(installed)) return join(prefix, 'bin');
+
+  const installer = ['micromamba', 'mamba', 'conda'].find((tool) => spawnSync(tool, ['--version']).status === 0);
+  if (!installer) {
+    throw new Error(
+      `This needs ${programs.join(', ')}. Install micromamba, mamba or conda and they are fetched from conda-forge, ` +
+        `or set ${variable} to a directory that holds them.`,
+    );
+  }
+  mkdirSync(cache, { recursive: true });
+  // Test files run in separate processes, and two installers must not write one directory.
+  const unlock = await lock(cache, { retries: { retries: 1200, factor: 1, minTimeout: 500 } });
+  try {
+    if (!existsSync(installed)) {
+      console.error(`Installing ${packages.join(' ')} with ${installer}`);
+      rmSync(prefix, { recursive: true, force: true });
+      const channel = ['--override-channels', '-c', 'conda-forge'];
+      await promisify(execFile)(installer, ['create', '-q', '-y', '-p', prefix, ...channel, ...packages]);
+      writeFileSync(installed, '');
+    }
+  } finally {
+    await unlock();
+  }
+  return join(prefix, 'bin');
+}

@@ -1,0 +1,64 @@
+import { randomBytes } from 'node:crypto';
+
+/** A name that no other scenario on the same control plane has. */
+export const uniqueName = (stem = 'case') => `${stem}-${randomBytes(3).toString('hex')}`;
+
+export const manifest = (apiVersion, kind, metadata, rest = {}) => ({ apiVersion, kind, metadata, ...rest });
+
+export const namespace = (name, metadata = {}) => manifest('v1', 'Namespace', { name, ...metadata });
+
+export const configMap = (namespace, name, metadata = {}) =>
+  manifest('v1', 'ConfigMap', { namespace, name, ...metadata }, { data: { colour: 'red' } });
+
+export const freeForm = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+
+export function crd(group, kind = 'Kettle', spec = {}) {
+  const plural = `${kind.toLowerCase()}s`;
+  return manifest(
+    'apiextensions.k8s.io/v1',
+    'CustomResourceDefinition',
+    { name: `${plural}.${group}` },
+    {
+      spec: {
+        group,
+        scope: 'Namespaced',
+        names: { plural, kind },
+        versions: [{ name: 'v1', served: true, storage: true, schema: freeForm }],
+        ...spec,
+      },
+    },
+  );
+}
+
+export const kettle = (group, namespace, name, finalizers = [`${group}/drain`], spec = {}) =>
+  manifest(`${group}/v1`, 'Kettle', { namespace, name, finalizers }, { spec });
+
+export const podSpec = { containers: [{ name: 'main', image: 'none.invalid/idle' }] };
+
+export const pod = (namespace, name, spec = {}, metadata = {}) =>
+  manifest('v1', 'Pod', { namespace, name, ...metadata }, { spec: { ...podSpec, ...spec } });
+
+/** A webhook that guards the given namespaces. Unless `clientConfig` says otherwise, its Service does not exist. */
+export function webhook(name, { type = 'Validating', namespaces, rule, ...entry }) {
+  const key = 'kubernetes.io/metadata.name';
+  return manifest(
+    'admissionregistration.k8s.io/v1',
+    `${type}WebhookConfiguration`,
+    { name },
+    {
+      webhooks: [
+        {
+          name: `${name}.example.test`,
+          admissionReviewVersions: ['v1'],
+          sideEffects: 'None',
+          failurePolicy: 'Fail',
+          timeoutSeconds: 3,
+          clientConfig: { service: { namespace: 'absent', name: 'gate' } },
+          namespaceSelector: namespaces && { matchExpressions: [{ key, operator: 'In', values: namespaces }] },
+          rules: [{ apiGroups: ['*'], apiVersions: ['*'], resources: ['*'], operations: ['UPDATE'], ...rule }],
+          ...entry,
+        },
+      ],
+    },
+  );
+}
