@@ -16,10 +16,11 @@ export interface Connection {
 
 export async function connect(source: KubeconfigSource): Promise<Connection> {
   const config = new KubeConfig();
-  if (source.kind === 'stored') config.loadFromString(source.yaml);
+  if (source.kind === 'in-cluster') config.loadFromCluster();
+  else if (source.kind === 'stored') config.loadFromString(source.yaml);
   else if (source.path) config.loadFromFile(source.path);
   else config.loadFromDefault();
-  if (source.context) config.setCurrentContext(source.context);
+  if ('context' in source && source.context) config.setCurrentContext(source.context);
   const options: Parameters<KubeConfig['applyToHTTPSOptions']>[0] = { headers: {} };
   await config.applyToHTTPSOptions(options);
   const server = new URL(config.getCurrentCluster()?.server ?? '');

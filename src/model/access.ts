@@ -12,7 +12,9 @@ export type KubeconfigSource =
   /** The caller's own: `path`, or else `KUBECONFIG`, or else `~/.kube/config`. */
   | { kind: 'caller'; path?: string; context?: string }
   /** A stored one. Relative paths in it start from `directory`. */
-  | { kind: 'stored'; yaml: string; directory?: string; context?: string };
+  | { kind: 'stored'; yaml: string; directory?: string; context?: string }
+  /** The ServiceAccount of the pod that this process runs in. Its files are in `directory`, if not in the usual place. */
+  | { kind: 'in-cluster'; directory?: string };
 
 export interface ClusterAccess {
   /** The default is the context's name. */

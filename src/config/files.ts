@@ -1,0 +1,23 @@
+import { readFile } from 'node:fs/promises';
+import { Problem } from '../model/problem.ts';
+import { type Text, t, words } from '../model/text.ts';
+
+const reasons: Record<string, string> = {
+  EACCES: 'this user may not read it',
+  EISDIR: 'it is a directory',
+  ENOENT: 'there is no such file',
+};
+
+/** Reads a file that a setting names. `what` says which setting that is. */
+export async function readNamedFile(path: string, what: Text): Promise<string> {
+  try {
+    return new TextDecoder().decode(await readFile(path));
+  } catch (error) {
+    // A key or a whole file pasted where its path belongs must not be echoed.
+    if (/\n|-----|[\w+=]{60}/.test(path) || path.length > 250) {
+      throw new Problem(t`Cannot read ${what}: it should be a path, and looks like a file's content.`);
+    }
+    const { code = 'unknown error' } = error as NodeJS.ErrnoException;
+    throw new Problem(t`Cannot read ${what} at ${path}: ${words(reasons[code] ?? code)}.`);
+  }
+}

@@ -1,0 +1,133 @@
+import { dirname, resolve } from 'node:path';
+import { z } from 'zod';
+import type { ClusterAccess, EtcdAccess, KubeconfigSource } from '../model/access.ts';
+import { Consent } from '../model/consent.ts';
+import { Duration } from '../model/duration.ts';
+import { Problem } from '../model/problem.ts';
+import { defaultRules, type Rules } from '../model/rules.ts';
+import { t } from '../model/text.ts';
+import { type Environment, required } from './environment.ts';
+import { readNamedFile } from './files.ts';
+import { readSecret, Secret } from './secret.ts';
+import { parseConfig } from './yaml.ts';
+
+/** A pattern that no namespace could match would protect nothing, silently. */
+export const NamespacePattern = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .regex(/^[a-z0-9*-]+$/, 'expected the name of one namespace, with * as the only wildcard');
+
+const size = /^(\d+) ?([KMG])iB?$/;
+const expectedSize = 'expected a size such as 64Mi or 1Gi';
+const Size = z
+  .string(expectedSize)
+  .regex(size, expectedSize)
+  .transform((text) => {
+    const [, amount, unit = ''] = size.exec(text) ?? [];
+    return Number(amount) * 1024 ** ('KMG'.indexOf(unit) + 1);
+  });
+
+const Etcd = z.strictObject({
+  endpoints: z
+    .array(z.url({ protocol: /^https?$/, error: 'expected a URL such as https://etcd.example:2379' }))
+    .min(1, 'list at least one endpoint'),
+  ca: Secret.optional(),
+  cert: Secret.optional(),
+  key: Secret.optional(),
+  prefix: z.string().min(1).optional().describe("The API server's --etcd-prefix. The default is /registry."),
+});
+
+const Repository = z
+  .string()
+  .trim()
+  .regex(/^[\w-]+\/[\w.-]+$/, 'expected one repository as OWNER/NAME');
+
+const ClusterConfig = z.strictObject({
+  kubeconfig: z
+    .union(
+      [...Secret.options, z.strictObject({ inCluster: z.literal(true) })],
+      'expected { file: PATH }, { env: NAME }, { awsSecret: ID } or { inCluster: true }',
+    )
+    .describe("Where the kubeconfig is kept, or inCluster for the pod's own ServiceAccount."),
+  context: z.string().min(1).optional().describe("The default is the kubeconfig's current context."),
+  repositories: z
+    .array(Repository)
+    .min(1, 'list at least one repository')
+    .describe('No other repository can see or use this cluster.'),
+  approvals: z
+    .int()
+    .min(0, 'expected 0 or more')
+    .default(1)
+    .describe('People besides the requester who must approve. With 0 the requester confirms.'),
+  allow: z.array(Consent).default(['delete', 'force']).describe('The flags that an approval may give.'),
+  readOnly: z.boolean().default(false).describe('Plans only.'),
+  stuckAfter: Duration.default(defaultRules.stuckAfter).describe('When a deletion counts as stuck. The default is 5m.'),
+  protected: z.array(NamespacePattern).default([]).describe('Namespaces that no step may touch. * is a wildcard.'),
+  allowKubeSystem: z.boolean().default(false).describe('Lifts the protection of objects in kube-system.'),
+  allowPublicRepositories: z.boolean().default(false).describe('A plan shows cluster internals to every reader.'),
+  backupLimit: Size.default(defaultRules.backupLimit).describe('The largest compressed backup. The default is 64Mi.'),
+  etcd: Etcd.optional().describe('Direct access to etcd, for the last resort.'),
+});
+export type ClusterConfig = z.infer<typeof ClusterConfig>;
+
+const ClusterName = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w.-]{0,39}$/, 'name a cluster with up to 40 letters, digits, dots, dashes and underscores');
+
+/** The stored kubeconfigs, and the limits that no repository can loosen. */
+export const OperatorConfig = z.strictObject({
+  clusters: z
+    .record(ClusterName, ClusterConfig)
+    .refine((clusters) => Object.keys(clusters).length > 0, 'list at least one cluster')
+    .refine((clusters) => {
+      const names = Object.keys(clusters).map((name) => name.toLowerCase());
+      return new Set(names).size === names.length;
+    }, 'two names differ only in letter case'),
+});
+export type OperatorConfig = z.infer<typeof OperatorConfig>;
+
+/** Reads `UNSTICK_CONFIG`: a path, or the YAML itself. Paths in a file start from that file's directory. */
+export async function loadOperatorConfig(env: Environment): Promise<OperatorConfig> {
+  const setting = required(env, 'UNSTICK_CONFIG', 'the path of the operator configuration, or to its YAML');
+  // The untrimmed value, because the first line's indentation matters.
+  if (/\n|^\{|:\s/.test(setting)) return parseConfig(env.UNSTICK_CONFIG ?? '', OperatorConfig, 'UNSTICK_CONFIG');
+  const config = parseConfig(await readNamedFile(setting, t`${'UNSTICK_CONFIG'}`), OperatorConfig, setting);
+  for (const { kubeconfig, etcd } of Object.values(config.clusters)) {
+    for (const secret of [kubeconfig, etcd?.ca, etcd?.cert, etcd?.key]) {
+      if (secret && 'file' in secret) secret.file = resolve(dirname(setting), secret.file);
+    }
+  }
+  return config;
+}
+
+function clusterConfig(config: OperatorConfig, name: string): ClusterConfig {
+  const cluster = Object.hasOwn(config.clusters, name) ? config.clusters[name] : undefined;
+  if (!cluster) throw new Problem(t`No cluster named ${name} is configured.`, 'usage');
+  return cluster;
+}
+
+export function clusterRules(config: OperatorConfig, name: string): Rules {
+  const { stuckAfter, protected: patterns, allowKubeSystem, backupLimit } = clusterConfig(config, name);
+  return { stuckAfter, protected: patterns, allowKubeSystem, backupLimit };
+}
+
+/** Fetches a cluster's secrets. */
+export async function clusterAccess(config: OperatorConfig, name: string, env: Environment): Promise<ClusterAccess> {
+  const { kubeconfig: stored, context, etcd: settings } = clusterConfig(config, name);
+
+  async function readKubeconfig(): Promise<KubeconfigSource> {
+    if ('inCluster' in stored) return { kind: 'in-cluster' };
+    const yaml = await readSecret(stored, env, t`the kubeconfig of ${name}`);
+    return { kind: 'stored', yaml, context, directory: 'file' in stored ? dirname(stored.file) : undefined };
+  }
+  async function readEtcd(): Promise<EtcdAccess | undefined> {
+    if (!settings) return undefined;
+    const read = (field: 'ca' | 'cert' | 'key') =>
+      settings[field] && readSecret(settings[field], env, t`${`etcd.${field}`} of ${name}`);
+    const [ca, cert, key] = await Promise.all([read('ca'), read('cert'), read('key')]);
+    return { endpoints: settings.endpoints, prefix: settings.prefix, ca, cert, key };
+  }
+  const [kubeconfig, etcd] = await Promise.all([readKubeconfig(), readEtcd()]);
+  return { name, kubeconfig, etcd };
+}
