@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Consent } from './consent.ts';
 import type { Target } from './target.ts';
-import { Text } from './text.ts';
+import { Text } from './text-schema.ts';
 
 /** Everything a person is shown before approving. It holds no manifests and nothing executable. */
 export interface Plan {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Consent } from './consent.ts';
 import { Leftover } from './plan.ts';
-import { Text } from './text.ts';
+import { Text } from './text-schema.ts';
 
 export const StepOutcome = z.object({
   number: z.number(),

@@ -1,12 +1,9 @@
-import { z } from 'zod';
-
 /**
  * A sentence that keeps unstick's own words apart from everybody else's. A bare string is ours. `code` came from a
  * cluster or a user and is only ever shown literally. `request` is a target such as `ns payments`, which each front
  * end turns into its own command.
  */
-export const Text = z.array(z.union([z.string(), z.object({ code: z.string() }), z.object({ request: z.string() })]));
-export type Text = z.infer<typeof Text>;
+export type Text = (string | { code: string } | { request: string })[];
 
 /** Builds a sentence. Interpolated strings are foreign by default; wrap our own in `words`. */
 export function t(parts: TemplateStringsArray, ...values: (string | number | Text)[]): Text {
