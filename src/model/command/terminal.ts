@@ -1,0 +1,162 @@
+import type { Consent } from '../consent.ts';
+import { parseDuration } from '../duration.ts';
+import { nearest } from '../nearest.ts';
+import type { TargetRequest } from '../target.ts';
+import { t } from '../text.ts';
+import { type Line, plainDashes, readLine } from './line.ts';
+import { type FlagName, type TerminalCommandName, terminalCommands } from './table.ts';
+import { parseTargets, pastedFlags, pastedTarget } from './targets.ts';
+import { typed, usage } from './usage.ts';
+import { approvalFlags, planId, refuseExtra } from './values.ts';
+
+export type Output = 'text' | 'json' | 'markdown';
+
+/** Which cluster, and by which rules. Durations here and below are milliseconds. */
+export interface Connection {
+  kubeconfig?: string;
+  context?: string;
+  stuckAfter?: number;
+}
+
+export type TerminalCommand =
+  | ({ kind: 'plan'; targets: TargetRequest[]; output: Output } & Connection)
+  | ({
+      kind: 'apply';
+      targets: TargetRequest[];
+      consent: Consent[];
+      skip: number[];
+      yes: boolean;
+      timeout?: number;
+    } & Connection)
+  /** `repo` is set exactly when `openIssues` is. */
+  | ({ kind: 'scan'; output: Output; openIssues: boolean; repo?: string; cluster?: string } & Connection)
+  | ({
+      kind: 'history';
+      target?: TargetRequest[];
+      since?: Date;
+      output: Output;
+      repo?: string;
+      cluster?: string;
+    } & Connection)
+  | ({ kind: 'backup'; id: string } & Connection)
+  | { kind: 'init'; readOnly: boolean; rbac: boolean }
+  | ({ kind: 'doctor'; fix: boolean; readOnly: boolean; cluster?: string } & Connection)
+  | { kind: 'serve' }
+  | { kind: 'help'; topic?: TerminalCommandName }
+  | { kind: 'version' };
+
+const names = Object.keys(terminalCommands) as TerminalCommandName[];
+
+export function parseArguments(argv: string[]): TerminalCommand {
+  const [first = 'help', ...rest] = commandFirst(argv.map((word) => plainDashes(word.trim())));
+  if (/^(--version|-v)$/i.test(first)) return { kind: 'version' };
+  if (/^(--help|-h)$/.test(first)) return { kind: 'help' };
+  const [kind, args] = pastedTarget([first, ...rest])
+    ? ['plan' as const, [first, ...rest]]
+    : [named(first, rest), rest];
+  if (args.includes('--help') || args.includes('-h')) return { kind: 'help', topic: kind };
+
+  const pasted = pastedTarget(args);
+  const command = `unstick ${kind}`;
+  const line = readLine(pasted ?? args, command, terminalCommands[kind].flags, pasted && pastedFlags);
+  const [word, ...more] = line.words;
+  if (!/^(plan|apply|history)$/.test(kind)) refuseExtra(/^(backup|help)$/.test(kind) ? more : line.words, command);
+  const connection = {
+    kubeconfig: line.value('kubeconfig'),
+    context: line.value('context'),
+    stuckAfter: duration(line, 'stuck-after'),
+  };
+  switch (kind) {
+    case 'plan':
+      return { kind, targets: parseTargets(line), output: output(line), ...connection };
+    case 'apply': {
+      const run = { ...approvalFlags(line), yes: line.on('yes'), timeout: duration(line, 'timeout') };
+      if (run.timeout === 0) throw usage(t`${'--timeout'} must be more than zero, such as ${'10m'}.`);
+      return { kind, targets: parseTargets(line), ...run, ...connection };
+    }
+    case 'scan':
+      if (line.on('open-issues') !== !!line.value('repo')) {
+        throw usage(t`These two go together: ${'unstick scan --open-issues --repo OWNER/NAME'}.`);
+      }
+      return { kind, output: output(line), openIssues: line.on('open-issues'), ...repository(line), ...connection };
+    case 'history': {
+      const target = word === undefined && !line.value('namespace') ? undefined : parseTargets(line);
+      return { kind, target, since: since(line), output: output(line), ...repository(line), ...connection };
+    }
+    case 'backup':
+      return { kind, id: planId(word, command), ...connection };
+    case 'init':
+      return { kind, readOnly: line.on('read-only'), rbac: line.on('rbac') };
+    case 'doctor':
+      return {
+        kind,
+        fix: line.on('fix'),
+        readOnly: line.on('read-only'),
+        cluster: line.value('cluster'),
+        ...connection,
+      };
+    case 'help':
+      return { kind, topic: word === undefined ? undefined : named(word, []) };
+    case 'serve':
+    case 'version':
+      return { kind };
+  }
+}
+
+/** kubectl's habit puts these flags before the command. */
+function commandFirst(args: string[]): string[] {
+  let at = 0;
+  while (/^(-n|--(namespace|context|kubeconfig))(=|$)/.test(args[at] ?? '')) at += args[at]?.includes('=') ? 1 : 2;
+  return [...args.slice(at), ...args.slice(0, at)];
+}
+
+function named(word: string, rest: string[]): TerminalCommandName {
+  const name = names.find((name) => name === word.toLowerCase());
+  if (name) return name;
+  const near = word === 'approve' ? 'apply' : word !== 'helm' && nearest(word.toLowerCase(), names);
+  const isTarget = /^\w/.test(word) && (rest.length || word.includes('/'));
+  const meant = near ? [near, ...rest] : isTarget && ['plan', word, ...rest];
+  const next = meant ? t`Did you mean ${typed(['unstick', ...meant].join(' '))}?` : t`See ${'unstick --help'}.`;
+  throw usage(t`${typed(word) || '""'} is not a command. ${next}`);
+}
+
+function output(line: Line): Output {
+  const value = line.value('output')?.toLowerCase() ?? 'text';
+  if (value === 'text' || value === 'json' || value === 'markdown') return value;
+  throw usage(t`${typed(value)} is not a format. Use ${'-o text'}, ${'-o json'} or ${'-o markdown'}.`);
+}
+
+function duration(line: Line, flag: FlagName): number | undefined {
+  const value = line.value(flag);
+  if (value === undefined) return undefined;
+  const milliseconds = parseDuration(value);
+  if (milliseconds !== undefined) return milliseconds;
+  throw usage(t`${`--${flag}`} takes a duration such as ${'30s'}, ${'5m'} or ${'1h'}, not ${typed(value)}.`);
+}
+
+function since(line: Line): Date | undefined {
+  const value = line.value('since');
+  if (value === undefined) return undefined;
+  const ago = parseDuration(value);
+  const date = new Date(ago === undefined ? value : Date.now() - ago);
+  // Date reads almost anything, and rolls 30 February over into March.
+  const day = /^\d{4}-\d\d-\d\d/.exec(value)?.[0];
+  const real = ago !== undefined || (day && new Date(day).toJSON()?.startsWith(day));
+  if (real && date.toJSON()) return date;
+  throw usage(t`${'--since'} takes a date such as ${'2026-03-01'} or an age such as ${'7d'}, not ${typed(value)}.`);
+}
+
+/** With a repository the cluster comes from UNSTICK_CONFIG, and without one from the kubeconfig. */
+function repository(line: Line): { repo?: string; cluster?: string } {
+  const [repo, cluster] = [line.value('repo'), line.value('cluster')];
+  if (repo === undefined) {
+    if (cluster) throw usage(t`${'--cluster'} goes with ${'--repo'}. For your own kubeconfig, use ${'--context'}.`);
+    return {};
+  }
+  if (!/^\w[\w-]*\/(?!\.\.?$)[\w.-]+$/.test(repo)) {
+    throw usage(t`${typed(repo)} is not a repository. Write it as ${'--repo OWNER/NAME'}.`);
+  }
+  const own = (['kubeconfig', 'context', 'stuck-after'] as const).find((flag) => line.value(flag));
+  if (own) throw usage(t`${`--${own}`} does not go with ${'--repo'}. Choose a cluster with ${'--cluster NAME'}.`);
+  return { repo, cluster };
+}
