@@ -1,5 +1,3 @@
-import { z } from 'zod';
-
 const units: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const part = /(\d+(?:\.\d+)?) ?(ms|s|m|h|d) ?/g;
 
@@ -12,12 +10,3 @@ export function parseDuration(text: string): number | undefined {
   const total = Math.round(parts.reduce((sum, each) => sum + each));
   return Number.isSafeInteger(total) ? total : undefined;
 }
-
-const expected = 'expected a duration with its unit, such as 30s, 5m or 1h30m';
-
-/** A duration in a configuration file. It parses to milliseconds. */
-export const Duration = z.union([z.string(), z.literal(0)], expected).transform((value, context) => {
-  const milliseconds = parseDuration(String(value));
-  if (milliseconds === undefined) context.addIssue(expected);
-  return milliseconds ?? z.NEVER;
-});
