@@ -1,0 +1,34 @@
+# unstick's identity and rights for a trial: plans only. It can still read every Secret.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: unstick-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: unstick
+  namespace: unstick-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unstick
+rules:
+  # Anything can hold up a deletion, and RBAC cannot grant metadata alone.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unstick
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: unstick
+subjects:
+  - kind: ServiceAccount
+    name: unstick
+    namespace: unstick-system

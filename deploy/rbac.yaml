@@ -1,0 +1,46 @@
+# unstick's identity and rights. They amount to cluster-admin: see docs/install-server.md.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: unstick-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: unstick
+  namespace: unstick-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unstick
+rules:
+  # Anything can hold up a deletion, and a backup needs whole objects.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  # Removing finalizers, deleting, exempting a deletion from a webhook, and finalizing an empty namespace.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [patch, update, delete]
+  # The lock, backups and records; putting back a namespace, CRD or APIService; and Helm hooks, of any kind.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [create]
+  # Helm hooks that bring their own RBAC.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, clusterroles]
+    verbs: [bind, escalate]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unstick
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: unstick
+subjects:
+  - kind: ServiceAccount
+    name: unstick
+    namespace: unstick-system
