@@ -1,0 +1,124 @@
+import { demand } from './auth.ts';
+import { commentJson, found, hasRole, issueJson, refusal, timestamp } from './world.ts';
+
+function checked(text, limit = 65_536) {
+  if (text?.length > limit) throw refusal(422, `Validation Failed: too long (maximum is ${limit} characters)`);
+  return text;
+}
+
+const issueOf = ({ repository, params }) => found(repository.issues[params.number - 1]);
+
+function commentOf({ repository, params }) {
+  const matches = ({ id }) => id === Number(params.id);
+  const issue = found(repository.issues.find(({ comments }) => comments.some(matches)));
+  return { issue, comment: issue.comments.find(matches) };
+}
+
+const demandWrite = (call, issue, role) => demand(call, issue.pull ? 'pull_requests:write' : 'issues:write', role);
+
+/** People may change what they wrote, and anyone with write access may change anything. */
+const roleToEdit = ({ caller }, thing) => (thing.user.id === caller.user.id ? 'read' : 'write');
+
+export function addIssue({ world, repository }, user, { title, body = null }, pull = undefined) {
+  const issue = {
+    ...{ id: world.nextId(), number: repository.issues.length + 1, title: checked(title, 256), body: checked(body) },
+    ...{ user, state: 'open', state_reason: null, created_at: timestamp(), updated_at: timestamp(), closed_at: null },
+    ...{ labels: [], comments: [], reactions: [], pull },
+  };
+  repository.issues.push(issue);
+  return issue;
+}
+
+function setLabels(call, issue, names) {
+  const added = names.filter((name) => !issue.labels.includes(checked(name, 50)));
+  Object.assign(issue, { labels: [...new Set(names)], updated_at: timestamp() });
+  for (const name of added) call.emit(issue.pull ? 'pull_request' : 'issues', 'labeled', issue, { label: { name } });
+}
+
+/** An issue form's labels are applied whoever fills it in. */
+export function openIssue(call, { fromForm = false } = {}) {
+  const { caller, repository, body } = call;
+  demand(call, 'issues:write');
+  const issue = addIssue(call, caller.user, body);
+  call.emit('issues', 'opened', issue);
+  if (fromForm || caller.permissions || hasRole(repository, caller.user, 'write')) {
+    setLabels(call, issue, body.labels ?? []);
+  }
+  return [201, issueJson(repository, issue)];
+}
+
+function react(call, issue, { reactions }) {
+  demandWrite(call, issue);
+  const reaction = { user: call.caller.user, content: call.body.content };
+  if (reactions.some(({ user, content }) => user === reaction.user && content === reaction.content)) {
+    return [200, reaction];
+  }
+  reactions.push(reaction);
+  return [201, reaction];
+}
+
+export const issueRoutes = {
+  'POST /issues': openIssue,
+  'GET /issues'(call) {
+    demand(call, 'issues:read');
+    const { state = 'open', labels } = call.query;
+    const issues = call.repository.issues
+      .filter((issue) => state === 'all' || issue.state === state)
+      .filter((issue) => !labels || labels.split(',').every((name) => issue.labels.includes(name)));
+    return [200, issues.reverse().map((issue) => issueJson(call.repository, issue))];
+  },
+  'GET /issues/:number': (call) => [200, issueJson(call.repository, issueOf(call))],
+  'PATCH /issues/:number'(call) {
+    const issue = issueOf(call);
+    demandWrite(call, issue, roleToEdit(call, issue));
+    const { body = issue.body, title = issue.title, state = issue.state, state_reason = null, labels } = call.body;
+    const from = issue.body;
+    Object.assign(issue, { body: checked(body), title: checked(title, 256), updated_at: timestamp() });
+    if (state !== issue.state) {
+      Object.assign(issue, { state, state_reason, closed_at: state === 'closed' ? timestamp() : null });
+    }
+    if (labels) setLabels(call, issue, labels);
+    if (body !== from) call.emit('issues', 'edited', issue, { changes: { body: { from } } });
+    return [200, issueJson(call.repository, issue)];
+  },
+  'POST /issues/:number/labels'(call) {
+    const issue = issueOf(call);
+    demandWrite(call, issue, 'triage');
+    setLabels(call, issue, [...issue.labels, ...call.body.labels]);
+    return [200, issueJson(call.repository, issue).labels];
+  },
+  'GET /issues/:number/comments'(call) {
+    const issue = issueOf(call);
+    return [200, issue.comments.map((comment) => commentJson(call.repository, issue, comment))];
+  },
+  'POST /issues/:number/comments'(call) {
+    const issue = issueOf(call);
+    demandWrite(call, issue);
+    const comment = {
+      ...{ id: call.world.nextId(), user: call.caller.user, body: checked(call.body.body), reactions: [] },
+      ...{ created_at: timestamp(), updated_at: timestamp() },
+    };
+    issue.comments.push(comment);
+    const json = commentJson(call.repository, issue, comment);
+    call.emit('issue_comment', 'created', issue, { comment: json });
+    return [201, json];
+  },
+  'PATCH /issues/comments/:id'(call) {
+    const { issue, comment } = commentOf(call);
+    demandWrite(call, issue, roleToEdit(call, comment));
+    const changes = { body: { from: comment.body } };
+    Object.assign(comment, { body: checked(call.body.body), updated_at: timestamp() });
+    const json = commentJson(call.repository, issue, comment);
+    call.emit('issue_comment', 'edited', issue, { comment: json, changes });
+    return [200, json];
+  },
+  'DELETE /issues/comments/:id'(call) {
+    const { issue, comment } = commentOf(call);
+    demandWrite(call, issue, roleToEdit(call, comment));
+    issue.comments.splice(issue.comments.indexOf(comment), 1);
+    call.emit('issue_comment', 'deleted', issue, { comment: commentJson(call.repository, issue, comment) });
+    return [204];
+  },
+  'POST /issues/:number/reactions': (call) => react(call, issueOf(call), issueOf(call)),
+  'POST /issues/comments/:id/reactions': (call) => react(call, commentOf(call).issue, commentOf(call).comment),
+};

@@ -1,0 +1,64 @@
+import { demand } from './auth.ts';
+import { found, issueJson, repositoryJson, roleOf } from './world.ts';
+
+function pullOf(call) {
+  demand(call, 'pull_requests:read');
+  const issue = call.repository.issues[call.params.number - 1];
+  return { issue, pull: found(issue?.pull) };
+}
+
+function changedFiles(before, after) {
+  const removed = Object.keys(before).filter((name) => !(name in after));
+  const files = Object.keys(after)
+    .filter((name) => before[name] !== after[name])
+    .map((filename) => {
+      if (filename in before) return { filename, status: 'modified' };
+      const index = removed.findIndex((name) => before[name] === after[filename]);
+      if (index < 0) return { filename, status: 'added' };
+      return { filename, status: 'renamed', previous_filename: removed.splice(index, 1)[0] };
+    });
+  return [...files, ...removed.map((filename) => ({ filename, status: 'removed' }))];
+}
+
+export const repositoryRoutes = {
+  'GET ': ({ repository }) => [200, repositoryJson(repository)],
+  'GET /collaborators/:login/permission'({ world, repository, params }) {
+    const user = world.user(params.login);
+    const role = roleOf(repository, user);
+    return [200, { permission: { maintain: 'write', triage: 'read' }[role] ?? role, role_name: role, user }];
+  },
+  'GET /contents/*path'(call) {
+    demand(call, 'contents:read');
+    const { repository, query, params } = call;
+    const { ref = 'main' } = query;
+    const text = found(repository.commits.get(repository.branches[ref] ?? ref)).files[params.path];
+    const bytes = Buffer.from(found(text !== undefined) && text);
+    const content =
+      bytes.length > 2 ** 20
+        ? { encoding: 'none', content: '' }
+        : { encoding: 'base64', content: bytes.toString('base64').replace(/.{60}/g, '$&\n') };
+    return [200, { type: 'file', path: params.path, size: bytes.length, ...content }];
+  },
+  'GET /compare/:range'(call) {
+    demand(call, 'contents:read');
+    return [
+      200,
+      { merge_base_commit: { sha: found(call.repository.commits.get(call.params.range.split('...')[1])).parent } },
+    ];
+  },
+  'GET /pulls/:number'(call) {
+    const { issue, pull } = pullOf(call);
+    const { commits, branches } = call.repository;
+    const base = { ref: pull.base, sha: pull.merged ? pull.mergedOnto : branches[pull.base] };
+    const { parent, files } = commits.get(pull.head);
+    const changed_files = changedFiles(commits.get(parent).files, files).length;
+    return [
+      200,
+      { ...issueJson(call.repository, issue), merged: pull.merged, base, head: { sha: pull.head }, changed_files },
+    ];
+  },
+  'GET /pulls/:number/files'(call) {
+    const { parent, files } = call.repository.commits.get(pullOf(call).pull.head);
+    return [200, changedFiles(call.repository.commits.get(parent).files, files).slice(0, 3000)];
+  },
+};

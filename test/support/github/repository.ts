@@ -1,0 +1,61 @@
+import { addIssue, openIssue } from './issue-routes.ts';
+import { commit, timestamp } from './world.ts';
+
+const everyone = { alice: 'write', bob: 'write', carol: 'maintain' };
+
+/** Creates a repository, and returns what a test needs to act in it and to look at it. */
+export function createRepository(hub, fullName, { people = everyone, files = {}, private: hidden = true } = {}) {
+  const { world } = hub;
+  const [owner, name] = fullName.split('/');
+  const repository = { id: world.nextId(), owner, name, private: hidden, issues: [] };
+  Object.assign(repository, { roles: new Map(), commits: new Map() });
+  repository.branches = { main: commit(repository, undefined, files) };
+  world.repositories.set(fullName.toLowerCase(), repository);
+
+  const where = { owner, repo: name };
+  const issues = (login) => hub.as(login).rest.issues;
+  const data = async (request) => (await request).data;
+  const grant = (login, role) => repository.roles.set(world.user(login).id, role);
+  const push = (changes, branch = 'main') => {
+    repository.branches[branch] = commit(repository, repository.branches[branch] ?? repository.branches.main, changes);
+  };
+  for (const [login, role] of Object.entries(people)) grant(login, role);
+
+  return {
+    fullName,
+    where,
+    /** The stored state, for assertions. Pull requests are among its `issues`. */
+    state: repository,
+    issue: (number) => repository.issues[number - 1],
+    /** What bots have said in a thread. */
+    replies: (number) => repository.issues[number - 1].comments.filter(({ user }) => user.type === 'Bot'),
+    grant,
+    /** Commits to a branch. `null` removes a file. */
+    push,
+    /** A workflow's `GITHUB_TOKEN`: one repository, and never the organisation's teams. */
+    actionsToken: (permissions = { contents: 'read', issues: 'write', pull_requests: 'write' }) =>
+      hub.auth.issue({ user: world.user('github-actions[bot]'), only: repository, permissions }),
+
+    openIssue: async (login, fields = {}) =>
+      (await data(issues(login).create({ ...where, title: 'Something is stuck', ...fields }))).number,
+    submitForm(login, fields) {
+      const call = hub.callFrom({ user: world.user(login) }, repository);
+      return openIssue({ ...call, body: { title: 'Something is stuck', ...fields } }, { fromForm: true })[1].number;
+    },
+    editIssue: (login, issue_number, fields) => data(issues(login).update({ ...where, issue_number, ...fields })),
+    label: (login, issue_number, label) => data(issues(login).addLabels({ ...where, issue_number, labels: [label] })),
+    comment: (login, issue_number, body) => data(issues(login).createComment({ ...where, issue_number, body })),
+    editComment: (login, comment_id, body) => data(issues(login).updateComment({ ...where, comment_id, body })),
+    deleteComment: (login, comment_id) => issues(login).deleteComment({ ...where, comment_id }),
+
+    openPull(login, changes = {}, { title = 'Remove what is no longer used', base = 'main' } = {}) {
+      const pull = { base, changes, head: commit(repository, repository.branches[base], changes), merged: false };
+      return addIssue({ world, repository }, world.user(login), { title }, pull).number;
+    },
+    merge(number) {
+      const issue = Object.assign(repository.issues[number - 1], { state: 'closed', closed_at: timestamp() });
+      Object.assign(issue.pull, { merged: true, mergedOnto: repository.branches[issue.pull.base] });
+      push(issue.pull.changes, issue.pull.base);
+    },
+  };
+}
