@@ -1,0 +1,21 @@
+# Who may use unstick in this repository. Read from the default branch only.
+# Every setting is optional and can only tighten the operator's configuration.
+# Without any, one person with write access asks and another approves.
+
+# Namespaces that no step may touch. * is a wildcard.
+protected: []
+
+# How long a plan can be approved.
+planLifetime: 1h
+
+# People always need write access too. Teams need the App: GITHUB_TOKEN cannot read them.
+# requesters:
+#   users: [alice, bob]
+# approvers:
+#   teams: [sre]
+
+# Further rules for one cluster, on top of those above.
+# clusters:
+#   production:
+#     approvals: 2
+#     protected: ["payments-*"]

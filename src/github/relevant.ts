@@ -1,0 +1,36 @@
+import { parseComment } from '../model/command/comment.ts';
+import { INCIDENT_LABEL, REQUEST_LABEL, sameName } from './names.ts';
+
+interface Event {
+  action?: string;
+  sender?: { type?: string };
+  label?: { name?: string };
+  comment?: { body?: string; user?: { type?: string } | null };
+  issue?: { state?: string; labels?: { name?: string }[] };
+  changes?: { body?: unknown };
+}
+
+/** Whether an event needs any work. It loads little and calls nothing, so a host can ask before it starts a worker. */
+export function isRelevant(name: string, payload: unknown): boolean {
+  const { action, sender, label, comment, issue, changes } = (payload ?? {}) as Event;
+  if (sender?.type !== 'User') return false;
+  switch (`${name}.${action}`) {
+    case 'issue_comment.created':
+      return comment?.user?.type === 'User' && isAddressedToUs(comment.body ?? '');
+    case 'issues.labeled':
+      return sameName(label?.name ?? '', REQUEST_LABEL);
+    case 'issues.edited':
+      return !!changes?.body && issue?.state === 'open' && !!issue.labels?.some(({ name }) => name === INCIDENT_LABEL);
+    default:
+      return false;
+  }
+}
+
+function isAddressedToUs(body: string): boolean {
+  try {
+    return parseComment(body) !== undefined;
+  } catch {
+    // A mistyped command deserves its reply.
+    return true;
+  }
+}
