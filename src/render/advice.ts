@@ -1,0 +1,23 @@
+import type { Advice, Leftover } from '../model/plan.ts';
+import { t } from '../model/text.ts';
+import { bullets, code, type Document, fold, type Item, inline, strong } from './document.ts';
+
+export const adviceItem = ({ text, commands }: Advice): Item => ({ text, blocks: code(commands) });
+
+export const leftoverItem = (leftover: Leftover): Item => ({
+  text: leftover.followUp ? inline`${strong(t`To do:`)} ${leftover.text}` : leftover.text,
+  blocks: code(leftover.commands),
+});
+
+/** What someone has to act on comes first. */
+export const byUrgency = (leftovers: Leftover[]): Leftover[] =>
+  leftovers.toSorted((a, b) => Number(b.followUp) - Number(a.followUp));
+
+/** The first few items, and the rest in a fold. */
+export function firstFew(items: Item[], shown: number, noun: string): Document {
+  if (items.length <= shown + 1) return bullets(items);
+  return [
+    ...bullets(items.slice(0, shown)),
+    ...fold(`${items.length - shown} more ${noun}`, bullets(items.slice(shown))),
+  ];
+}

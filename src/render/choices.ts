@@ -1,0 +1,78 @@
+import type { Consent } from '../model/consent.ts';
+import type { Plan, Step } from '../model/plan.ts';
+import { list, type Text, t, words } from '../model/text.ts';
+import { code, type Document, type Inline, inline, joined, paragraph } from './document.ts';
+
+/** How a plan can be run. */
+export interface Offer {
+  /** Without consent flags, such as `/unstick approve 7f3a9c21`. */
+  command: string;
+  /** The flags that this cluster allows. */
+  allow: readonly Consent[];
+  /** Who is to type it, such as "Someone other than alice comments". */
+  lead: Inline;
+}
+
+const meaning: Record<Consent, string> = {
+  delete: 'begins a deletion that nobody had begun',
+  force: 'overrides something that may be alive or meant',
+  etcd: 'deletes keys directly in etcd',
+};
+
+/** In the order in which they are always written. */
+export const ordered = (consent: readonly Consent[]): Consent[] =>
+  (['delete', 'force', 'etcd'] as const).filter((flag) => consent.includes(flag));
+
+export const flagWords = (consent: readonly Consent[]): string[] => ordered(consent).map((flag) => `--${flag}`);
+
+/** By step number, the flags it takes to run: its own and those of the steps it depends on. */
+export function flagsByStep(steps: Step[]): Map<number, Consent[]> {
+  const needs = new Map<number, Consent[]>();
+  for (const step of steps) {
+    needs.set(step.number, ordered([...step.needs, ...step.after.flatMap((number) => needs.get(number) ?? [])]));
+  }
+  return needs;
+}
+
+/** Such as "step 2" or "steps 1–3, 5". */
+export function stepNumbers(numbers: number[]): Text {
+  const all = new Set(numbers);
+  const ends = numbers.filter((number) => !all.has(number + 1));
+  const starts = numbers.filter((number) => !all.has(number - 1));
+  const ranges = starts.map((start, at) => words(start === ends[at] ? `${start}` : `${start}–${ends[at]}`));
+  return t`${words(numbers.length === 1 ? 'step' : 'steps')} ${list(ranges, 8)}`;
+}
+
+/** The exact commands to choose from, the most careful first. */
+export function choices({ steps }: Plan, { command, allow, lead }: Offer): Document {
+  if (!steps.length) return [...paragraph(inline`${lead}, to wait and verify:`), ...code([command])];
+  const needs = [...flagsByStep(steps)];
+  const runs = (consent: readonly Consent[]) =>
+    needs.filter(([, flags]) => flags.every((flag) => consent.includes(flag))).map(([number]) => number);
+  const possible = new Set(runs(allow));
+  const sets = needs.filter(([number]) => possible.has(number)).map(([, flags]) => flags);
+  const widest = ordered(sets.flat());
+  const distinct = new Map((sets.length ? [...sets, widest] : []).map((flags) => [flags.join(), flags]));
+  const options = [...distinct.values()].sort((a, b) => a.length - b.length);
+
+  const scope = (flags: Consent[]) =>
+    runs(flags).length === steps.length ? t`every step` : t`only ${stepNumbers(runs(flags))}`;
+  const typed = (flags: Consent[]) => code([[command, ...flagWords(flags)].join(' ')]);
+  const [only] = options;
+  const offered =
+    only && options.length === 1
+      ? [
+          ...paragraph(possible.size < steps.length ? inline`${lead}, to run ${scope(only)}:` : inline`${lead}:`),
+          ...typed(only),
+        ]
+      : options.flatMap((flags, at) => [
+          ...paragraph(at ? t`or, to run ${scope(flags)}:` : inline`${lead}, to run ${scope(flags)}:`),
+          ...typed(flags),
+        ]);
+
+  const barred = needs.filter(([number]) => !possible.has(number));
+  const missing = flagWords(barred.flatMap(([, flags]) => flags).filter((flag) => !allow.includes(flag)));
+  const limit = t`This cluster does not allow ${list(missing)}, so ${stepNumbers(barred.map(([number]) => number))} cannot run here.`;
+  const legend = widest.map((flag) => t`${`--${flag}`} ${words(meaning[flag])}.`);
+  return [...offered, ...paragraph(joined([...legend, barred.length > 0 && limit], ' '))];
+}

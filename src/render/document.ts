@@ -1,0 +1,78 @@
+import { type Text, t } from '../model/text.ts';
+
+/**
+ * What a view says, before it is printed as Markdown or as text. Only the spans added here can link or notify, so
+ * build them from GitHub's own data and never from the cluster's.
+ */
+export type Span =
+  Text[number] | { strong: Inline } | { link: string; label: Text } | { issue: number } | { mention: string };
+export type Inline = Span[];
+
+export interface Item {
+  text: Inline;
+  /** Shown under the text, such as the commands that go with it. */
+  blocks?: Block[];
+  /** Makes it a task. */
+  checked?: boolean;
+}
+
+export type Block =
+  | { kind: 'title' | 'heading' | 'paragraph'; text: Inline }
+  /** `start` numbers the items. */
+  | { kind: 'list'; items: Item[]; start?: number }
+  | { kind: 'table'; head: string[]; rows: Inline[][] }
+  | { kind: 'code'; lines: string[] }
+  /** The summary is our own words. */
+  | { kind: 'fold'; summary: string; blocks: Block[] }
+  /** GitHub draws an alert only at the top level. */
+  | { kind: 'alert'; level: 'note' | 'warning' | 'caution'; paragraphs: Inline[] };
+export type Document = Block[];
+
+/** Like `t`, for a sentence that may also hold links and emphasis. */
+export function inline(parts: TemplateStringsArray, ...values: (string | number | Inline)[]): Inline {
+  return parts.flatMap((part, index) => {
+    const value = values[index] ?? [];
+    return [...(part ? [part] : []), ...(Array.isArray(value) ? value : t`${value}`)];
+  });
+}
+
+export const strong = (text: Inline): Inline => [{ strong: text }];
+export const link = (url: string, label: Text): Inline => [{ link: url, label }];
+export const issue = (number: number): Inline => [{ issue: number }];
+/** Notifies that GitHub user. */
+export const mention = (login: string): Inline => [{ mention: login }];
+
+/** Leaves out the parts that are missing or empty. */
+export const joined = (parts: (Inline | undefined | false)[], separator = ' · '): Inline =>
+  parts
+    .filter((part): part is Inline => !!part && part.length > 0)
+    .flatMap((part, at) => (at ? [separator, ...part] : part));
+
+// Each of these returns no block when it would be empty, so that views need no conditions around them.
+
+export const title = (text: Inline): Document => [{ kind: 'title', text }];
+
+export const paragraph = (text?: Inline): Document => (text?.length ? [{ kind: 'paragraph', text }] : []);
+
+export const section = (heading: string, blocks: Document): Document =>
+  blocks.length ? [{ kind: 'heading', text: [heading] }, ...blocks] : [];
+
+const item = (entry: Item | Inline): Item => (Array.isArray(entry) ? { text: entry } : entry);
+
+/** Items with `checked` make a task list. */
+export const bullets = (items: (Item | Inline)[]): Document =>
+  items.length ? [{ kind: 'list', items: items.map(item) }] : [];
+
+export const numbered = (items: (Item | Inline)[], start = 1): Document =>
+  items.length ? [{ kind: 'list', items: items.map(item), start }] : [];
+
+export const table = (head: string[], rows: Inline[][]): Document =>
+  rows.length ? [{ kind: 'table', head, rows }] : [];
+
+export const code = (lines: string[]): Document => (lines.length ? [{ kind: 'code', lines }] : []);
+
+export const fold = (summary: string, blocks: Document): Document =>
+  blocks.length ? [{ kind: 'fold', summary, blocks }] : [];
+
+export const alert = (level: 'note' | 'warning' | 'caution', paragraphs: Inline[]): Document =>
+  paragraphs.length ? [{ kind: 'alert', level, paragraphs }] : [];

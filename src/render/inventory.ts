@@ -1,0 +1,80 @@
+import type { Inventory, ObjectName, Plan, Step, TreeNode } from '../model/plan.ts';
+import { count, flatten, list, t } from '../model/text.ts';
+import { adviceItem } from './advice.ts';
+import { bullets, code, type Document, fold, paragraph } from './document.ts';
+
+type Group = Inventory['resources'][number];
+
+function drawTree(nodes: TreeNode[], prefix?: string): string[] {
+  return nodes.flatMap(({ label, children }, at) => {
+    const [branch, trunk] = prefix === undefined ? ['', ''] : at === nodes.length - 1 ? ['└─ ', '   '] : ['├─ ', '│  '];
+    return [`${prefix ?? ''}${branch}${label}`, ...drawTree(children, `${prefix ?? ''}${trunk}`)];
+  });
+}
+
+export const treeFold = ({ inventory }: Plan): Document => fold('What holds what', code(drawTree(inventory.tree)));
+
+function grouped(objects: ObjectName[]): Group[] {
+  const groups = new Map<string, Group>();
+  for (const { kind, namespace, name } of objects) {
+    const key = JSON.stringify([kind, namespace]);
+    if (!groups.has(key)) groups.set(key, { kind, namespace, names: [] });
+    groups.get(key)?.names.push(name);
+  }
+  return [...groups.values()];
+}
+
+/** Several names to a line, so that ten thousand of them take few comments. */
+function nameLines({ kind, namespace, names }: Group): string[] {
+  const lines = [`${kind}${namespace ? ` in ${namespace}` : ''} (${flatten(t`${names.length}`)})`];
+  for (const [at, name] of names.entries()) {
+    const longer = `${lines.at(-1)}  ${name}`;
+    if (at && longer.length <= 80) lines[lines.length - 1] = longer;
+    else lines.push(`  ${name}`);
+  }
+  return lines;
+}
+
+const objectsOf = (step: Step) => step.changes.map((change) => change.object);
+
+/** Names every object that each step changes. */
+export function changesFold({ steps }: Plan): Document {
+  const total = steps.reduce((sum, step) => sum + step.changes.length, 0);
+  const lines = steps.flatMap((step) => [
+    `Step ${step.number}`,
+    ...grouped(objectsOf(step)).flatMap((group) => nameLines(group).map((line) => `  ${line}`)),
+  ]);
+  return fold(`Every object of every step (${flatten(count(total, 'change'))})`, code(lines));
+}
+
+const briefly = ({ kind, namespace, names }: Group) =>
+  t`${names.length} ${kind}${namespace ? t` in ${namespace}` : []}: ${list(names, 5)}`;
+
+/** With `complete`, each object that no step names is named here. */
+export function inventoryFolds({ inventory, steps }: Plan, complete: boolean): Document {
+  const { resources, finalizers, releases, etcd } = inventory;
+  const key = ({ kind, namespace, name }: ObjectName) => JSON.stringify([kind, namespace, name]);
+  const named = new Set(steps.flatMap(objectsOf).map(key));
+  const unnamed = resources
+    .map((group) => ({ ...group, names: group.names.slice(5).filter((name) => !named.has(key({ ...group, name }))) }))
+    .filter((group) => complete && group.names.length);
+  const total = resources.reduce((sum, group) => sum + group.names.length, 0);
+  const shown = complete ? resources : resources.slice(0, 15);
+  return [
+    ...fold(`Resources (${flatten(t`${total}`)})`, [
+      ...bullets(shown.map(briefly)),
+      ...paragraph(shown.length < resources.length ? t`and ${resources.length - shown.length} more kinds` : []),
+      ...paragraph(unnamed.length ? t`Those not named above or in a step:` : []),
+      ...code(unnamed.flatMap(nameLines)),
+    ]),
+    ...fold(
+      `Finalizers (${finalizers.length})`,
+      bullets(finalizers.map((each) => t`${each.name} on ${each.count} ${each.kind}: ${each.controller}`)),
+    ),
+    ...fold(`Helm releases (${releases.length})`, bullets(releases)),
+    ...fold(
+      etcd.some(({ commands }) => commands.length) ? 'etcd: keys and commands' : 'etcd',
+      bullets(etcd.map(adviceItem)),
+    ),
+  ];
+}

@@ -1,0 +1,145 @@
+import type { Cause, Plan, Step, TargetStatus } from '../model/plan.ts';
+import { count, list, type Text, t } from '../model/text.ts';
+import { byUrgency, firstFew, leftoverItem } from './advice.ts';
+import { choices, flagWords, type Offer } from './choices.ts';
+import {
+  alert,
+  bullets,
+  code,
+  type Document,
+  fold,
+  type Inline,
+  type Item,
+  inline,
+  joined,
+  numbered,
+  paragraph,
+  section,
+  strong,
+  title,
+} from './document.ts';
+import { changesFold, inventoryFolds, treeFold } from './inventory.ts';
+import { between } from './time.ts';
+
+export interface PlanOptions {
+  id?: string;
+  /** Added to the line under the title, such as the incident. */
+  byline?: Inline;
+  /** Placed after the causes, such as earlier incidents. */
+  remarks?: Document;
+  /** How to run it, or why it cannot be run, as for a forecast or a read-only cluster. */
+  next?: Offer | Inline;
+  /**
+   * `folded`, the default, has everything, with the details below the first screen. A terminal cannot fold and shows
+   * its last screen, so the others end with what to type: `full` has everything, `summary` counts where `full` names,
+   * and `brief` has no inventory.
+   */
+  layout?: 'folded' | 'full' | 'summary' | 'brief';
+}
+
+const FIRST_STEPS = 10;
+
+export function planView(
+  plan: Plan,
+  { id, byline, remarks = [], next, layout = 'folded' }: PlanOptions = {},
+): Document {
+  const folded = layout === 'folded';
+  const complete = folded || layout === 'full';
+  const few = (items: Item[], shown: number, noun: string) => (folded ? firstFew(items, shown, noun) : bullets(items));
+  const [only] = plan.targets.length === 1 ? plan.targets : [];
+  const titles = plan.targets.map((target) => target.title);
+  const unverified = [...new Set(plan.targets.flatMap((target) => target.unverified))];
+  const stuck = plan.targets.some(({ state }) => state === 'deleting' || state === 'stranded');
+
+  const answers = [
+    ...title(t`Plan${id ? t` ${id}` : []}${titles.length ? t` for ${list(titles, 2)}` : []}`),
+    ...paragraph(
+      joined([t`On ${plan.cluster.name}`, only ? state(only, plan.at) : count(titles.length, 'target'), byline]),
+    ),
+    ...alert('caution', plan.cautions),
+    ...alert('warning', [
+      ...plan.refusals,
+      ...(unverified.length ? [t`Could not be read: ${list(unverified, 5)}.`] : []),
+    ]),
+    ...section(
+      stuck ? 'Why it is stuck' : 'What is in the way',
+      few(
+        plan.causes.map((cause) => causeItem(cause, !folded)),
+        3,
+        'causes',
+      ),
+    ),
+    ...remarks,
+    ...section('Steps', stepList(plan, folded)),
+    ...section('Left behind', few(byUrgency(plan.leftovers).map(leftoverItem), 3, 'things left behind')),
+    ...section(
+      'Notes',
+      few(
+        plan.notes.map((text) => ({ text })),
+        2,
+        'notes',
+      ),
+    ),
+  ];
+  const evidence = plan.causes.filter((cause) => folded && cause.evidence.length);
+  const details = [
+    ...fold('Evidence', bullets(evidence.map((cause) => ({ text: cause.summary, blocks: bullets(cause.evidence) })))),
+    ...(layout === 'brief' ? [] : treeFold(plan)),
+    ...fold(
+      `Targets (${titles.length})`,
+      bullets(only ? [] : plan.targets.map((each) => t`${each.title}: ${state(each, plan.at)}`)),
+    ),
+    ...(layout === 'brief' ? [] : inventoryFolds(plan, complete)),
+    ...(complete ? changesFold(plan) : []),
+  ];
+  const whatToType = section('Next', nextBlocks(plan, next));
+  return folded ? [...answers, ...whatToType, ...details] : [...answers, ...details, ...whatToType];
+}
+
+export function state({ state, since, target }: TargetStatus, now: string): Text {
+  switch (state) {
+    case 'deleting': {
+      const doing = target.kind === 'release' ? t`uninstalling` : t`Terminating`;
+      return since ? t`${doing} for ${between(since, now)}` : doing;
+    }
+    case 'live':
+      return t`not being deleted`;
+    case 'stranded':
+      return t`gone, with objects stranded`;
+    case 'replaced':
+      return t`gone, and a new one has its name`;
+    case 'gone':
+      return t`gone`;
+  }
+}
+
+export function causeItem({ summary, evidence, advice }: Omit<Cause, 'targets'>, withEvidence: boolean): Item {
+  const better = advice
+    ? [{ text: inline`${strong(t`Try first:`)} ${advice.text}`, blocks: code(advice.commands) }]
+    : [];
+  return { text: summary, blocks: bullets([...(withEvidence ? evidence : []), ...better]) };
+}
+
+function stepList({ steps, waits }: Plan, folded: boolean): Document {
+  const stepText = ({ summary, needs }: Step) =>
+    joined([summary, needs.length > 0 && strong(t`needs ${flagWords(needs).join(' ')}`)]);
+  const waiting = waits.length ? t`${list(waits, 3)}` : undefined;
+  const items = steps.map(stepText);
+  const shown = folded && items.length > FIRST_STEPS + 1 ? FIRST_STEPS : items.length;
+  return [
+    ...numbered(items.slice(0, shown)),
+    ...fold(`${items.length - shown} more steps`, numbered(items.slice(shown), shown + 1)),
+    ...paragraph(
+      waiting && (items.length ? t`Then wait for ${waiting}.` : t`Nothing to change yet. Wait for ${waiting}.`),
+    ),
+  ];
+}
+
+function nextBlocks(plan: Plan, next: PlanOptions['next']): Document {
+  if (!next || Array.isArray(next)) return paragraph(next);
+  if (plan.steps.length || plan.waits.length) return choices(plan, next);
+  const gone = plan.targets.every(({ state }) => state === 'gone' || state === 'replaced');
+  return paragraph(
+    gone ? t`Nothing is left to delete.` : t`There is no step to run. Deal with what is named above, then ask again.`,
+  );
+}

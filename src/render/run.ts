@@ -1,0 +1,145 @@
+import type { Consent } from '../model/consent.ts';
+import type { Attempt, RunRecord, StepOutcome } from '../model/record.ts';
+import type { Progress, RunResult } from '../model/run.ts';
+import { count, list, type Text, t } from '../model/text.ts';
+import { byUrgency, firstFew, leftoverItem } from './advice.ts';
+import { flagWords, type Offer, stepNumbers } from './choices.ts';
+import {
+  alert,
+  code,
+  type Document,
+  fold,
+  type Inline,
+  inline,
+  joined,
+  numbered,
+  paragraph,
+  section,
+  strong,
+  title,
+} from './document.ts';
+import { between, duration, moment } from './time.ts';
+
+export const outcomeWords: Record<Attempt['outcome'], string> = {
+  running: 'Running',
+  done: 'Done',
+  blocked: 'Not finished',
+  'timed-out': 'Timed out',
+  interrupted: 'Stopped',
+  failed: 'Failed',
+};
+
+/** `attempt` tells a step that was skipped from one that lacked consent. */
+export function stepLine(step: StepOutcome, attempt: Attempt): Inline {
+  return joined([step.summary, stepStatus(step, attempt)]);
+}
+
+function stepStatus({ status, number, needs, milliseconds, error }: StepOutcome, attempt: Attempt): Inline {
+  switch (status) {
+    case 'done':
+      return inline`${strong(t`done`)} in ${duration(milliseconds)}`;
+    case 'unneeded':
+      return t`no longer needed`;
+    case 'pending':
+      return attempt.outcome === 'running' ? t`waiting` : strong(t`not reached`);
+    case 'failed':
+      return joined([strong(t`failed`), error], ': ');
+    case 'left-out': {
+      if (attempt.skip.includes(number)) return strong(t`skipped`);
+      const lacking = flagWords(needs.filter((flag) => !attempt.consent.includes(flag)));
+      return inline`${strong(t`left out`)}: ${lacking.length ? t`needs ${lacking.join(' ')}` : t`needs a skipped step`}`;
+    }
+  }
+}
+
+/** Each step with its outcome and time. */
+export const stepOutcomes = (attempt: Attempt): Document =>
+  numbered(attempt.steps.map((step) => stepLine(step, attempt)));
+
+export const progressView = (id: string, { activity, attempt }: Progress): Document => [
+  ...title(t`Running plan ${id}`),
+  ...paragraph(activity),
+  ...stepOutcomes(attempt),
+];
+
+export interface ResultOptions {
+  /** Added to the line under the title, such as the incident that lists the follow-ups. */
+  byline?: Inline;
+  /** How to run the plan again. Leave it out when a follow-up plan takes over. */
+  again?: Pick<Offer, 'command' | 'allow'>;
+  /** The command that prints the backup. The default is `unstick backup ID`. */
+  backup?: string;
+  /** For a terminal that has shown each step as it ended. */
+  stepsShown?: boolean;
+}
+
+export function resultView(result: RunResult, options: ResultOptions = {}): Document {
+  const { record } = result;
+  if (result.kind === 'cancelled') return paragraph(t`${cancellation(record)} Nothing was changed.`);
+  const { attempt } = result;
+  const done = attempt.outcome === 'done';
+  const took = attempt.endedAt && between(attempt.startedAt, attempt.endedAt);
+  const steps = stepOutcomes(attempt);
+  const backup = options.backup ?? `unstick backup ${record.id}`;
+  return [
+    ...title([outcomeWords[attempt.outcome], ...(took ? (done ? t` in ${took}` : t` after ${took}`) : [])]),
+    ...paragraph(
+      joined([
+        t`Plan ${record.id}`,
+        attempt.approvedBy.length > 0 && t`approved by ${list(attempt.approvedBy, 5)}`,
+        options.byline,
+      ]),
+    ),
+    ...alert('note', result.kind === 'repeat' ? [t`This is the earlier run. Nothing was done twice.`] : []),
+    ...alert(
+      'caution',
+      attempt.unreturned.length ? [t`Not put back; ${'unstick doctor --fix'} restores:`, ...attempt.unreturned] : [],
+    ),
+    ...paragraph(attempt.error),
+    ...targetOutcomes(attempt),
+    ...(options.stepsShown ? [] : done ? [] : section('Steps', steps)),
+    ...section('Left behind', firstFew(byUrgency(attempt.leftovers).map(leftoverItem), 5, 'things left behind')),
+    ...section('Backup', paragraph(record.backedUp ? t`${count(record.backedUp, 'manifest')} saved: ${backup}` : [])),
+    ...section('Next', options.again && !record.cancelled ? resume(attempt, options.again) : []),
+    ...fold(`Steps (${attempt.steps.length})`, done && !options.stepsShown ? steps : []),
+  ];
+}
+
+export function cancellation({ id, cancelled }: RunRecord): Text {
+  if (cancelled?.supersededBy) return t`Plan ${id} was superseded by plan ${cancelled.supersededBy}.`;
+  return t`Plan ${id} was cancelled${cancelled ? t` by ${cancelled.by} at ${moment(cancelled.at)}` : []}.`;
+}
+
+function targetOutcomes({ targets }: Attempt): Document {
+  const verdicts = {
+    gone: t`is gone, verified.`,
+    unverified: t`seems gone, but that could not be verified.`,
+    replaced: t`is gone. A new one has its name and was not touched.`,
+    remains: t`is still there.`,
+  };
+  const items = targets
+    .toSorted((a, b) => Number(a.outcome === 'gone') - Number(b.outcome === 'gone'))
+    .map(({ words, outcome, detail }) => ({ text: joined([t`${words}`, verdicts[outcome], detail], ' ') }));
+  return items.length === 1 ? paragraph(items[0]?.text) : firstFew(items, 5, 'targets');
+}
+
+function resume(attempt: Attempt, { command, allow }: Pick<Offer, 'command' | 'allow'>): Document {
+  if (attempt.outcome === 'done' || attempt.outcome === 'running') return [];
+  const typed = (consent: Consent[], skip: number[]) =>
+    code([[command, ...flagWords(consent), ...(skip.length ? ['--skip', skip.join()] : [])].join(' ')]);
+  const leftOut = attempt.steps.filter(
+    ({ status, needs }) => status === 'left-out' && needs.every((flag) => allow.includes(flag)),
+  );
+  const wider = leftOut.length
+    ? [
+        ...paragraph(t`To run ${stepNumbers(leftOut.map(({ number }) => number))} too:`),
+        ...typed([...attempt.consent, ...leftOut.flatMap(({ needs }) => needs)], []),
+      ]
+    : [];
+  if (attempt.outcome === 'blocked') return wider;
+  return [
+    ...paragraph(t`To continue, with no finished step repeated:`),
+    ...typed(attempt.consent, attempt.skip),
+    ...wider,
+  ];
+}

@@ -1,0 +1,53 @@
+import type { Scan, TargetStatus } from '../model/plan.ts';
+import { targetWords } from '../model/target.ts';
+import { count, list, request, type Text, t } from '../model/text.ts';
+import { firstFew } from './advice.ts';
+import { alert, bullets, type Document, numbered, paragraph, section, title } from './document.ts';
+import { causeItem, state } from './plan.ts';
+
+const NAMES_PER_COMMAND = 40;
+
+export function scanView({ cluster, at, findings, borrowed, notes }: Scan): Document {
+  const stuck = new Set(findings.flatMap(({ targets }) => targets.map(({ target }) => targetWords(target))));
+  const items = findings.map(({ cause, targets }) => {
+    const { text, blocks = [] } = causeItem(cause, false);
+    const held = targets.map((each) => t`${each.title} (${state(each, at)})`);
+    const commands = requestsFor(targets).map((text) => ({ text: t`Plan the fix: ${text}` }));
+    const advice = blocks.flatMap((block) => (block.kind === 'list' ? block.items : []));
+    const holds = held.length ? [{ text: t`Holds ${list(held)}.` }] : [];
+    return { text, blocks: firstFew([...holds, ...advice, ...commands], 8, 'commands') };
+  });
+  return [
+    ...title(
+      findings.length
+        ? t`${count(stuck.size, 'deletion')} stuck on ${cluster.name}, from ${count(findings.length, 'cause')}`
+        : t`No stuck deletion found on ${cluster.name}`,
+    ),
+    ...alert(
+      'caution',
+      borrowed.length ? [t`A run that died did not put these back; ${'unstick doctor --fix'} does:`, ...borrowed] : [],
+    ),
+    ...numbered(items),
+    ...section('Notes', notes.length === 1 ? paragraph(notes[0]) : bullets(notes)),
+  ];
+}
+
+/** As few requests as cover the targets: one for each type and namespace. */
+function requestsFor(targets: TargetStatus[]): Text[] {
+  const groups = new Map<string, TargetStatus['target'][]>();
+  for (const { target } of targets) {
+    const key = targetWords({ ...target, name: '' });
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key)?.push(target);
+  }
+  return [...groups.values()].flatMap((group) =>
+    group.flatMap((first, at) => {
+      if (at % NAMES_PER_COMMAND) return [];
+      const names = group.slice(at, at + NAMES_PER_COMMAND).map(({ name }) => name);
+      const words = targetWords({ ...first, name: names.join(' ') });
+      if (first.kind === 'object') return [request(words)];
+      const tiller = first.tillerNamespace ? ` --tiller-namespace ${first.tillerNamespace}` : '';
+      return [request(`${words}${first.unlock ? ' --unlock' : ''}${tiller}`)];
+    }),
+  );
+}
