@@ -1,0 +1,24 @@
+import type { Text } from '../model/text.ts';
+
+/** The fields of plans, scans and records that hold one sentence, and those that hold several. */
+const sentence = new Set(['title', 'summary', 'text', 'controller', 'error', 'detail']);
+const sentences = new Set(['cautions', 'evidence', 'waits', 'refusals', 'notes', 'releases', 'borrowed', 'unreturned']);
+
+/** JSON for scripts, with every sentence as one plain string. */
+export function json(data: unknown, request = (target: string) => `unstick plan ${target}`): string {
+  const plain = (text: Text | string) =>
+    typeof text === 'string'
+      ? text
+      : text
+          .map((span) => (typeof span === 'string' ? span : 'code' in span ? span.code : request(span.request)))
+          .join('');
+  const flattened = (key: string, value: unknown) => {
+    if (!Array.isArray(value)) return value;
+    return sentence.has(key) ? plain(value) : sentences.has(key) ? value.map(plain) : value;
+  };
+  // JSON.stringify lets these controls through, and a terminal would obey them.
+  return JSON.stringify(data, flattened, 2).replace(
+    /[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
