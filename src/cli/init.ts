@@ -1,0 +1,74 @@
+import { spawnSync } from 'node:child_process';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
+import { Problem } from '../model/problem.ts';
+import { t } from '../model/text.ts';
+
+/** Each shipped file, and its place in a repository. */
+const templates = {
+  'workflow.yml': '.github/workflows/unstick.yml',
+  'issue-form.yml': '.github/ISSUE_TEMPLATE/unstick.yml',
+  'unstick.yml': '.github/unstick.yml',
+};
+
+/** The path holds for the bundle too, whose chunks are as deep as this file. */
+const shipped = (name: string) => readFile(new URL(`../../deploy/${name}`, import.meta.url), 'utf8');
+
+const git = (...args: string[]) => spawnSync('git', args, { encoding: 'utf8' }).stdout?.trim() ?? '';
+
+/** Writes a repository's files, overwriting nothing, and returns the rest of the set-up as text to print. */
+export async function init({ readOnly, rbac }: { readOnly: boolean; rbac: boolean }): Promise<string> {
+  const manifests = await shipped(readOnly ? 'rbac-read-only.yaml' : 'rbac.yaml');
+  if (rbac) return manifests;
+
+  const root = git('rev-parse', '--show-toplevel') || process.cwd();
+  // Never a name that a stranger could register: the workflow hands that repository the kubeconfig.
+  const owner = /github\.com[:/]([\w-]+)\/[^/]+\/?$/.exec(git('remote', 'get-url', 'origin'))?.[1] ?? 'YOUR_ORG';
+  const written: string[] = [];
+  for (const [name, place] of Object.entries(templates)) {
+    const content = (await shipped(`repository/${name}`))
+      .replace('YOUR_ORG', owner)
+      .replace('readOnly: false', `readOnly: ${readOnly}`);
+    written.push(await writeNew(join(root, place), content));
+  }
+  const rights = readOnly
+    ? 'These rights change nothing, but read every Secret'
+    : 'These rights amount to cluster-admin';
+  return `${written.join('\n')}
+
+1. Give unstick an identity in the cluster. ${rights}:
+
+${manifests}
+   To apply them:
+
+unstick init ${readOnly ? '--read-only ' : ''}--rbac | kubectl apply -f -
+
+2. Make its kubeconfig, ~/unstick.kubeconfig, from your current context:
+
+${await shipped('kubeconfig.sh')}
+3. In the repository's settings, create the environment "unstick" and limit it to the default branch. Then:
+
+gh secret set STAGING_KUBECONFIG --env unstick < ~/unstick.kubeconfig
+openssl rand -hex 32 | gh secret set UNSTICK_SIGNING_KEY --env unstick
+gh label create unstick
+
+4. The workflow uses ${owner}/unstick@main: put your copy of unstick there, or edit that line.
+   Commit the files to the default branch, and comment "/unstick scan" on any issue.
+
+To run unstick as a GitHub App instead, delete the workflow, and after step 2 follow
+docs/install-lambda.md or docs/install-server.md.
+`;
+}
+
+async function writeNew(path: string, content: string): Promise<string> {
+  const shown = relative('.', path);
+  try {
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, content, { flag: 'wx' });
+    return `Wrote ${shown}`;
+  } catch (error) {
+    const { code = 'unknown error', syscall } = error as NodeJS.ErrnoException;
+    if (code === 'EEXIST' && syscall === 'open') return `Kept  ${shown}, which already exists`;
+    throw new Problem(t`Cannot write ${shown}: ${code}. Run ${'unstick init'} in a repository that you can write to.`);
+  }
+}
