@@ -1,15 +1,45 @@
+import { cp, rm, writeFile } from 'node:fs/promises';
 import { build } from 'esbuild';
 
+/** A CommonJS package that is imported lazily has no named exports in a split bundle, unless a module names them. */
+const namedEtcdExports = {
+  name: 'etcd3',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^etcd3$/ }, ({ kind, path }) =>
+      kind === 'dynamic-import' ? { path, namespace: 'lazy' } : null,
+    );
+    onLoad({ filter: /./, namespace: 'lazy' }, () => ({ contents: "export { Etcd3 } from 'etcd3'", resolveDir: '.' }));
+  },
+};
+
+// One self-contained bundle serves the terminal, the server, the Action and Lambda.
+await rm('dist', { recursive: true, force: true });
 await build({
-  entryPoints: { unstick: 'src/hosts/terminal.ts' },
+  entryPoints: {
+    unstick: 'src/hosts/terminal.ts',
+    action: 'src/hosts/action.ts',
+    receiver: 'src/hosts/lambda/receiver.ts',
+    worker: 'src/hosts/lambda/worker.ts',
+  },
   outdir: 'dist',
+  // Two levels down, like the source files that find deploy/ from their own place.
+  chunkNames: 'chunks/[name]-[hash]',
   bundle: true,
   splitting: true,
   format: 'esm',
   platform: 'node',
   target: 'node20',
-  // etcd3 loads its .proto files from its own directory.
-  external: ['etcd3'],
-  banner: { js: "import{createRequire as __cr}from'node:module';const require=__cr(import.meta.url);" },
+  // Names are kept, so that a stack trace can be read.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  // For the CommonJS dependencies.
+  banner: {
+    js: "import{createRequire as __cr}from'node:module';const require=__cr(import.meta.url),__dirname=import.meta.dirname;",
+  },
+  plugins: [namedEtcdExports],
   logLevel: 'warning',
 });
+// etcd3 reads these from beside its own directory, which is now dist/chunks.
+await cp('node_modules/etcd3/proto', 'dist/proto', { recursive: true });
+// Lambda gets dist alone.
+await writeFile('dist/package.json', '{ "type": "module" }\n');

@@ -1,2 +1,37 @@
 #!/usr/bin/env node
-export {};
+import manifest from '../../package.json' with { type: 'json' };
+import { print, printAs, report } from '../cli/output.ts';
+import { parseArguments, type TerminalCommand } from '../model/command.ts';
+import { terminalHelp } from '../render/help.ts';
+
+/** Each command loads only what it needs. Resolves to the exit code. */
+async function dispatch(command: TerminalCommand): Promise<number> {
+  const { env } = process;
+  switch (command.kind) {
+    case 'help':
+      print(terminalHelp(command.topic));
+      return 0;
+    case 'version':
+      console.log(manifest.version);
+      return 0;
+    case 'init':
+      process.stdout.write(await (await import('../cli/init.ts')).init(command));
+      return 0;
+    case 'serve':
+      await (await import('./server.ts')).serve(env);
+      return 0;
+    default:
+      if ('repo' in command && command.repo) {
+        const { document, json } = await (await import('../github/terminal.ts')).repositoryCommand(command, env);
+        printAs(command.output, document, json);
+        return 0;
+      }
+      throw new Error(`${command.kind} is not wired yet`);
+  }
+}
+
+try {
+  process.exitCode = await dispatch(parseArguments(process.argv.slice(2)));
+} catch (error) {
+  process.exitCode = report(error);
+}

@@ -19,6 +19,13 @@ const sets = {
   },
   helm3: { variable: 'UNSTICK_TEST_HELM3_BIN', packages: ['kubernetes-helm=3.19.0'], programs: ['helm'] },
   helm4: { variable: 'UNSTICK_TEST_HELM4_BIN', packages: ['kubernetes-helm=4.2.0'], programs: ['helm'] },
+  node20: { variable: 'UNSTICK_TEST_NODE20_BIN', packages: ['nodejs=20.20.2'], programs: ['node'] },
+  node24: { variable: 'UNSTICK_TEST_NODE24_BIN', packages: ['nodejs=24.16.0'], programs: ['node'] },
+  actionlint: {
+    variable: 'UNSTICK_TEST_ACTIONLINT_BIN',
+    packages: ['actionlint=1.7.12', 'shellcheck'],
+    programs: ['actionlint', 'shellcheck'],
+  },
 };
 
 /** The directory that holds a set's programs, installed on first use. */

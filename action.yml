@@ -1,0 +1,35 @@
+name: unstick
+description: Finishes Kubernetes deletions that will not finish, with a plan and an approval
+branding:
+  icon: unlock
+  color: blue
+
+inputs:
+  config:
+    description: The operator's configuration, as YAML
+    required: true
+  signing-key:
+    description: A secret of at least 32 characters that signs plans
+    required: true
+  github-token:
+    description: Needs contents read, issues write and pull-requests write
+    default: ${{ github.token }}
+
+runs:
+  using: composite
+  steps:
+    - uses: actions/setup-node@v6
+      with:
+        node-version: 24
+        package-manager-cache: false
+    # Built from source, so that what runs is what was reviewed. No dependency's install script runs.
+    - shell: bash
+      working-directory: ${{ github.action_path }}
+      run: npm ci --include=dev --ignore-scripts --no-audit --no-fund && node scripts/build.js
+    # With exec, a cancellation reaches the run, which then puts back what it borrowed.
+    - shell: bash
+      run: exec node "$GITHUB_ACTION_PATH/dist/action.js"
+      env:
+        UNSTICK_CONFIG: ${{ inputs.config }}
+        UNSTICK_SIGNING_KEY: ${{ inputs.signing-key }}
+        GITHUB_TOKEN: ${{ inputs.github-token }}

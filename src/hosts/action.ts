@@ -1,0 +1,65 @@
+import { randomUUID } from 'node:crypto';
+import { print, report } from '../cli/output.ts';
+import { githubApiUrl, signingKey } from '../config/app.ts';
+import { type Environment, required } from '../config/environment.ts';
+import { readNamedFile } from '../config/files.ts';
+import { loadOperatorConfig, type OperatorConfig } from '../config/operator.ts';
+import { sameName } from '../github/names.ts';
+import { isRelevant } from '../github/relevant.ts';
+import { repositoryCommand } from '../github/terminal.ts';
+import { Problem } from '../model/problem.ts';
+import { t } from '../model/text.ts';
+import { createBot } from './bot.ts';
+import { createLog } from './log.ts';
+import { stopRequested } from './signals.ts';
+
+const fromRunner = (env: Environment, name: string) => required(env, name, 'what a GitHub Actions runner provides');
+
+/** The GitHub Action's entry point. False fails the job. */
+async function action(env: Environment): Promise<boolean> {
+  const name = fromRunner(env, 'GITHUB_EVENT_NAME');
+  const config = await loadOperatorConfig(env);
+  if (name === 'schedule' || name === 'workflow_dispatch') return scanAll(config, env);
+  if (name !== 'issue_comment' && name !== 'issues') {
+    throw new Problem(
+      t`unstick does not run on ${name}. Use ${'issue_comment'}, ${'issues'}, ${'schedule'} or ${'workflow_dispatch'}.`,
+    );
+  }
+  const log = createLog(env);
+  const payload = JSON.parse(await readNamedFile(fromRunner(env, 'GITHUB_EVENT_PATH'), t`the event`));
+  if (!isRelevant(name, payload)) {
+    log.info({ event: name }, 'Ignored');
+    return true;
+  }
+  const stopRuns = new AbortController();
+  void stopRequested().then(() => stopRuns.abort());
+  const identity = { githubToken: fromRunner(env, 'GITHUB_TOKEN'), baseUrl: githubApiUrl(env) };
+  const settings = { config, env, signingKey: signingKey(env), host: 'action', signal: stopRuns.signal } as const;
+  const bot = await createBot(identity, settings, log);
+  return bot({ id: env.GITHUB_RUN_ID ?? randomUUID(), name, payload });
+}
+
+/** One cluster that is down does not keep the others from being scanned. */
+async function scanAll(config: OperatorConfig, env: Environment): Promise<boolean> {
+  const repo = fromRunner(env, 'GITHUB_REPOSITORY');
+  const clusters = Object.entries(config.clusters).filter(([, { repositories }]) =>
+    repositories.some((listed) => sameName(listed, repo)),
+  );
+  if (!clusters.length) throw new Problem(t`No cluster lists ${repo}. Add it to a cluster's ${'repositories'}.`);
+  let ok = true;
+  for (const [cluster] of clusters) {
+    try {
+      print((await repositoryCommand({ kind: 'scan', output: 'text', openIssues: true, repo, cluster }, env)).document);
+    } catch (error) {
+      report(error);
+      ok = false;
+    }
+  }
+  return ok;
+}
+
+// The runner obeys commands that it finds in a step's output, and a cluster's text is printed here.
+const resume = randomUUID();
+console.log(`::stop-commands::${resume}`);
+process.exitCode = await action(process.env).then((ok) => (ok ? 0 : 1), report);
+console.log(`::${resume}::`);

@@ -1,0 +1,17 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { type Delivery, MAX_BODY } from '../delivery.ts';
+
+/** What the receiver hands the worker. The body is compressed, since an asynchronous invocation takes only 1 MB. */
+export type Job = Omit<Delivery, 'body'> & { gzippedBody: string };
+
+export const toJob = ({ body, ...rest }: Delivery): Job => ({
+  ...rest,
+  gzippedBody: gzipSync(body).toString('base64'),
+});
+
+export const fromJob = ({ id, name, signature, gzippedBody }: Job): Delivery => ({
+  id,
+  name,
+  signature,
+  body: gunzipSync(Buffer.from(gzippedBody, 'base64'), { maxOutputLength: MAX_BODY }).toString(),
+});

@@ -1,0 +1,22 @@
+import { createBot, loadApp } from '../bot.ts';
+import { triage, webhookSecret } from '../delivery.ts';
+import { createLog } from '../log.ts';
+import { fromJob, type Job } from './job.ts';
+import { withSecrets } from './secrets.ts';
+
+const log = createLog(process.env);
+
+/** The function that does the work. Whoever may invoke it is not trusted: only GitHub's signature is. */
+export async function handler(job: Job, context: { getRemainingTimeInMillis(): number }): Promise<void> {
+  const deadline = Date.now() + context.getRemainingTimeInMillis();
+  const env = await withSecrets(process.env, ['WEBHOOK_SECRET', 'PRIVATE_KEY', 'UNSTICK_CONFIG']);
+  const delivery = fromJob(job);
+  const { status, message, payload } = await triage(delivery, webhookSecret(env));
+  if (status >= 400) throw new Error(message);
+  if (!payload) return;
+  const { app, settings } = await loadApp(env);
+  const bot = await createBot(app, { ...settings, deadline: () => deadline }, log);
+  // Failing the invocation is what raises the function's error metric.
+  if (!(await bot({ id: delivery.id, name: delivery.name, payload })))
+    throw new Error(`Delivery ${delivery.id} failed`);
+}
