@@ -1,0 +1,6 @@
+import { defineConfig } from 'vitest/config';
+
+// These checks install packages from the registry, so they are kept out of `npm test`, which reaches loopback only.
+export default defineConfig({
+  test: { include: ['test/release/*.check.ts'], testTimeout: 600_000, hookTimeout: 600_000 },
+});
