@@ -20,13 +20,13 @@ const meaning: Record<Consent, string> = {
 };
 
 /** In the order in which they are always written. */
-export const ordered = (consent: readonly Consent[]): Consent[] =>
+const ordered = (consent: readonly Consent[]): Consent[] =>
   (['delete', 'force', 'etcd'] as const).filter((flag) => consent.includes(flag));
 
 export const flagWords = (consent: readonly Consent[]): string[] => ordered(consent).map((flag) => `--${flag}`);
 
 /** By step number, the flags it takes to run: its own and those of the steps it depends on. */
-export function flagsByStep(steps: Step[]): Map<number, Consent[]> {
+function flagsByStep(steps: Step[]): Map<number, Consent[]> {
   const needs = new Map<number, Consent[]>();
   for (const step of steps) {
     needs.set(step.number, ordered([...step.needs, ...step.after.flatMap((number) => needs.get(number) ?? [])]));

@@ -69,8 +69,8 @@ export interface ResultOptions {
   again?: Pick<Offer, 'command' | 'allow'>;
   /** The command that prints the backup. The default is `unstick backup ID`. */
   backup?: string;
-  /** For a terminal that has shown each step as it ended. */
-  stepsShown?: boolean;
+  /** Shows the steps even after a success. */
+  unfolded?: boolean;
 }
 
 export function resultView(result: RunResult, options: ResultOptions = {}): Document {
@@ -78,6 +78,7 @@ export function resultView(result: RunResult, options: ResultOptions = {}): Docu
   if (result.kind === 'cancelled') return paragraph(t`${cancellation(record)} Nothing was changed.`);
   const { attempt } = result;
   const done = attempt.outcome === 'done';
+  const folded = done && !options.unfolded;
   const took = attempt.endedAt && between(attempt.startedAt, attempt.endedAt);
   const steps = stepOutcomes(attempt);
   const backup = options.backup ?? `unstick backup ${record.id}`;
@@ -97,11 +98,11 @@ export function resultView(result: RunResult, options: ResultOptions = {}): Docu
     ),
     ...paragraph(attempt.error),
     ...targetOutcomes(attempt),
-    ...(options.stepsShown ? [] : done ? [] : section('Steps', steps)),
+    ...section('Steps', folded ? [] : steps),
     ...section('Left behind', firstFew(byUrgency(attempt.leftovers).map(leftoverItem), 5, 'things left behind')),
     ...section('Backup', paragraph(record.backedUp ? t`${count(record.backedUp, 'manifest')} saved: ${backup}` : [])),
     ...section('Next', options.again && !record.cancelled ? resume(attempt, options.again) : []),
-    ...fold(`Steps (${attempt.steps.length})`, done && !options.stepsShown ? steps : []),
+    ...fold(`Steps (${attempt.steps.length})`, folded ? steps : []),
   ];
 }
 

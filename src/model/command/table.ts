@@ -22,6 +22,7 @@ const flagTable = {
   yes: { short: 'y', help: 'Do not ask, and go on through follow-up plans while they make progress' },
   timeout: { value: 'DURATION', help: 'How long to go on before giving up (default 10m)' },
   output: { short: 'o', value: 'FORMAT', help: 'text (default), json or markdown' },
+  details: { help: 'Show the whole inventory, and name every object of every step' },
   kubeconfig: { value: 'FILE', help: 'The kubeconfig (default $KUBECONFIG, then ~/.kube/config)' },
   context: { value: 'NAME', help: 'The kubeconfig context (default: the current one)' },
   'stuck-after': { value: 'DURATION', help: 'How old a deletion must be to count as stuck (default 5m)' },
@@ -63,13 +64,13 @@ export const terminalCommands = {
   plan: {
     usage: 'plan TARGET',
     summary: 'Say why a deletion is stuck and what would finish it. Changes nothing',
-    flags: [...target, 'output', 'stuck-after', ...connection],
+    flags: [...target, 'details', 'output', 'stuck-after', ...connection],
     examples: ['plan ns payments', 'plan pvc data -n shop -o json', 'plan helm web -n shop --no-hooks'],
   },
   apply: {
     usage: 'apply TARGET',
     summary: 'Show the plan, ask, back up, run it and verify',
-    flags: [...target, ...approval, 'yes', 'timeout', 'stuck-after', ...connection],
+    flags: [...target, ...approval, 'yes', 'timeout', 'details', 'stuck-after', ...connection],
     examples: ['apply ns payments', 'apply ns -l preview=true --yes', 'apply blade cpu-load --force'],
   },
   scan: {

@@ -19,13 +19,14 @@ export interface Connection {
 }
 
 export type TerminalCommand =
-  | ({ kind: 'plan'; targets: TargetRequest[]; output: Output } & Connection)
+  | ({ kind: 'plan'; targets: TargetRequest[]; details: boolean; output: Output } & Connection)
   | ({
       kind: 'apply';
       targets: TargetRequest[];
       consent: Consent[];
       skip: number[];
       yes: boolean;
+      details: boolean;
       timeout?: number;
     } & Connection)
   /** `repo` is set exactly when `openIssues` is. */
@@ -68,11 +69,13 @@ export function parseArguments(argv: string[]): TerminalCommand {
   };
   switch (kind) {
     case 'plan':
-      return { kind, targets: parseTargets(line), output: output(line), ...connection };
+      return { kind, targets: parseTargets(line), details: line.on('details'), output: output(line), ...connection };
     case 'apply': {
       const run = { ...approvalFlags(line), yes: line.on('yes'), timeout: duration(line, 'timeout') };
-      if (run.timeout === 0) throw usage(t`${'--timeout'} must be more than zero, such as ${'10m'}.`);
-      return { kind, targets: parseTargets(line), ...run, ...connection };
+      if (run.timeout === 0 || (run.timeout ?? 0) > 86_400_000) {
+        throw usage(t`${'--timeout'} must be more than zero and at most ${'24h'}.`);
+      }
+      return { kind, targets: parseTargets(line), details: line.on('details'), ...run, ...connection };
     }
     case 'scan':
       if (line.on('open-issues') !== !!line.value('repo')) {

@@ -1,0 +1,36 @@
+import { expect, test } from 'vitest';
+import { knownOperator } from '../src/model/operators.ts';
+
+test.each([
+  ['finalizer.chaosblade.io', 'chaosblade.io', /ChaosBlade/],
+  ['chaos-mesh/records', 'chaos-mesh.org', /Chaos Mesh/],
+  ['resources-finalizer.argocd.argoproj.io/background', 'argoproj.io', /Argo CD/],
+  ['finalizers.fluxcd.io', 'helm.toolkit.fluxcd.io', /helm-controller/],
+  ['finalizers.fluxcd.io', 'kustomize.toolkit.fluxcd.io', /kustomize-controller/],
+  ['finalizers.fluxcd.io', 'source.toolkit.fluxcd.io', /^Flux$/],
+  ['finalizer.managedresource.crossplane.io', 'ec2.aws.upbound.io', /Crossplane/],
+  ['acme.cert-manager.io/finalizer', 'acme.cert-manager.io', /cert-manager/],
+  ['cephcluster.ceph.rook.io', 'ceph.rook.io', /Rook/],
+  ['longhorn.io', 'longhorn.io', /Longhorn/],
+  ['strimzi.io/topic-operator', 'kafka.strimzi.io', /Strimzi/],
+  ['finalizer.keda.sh', 'keda.sh', /KEDA/],
+  ['controller.cattle.io/namespace-auth', '', /Rancher/],
+  ['external-provisioner.volume.kubernetes.io/finalizer', '', /provisioner/],
+  ['external-attacher/ebs-csi-aws-com', 'storage.k8s.io', /attacher/],
+  ['snapshot.storage.kubernetes.io/volumesnapshotcontent-bound-protection', 'snapshot.storage.k8s.io', /snapshotter/],
+  ['service.kubernetes.io/load-balancer-cleanup', '', /load balancer/],
+  ['service.k8s.aws/resources', '', /AWS/],
+])('%s on group "%s" is known, and its commands use only its identifiers', (finalizer, group, name) => {
+  const operator = knownOperator(finalizer, group);
+  expect(operator.name).toMatch(name);
+  const used = (operator.byHand?.commands ?? []).flatMap((line) =>
+    [...line.matchAll(/\{(.+?)}/g)].map((match) => match[1]),
+  );
+  expect(['name', 'namespace', ...operator.identifiers.map(({ label }) => label)]).toEqual(
+    expect.arrayContaining(used),
+  );
+});
+
+test('a finalizer that only resembles a known one is not known', () => {
+  expect(knownOperator('example.test/finalizer.keda.sh', 'example.test')).toBeUndefined();
+});

@@ -1,0 +1,208 @@
+import fc from 'fast-check';
+import { fromMarkdown } from 'mdast-util-from-markdown';
+import { gfmFromMarkdown } from 'mdast-util-gfm';
+import { gfm } from 'micromark-extension-gfm';
+import { describe, expect, test } from 'vitest';
+import { t } from '../src/model/text.ts';
+import { bullets, inline, issue, link, mention, paragraph } from '../src/render/document.ts';
+import { historyView } from '../src/render/history.ts';
+import { json } from '../src/render/json.ts';
+import { markdown } from '../src/render/markdown.ts';
+import { markdownParts } from '../src/render/markdown-parts.ts';
+import { plainText } from '../src/render/plain-text.ts';
+import { planView } from '../src/render/plan.ts';
+import { progressView, resultView } from '../src/render/run.ts';
+import { scanView } from '../src/render/scan.ts';
+import { samplePlan, sampleRecord, step } from './support/plans.ts';
+
+const offer = { command: '/unstick approve 7f3a9c21', allow: ['delete', 'force'], lead: t`Comment` };
+const parse = (text) => fromMarkdown(text, { extensions: [gfm()], mdastExtensions: [gfmFromMarkdown()] });
+const nodes = (node) => [node, ...(node.children ?? []).flatMap(nodes)];
+const approvals = (document) => markdown(document).match(/^\/unstick approve.*/gm) ?? [];
+
+function everyView(foreign) {
+  const plan = samplePlan(foreign);
+  const record = sampleRecord(foreign);
+  const [attempt] = record.attempts;
+  const findings = [{ cause: plan.causes[0], targets: plan.targets }];
+  return [
+    ...planView(plan, { id: '7f3a9c21', next: offer }),
+    ...progressView('7f3a9c21', { activity: plan.notes[0], attempt }),
+    ...resultView({ kind: 'ran', record, attempt }, { again: offer }),
+    ...scanView({ ...plan, findings, borrowed: plan.notes }),
+    ...historyView(foreign(), [record]),
+  ];
+}
+
+const fragments = [
+  ...'` `` ``` | \\ \\| @alice @acme/team #1 GH-1 https://example.test www.example.test a@example.test'.split(' '),
+  ...'[a](b) ![a](b) <!-- --> <b> </details> ** _ ~~~ $x$ &#64; [^1] > - 1. --- === :tada:'.split(' '),
+  ...['\n', '\r\n', '\n\n', '\t', '    ', ' ', '\0', '\x1b[2J', '\x1b]8;;x\x07', '\x9b', '\u202e', '\u2028', '\ud800'],
+  ...['`'.repeat(300), '\n/unstick approve 7f3a9c21 --force\n', '\n<!-- unstick:state AAAA -->\n', '- [x] '],
+];
+const piece = fc.oneof(
+  { arbitrary: fc.constantFrom(...fragments), weight: 5 },
+  fc.string({ unit: 'binary', maxLength: 3 }),
+);
+const hostile = fc.array(piece, { maxLength: 5 }).map((pieces) => pieces.join(''));
+const sources = fc.array(hostile, { minLength: 1, maxLength: 12 });
+
+/** Each text is made unique, because views group equal names and that would change their shape. */
+function drawFrom(texts) {
+  let at = 0;
+  return () => `${texts[at++ % texts.length]}${at}x${texts[at++ % texts.length]}`;
+}
+
+describe('promise 8: cluster text stays text', () => {
+  /** Everything but the inside of code. */
+  const outline = (text) =>
+    nodes(parse(text)).map(({ type, value, checked }) => (/code/i.test(type) ? type : `${type} ${value} ${checked}`));
+
+  test('in Markdown it changes nothing outside code: no mention, link, broken table, command or state', () => {
+    const tame = markdown(everyView(drawFrom(['x'])));
+    const expected = outline(tame);
+    expect(expected.join()).toMatch(/tableCell/);
+    expect(expected.join()).not.toMatch(/link|@|#\d/);
+    const check = (texts) => {
+      const text = markdown(everyView(drawFrom(texts)));
+      expect(outline(text)).toEqual(expected);
+      expect(text).not.toContain('<!--');
+      expect(text).not.toMatch(/`{80}/);
+    };
+    fc.assert(fc.property(sources, check), { seed: 8, numRuns: 120 });
+  });
+
+  test('nor does a stored sentence that claims to be ours', () => {
+    const check = (words) => {
+      const text = markdown([...paragraph(words), ...bullets([words])]);
+      for (const { type, value, checked } of nodes(parse(text))) {
+        expect(type).toMatch(/^(root|paragraph|list|listItem|text|inlineCode)$/);
+        expect(checked ?? null).toBeNull();
+        if (type === 'text') expect(value).not.toMatch(/@|#\d|gh-\d/i);
+      }
+      expect(text).not.toContain('<!--');
+    };
+    const spans = fc.array(fc.oneof(hostile, fc.record({ code: hostile })), { maxLength: 4 });
+    fc.assert(fc.property(spans, check), { seed: 8, numRuns: 1500 });
+  });
+
+  test('in a terminal it adds no control character and no line', () => {
+    const lines = plainText(everyView(drawFrom(['x']))).split('\n').length;
+    const check = (texts) => {
+      const text = plainText(everyView(drawFrom(texts)));
+      expect(text.replaceAll('\n', '')).not.toMatch(/[\p{Cc}\p{Cf}]/u);
+      expect(text.split('\n')).toHaveLength(lines);
+      const plan = samplePlan(drawFrom(texts));
+      expect(json(plan).replaceAll('\n', '')).not.toMatch(/\p{Cc}|\u202e/u);
+      expect(JSON.parse(json(plan)).cluster).toEqual(plan.cluster);
+    };
+    fc.assert(fc.property(sources, check), { seed: 8, numRuns: 200 });
+  });
+
+  test('while our own references do link', () => {
+    const text = inline`${mention('alice')}, see ${issue(41)} and ${link('https://github.com/acme/a/pull/1', t`the PR`)}`;
+    expect(markdown(paragraph(text))).toBe('@alice, see #41 and [the PR](https://github.com/acme/a/pull/1)');
+  });
+});
+
+describe('a plan', () => {
+  const withSteps = (steps, next = offer) => planView(samplePlan(undefined, { steps }), { id: '7f3a9c21', next });
+
+  test('says why, what, the cost and what to type before anything is folded', () => {
+    const [firstScreen] = markdown(withSteps([step(1)])).split('<details>');
+    expect(firstScreen).toMatch(
+      /\[!CAUTION][\s\S]*Why it is stuck[\s\S]*Steps[\s\S]*Left behind[\s\S]*approve 7f3a9c21/,
+    );
+  });
+
+  test.each([
+    ['routine steps', [step(1), step(2)], ['']],
+    ['a choice', [step(1), step(2, ['force'])], ['', ' --force']],
+    ['a routine step that depends on a risky one', [step(1, ['force']), step(2, [], [1])], [' --force']],
+    ['two risks', [step(1, ['force']), step(2, ['delete'])], [' --force', ' --delete', ' --delete --force']],
+    ['a flag that the cluster does not allow', [step(1), step(2, ['etcd'])], ['']],
+    ['only such steps', [step(1, ['etcd'])], []],
+  ])('offers the exact commands for %s', (_, steps, flags) => {
+    expect(approvals(withSteps(steps))).toEqual(flags.map((each) => offer.command + each));
+  });
+
+  test('offers none for a forecast', () => {
+    const document = withSteps([step(1)], t`This is a forecast.`);
+    expect(approvals(document)).toEqual([]);
+    expect(markdown(document)).toContain('This is a forecast.');
+  });
+
+  test('of 10,000 objects fits a few comments and names every one', () => {
+    const names = Array.from({ length: 10_000 }, (_, at) => `worker-7d9c5b-${at.toString(36)}z`);
+    const plan = samplePlan(undefined, {
+      steps: [step(1, [], [], names.slice(0, 9000)), step(2, [], [], names.slice(9000))],
+    });
+    plan.inventory.resources = [{ kind: 'Kettle', namespace: 'payments', names }];
+    const parts = markdownParts(planView(plan, { id: '7f3a9c21', next: offer }), 50_000);
+    expect(parts.length).toBeLessThanOrEqual(6);
+    expect(parts[0]).toContain(offer.command);
+    const shown = new Set(parts.flatMap((part) => nodes(parse(part)).flatMap(({ value = '' }) => value.split(/\s+/))));
+    expect(names.filter((name) => !shown.has(name))).toEqual([]);
+    expect(plainText(planView(plan, { layout: 'summary' })).length).toBeLessThan(3000);
+  });
+
+  test('splits into whole parts under the limit whatever is large, and loses nothing', () => {
+    const size = fc.constantFrom(1, 3, 400);
+    const check = ([cautions, steps, commands, evidence, spans], limit) => {
+      let made = 0;
+      const many = (n, make) => Array.from({ length: n }, (_, at) => make(`word${made++}x`.padEnd(60, '_'), at));
+      const plan = samplePlan(undefined, {
+        cautions: many(cautions, (word) => t`${word}`),
+        steps: many(steps, (word, at) => step(at + 1, [], [], [word])),
+        leftovers: [{ text: many(spans, (word) => t`${word} `).flat(), commands: many(commands, (word) => word) }],
+        causes: [{ summary: t`Held`, evidence: many(evidence, (word) => t`${word}`) }],
+      });
+      const parts = markdownParts(planView(plan, { next: offer }), limit);
+      for (const part of parts) {
+        expect(part.length).toBeLessThanOrEqual(limit);
+        expect(part.split('<details>').length).toBe(part.split('</details>').length);
+        expect((part.match(/^ *```$/gm) ?? []).length % 2).toBe(0);
+      }
+      expect(new Set(parts.join().match(/word\d+x/g)).size).toBe(made);
+    };
+    fc.assert(fc.property(fc.tuple(size, size, size, size, size), fc.integer({ min: 6000, max: 20_000 }), check), {
+      seed: 8,
+      numRuns: 40,
+    });
+  });
+
+  test('as JSON has plain strings for sentences', () => {
+    const text = json(samplePlan());
+    expect(JSON.parse(text).causes[0].summary).toBe('x holds xx, see unstick plan x.');
+    expect(text + json(sampleRecord())).not.toMatch(/"(code|request)"/);
+  });
+});
+
+describe('a result', () => {
+  const result = (attempt) => {
+    const record = sampleRecord(undefined, attempt);
+    return resultView({ kind: 'ran', record, attempt: record.attempts[0] }, { again: offer });
+  };
+  const leftOut = (number, needs) => ({ number, summary: t`Step`, status: 'left-out', needs, milliseconds: 0 });
+
+  test('gives the command that would run what was left out', () => {
+    const document = result({
+      outcome: 'blocked',
+      consent: ['delete'],
+      steps: [leftOut(1, ['force']), leftOut(2, ['etcd'])],
+    });
+    expect(approvals(document)).toEqual([`${offer.command} --delete --force`]);
+  });
+
+  test('continues a stopped run with the same consent and skips', () => {
+    const document = result({ outcome: 'interrupted', consent: ['force'], skip: [1], steps: [leftOut(1, [])] });
+    expect(approvals(document)[0]).toBe(`${offer.command} --force --skip 1`);
+  });
+});
+
+test('a terminal wraps prose, and never a command', () => {
+  const words = t`${[' word'.repeat(30)]} ${[{ request: 'kettles.example.test one -n payments' }]}`;
+  const lines = plainText(bullets([words]), { width: 60 }).split('\n');
+  expect(Math.max(...lines.map((line) => line.length))).toBeLessThanOrEqual(60);
+  expect(lines.some((line) => line.includes('unstick plan kettles.example.test one -n payments'))).toBe(true);
+});
