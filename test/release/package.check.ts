@@ -33,6 +33,10 @@ beforeAll(async () => {
 });
 afterAll(() => plane.stop());
 
+test('the bundle holds every library, so an installation fetches none', () => {
+  expect(JSON.parse(shipped('package.json')).dependencies).toBeUndefined();
+});
+
 const installations = {
   'npm pack': `git clone -q ${source} clone && (cd clone && npm ci && npm pack --pack-destination ..) && rm -rf clone
     npm install --global --prefix . ./unstick-*.tgz`,
