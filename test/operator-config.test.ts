@@ -48,6 +48,8 @@ describe('the operator configuration', () => {
 
   test.each([
     ['CRLF and a BOM', `\uFEFF${minimal.replaceAll('\n', '\r\n')}`],
+    ['no-break spaces', minimal.replaceAll(' ', '\u00a0')],
+    ['CR', minimal.replaceAll('\n', '\r')],
     ['indented as a whole', minimal.replace(/^/gm, '    ')],
     ['document markers', `---\n${minimal}---\n`],
     ['JSON', '{"clusters":{"staging":{"kubeconfig":{"file":"staging.kubeconfig"},"repositories":["acme/platform"]}}}'],
@@ -58,6 +60,7 @@ describe('the operator configuration', () => {
   test.each([
     [withLine('aprovals: 2'), /line 5, clusters\.staging\.aprovals: unknown setting .*approvals/],
     [withLine('approvals: -1'), /line 5, clusters\.staging\.approvals: expected 0 or more/],
+    [withLine('context:'), /line 5, .*context: this has no value/],
     [withLine('readOnly: yes'), /line 5, .*readOnly: expected true or false/],
     [withLine('stuckAfter: 300'), /stuckAfter: expected a duration with its unit/],
     [withLine('allow: [everything]'), /allow\[0\]: expected delete or force or etcd/],

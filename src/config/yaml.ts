@@ -18,7 +18,9 @@ export function parseConfig<Schema extends z.ZodType>(
   const at = (offset: number) => `line ${lineCounter.linePos(offset).line}`;
   const invalid = (reason: Text) => new Problem(t`${fileName} is not valid: ${reason}.`);
 
-  const documents = parseAllDocuments(text, { lineCounter, merge: true, prettyErrors: false, logLevel: 'silent' });
+  // Text copied from a web page or a chat has no-break spaces, which look like spaces and are not.
+  const plain = text.replaceAll('\u00a0', ' ').replace(/\r\n?/g, '\n');
+  const documents = parseAllDocuments(plain, { lineCounter, merge: true, prettyErrors: false, logLevel: 'silent' });
   const [error] = documents.flatMap((each) => each.errors);
   if (error) throw invalid(words(`${at(error.pos[0])}: ${syntaxErrors[error.code] ?? 'this is not well-formed YAML'}`));
   const [document, extra] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
@@ -71,6 +73,7 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
       return `unknown setting (known here: ${known.join(', ')})`;
     }
     case 'invalid_type':
+      if (issue.input === null) return 'this has no value; give it one or leave it out';
       return issue.input === undefined ? 'this is required' : `expected ${typeNames[issue.expected] ?? issue.expected}`;
     case 'invalid_value':
       return `expected ${issue.values.join(' or ')}`;
