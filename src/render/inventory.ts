@@ -1,7 +1,7 @@
 import type { Inventory, ObjectName, Plan, Step, TreeNode } from '../model/plan.ts';
 import { count, flatten, list, t } from '../model/text.ts';
 import { adviceItem } from './advice.ts';
-import { bullets, code, type Document, fold, paragraph } from './document.ts';
+import { bullets, code, type Document, fold, paragraph, section } from './document.ts';
 
 type Group = Inventory['resources'][number];
 
@@ -51,30 +51,38 @@ const briefly = ({ kind, namespace, names }: Group) =>
   t`${names.length} ${kind}${namespace ? t` in ${namespace}` : []}: ${list(names, 5)}`;
 
 /** With `complete`, each object that no step names is named here. */
-export function inventoryFolds({ inventory, steps }: Plan, complete: boolean): Document {
+export function inventorySections({ inventory, steps }: Plan, complete: boolean): Document {
   const { resources, finalizers, releases, etcd } = inventory;
   const key = ({ kind, namespace, name }: ObjectName) => JSON.stringify([kind, namespace, name]);
   const named = new Set(steps.flatMap(objectsOf).map(key));
-  const unnamed = resources
+  const unnamed = (complete ? resources : [])
     .map((group) => ({ ...group, names: group.names.slice(5).filter((name) => !named.has(key({ ...group, name }))) }))
-    .filter((group) => complete && group.names.length);
-  const total = resources.reduce((sum, group) => sum + group.names.length, 0);
+    .filter((group) => group.names.length);
   const shown = complete ? resources : resources.slice(0, 15);
   return [
-    ...fold(`Resources (${flatten(t`${total}`)})`, [
+    ...section('Resources', [
       ...bullets(shown.map(briefly)),
       ...paragraph(shown.length < resources.length ? t`and ${resources.length - shown.length} more kinds` : []),
       ...paragraph(unnamed.length ? t`Those not named above or in a step:` : []),
       ...code(unnamed.flatMap(nameLines)),
     ]),
-    ...fold(
-      `Finalizers (${finalizers.length})`,
+    ...section(
+      'Finalizers',
       bullets(finalizers.map((each) => t`${each.name} on ${each.count} ${each.kind}: ${each.controller}`)),
     ),
-    ...fold(`Helm releases (${releases.length})`, bullets(releases)),
-    ...fold(
-      etcd.some(({ commands }) => commands.length) ? 'etcd: keys and commands' : 'etcd',
-      bullets(etcd.map(adviceItem)),
-    ),
+    ...section('Helm releases', bullets(releases)),
+    ...section('etcd', bullets(etcd.map(adviceItem))),
   ];
+}
+
+export function inventoryFold(plan: Plan): Document {
+  const { resources, finalizers, releases, etcd } = plan.inventory;
+  const total = resources.reduce((sum, group) => sum + group.names.length, 0);
+  const contents = [
+    count(total, 'resource'),
+    count(finalizers.length, 'finalizer'),
+    ...(releases.length ? [count(releases.length, 'release')] : []),
+    ...(etcd.some(({ commands }) => commands.length) ? [t`etcd commands`] : []),
+  ];
+  return fold(`Inventory (${flatten(list(contents, 4))})`, inventorySections(plan, true));
 }

@@ -65,7 +65,10 @@ function printBlock(block: Block, indent: string, options: TextOptions): string[
     case 'code':
       return block.lines.map((text) => `${indent}  ${paint('cyan', visible(text), options)}`);
     case 'fold':
-      return [indent + paint('bold', visible(block.summary), options), ...inside(block.blocks, `${indent}  `)];
+      return [
+        indent + paint('bold', visible(block.summary), options),
+        ...inside(block.blocks, block.blocks[0]?.kind === 'code' ? indent : `${indent}  `),
+      ];
     case 'alert': {
       const label = `${paint(block.level, paint('bold', block.level.toUpperCase(), options), options)}  `;
       const hanging = indent + ' '.repeat(columns(label));

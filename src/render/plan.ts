@@ -18,7 +18,7 @@ import {
   strong,
   title,
 } from './document.ts';
-import { changesFold, inventoryFolds, treeFold } from './inventory.ts';
+import { changesFold, inventoryFold, inventorySections, treeFold } from './inventory.ts';
 import { between } from './time.ts';
 
 export interface PlanOptions {
@@ -89,7 +89,7 @@ export function planView(
       `Targets (${titles.length})`,
       bullets(only ? [] : plan.targets.map((each) => t`${each.title}: ${state(each, plan.at)}`)),
     ),
-    ...(layout === 'brief' ? [] : inventoryFolds(plan, complete)),
+    ...(folded ? inventoryFold(plan) : layout === 'brief' ? [] : inventorySections(plan, complete)),
     ...(complete ? changesFold(plan) : []),
   ];
   const whatToType = section('Next', nextBlocks(plan, next));
