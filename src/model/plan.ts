@@ -27,8 +27,9 @@ export interface TargetStatus {
   target: Target;
   /** Such as "namespace `payments`". */
   title: Text;
-  /** `stranded`: it is gone and things of it remain. `replaced`: it is gone and a new one has its name. */
-  state: 'live' | 'deleting' | 'stranded' | 'replaced' | 'gone';
+  /** `stranded`: it is gone and things of it remain. `replaced`: it is gone and a new one has its name.
+   * `unlocked`: what `--unlock` asked for is the case. */
+  state: 'live' | 'deleting' | 'stranded' | 'replaced' | 'gone' | 'unlocked';
   /** When its deletion was asked for. */
   since?: string;
   /** What could not be read, so that its absence is not proved. */

@@ -39,7 +39,7 @@ export const Attempt = z.object({
     z.object({
       words: z.string(),
       /** `unverified`: nothing of it is to be seen, but something could not be read. */
-      outcome: z.enum(['gone', 'unverified', 'replaced', 'remains']),
+      outcome: z.enum(['gone', 'unlocked', 'unverified', 'replaced', 'remains']),
       detail: Text.optional(),
     }),
   ),

@@ -1,5 +1,8 @@
 import { z } from 'zod';
 
+/** UIDs of objects on which an approved step met a server error that no cause explains. */
+const failed = z.array(z.string()).optional();
+
 /** A Helm release, with the flags that shape its plan. */
 export const ReleaseTarget = z.object({
   kind: z.literal('release'),
@@ -9,6 +12,7 @@ export const ReleaseTarget = z.object({
   keepHistory: z.boolean(),
   unlock: z.boolean(),
   tillerNamespace: z.string().optional(),
+  failed,
 });
 export type ReleaseTarget = z.infer<typeof ReleaseTarget>;
 
@@ -28,6 +32,7 @@ export const ObjectTarget = z.object({
   namespace: z.string().optional(),
   /** Absent when the object was already gone and only its leftovers are the target. */
   uid: z.string().optional(),
+  failed,
 });
 export type ObjectTarget = z.infer<typeof ObjectTarget>;
 
@@ -38,4 +43,18 @@ export type Target = z.infer<typeof Target>;
 export function targetWords(target: Target): string {
   const type = target.kind === 'release' ? 'helm' : target.type === 'namespaces' ? 'ns' : target.type;
   return `${type} ${target.name}${target.namespace ? ` -n ${target.namespace}` : ''}`;
+}
+
+/** `targetWords` with a release's flags: what to type to get the same plan again. */
+export function requestWords(target: Target): string {
+  if (target.kind === 'object') return targetWords(target);
+  return [
+    targetWords(target),
+    target.tillerNamespace && `--tiller-namespace ${target.tillerNamespace}`,
+    target.noHooks && '--no-hooks',
+    target.keepHistory && '--keep-history',
+    target.unlock && '--unlock',
+  ]
+    .filter(Boolean)
+    .join(' ');
 }
