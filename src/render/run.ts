@@ -111,7 +111,7 @@ export function cancellation({ id, cancelled }: RunRecord): Text {
   return t`Plan ${id} was cancelled${cancelled ? t` by ${cancelled.by} at ${moment(cancelled.at)}` : []}.`;
 }
 
-function targetOutcomes({ targets }: Attempt): Document {
+export function targetOutcomes({ targets }: Attempt): Document {
   const verdicts = {
     gone: t`is gone, verified.`,
     unverified: t`seems gone, but that could not be verified.`,

@@ -33,7 +33,7 @@ export function scanView({ cluster, at, findings, borrowed, notes }: Scan): Docu
 }
 
 /** As few requests as cover the targets: one for each type and namespace. */
-function requestsFor(targets: TargetStatus[]): Text[] {
+export function requestsFor(targets: TargetStatus[]): Text[] {
   const groups = new Map<string, TargetStatus['target'][]>();
   for (const { target } of targets) {
     const key = targetWords({ ...target, name: '' });

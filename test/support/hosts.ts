@@ -41,8 +41,8 @@ export async function startServer(env, node = process.execPath) {
   return {
     url: logs()[0].url,
     logs,
-    stop() {
-      child.kill('SIGTERM');
+    stop(signal = 'SIGTERM') {
+      child.kill(signal);
       return ended;
     },
   };
