@@ -110,6 +110,8 @@ export function state({ state, since, target }: TargetStatus, now: string): Text
       return t`gone, and a new one has its name`;
     case 'gone':
       return t`gone`;
+    case 'unlocked':
+      return t`not locked`;
   }
 }
 
@@ -138,8 +140,8 @@ function stepList({ steps, waits }: Plan, folded: boolean): Document {
 function nextBlocks(plan: Plan, next: PlanOptions['next']): Document {
   if (!next || Array.isArray(next)) return paragraph(next);
   if (plan.steps.length || plan.waits.length) return choices(plan, next);
-  const gone = plan.targets.every(({ state }) => state === 'gone' || state === 'replaced');
+  const gone = plan.targets.every(({ state }) => state === 'gone' || state === 'replaced' || state === 'unlocked');
   return paragraph(
-    gone ? t`Nothing is left to delete.` : t`There is no step to run. Deal with what is named above, then ask again.`,
+    gone ? t`Nothing is left to do.` : t`There is no step to run. Deal with what is named above, then ask again.`,
   );
 }

@@ -114,6 +114,7 @@ export function cancellation({ id, cancelled }: RunRecord): Text {
 export function targetOutcomes({ targets }: Attempt): Document {
   const verdicts = {
     gone: t`is gone, verified.`,
+    unlocked: t`is unlocked, and can be upgraded again.`,
     unverified: t`seems gone, but that could not be verified.`,
     replaced: t`is gone. A new one has its name and was not touched.`,
     remains: t`is still there.`,

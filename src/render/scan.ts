@@ -1,5 +1,5 @@
 import type { Scan, TargetStatus } from '../model/plan.ts';
-import { targetWords } from '../model/target.ts';
+import { requestWords, targetWords } from '../model/target.ts';
 import { count, list, request, type Text, t } from '../model/text.ts';
 import { firstFew } from './advice.ts';
 import { alert, bullets, type Document, numbered, paragraph, section, title } from './document.ts';
@@ -36,7 +36,7 @@ export function scanView({ cluster, at, findings, borrowed, notes }: Scan): Docu
 export function requestsFor(targets: TargetStatus[]): Text[] {
   const groups = new Map<string, TargetStatus['target'][]>();
   for (const { target } of targets) {
-    const key = targetWords({ ...target, name: '' });
+    const key = requestWords({ ...target, name: '' });
     if (!groups.has(key)) groups.set(key, []);
     groups.get(key)?.push(target);
   }
@@ -44,10 +44,7 @@ export function requestsFor(targets: TargetStatus[]): Text[] {
     group.flatMap((first, at) => {
       if (at % NAMES_PER_COMMAND) return [];
       const names = group.slice(at, at + NAMES_PER_COMMAND).map(({ name }) => name);
-      const words = targetWords({ ...first, name: names.join(' ') });
-      if (first.kind === 'object') return [request(words)];
-      const tiller = first.tillerNamespace ? ` --tiller-namespace ${first.tillerNamespace}` : '';
-      return [request(`${words}${first.unlock ? ' --unlock' : ''}${tiller}`)];
+      return [request(requestWords({ ...first, name: names.join(' ') }))];
     }),
   );
 }
