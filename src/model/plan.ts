@@ -60,6 +60,8 @@ export interface Step {
   needs: Consent[];
   /** Steps without which some of this one cannot run. */
   after: number[];
+  /** It takes something from a controller that may be at work. */
+  overridesController?: boolean;
   /** One entry for each object. A fingerprint stands for the action, cluster, object UID and argument. */
   changes: { fingerprint: string; object: ObjectName }[];
 }

@@ -1,0 +1,37 @@
+/** `Map.groupBy`, which Node 20 lacks. No group is empty. */
+export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, [T, ...T[]]> {
+  const groups = new Map<K, [T, ...T[]]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+export const groups = <T>(items: Iterable<T>, keyOf: (item: T) => unknown): [T, ...T[]][] => [
+  ...groupBy(items, keyOf).values(),
+];
+
+export const unique = <T>(items: Iterable<T>): T[] => [...new Set(items)];
+
+/** Keeps the first of each key. */
+export const uniqueBy = <T>(items: Iterable<T>, keyOf: (item: T) => unknown): T[] =>
+  groups(items, keyOf).map(([first]) => first);
+
+/** Computes each key's value once. */
+export function memoize<A extends unknown[], V>(
+  compute: (...args: A) => V,
+  keyOf: (...args: A) => unknown = (...args) => args[0],
+): (...args: A) => V {
+  const known = new Map<unknown, V>();
+  return (...args) => {
+    const key = keyOf(...args);
+    if (!known.has(key)) known.set(key, compute(...args));
+    return known.get(key) as V;
+  };
+}
+
+export const flatMapAsync = async <T, V>(items: Iterable<T>, each: (item: T) => Promise<V[]>): Promise<V[]> =>
+  (await Promise.all([...items].map(each))).flat();
