@@ -1,0 +1,73 @@
+import type { Etcd3 } from 'etcd3';
+import type { EtcdAccess } from '../model/access.ts';
+import { Problem } from '../model/problem.ts';
+import { excerpt } from '../model/redact.ts';
+import { t } from '../model/text.ts';
+
+export interface StoredValue {
+  key: string;
+  value: Buffer;
+  revision: string;
+}
+
+/** The little of etcd that unstick uses. It cannot put a key, or delete a range. */
+export interface Etcd {
+  get(key: string): Promise<StoredValue | undefined>;
+  keys(prefix: string): Promise<string[]>;
+  /** Deletes one key if it is still at this revision, and says whether it was. */
+  deleteKey(key: string, revision: string): Promise<boolean>;
+  close(): void;
+}
+
+const PAGE = 10_000;
+const within = (milliseconds: number) => ({ deadline: Date.now() + milliseconds });
+
+/** Connects to whichever endpoint answers first. */
+export async function connectEtcd({ endpoints, ca, cert, key }: EtcdAccess): Promise<Etcd> {
+  const { Etcd3 } = await import('etcd3');
+  const pem = (text?: string) => (text ? Buffer.from(text) : undefined);
+  const credentials = ca ? { rootCertificate: Buffer.from(ca), certChain: pem(cert), privateKey: pem(key) } : undefined;
+  const clients = endpoints.map((hosts) => new Etcd3({ hosts, credentials }));
+  const answering = async (client: Etcd3) => {
+    await client.kv.range({ key: Buffer.from('/'), count_only: true }, within(3000));
+    return client;
+  };
+  const client = await Promise.any(clients.map(answering)).catch((error: AggregateError) => error);
+  for (const other of clients) if (other !== client) other.close();
+  if (client instanceof AggregateError) return failure(client.errors[0]);
+
+  return {
+    async get(key) {
+      const { kvs } = await client.kv.range({ key: Buffer.from(key) }, within(10_000)).catch(failure);
+      return kvs[0] && { key, value: kvs[0].value, revision: kvs[0].mod_revision };
+    },
+    async keys(prefix) {
+      // The prefix ends in a slash, and `0` is the character after it.
+      const range = { range_end: Buffer.from(`${prefix.slice(0, -1)}0`), keys_only: true, limit: PAGE };
+      const found: string[] = [];
+      for (let from = prefix; ; from = `${found.at(-1)}\0`) {
+        const page = await client.kv.range({ key: Buffer.from(from), ...range }, within(30_000)).catch(failure);
+        found.push(...page.kvs.map((entry) => entry.key.toString()));
+        if (!page.more) return found;
+      }
+    },
+    async deleteKey(name, revision) {
+      const key = Buffer.from(name);
+      const { succeeded } = await client.kv
+        .txn(
+          {
+            compare: [{ key, target: 'Mod', result: 'Equal', mod_revision: revision }],
+            success: [{ request_delete_range: { key } }],
+          },
+          within(10_000),
+        )
+        .catch(failure);
+      return succeeded;
+    },
+    close: () => client.close(),
+  };
+}
+
+function failure(error: Error): never {
+  throw new Problem(t`etcd did not answer: ${excerpt(error.message)}. Check its endpoints and certificates.`);
+}

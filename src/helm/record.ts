@@ -1,0 +1,123 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { z } from 'zod';
+import { Secrets } from '../model/builtins.ts';
+import { digText, type Item, is, type Manifest } from '../model/objects.ts';
+import type { ReleaseStatus, Revision } from '../model/release.ts';
+import { decodeTiller, statusOfTillerLabel, tillerLabel, withTillerStatus } from './tiller.ts';
+
+const Status = z
+  .enum([
+    'unknown',
+    'deployed',
+    'uninstalled',
+    'superseded',
+    'failed',
+    'uninstalling',
+    'pending-install',
+    'pending-upgrade',
+    'pending-rollback',
+  ])
+  .catch('unknown');
+
+const StoredHook = z.object({
+  name: z.string().default(''),
+  manifest: z.string().default(''),
+  events: z.array(z.string()).default([]),
+  weight: z.number().default(0),
+  delete_policies: z.array(z.string()).default([]),
+});
+export type StoredHook = z.infer<typeof StoredHook>;
+
+const HelmRelease = z.object({
+  version: z.number(),
+  info: z.object({ status: Status, last_deployed: z.string().optional(), deleted: z.string().optional() }),
+  manifest: z.string().default(''),
+  hooks: z.array(StoredHook).default([]),
+});
+
+/** What uninstalling needs of a record. The release's values are never read. */
+export interface StoredRelease {
+  /** The namespace that a Tiller record claims. A later Helm's record belongs to the namespace that stores it. */
+  namespace?: string;
+  version: number;
+  status: ReleaseStatus;
+  changedAt: number;
+  manifest: string;
+  hooks: StoredHook[];
+}
+
+/** Anyone who can write a Secret can forge a record, and a megabyte of gzip can hold a gigabyte. */
+const MAX_INFLATED = 32 * 2 ** 20;
+
+export const isTiller = (item: Item): boolean => item.labels.OWNER === 'TILLER';
+
+/** The release that a Secret or ConfigMap is a record of. */
+export function releaseNameOf(item: Item): string | undefined {
+  if (item.type.group !== '' || !['secrets', 'configmaps'].includes(item.type.resource)) return undefined;
+  return isTiller(item) ? item.labels.NAME : item.labels.owner === 'helm' ? item.labels.name : undefined;
+}
+
+/** What a record's labels say, without decoding it. */
+export function labelledRevision(item: Item): Revision {
+  const { labels } = item;
+  const tiller = isTiller(item);
+  return {
+    item,
+    tiller,
+    number: Number(tiller ? labels.VERSION : labels.version) || 0,
+    status: tiller ? statusOfTillerLabel(labels.STATUS) : Status.parse(labels.status),
+    changedAt: Number(labels.modifiedAt ?? labels.MODIFIED_AT) * 1000 || item.createdAt,
+  };
+}
+
+function payload(item: Item, manifest: Manifest): Buffer {
+  const stored = digText(manifest, 'data', 'release') ?? '';
+  const bytes = Buffer.from(is(item, Secrets) ? Buffer.from(stored, 'base64').toString() : stored, 'base64');
+  return bytes.subarray(0, 3).toString('hex') === '1f8b08'
+    ? gunzipSync(bytes, { maxOutputLength: MAX_INFLATED })
+    : bytes;
+}
+
+/** The record's content, or why it has none. The reason never quotes the record, which holds the release's values. */
+export function decodeRecord(item: Item, manifest: Manifest): StoredRelease | { undecodable: string } {
+  try {
+    const bytes = payload(item, manifest);
+    if (isTiller(item)) return decodeTiller(bytes);
+    const { info, ...release } = HelmRelease.parse(JSON.parse(bytes.toString()));
+    return { ...release, status: info.status, changedAt: Date.parse(info.deleted || info.last_deployed || '') };
+  } catch (error) {
+    const tooLarge = error instanceof RangeError && 'code' in error && error.code === 'ERR_BUFFER_TOO_LARGE';
+    return {
+      undecodable: tooLarge ? `it inflates to over ${MAX_INFLATED / 2 ** 20} MiB` : 'it is cut short or corrupt',
+    };
+  }
+}
+
+const descriptions: Partial<Record<ReleaseStatus, [helm: string, tiller: string]>> = {
+  uninstalling: ['Deletion in progress (by unstick)', 'Deletion in progress (by unstick)'],
+  uninstalled: ['Uninstallation complete', 'Deletion complete'],
+  failed: ['Marked failed by unstick: the operation never finished', 'Marked failed by unstick'],
+};
+
+/** The labels and the `data.release` that give a record another status and keep all else in it. */
+export function withStatus(item: Item, manifest: Manifest, status: ReleaseStatus, now: number) {
+  const tiller = isTiller(item);
+  const description = descriptions[status]?.[tiller ? 1 : 0] ?? '';
+  const deletedAt = status === 'failed' ? undefined : now;
+  const bytes = payload(item, manifest);
+  const rewritten = tiller
+    ? withTillerStatus(bytes, status, description, deletedAt)
+    : withHelmStatus(bytes.toString(), status, description, deletedAt);
+  const release = gzipSync(rewritten).toString('base64');
+  const seconds = String(Math.floor(now / 1000));
+  const labels: Record<string, string> = tiller
+    ? { STATUS: tillerLabel(status), MODIFIED_AT: seconds }
+    : { status, modifiedAt: seconds };
+  return { labels, release: is(item, Secrets) ? Buffer.from(release).toString('base64') : release };
+}
+
+function withHelmStatus(json: string, status: ReleaseStatus, description: string, deletedAt?: number): string {
+  const release = JSON.parse(json);
+  const deleted = deletedAt ? { deleted: new Date(deletedAt).toISOString() } : {};
+  return JSON.stringify({ ...release, info: { ...release.info, status, description, ...deleted } });
+}
