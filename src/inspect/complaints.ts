@@ -1,0 +1,48 @@
+import type { CoreV1Event } from '@kubernetes/client-node';
+import { Events } from '../model/builtins.ts';
+import { flatMapAsync, groupBy, unique } from '../model/collections.ts';
+import { digText, type Item, type Manifest } from '../model/objects.ts';
+import { excerpt } from '../model/redact.ts';
+import { orNone, type Reader } from './reader.ts';
+
+const MOST = 3;
+
+/** What held objects report as wrong, in their status at any depth and in their warning events. */
+export async function complaintsOf(reader: Reader, held: Item[], bodies: Map<string, Manifest>) {
+  const namespaces = unique(held.map((item) => item.namespace ?? 'default'));
+  const events = await flatMapAsync(namespaces.length > 5 ? [undefined] : namespaces, async (namespace) =>
+    orNone(await reader.whole<CoreV1Event>(Events, { namespace, fieldSelector: 'type=Warning' })),
+  );
+  const eventsOf = groupBy(events, ({ body }) => body.involvedObject.uid);
+  const complaints = new Map<string, string[]>();
+  for (const { uid } of held) {
+    const warnings = (eventsOf.get(uid) ?? []).toSorted((a, b) => b.item.createdAt - a.item.createdAt);
+    const messages = [...errorsIn(bodies.get(uid)?.status), ...warnings.flatMap(({ body }) => body.message ?? [])];
+    if (messages.length)
+      complaints.set(
+        uid,
+        unique(messages)
+          .slice(0, MOST)
+          .map((message) => excerpt(message)),
+      );
+  }
+  return complaints;
+}
+
+function errorsIn(value: unknown): string[] {
+  if (!value || typeof value !== 'object') return [];
+  return Object.entries(value).flatMap(([key, field]) => {
+    if (typeof field !== 'string') return errorsIn(field);
+    const isError = /^(last)?(error|err|failure)(message|msg|reason)?$/i.test(key);
+    return field && (isError || (key === 'message' && looksFailed(value))) ? [field] : [];
+  });
+}
+
+/** A condition is bad when a good thing is False or a bad thing is True. */
+function looksFailed(entry: unknown): boolean {
+  const bad = (...keys: string[]) =>
+    keys.some((key) => /error|fail|stall|degraded|block/i.test(digText(entry, key) ?? ''));
+  const status = digText(entry, 'status');
+  if (bad('type')) return status !== 'False';
+  return status === 'False' || bad('state', 'phase', 'reason', 'status');
+}

@@ -1,0 +1,100 @@
+import type { V1Node } from '@kubernetes/client-node';
+import { asApiError } from '../kube/errors.ts';
+import { eachManifest } from '../kube/fetch.ts';
+import { getObject } from '../kube/objects.ts';
+import * as types from '../model/builtins.ts';
+import { groupBy, memoize, unique, uniqueBy } from '../model/collections.ts';
+import { digText, type Item, is, type Manifest } from '../model/objects.ts';
+import { knownOperator } from '../model/operators.ts';
+import { controllerKey, mustGo, type Scope, type Snapshot } from '../model/snapshot.ts';
+import { complaintsOf } from './complaints.ts';
+import { controllerFinder } from './controllers.ts';
+import type { Reader } from './reader.ts';
+
+/** Types whose spec or status the causes read. */
+const telling = [types.Namespaces, types.Pods, types.Volumes, types.Attachments];
+/** Of many objects that one unknown finalizer holds, this many are read for their errors. */
+const SAMPLE = 8;
+
+export async function readBodies(reader: Reader, items: Item[], bodies: Snapshot['bodies']): Promise<void> {
+  const wanted = items.filter(
+    (item) => !bodies.has(item.uid) && !is(item, types.Secrets) && !is(item, types.ConfigMaps),
+  );
+  await eachManifest(reader.cluster.kube, wanted, (item, { metadata, spec, status }) => {
+    // Crossplane keeps the one identifier of what it made in an annotation.
+    const annotations = Object.entries(metadata.annotations ?? {}).filter(([, value]) => value.length < 1000);
+    bodies.set(item.uid, { metadata: { ...metadata, annotations: Object.fromEntries(annotations) }, spec, status });
+  });
+}
+
+/** What it takes to judge why the members do not go. */
+export async function gatherEvidence(reader: Reader, scopes: Scope[]) {
+  const members = scopes.flatMap((scope) => scope.members);
+  const bodies = new Map(
+    members.flatMap(({ item, stored }): [string, Manifest][] => (stored ? [[item.uid, stored]] : [])),
+  );
+  const items = [...members.map(({ item }) => item), ...scopes.flatMap(({ pointers }) => pointers)];
+  const tells = (item: Item) => telling.some((type) => is(item, type));
+  const doomed = uniqueBy(
+    members.filter(mustGo).map(({ item }) => item),
+    ({ uid }) => uid,
+  );
+  // Controllers take the longest to look for, so that starts before a Namespace's second list of finalizers is known.
+  const finder = memoize(() => controllerFinder(reader));
+  await Promise.all([
+    readBodies(reader, items.filter(tells), bodies),
+    doomed.some((item) => types.foreignFinalizers(item).length) && finder(),
+  ]);
+  const holds = doomed.flatMap((item) =>
+    types.foreignFinalizers(item, bodies.get(item.uid)).map((finalizer) => ({ item, finalizer })),
+  );
+  const nodeNames = doomed.flatMap(
+    (item) => (is(item, types.Pods) && digText(bodies.get(item.uid), 'spec', 'nodeName')) || [],
+  );
+  const [examined, nodes] = await Promise.all([examine(reader, holds, bodies, finder), nodeStates(reader, nodeNames)]);
+  return { bodies, nodes, controllers: new Map(examined.controllers), complaints: new Map(examined.complaints) };
+}
+
+async function examine(
+  reader: Reader,
+  holds: { item: Item; finalizer: string }[],
+  bodies: Snapshot['bodies'],
+  finder: () => ReturnType<typeof controllerFinder>,
+) {
+  if (!holds.length) return { controllers: [], complaints: [] };
+  const kinds = [...groupBy(holds, ({ item, finalizer }) => controllerKey(finalizer, item.type))].map(
+    ([key, [first, ...rest]]) => ({
+      key,
+      finalizer: first.finalizer,
+      items: [first.item, ...rest.map(({ item }) => item)] as [Item, ...Item[]],
+    }),
+  );
+  const lastWrite = (item: Item) => Math.max(0, ...item.writers.map(({ at }) => at || 0));
+  const worthReading = kinds.flatMap(({ finalizer, items }) =>
+    knownOperator(finalizer, items[0].type.group)?.identifiers.length
+      ? items
+      : items.toSorted((a, b) => lastWrite(b) - lastWrite(a)).slice(0, SAMPLE),
+  );
+  const [controllers, complaints] = await Promise.all([
+    finder().then((find) =>
+      Promise.all(kinds.map(async ({ key, finalizer, items }) => [key, await find(finalizer, items)] as const)),
+    ),
+    readBodies(reader, worthReading, bodies).then(() =>
+      complaintsOf(reader, unique(holds.map(({ item }) => item)), bodies),
+    ),
+  ]);
+  return { controllers, complaints };
+}
+
+async function nodeStates(reader: Reader, names: string[]): Promise<Snapshot['nodes']> {
+  const nodes: Snapshot['nodes'] = new Map();
+  await Promise.all(
+    unique(names).map(async (name) => {
+      const node = await getObject(reader.cluster.kube, { type: types.Nodes, name }).catch(asApiError);
+      if (node instanceof Error) return;
+      const ready = (node as V1Node | undefined)?.status?.conditions?.find(({ type }) => type === 'Ready');
+      nodes.set(name, !node ? 'missing' : ready?.status === 'True' ? 'ready' : 'unreachable');
+    }),
+  );
+  return nodes;
+}

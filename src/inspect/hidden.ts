@@ -1,0 +1,87 @@
+import { getObject } from '../kube/objects.ts';
+import { Crds } from '../model/builtins.ts';
+import { flatMapAsync, groupBy, memoize } from '../model/collections.ts';
+import { parseKey } from '../model/etcd-keys.ts';
+import { dig, digList, digText, groupOf, type Item, type Manifest, toItem } from '../model/objects.ts';
+import type { CorruptValue, Scope } from '../model/snapshot.ts';
+import { usableEtcd } from './cluster.ts';
+import type { Found, Reader } from './reader.ts';
+
+const perReader = new WeakMap<Reader, ReturnType<typeof survey>>();
+
+/** What discovery does not show: CRDs that serve no version, and in etcd the keys of types that are not served. */
+async function survey(reader: Reader) {
+  const [crds, keys] = await Promise.all([reader.list(Crds), reader.keys()]);
+  const undiscovered = crds.items.filter(({ name }) => !reader.served(name));
+  const unserved = await flatMapAsync(undiscovered, async (item): Promise<Found[]> => {
+    const body = await getObject(reader.cluster.kube, item);
+    return body && !digList(body, 'spec', 'versions').some((version) => dig(version, 'served')) ? [{ item, body }] : [];
+  });
+  const failedGroups = reader.discovery.failed.map(groupOf);
+  const isHidden = memoize(
+    (type: string) => !reader.served(type) && !failedGroups.includes(type.slice(type.indexOf('.') + 1)),
+  );
+  const entries = keys
+    .map((key) => ({ key, ...parseKey(reader.cluster.etcdPrefix, key) }))
+    .filter(({ custom }) => custom && isHidden(custom));
+  const defined = new Set([...crds.items.map(({ name }) => name), ...crds.corrupt.map(({ ref }) => ref.name)]);
+  return { unserved, entries, defined, certain: !crds.unreadable.length };
+}
+
+function surveyed(reader: Reader) {
+  const result = perReader.get(reader) ?? survey(reader);
+  perReader.set(reader, result);
+  return result;
+}
+
+/** CRDs that serve no version and may have objects in the namespace. Only etcd can rule that out. */
+export async function unservedCrds(reader: Reader, namespace?: string): Promise<Found[]> {
+  const { unserved, entries } = await surveyed(reader);
+  if (!namespace) return unserved;
+  const seesKeys = await usableEtcd(reader.cluster);
+  return unserved.filter(
+    ({ item, body }) =>
+      digText(body, 'spec', 'scope') === 'Namespaced' &&
+      (!seesKeys || entries.some((entry) => entry.custom === item.name && entry.namespace === namespace)),
+  );
+}
+
+/** The keys of instances whose CRD is gone. */
+export async function hiddenInstances(reader: Reader, namespace?: string): Promise<Scope['hidden']> {
+  const { entries, defined, certain } = await surveyed(reader);
+  const orphans = entries.filter(
+    (entry) => certain && !defined.has(entry.custom ?? '') && (!namespace || entry.namespace === namespace),
+  );
+  return [...groupBy(orphans, (entry) => entry.custom ?? '')].map(([type, group]) => ({
+    type,
+    keys: group.map(({ key }) => key),
+  }));
+}
+
+/** Reads hidden instances from etcd, where a custom resource is JSON unless it is encrypted. */
+export async function readHidden(reader: Reader, { type: name, keys }: Scope['hidden'][number]) {
+  const etcd = await usableEtcd(reader.cluster);
+  const [resource = '', ...group] = name.split('.');
+  const instances: { item: Item; stored: Manifest }[] = [];
+  const corrupt: CorruptValue[] = [];
+  for (const value of await Promise.all(keys.map((key) => etcd?.get(key)))) {
+    if (!value) continue;
+    const { namespace, name } = parseKey(reader.cluster.etcdPrefix, value.key);
+    const stored = parseStored(value.value);
+    const version = stored?.apiVersion?.replace(/.*\//, '') ?? '';
+    const type = { group: group.join('.'), version, resource, kind: stored?.kind ?? resource, namespaced: !!namespace };
+    if (stored) instances.push({ item: toItem(type, stored), stored });
+    else
+      corrupt.push({ ...value, ref: { type, namespace, name }, message: 'its CRD is gone and it is not plain JSON' });
+  }
+  return { instances, corrupt: corrupt.map(({ ref, key, revision, message }) => ({ ref, key, revision, message })) };
+}
+
+function parseStored(value: Buffer): Manifest | undefined {
+  try {
+    const parsed = JSON.parse(value.toString());
+    return digText(parsed, 'metadata', 'uid') && digText(parsed, 'kind') ? parsed : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,42 @@
+import { hookState } from '../helm/hook-state.ts';
+import { parseDocument } from '../helm/manifest.ts';
+import { getObject } from '../kube/objects.ts';
+import { marks } from '../model/builtins.ts';
+import { digest } from '../model/digest.ts';
+import { toItem } from '../model/objects.ts';
+import { type Hook, PASS_HOLDS_FOR } from '../model/release.ts';
+import type { Reader } from './reader.ts';
+import { locate } from './release-objects.ts';
+import type { Decoded } from './release-records.ts';
+
+/** The latest revision's delete hooks, in the order they run. */
+export function releaseHooks(reader: Reader, { revision, stored }: Decoded, namespace: string): Promise<Hook[]> {
+  const { kube } = reader.cluster;
+  const [passedAt, ...passed] = revision.item.annotations[marks.hooksPassed]?.split(' ') ?? [];
+  const stillHolds = revision.status === 'uninstalling' || kube.now() - Date.parse(passedAt ?? '') < PASS_HOLDS_FOR;
+  const ordered = (stored?.hooks ?? []).toSorted(
+    (a, b) => a.weight - b.weight || +(a.name > b.name) - +(a.name < b.name),
+  );
+
+  return Promise.all(
+    (['pre-delete', 'post-delete'] as const).flatMap((event) =>
+      ordered
+        .filter(({ events }) => events.includes(event))
+        .map(async ({ name, manifest, delete_policies }): Promise<Hook> => {
+          const [declared] = parseDocument(manifest) ?? [];
+          const ref = declared && locate(reader, declared, namespace);
+          const live = ref && (await getObject(kube, ref));
+          const id = digest(revision.item.uid, event, manifest);
+          return {
+            event,
+            name,
+            digest: id,
+            object: ref && { ref, manifest: declared.manifest },
+            deleteOn: (['succeeded', 'failed'] as const).filter((end) => delete_policies.includes(`hook-${end}`)),
+            passed: stillHolds && passed.includes(id),
+            existing: live && { item: toItem(ref.type, live), state: hookState(ref, live) },
+          };
+        }),
+    ),
+  );
+}

@@ -1,0 +1,114 @@
+import { type Declared, isKept, parseDocument, RESOURCE_POLICY, splitDocuments } from '../helm/manifest.ts';
+import { typeOfKind } from '../kube/discovery.ts';
+import { unique, uniqueBy } from '../model/collections.ts';
+import { digText, groupOf, type Item, type Ref, refKey } from '../model/objects.ts';
+import { markedFor, type Release } from '../model/release.ts';
+import type { Scope } from '../model/snapshot.ts';
+import type { ReleaseTarget } from '../model/target.ts';
+import { unservedCrds } from './hidden.ts';
+import type { Reader } from './reader.ts';
+import { type Decoded, TILLER_HOME } from './release-records.ts';
+
+/** Where a declared object lives today, or undefined if the cluster does not serve its kind. */
+export function locate(reader: Reader, declared: Declared, namespace: string): Ref | undefined {
+  const type = typeOfKind(reader.discovery, declared.group, declared.kind);
+  return (
+    type && { type, name: declared.name, namespace: type.namespaced ? (declared.namespace ?? namespace) : undefined }
+  );
+}
+
+/** Only an administrator can write to Tiller's usual home. Any other record may be a tenant's forgery. */
+export const isTrusted = ({ revision }: Decoded): boolean => revision.tiller && revision.item.namespace === TILLER_HOME;
+
+/** The objects that any revision names, newest revision first. A document that several share is parsed once. */
+export function declaredIn(records: Decoded[]) {
+  const documents = uniqueBy(
+    records
+      .toReversed()
+      .flatMap((record) => splitDocuments(record.stored?.manifest ?? '').map((text) => ({ record, text }))),
+    ({ text }) => text,
+  ).map(({ record, text }) => ({ record, objects: parseDocument(text) }));
+  return {
+    declared: documents.flatMap(({ record, objects }) => (objects ?? []).map((object) => ({ record, object }))),
+    badDocuments: documents.filter(({ objects }) => !objects).length,
+  };
+}
+
+type Sorted = Pick<Release, 'unproven' | 'kept' | 'badDocuments' | 'vanishedKinds'> & { doomed: Item[] };
+
+/** Finds a release's live objects, and sorts them into those that go and those that stay. */
+export async function releaseObjects(
+  reader: Reader,
+  scope: Scope,
+  target: ReleaseTarget,
+  records: Decoded[],
+  searchMarks: boolean,
+): Promise<Sorted> {
+  const { declared, badDocuments } = declaredIn(records);
+  const placed = declared.map((entry) => ({ ...entry, ref: locate(reader, entry.object, target.namespace) }));
+  const located = uniqueBy(
+    placed.flatMap(({ ref, ...entry }) => (ref ? [{ ...entry, ref }] : [])),
+    ({ ref }) => refKey(ref),
+  );
+  const sorted: Sorted = { doomed: [], unproven: new Set(), kept: [], badDocuments, vanishedKinds: [] };
+  const unplaced = placed.filter(({ ref }) => !ref).map(({ object }) => object);
+  sorted.vanishedKinds = await vanishedKinds(reader, scope, unplaced);
+
+  const isOurs = (item: Item) => {
+    const mark = markedFor(item);
+    return mark?.name === target.name && mark.namespace === target.namespace;
+  };
+  function sort(item: Item, tiller: boolean, proven: boolean, policy?: string) {
+    // Tiller never marked anything, so a marked object is a later Helm's, even under the same name.
+    if (markedFor(item) && (tiller || !isOurs(item))) sorted.kept.push({ item, why: 'adopted' });
+    else if (isKept(policy, tiller) || isKept(item.annotations[RESOURCE_POLICY], tiller)) {
+      sorted.kept.push({ item, why: 'policy' });
+    } else {
+      sorted.doomed.push(item);
+      if (!proven) sorted.unproven.add(item.uid);
+    }
+  }
+
+  reader.expect(located.map(({ ref }) => ref));
+  const listings = await Promise.all(located.map(({ ref }) => reader.get(ref)));
+  const seen = new Set<string>();
+  for (const [index, { record, object }] of located.entries()) {
+    const { items = [], unreadable = [], corrupt = [] } = listings[index] ?? {};
+    scope.unreadable.push(...unreadable.map((entry) => ({ ...entry, content: true })));
+    for (const value of corrupt) {
+      scope.unreadable.push({ type: value.key, reason: 'storage', message: value.message, content: true });
+    }
+    for (const item of items) {
+      seen.add(item.uid);
+      sort(item, record.revision.tiller, isOurs(item) || isTrusted(record), object.policy);
+    }
+  }
+
+  if (searchMarks || badDocuments) {
+    const pools = await Promise.all([reader.sweep({}), reader.sweep('cluster-scoped')]);
+    scope.unreadable.push(...pools.flatMap((pool) => pool.unreadable.map((entry) => ({ ...entry, content: false }))));
+    for (const item of pools.flatMap(({ items }) => items)) {
+      // Controllers copy annotations to what they create.
+      const created = item.owners.some(({ controller }) => controller) || item.type.resource === 'endpoints';
+      // With no record at all, the release may live in a store that unstick cannot see.
+      if (isOurs(item) && !created && !seen.has(item.uid)) sort(item, false, records.length > 0);
+    }
+  }
+  return sorted;
+}
+
+/** A kind that no longer exists has no objects. One that is only out of reach may have. */
+async function vanishedKinds(reader: Reader, scope: Scope, objects: Declared[]): Promise<string[]> {
+  const unserved = objects.length ? await unservedCrds(reader) : [];
+  const vanished = objects.filter(({ group, kind }) => {
+    const crd = unserved.find(({ body }) => JSON.stringify([group, kind]) === kindOfCrd(body))?.item;
+    const failed = reader.discovery.failed.find((apiVersion) => groupOf(apiVersion) === group);
+    if (crd) scope.unreadable.push({ type: crd.name, reason: 'unserved', message: 'not served', content: true, crd });
+    if (failed) scope.unreadable.push({ type: failed, reason: 'unavailable', message: 'not answering', content: true });
+    return !crd && !failed;
+  });
+  return unique(vanished.map(({ kind }) => kind));
+}
+
+const kindOfCrd = (crd: unknown) =>
+  JSON.stringify([digText(crd, 'spec', 'group'), digText(crd, 'spec', 'names', 'kind')]);

@@ -1,0 +1,36 @@
+import { decodeRecord, labelledRevision, releaseNameOf, type StoredRelease } from '../helm/record.ts';
+import { eachManifest } from '../kube/fetch.ts';
+import { listObjects } from '../kube/objects.ts';
+import { ConfigMaps, Secrets } from '../model/builtins.ts';
+import { flatMapAsync } from '../model/collections.ts';
+import { type Item, toItem } from '../model/objects.ts';
+import type { Revision } from '../model/release.ts';
+import type { Reader } from './reader.ts';
+
+export const TILLER_HOME = 'kube-system';
+
+export interface Decoded {
+  revision: Revision;
+  stored?: StoredRelease;
+}
+
+/** The records in one namespace that carry these labels, from both storage drivers. */
+export const findRecords = (reader: Reader, namespace: string, labelSelector: string): Promise<Item[]> =>
+  flatMapAsync([Secrets, ConfigMaps], async (type) => {
+    const { kube } = reader.cluster;
+    const items = await listObjects(kube, type, { namespace, labelSelector }, (manifest) => toItem(type, manifest));
+    return items.filter(releaseNameOf);
+  });
+
+/** Oldest first. The body's revision and status decide; the labels stand in only for a body that is undecodable. */
+export async function decodeRecords(reader: Reader, items: Item[]): Promise<Decoded[]> {
+  const decoded: Decoded[] = [];
+  await eachManifest(reader.cluster.kube, items, (item, manifest) => {
+    const labelled = labelledRevision(item);
+    const stored = decodeRecord(item, manifest);
+    if ('undecodable' in stored) return void decoded.push({ revision: { ...labelled, ...stored } });
+    const changedAt = stored.changedAt || labelled.changedAt;
+    decoded.push({ revision: { ...labelled, number: stored.version, status: stored.status, changedAt }, stored });
+  });
+  return decoded.sort((a, b) => a.revision.number - b.revision.number);
+}

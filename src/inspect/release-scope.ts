@@ -1,0 +1,78 @@
+import { Namespaces } from '../model/builtins.ts';
+import { flatMapAsync, unique } from '../model/collections.ts';
+import { is } from '../model/objects.ts';
+import type { Scope } from '../model/snapshot.ts';
+import type { ReleaseTarget } from '../model/target.ts';
+import { recreatorOf } from './gitops.ts';
+import { gatherer } from './members.ts';
+import { addSurvivors, dependentTypes, emptyScope } from './object-scope.ts';
+import type { Reader } from './reader.ts';
+import { releaseHooks } from './release-hooks.ts';
+import { releaseObjects } from './release-objects.ts';
+import { type Decoded, decodeRecords, findRecords, TILLER_HOME } from './release-records.ts';
+
+async function recordsOf(reader: Reader, { name, namespace, tillerNamespace }: ReleaseTarget) {
+  const homes = tillerNamespace ? [tillerNamespace] : unique([TILLER_HOME, namespace]);
+  const read = async (where: string, labels: string) => decodeRecords(reader, await findRecords(reader, where, labels));
+  const [helm, tiller] = await Promise.all([
+    read(namespace, `owner=helm,name=${name}`),
+    flatMapAsync(homes, async (home) => {
+      const records = await read(home, `OWNER=TILLER,NAME=${name}`);
+      // A name is unique within one Tiller, so one revision tells where they all point.
+      const claimed = records.findLast(({ stored }) => stored)?.stored?.namespace;
+      return claimed === namespace || (claimed === undefined && tillerNamespace) ? records : [];
+    }),
+  ]);
+  return { helm, tiller };
+}
+
+export async function releaseScope(reader: Reader, index: number, target: ReleaseTarget, previous?: Scope) {
+  const scope = emptyScope(index, target);
+  const [{ helm, tiller }] = await Promise.all([
+    recordsOf(reader, target),
+    // The search for dependents will need this, and so it overlaps with decoding.
+    previous || target.unlock ? undefined : reader.sweep({ namespace: target.namespace }),
+  ]);
+  const migrated = helm.length > 0 && tiller.length > 0;
+  // After a migration the objects are the new release's. Naming Tiller's namespace asks for the old records alone.
+  const onlyOld = migrated && target.tillerNamespace !== undefined;
+  const current = helm.length && !onlyOld ? helm : tiller;
+  const records = onlyOld ? tiller : [...tiller, ...helm];
+  const latest = current.at(-1);
+  const status = latest?.revision.status;
+  const hasObjects = !target.unlock && !onlyOld && status !== 'uninstalled';
+
+  const lacksManifest = (record: Decoded) => !record.stored && !record.revision.tiller;
+  const purged = !latest && previous !== undefined;
+  const searchMarks =
+    hasObjects &&
+    (latest ? current.some(lacksManifest) : !purged || (previous.members.length > 0 && !previous.release?.latest));
+  const [{ doomed, ...sorted }, hooks] = await Promise.all([
+    releaseObjects(reader, scope, target, hasObjects ? current : [], searchMarks),
+    hasObjects && latest ? releaseHooks(reader, latest, target.namespace) : [],
+  ]);
+  scope.release = { ...sorted, revisions: records.map((r) => r.revision), latest: latest?.revision, migrated, hooks };
+  if (status === 'uninstalling' || status === 'uninstalled') scope.since = latest?.revision.changedAt;
+  else if (purged) scope.since = previous.since;
+
+  const gather = gatherer(reader, scope, dependentTypes(previous));
+  for (const { revision } of records) gather.add(revision.item, 'record');
+  for (const item of [...doomed, ...(purged ? await stillThere(reader, previous) : [])]) {
+    const isHome = is(item, Namespaces) && item.name === target.namespace;
+    if (isHome && target.keepHistory) sorted.kept.push({ item, why: 'history' });
+    else gather.add(item, 'target');
+  }
+  if (purged) scope.release.unproven = new Set([...sorted.unproven, ...(previous.release?.unproven ?? [])]);
+  await gather.finish();
+  await addSurvivors(reader, gather, previous);
+  await gather.finish();
+  scope.recreator = doomed[0] && (await recreatorOf(reader, { ...doomed[0], owners: [] }));
+  return scope;
+}
+
+/** Once the records are purged, only the inspection before knows what they named. */
+async function stillThere(reader: Reader, previous: Scope) {
+  const earlier = previous.members.filter(({ role }) => role === 'target').map(({ item }) => item);
+  reader.expect(earlier);
+  return flatMapAsync(earlier, async (item) => (await reader.get(item)).items.filter(({ uid }) => uid === item.uid));
+}
