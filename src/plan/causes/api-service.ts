@@ -1,0 +1,61 @@
+import { Namespaces } from '../../model/builtins.ts';
+import { is, refKey } from '../../model/objects.ts';
+import { list, t } from '../../model/text.ts';
+import type { Diagnose, Finding, Label, Operation } from '../finding.ts';
+import { forKubectl, named } from '../phrases.ts';
+
+/** The namespace controller finishes no namespace while it cannot discover every API. */
+export const apiService: Diagnose = ({ apiServices, scopes, namespaces }) => {
+  const held = scopes.filter(
+    ({ members, unreadable }) =>
+      members.some(({ item, role }) => role === 'target' && is(item, Namespaces)) ||
+      unreadable.some(({ reason, content }) => content && reason === 'unavailable'),
+  );
+  const own = new Set(held.map(({ target }) => target.name));
+  const others = [...namespaces.values()].filter(({ name, deletedAt }) => deletedAt !== undefined && !own.has(name));
+
+  return (held.length ? apiServices : []).map(({ item, service, dead, message }): Finding => {
+    const label: Label = {
+      stage: 'remove an API',
+      say: (subjects) =>
+        dead ? t`delete the dead ${named(subjects)}` : t`take away ${named(subjects)} (recreated afterwards)`,
+    };
+    const leftover = dead
+      ? t`${named([item])} is not recreated. Whatever its server stored is not deleted.`
+      : t`${named([item])} is still unavailable, and holds the next namespace too. What its server stores for this one is not deleted.`;
+    return {
+      targets: held.map(({ index }) => index),
+      cause: {
+        kind: 'apiservice',
+        key: `apiservice ${item.name}`,
+        summary: t`${named([item])} ${dead ? t`is dead (Service ${service} does not exist)` : t`is unavailable`}, and no namespace can finish deleting while it is.${
+          others.length
+            ? t` It also holds ${list(
+                others.map(({ name }) => name),
+                10,
+              )}, which will then go too.`
+            : []
+        }`,
+        evidence: [t`It reports: ${message}`],
+        advice: dead
+          ? undefined
+          : {
+              text: t`Repair the server behind Service ${service}.`,
+              commands: [`kubectl describe ${forKubectl(item)}`],
+            },
+      },
+      operations: held.map(
+        ({ index }): Operation => ({
+          action: { kind: dead ? 'delete' : 'borrow-api', item },
+          label,
+          needs: dead ? [] : ['force'],
+          targets: [index],
+          // It has a new UID each time it is put back.
+          byName: !dead,
+          argument: service,
+        }),
+      ),
+      leftovers: [{ key: refKey(item), text: leftover, commands: [], followUp: !dead }],
+    };
+  });
+};

@@ -1,0 +1,93 @@
+import { Crds, Namespaces } from '../../model/builtins.ts';
+import { is, typeName } from '../../model/objects.ts';
+import type { CorruptValue, Scope } from '../../model/snapshot.ts';
+import { list, t } from '../../model/text.ts';
+import { deletion } from '../destruction.ts';
+import { deleteKey, etcdByHand } from '../etcd.ts';
+import type { Case, Diagnose, Finding, Label } from '../finding.ts';
+import { agree, named, tally } from '../phrases.ts';
+
+const emptying: Label = {
+  stage: 'delete content',
+  say: (subjects) => t`delete the namespace's content: ${tally(subjects)}`,
+};
+
+/** Values that the API server can neither read nor delete. No API route exists. */
+export const corrupt: Diagnose = (facts) =>
+  facts.scopes.flatMap((scope) => [...knownKeys(facts, scope), ...unknownKeys(facts, scope)]);
+
+function knownKeys(facts: Case, scope: Scope): Finding[] {
+  const [first] = scope.corrupt;
+  if (!first) return [];
+  const refs = scope.corrupt.map(({ ref }) => ref);
+  const begun = scope.since !== undefined;
+  const content = scope.members.filter(({ role }) => role === 'content');
+  const isTarget = ({ ref }: CorruptValue) => ref.name === scope.target.name && (is(ref, Namespaces) || is(ref, Crds));
+  const operations = scope.corrupt.flatMap((value) => {
+    if (!value.revision) return [];
+    const needs = begun
+      ? []
+      : value.ref.type.namespaced || is(value.ref, Namespaces)
+        ? (['delete'] as const)
+        : (['delete', 'force'] as const);
+    const key = deleteKey({ ...value, revision: value.revision }, scope.index, [...needs]);
+    if (!isTarget(value)) return [key];
+    // Nothing else will empty a namespace that Kubernetes cannot read.
+    const rest = content
+      .filter(({ item }) => item.deletedAt === undefined)
+      .map((member) => deletion(facts, member, { label: emptying, needs: key.needs }));
+    return [...rest, { ...key, awaits: { gone: content.map(({ item }) => item) } }];
+  });
+  const why = t`The API server cannot decode or decrypt ${named(refs)}, so it can neither read nor delete ${agree(refs, 'it', 'them')}.`;
+  return [
+    {
+      targets: [scope.index],
+      cause: {
+        kind: 'etcd',
+        key: `undecodable ${typeName(first.ref.type)}`,
+        summary: t`${why}${operations.length ? [] : t` That takes access to etcd: see the etcd fallback.`}`,
+        evidence: [t`It says: ${first.message}`],
+        advice: {
+          text: t`If an encryption key was removed, put it back in the EncryptionConfiguration: then nothing is lost.`,
+          commands: [],
+        },
+      },
+      cautions: begun
+        ? []
+        : [
+            t`Nobody is known to have begun this deletion. ${named(refs)} cannot be read, so its annotations and dependents are unknown.`,
+          ],
+      operations,
+      blocks: !operations.length,
+      etcd: [
+        operations.length
+          ? {
+              text: t`${why} Keys: ${list(
+                scope.corrupt.map(({ key }) => key),
+                200,
+              )}`,
+              commands: [],
+            }
+          : etcdByHand(
+              facts,
+              why,
+              scope.corrupt.map(({ key }) => key),
+            ),
+      ],
+    },
+  ];
+}
+
+/** Not every decoding error names its key. */
+function unknownKeys(facts: Case, scope: Scope): Finding[] {
+  const entries = scope.unreadable.filter(({ reason, content }) => reason === 'storage' && content);
+  return (scope.corrupt.length ? [] : entries).map(({ type, message }) => ({
+    targets: [scope.index],
+    cause: {
+      kind: 'etcd',
+      key: `undecodable ${type}`,
+      summary: t`A stored value of ${type} cannot be decoded: ${message}. ${facts.etcd.state === 'verified' ? t`Make that object the target.` : t`Give unstick access to etcd, and it finds the key.`}`,
+    },
+    blocks: true,
+  }));
+}

@@ -1,0 +1,54 @@
+import type { Member } from '../../model/snapshot.ts';
+import { t } from '../../model/text.ts';
+import { type Diagnose, type Finding, type Label, on } from '../finding.ts';
+import { named } from '../phrases.ts';
+
+const label: Label = {
+  stage: 'release holders',
+  say: (subjects) => t`stop ${named(subjects)} from blocking its owner's deletion`,
+};
+
+/** Objects in foreground deletion that wait for each other. One edge is enough to break. */
+export const cycle: Diagnose = ({ doomed }) => {
+  const waiting = doomed.filter(
+    ({ item }) => item.deletedAt !== undefined && item.finalizers.includes('foregroundDeletion'),
+  );
+  const byUid = new Map(waiting.map((member) => [member.item.uid, member]));
+  const findings: Finding[] = [];
+  const visited = new Set<Member>();
+
+  function visit(member: Member, path: Member[]): void {
+    if (visited.has(member)) return;
+    visited.add(member);
+    for (const { uid, blockOwnerDeletion } of member.item.owners) {
+      const owner = blockOwnerDeletion ? byUid.get(uid) : undefined;
+      if (!owner) continue;
+      const trail = [...path, member];
+      if (!trail.includes(owner)) {
+        visit(owner, trail);
+        continue;
+      }
+      const items = trail.slice(trail.indexOf(owner)).map(({ item }) => item);
+      findings.push({
+        targets: [member.scope.index],
+        cause: {
+          kind: 'cycle',
+          key: `cycle ${uid}`,
+          summary: t`${named(items)} own each other, and each waits for the next to go.`,
+        },
+        operations: [
+          {
+            ...on(member),
+            action: { kind: 'unblock-owner', item: member.item, owner: uid },
+            label,
+            needs: [],
+            argument: uid,
+          },
+        ],
+      });
+    }
+  }
+  // In a fixed order, so that every inspection picks the same edge.
+  for (const uid of [...byUid.keys()].sort()) visit(byUid.get(uid) as Member, []);
+  return findings;
+};

@@ -1,0 +1,116 @@
+import { FLUX_RELEASES, foreignFinalizers, Namespaces, specFinalizers } from '../../model/builtins.ts';
+import { groupBy, groups, memoize, unique } from '../../model/collections.ts';
+import { type Item, is, typeName } from '../../model/objects.ts';
+import { knownOperator } from '../../model/operators.ts';
+import { controllerKey, lineage, type Member, type Scope } from '../../model/snapshot.ts';
+import { type Text, t, words } from '../../model/text.ts';
+import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
+import { agree, named, timeOfDay } from '../phrases.ts';
+import { skippedCleanup } from '../skipped-cleanup.ts';
+import { token } from '../tokens.ts';
+import { adviceFor, evidenceFor, type Verdict, verdictOn, wroteSinceDeletion } from '../verdict.ts';
+
+/** Objects that wait for a controller other than Kubernetes' own. */
+export const finalizer: Diagnose = (facts) => {
+  const holds = facts.doomed.flatMap((member) =>
+    foreignFinalizers(member.item, facts.bodies.get(member.item.uid)).map((name) => ({ member, name })),
+  );
+  return [...groupBy(holds, ({ member, name }) => controllerKey(name, member.item.type))].flatMap(([key, same]) => {
+    const controller = facts.controllers.get(key);
+    if (!controller) throw new Error(`The inspection has no evidence on ${key}`);
+    const { name } = same[0];
+    const members = same.map(({ member }) => member);
+    const active = members.some(({ item }) => wroteSinceDeletion(item, name));
+    return [...groupBy(members, ({ item }) => verdictOn(controller, name, item, active))].flatMap(([verdict, held]) => {
+      const items = held.map(({ item }) => item) as [Item, ...Item[]];
+      const complaints = complaintsOf(facts, items);
+      const marked = items.some(({ deletedAt }) => deletedAt !== undefined);
+      const operator = knownOperator(name, items[0].type.group)?.name;
+      const whose = t`${agree(items, 'its', 'their')} controller${operator ? t` (${words(operator)})` : []}`;
+      const cause = {
+        kind: 'finalizer',
+        key: `finalizer ${name}`,
+        summary: t`${named(items)} ${marked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(verdict)}.${complaints[0] ? t` ${complaints[0]}` : []}`,
+        evidence: [...evidenceFor(controller, name, items, active), ...complaints.slice(1, 6)],
+        advice: adviceFor(verdict, controller, items),
+      };
+      return [{ targets: targetsOf(held), cause }, ...removal(facts, name, verdict, held)];
+    });
+  });
+};
+
+function complaintsOf({ complaints }: Case, items: Item[]): Text[] {
+  const said = items.flatMap((item) => (complaints.get(item.uid) ?? []).map((message) => ({ item, message })));
+  return groups(said, ({ message }) => message).map((same) => {
+    const by = same.map(({ item }) => item);
+    return t`${items.length === 1 ? t`It` : named(by)} ${agree(by, 'reports', 'report')}: ${same[0].message}`;
+  });
+}
+
+function removal(facts: Case, name: string, verdict: Verdict, held: Member[]): Finding[] {
+  const gone = verdict === 'gone';
+  // Where nobody is left to act, the target's deletion counts too, so that later rounds fit in the first plan.
+  const isStuck = (member: Member) =>
+    gone
+      ? [member.scope.since, ...lineage(member).map(({ item }) => item.deletedAt)].some(facts.isOverdue)
+      : facts.isOverdue(member.item.deletedAt);
+  const [first, ...others] = held.filter((member) => gone || isStuck(member));
+  const waiting = held.filter((member) => !gone && !isStuck(member));
+  const due = waiting.reduce(
+    (min, { item }) => Math.min(min, (item.deletedAt ?? Infinity) + facts.rules.stuckAfter),
+    Infinity,
+  );
+  const until = due < Infinity ? t`; it has until ${timeOfDay(due)}` : [];
+  const turn: Finding = {
+    targets: targetsOf(waiting),
+    waits: [t`the controller of ${name} to release ${named(waiting.map(({ item }) => item))}${until}`],
+    changesAt: due,
+  };
+  if (!first) return [turn];
+
+  const invalid = new Map(facts.admission.invalid.map((entry) => [entry.member, entry]));
+  const labelFor = memoize(
+    (namespace: boolean, repaired: string): Label => ({
+      stage: namespace ? 'finalize' : 'remove finalizers',
+      say: (subjects) =>
+        t`remove ${name} from ${named(subjects)}${namespace ? t` once it is empty` : []}${repaired ? t`, repairing ${repaired} in the same patch` : []}`,
+    }),
+    (namespace, repaired) => `${namespace} ${repaired}`,
+  );
+  const insides = memoize((scope: Scope) => groupBy(scope.members, ({ parent }) => parent));
+
+  const operations = [first, ...others].flatMap((member): Operation[] => {
+    const { item, scope } = member;
+    const { repair, fields = [] } = invalid.get(member) ?? {};
+    const namespace = is(item, Namespaces);
+    // A namespace's content goes first, and so do a volume's attachments.
+    const before = (insides(scope).get(member) ?? []).filter(
+      ({ role }) => role === 'holder' || (namespace && role === 'content'),
+    );
+    const fluxReleases = typeName(item.type) === FLUX_RELEASES ? facts.scopes.filter(({ release }) => release) : [];
+    const common = {
+      ...on(member),
+      label: labelFor(namespace, repair ? fields.join(', ') : ''),
+      needs: gone && isStuck(member) && !repair ? [] : ['force' as const],
+      argument: [name, repair],
+      overridesController: !gone,
+      requires: fluxReleases.map(({ index }) => token.uninstalled(index)),
+      awaits: {
+        marked: item,
+        gone: unique([...before, ...fluxReleases.flatMap(({ members }) => members)].map((other) => other.item)),
+      },
+    };
+    const inSpec = namespace && specFinalizers(facts.bodies.get(item.uid)).includes(name);
+    // Without its own finalizer, a namespace would go while something unseen may still be in it.
+    const unguarded = namespace && !specFinalizers(facts.bodies.get(item.uid)).includes('kubernetes');
+    if (unguarded && (scope.corrupt.length || scope.unreadable.some(({ content }) => content))) return [];
+    return [
+      ...(inSpec ? [{ ...common, action: { kind: 'finalize' as const, item, finalizer: name } }] : []),
+      ...(item.finalizers.includes(name)
+        ? [{ ...common, action: { kind: 'remove-finalizer' as const, item, finalizer: name, repair } }]
+        : []),
+    ];
+  });
+  const leftovers = skippedCleanup(facts, name, [first.item, ...others.map(({ item }) => item)]);
+  return [{ targets: targetsOf([first, ...others]), operations, leftovers }, ...(waiting.length ? [turn] : [])];
+}

@@ -1,0 +1,45 @@
+import type { Diagnose } from '../finding.ts';
+import { admission } from './admission.ts';
+import { apiService } from './api-service.ts';
+import { builtIn } from './built-in.ts';
+import { comesBack } from './comes-back.ts';
+import { conversion } from './conversion.ts';
+import { corrupt } from './corrupt.ts';
+import { cycle } from './cycle.ts';
+import { finalizer } from './finalizer.ts';
+import { live } from './live.ts';
+import { namespace } from './namespace.ts';
+import { namespaceReleases } from './namespace-releases.ts';
+import { pod } from './pod.ts';
+import { pointers } from './pointers.ts';
+import { release } from './release.ts';
+import { schema } from './schema.ts';
+import { storage } from './storage.ts';
+import { stranded } from './stranded.ts';
+import { unlock } from './unlock.ts';
+import { unreadable } from './unreadable.ts';
+import { unserved } from './unserved.ts';
+
+/** Every cause, in the order in which a plan tells them. */
+export const causes: Diagnose[] = [
+  live,
+  release,
+  unlock,
+  stranded,
+  corrupt,
+  apiService,
+  builtIn,
+  cycle,
+  storage,
+  pod,
+  finalizer,
+  admission,
+  conversion,
+  schema,
+  unserved,
+  unreadable,
+  namespace,
+  comesBack,
+  pointers,
+  namespaceReleases,
+];

@@ -1,0 +1,41 @@
+import { Namespaces } from '../../model/builtins.ts';
+import { is } from '../../model/objects.ts';
+import { t } from '../../model/text.ts';
+import { cautionFor, deletion } from '../destruction.ts';
+import { type Diagnose, type Label, targetsOf } from '../finding.ts';
+import { agree, named } from '../phrases.ts';
+import { token } from '../tokens.ts';
+
+/** An object that nobody has asked to delete. */
+export const live: Diagnose = (facts) => {
+  const roots = facts.doomed.filter(
+    ({ item, scope }) => item === scope.root && item.deletedAt === undefined && scope.since === undefined,
+  );
+  if (!roots.length) return [];
+  const items = roots.map(({ item }) => item);
+  const label: Label = { stage: 'delete', say: (subjects) => t`delete ${named(subjects)}` };
+  return [
+    {
+      targets: targetsOf(roots),
+      cause: {
+        kind: 'live',
+        key: 'live',
+        summary: t`${named(items)} ${agree(items, 'is', 'are')} not stuck: no deletion was asked for.`,
+      },
+      cautions: [
+        cautionFor(
+          facts,
+          named(items),
+          roots.flatMap(({ scope }) => scope.members),
+        ),
+      ],
+      operations: roots.map((member) =>
+        deletion(facts, member, {
+          label,
+          needs: member.item.type.namespaced || is(member.item, Namespaces) ? ['delete'] : ['delete', 'force'],
+          provides: [token.begun(member.scope.index)],
+        }),
+      ),
+    },
+  ];
+};

@@ -1,0 +1,106 @@
+import { Namespaces, Pods, specFinalizers } from '../../model/builtins.ts';
+import { groupBy } from '../../model/collections.ts';
+import { digList, is } from '../../model/objects.ts';
+import type { Member } from '../../model/snapshot.ts';
+import { t } from '../../model/text.ts';
+import { deletion } from '../destruction.ts';
+import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
+import { agree, named, tally } from '../phrases.ts';
+
+const labels = {
+  nudge: { stage: 'nudge', say: () => t`wake the namespace controller with an annotation` },
+  content: {
+    stage: 'delete content',
+    say: (subjects) => t`delete what the namespace's deletion dooms: ${tally(subjects)}`,
+  },
+  finalize: { stage: 'finalize', say: (subjects) => t`finalize the empty ${named(subjects)}` },
+} satisfies Record<string, Label>;
+
+/** What the namespace controller has still to do, and what to do if it does not. */
+export const namespace: Diagnose = (facts) => {
+  const namespaces = facts.doomed.filter(({ item, role }) => role === 'target' && is(item, Namespaces));
+  if (!namespaces.length) return [];
+  const inside = groupBy(
+    facts.doomed.filter(({ role }) => role === 'content'),
+    ({ parent }) => parent,
+  );
+  const deleting = namespaces.filter(({ item }) => item.deletedAt !== undefined);
+  const items = namespaces.map(({ item }) => item);
+  const operations = [
+    ...namespaces.flatMap((member) => deleteContent(facts, member, inside.get(member) ?? [])),
+    // The controller sleeps for up to a minute after an error, and changes to the content do not wake it.
+    ...deleting
+      .filter(({ item, scope }) => !scope.target.failed?.includes(item.uid))
+      .map(
+        (member): Operation => ({
+          ...on(member),
+          action: { kind: 'nudge', item: member.item },
+          label: labels.nudge,
+          needs: [],
+          optional: true,
+        }),
+      ),
+  ];
+  return [
+    {
+      targets: targetsOf(namespaces),
+      operations,
+      waits: [t`Kubernetes to delete the ${agree(items, 'namespace', 'namespaces')}`],
+    },
+    ...empty(
+      facts,
+      deleting.filter((member) => !inside.has(member)),
+    ),
+  ];
+};
+
+function deleteContent(facts: Case, namespace: Member, content: Member[]): Operation[] {
+  const unconverted = new Set(facts.admission.unconverted.map(({ member }) => member));
+  const overdue = facts.isOverdue(namespace.item.deletedAt);
+  // As in Kubernetes, pods go first, so that none outlives the policies that confine it.
+  const pods = content.map(({ item }) => item).filter((item) => is(item, Pods));
+  return content
+    .filter((member) => member.item.deletedAt === undefined && (overdue || unconverted.has(member)))
+    .map((member) =>
+      deletion(facts, member, {
+        label: labels.content,
+        needs: [],
+        optional: !unconverted.has(member),
+        awaits: { marked: namespace.item, gone: is(member.item, Pods) ? undefined : pods },
+      }),
+    );
+}
+
+function empty(facts: Case, candidates: Member[]): Finding[] {
+  const blocked = new Set(facts.admission.blocks.flatMap(({ writes }) => writes.map(({ member }) => member)));
+  const members = candidates.filter(
+    (member) =>
+      facts.isOverdue(member.item.deletedAt) &&
+      specFinalizers(facts.bodies.get(member.item.uid)).includes('kubernetes') &&
+      !member.scope.unreadable.some(({ content }) => content) &&
+      member.scope.corrupt.length + member.scope.hidden.length + facts.apiServices.length === 0 &&
+      !blocked.has(member),
+  );
+  if (!members.length) return [];
+  const items = members.map(({ item }) => item);
+  return [
+    {
+      targets: targetsOf(members),
+      cause: {
+        kind: 'namespace-controller',
+        key: 'namespace-controller',
+        summary: t`${named(items)} ${agree(items, 'is', 'are')} empty, and the namespace controller has not finished. It may be asleep, or down.`,
+        evidence: [t`Discovery is complete, and every type was listed empty.`],
+      },
+      operations: members.map((member) => ({
+        ...on(member),
+        action: { kind: 'finalize', item: member.item, finalizer: 'kubernetes' },
+        label: labels.finalize,
+        needs: ['force'],
+        argument: 'kubernetes',
+        // A controller that has written conditions was alive not long ago, and may have a queue.
+        patience: digList(facts.bodies.get(member.item.uid), 'status', 'conditions').length ? 60_000 : 20_000,
+      })),
+    },
+  ];
+}

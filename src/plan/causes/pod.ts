@@ -1,0 +1,102 @@
+import { Nodes, Pods, podHasFinished } from '../../model/builtins.ts';
+import { groupBy, unique } from '../../model/collections.ts';
+import { digText, is } from '../../model/objects.ts';
+import type { Member } from '../../model/snapshot.ts';
+import { t } from '../../model/text.ts';
+import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
+import { agree, forKubectl, named, timeOfDay } from '../phrases.ts';
+
+const label: Label = { stage: 'force pods', say: (pods) => t`force-delete ${named(pods)}` };
+
+/** A pod goes only when its kubelet confirms that it has stopped. */
+export const pod: Diagnose = (facts) => {
+  const nodeOf = ({ item }: Member) => digText(facts.bodies.get(item.uid), 'spec', 'nodeName') ?? '';
+  function situation(member: Member) {
+    const { deletedAt, graceEndsAt = 0, uid } = member.item;
+    if (!nodeOf(member) || podHasFinished(facts.bodies.get(uid)) || deletedAt === graceEndsAt) return undefined;
+    const node = facts.nodes.get(nodeOf(member));
+    if (node === 'unreachable' || node === 'missing') return 'node';
+    if (deletedAt === undefined) return undefined;
+    return graceEndsAt > facts.now ? 'grace' : 'kubelet';
+  }
+  const pods = groupBy(
+    facts.doomed.filter(({ item }) => is(item, Pods)),
+    situation,
+  );
+  return [
+    ...[...groupBy(pods.get('node') ?? [], nodeOf)].map(([node, members]) => onLostNode(facts, node, members)),
+    ...(pods.has('grace') ? [inGrace(facts, pods.get('grace') ?? [])] : []),
+    ...[...groupBy(pods.get('kubelet') ?? [], nodeOf)].map(([node, members]) => unconfirmed(facts, node, members)),
+  ];
+};
+
+const force = (member: Member, optional = false): Operation => ({
+  ...on(member),
+  action: { kind: 'delete', item: member.item, withoutGrace: true },
+  label,
+  needs: ['force'],
+  argument: 'without grace',
+  awaits: { marked: member.item },
+  optional,
+  overridesController: optional,
+});
+
+const mayStillRun = (pods: Member[]) =>
+  t`A force-deleted pod may still be running, and a replacement then runs beside it. Be sure that ${named(pods.map(({ item }) => item))} can take that.`;
+
+function onLostNode({ nodes }: Case, node: string, members: Member[]): Finding {
+  const items = members.map(({ item }) => item);
+  const missing = nodes.get(node) === 'missing';
+  return {
+    targets: targetsOf(members),
+    cause: {
+      kind: 'node',
+      key: `node ${node}`,
+      summary: t`${named(items)} ${agree(items, 'is', 'are')} on node ${node}, which ${missing ? t`no longer exists` : t`is unreachable`} and cannot confirm a stop.`,
+      advice: missing
+        ? undefined
+        : {
+            text: t`Bring the node back, or confirm that the machine is off.`,
+            commands: [`kubectl describe ${forKubectl({ type: Nodes, name: node })}`],
+          },
+    },
+    cautions: [t`Confirm that the machine ${node} is off. ${mayStillRun(members)}`],
+    operations: members.map((member) => force(member)),
+  };
+}
+
+function inGrace(facts: Case, members: Member[]): Finding {
+  const items = members.map(({ item }) => item);
+  const end = Math.max(...unique(items.map(({ graceEndsAt = 0 }) => graceEndsAt)));
+  const overdue = members.filter(({ item }) => facts.isOverdue(item.deletedAt));
+  return {
+    targets: targetsOf(members),
+    cause: {
+      kind: 'grace-period',
+      key: 'grace-period',
+      summary: t`${named(items)} ${agree(items, 'is', 'are')} slow, not stuck: the grace period ends at ${timeOfDay(end)}.`,
+    },
+    cautions: overdue.length ? [mayStillRun(overdue)] : [],
+    operations: overdue.map((member) => force(member, true)),
+    waits: [t`${named(items)} to stop, until ${timeOfDay(end)}`],
+    changesAt: end,
+  };
+}
+
+function unconfirmed(facts: Case, node: string, members: Member[]): Finding {
+  const items = members.map(({ item }) => item);
+  return {
+    targets: targetsOf(members),
+    cause: {
+      kind: 'node',
+      key: `node ${node}`,
+      summary: t`The grace period of ${named(items)} is over, and the kubelet on ${node} has not confirmed a stop.`,
+      advice: {
+        text: t`The node is not known to be down, so its containers may still run. Look at its kubelet and container runtime.`,
+        commands: items.slice(0, 3).map((item) => `kubectl describe ${forKubectl(item)}`),
+      },
+    },
+    waits: [t`the kubelet on ${node}`],
+    blocks: items.some(({ graceEndsAt = 0 }) => facts.isOverdue(graceEndsAt + 30_000)),
+  };
+}

@@ -1,0 +1,36 @@
+import { ApiServices, ClusterRoleBindings, Volumes } from '../../model/builtins.ts';
+import { digText, type Item, is, refKey } from '../../model/objects.ts';
+import { excerpt } from '../../model/redact.ts';
+import { type Text, t } from '../../model/text.ts';
+import type { Case, Diagnose } from '../finding.ts';
+import { askFor, named } from '../phrases.ts';
+
+/** Cluster-scoped objects that point into the target and outlive it. They are reported, and never touched. */
+export const pointers: Diagnose = (facts) =>
+  facts.scopes.map(({ index, target, pointers }) => ({
+    targets: [index],
+    leftovers: pointers
+      // Kubernetes is about to remove a released volume whose policy is to delete it.
+      .filter((item) => !is(item, Volumes) || !isBeingReclaimed(facts, item))
+      .map((item) => ({
+        key: refKey(item),
+        text: t`${named([item])} ${consequence(facts, item, target.name)}. To remove it: ${askFor(item)}`,
+        commands: [],
+        followUp: true,
+      })),
+  }));
+
+const isBeingReclaimed = ({ bodies }: Case, { uid }: Item) =>
+  digText(bodies.get(uid), 'spec', 'persistentVolumeReclaimPolicy') === 'Delete' &&
+  digText(bodies.get(uid), 'status', 'phase') !== 'Failed';
+
+function consequence({ bodies }: Case, item: Item, namespace: string): Text {
+  if (is(item, Volumes)) {
+    const handle = digText(bodies.get(item.uid), 'spec', 'csi', 'volumeHandle');
+    return t`is retained with its data${handle ? t` (handle ${excerpt(handle)})` : []}`;
+  }
+  if (is(item, ClusterRoleBindings))
+    return t`still grants access to ServiceAccounts in ${namespace}, and will to any that are created there again`;
+  if (is(item, ApiServices)) return t`is served from ${namespace}, and will hold every namespace's deletion`;
+  return t`calls a Service in ${namespace}, and will be dead`;
+}

@@ -1,0 +1,49 @@
+import { groups, unique } from '../../model/collections.ts';
+import { typeName } from '../../model/objects.ts';
+import { list, t } from '../../model/text.ts';
+import { type Diagnose, type Label, type Operation, targetsOf } from '../finding.ts';
+import { agree, named } from '../phrases.ts';
+import { token } from '../tokens.ts';
+
+const anything = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+
+/** Objects that fail a schema tightened since they were written. A repair, if one was found, rides on the finalizer's step. */
+export const schema: Diagnose = ({ admission }) =>
+  groups(admission.invalid, ({ member }) => typeName(member.item.type)).map((same) => {
+    const { type } = same[0].member.item;
+    const items = same.map(({ member }) => member.item);
+    const fields = unique(same.flatMap((entry) => entry.fields));
+    const label: Label = {
+      stage: 'change a CRD',
+      say: (crds) => t`switch off validation in ${named(crds)} for a moment`,
+    };
+    const edits = [{ version: type.version, field: 'schema' as const, value: anything }];
+    return {
+      targets: targetsOf(same.map(({ member }) => member)),
+      cause: {
+        kind: 'schema',
+        key: `schema ${typeName(type)}`,
+        summary: t`${named(items)} ${agree(items, 'fails', 'fail')} the CRD's current schema${fields.length ? t` (${list(fields)})` : []}, so even removing a finalizer is refused.`,
+      },
+      operations: same.flatMap(({ member, crd, repair }): Operation[] => {
+        if (repair || !crd) return [];
+        const confirm = {
+          verb: 'UPDATE' as const,
+          ref: member.item,
+          finalizer: member.item.finalizers[0],
+          target: member.scope.index,
+        };
+        return [
+          {
+            action: { kind: 'edit-crd', item: crd, edits, confirm },
+            label,
+            needs: ['force'],
+            targets: [member.scope.index],
+            argument: edits,
+            provides: [token.write(confirm)],
+            awaits: { marked: member.item },
+          },
+        ];
+      }),
+    };
+  });

@@ -1,0 +1,80 @@
+import { Attachments, Claims, Pods } from '../../model/builtins.ts';
+import { groups } from '../../model/collections.ts';
+import { digText, is } from '../../model/objects.ts';
+import { list, t } from '../../model/text.ts';
+import { deletion } from '../destruction.ts';
+import { type Case, type Diagnose, type Finding, type Label, targetsOf } from '../finding.ts';
+import { agree, askFor, distinct, fullName, named } from '../phrases.ts';
+
+/** Claim and volume protection, resolved through what it waits for. */
+export const storage: Diagnose = (facts) => [...inUse(facts), ...held(facts), ...destroyed(facts)];
+
+const inUse = ({ doomed }: Case): Finding[] =>
+  doomed.flatMap(({ item, scope }): Finding[] => {
+    const [user, ...others] = scope.users.get(item.uid) ?? [];
+    if (!user) return [];
+    const users = [user, ...others];
+    const targets = [scope.index];
+    if (is(item, Claims)) {
+      const summary = t`${named([item])} is mounted by the running ${named(users)}. Stop what runs ${agree(users, 'it', 'them')}, and the claim goes by itself.`;
+      return [
+        { targets, cause: { kind: 'claim', key: `claim ${item.namespace}/${item.name}`, summary }, blocks: true },
+      ];
+    }
+    const summary = t`${named([item])} is bound to ${fullName(user)}, which still exists.`;
+    const refusal = t`${named([item])} is not deleted while its claim exists. That is a separate decision: ${askFor(user)}`;
+    return [{ targets, cause: { kind: 'volume', key: `volume ${item.name}`, summary }, refusal }];
+  });
+
+function held(facts: Case): Finding[] {
+  const pods: Label = { stage: 'release holders', say: (subjects) => t`delete the finished ${named(subjects)}` };
+  const attachments: Label = {
+    stage: 'release holders',
+    say: (subjects) => t`delete ${named(subjects)}, detaching the volume`,
+  };
+  return groups(
+    facts.doomed.filter(({ role }) => role === 'holder'),
+    ({ item }) => is(item, Pods),
+  ).map((members) => {
+    const items = members.map(({ item }) => item);
+    const holding = members.flatMap(({ parent }) => parent?.item ?? []);
+    const attached = is(members[0].item, Attachments);
+    const nodes = items.flatMap(({ uid }) => digText(facts.bodies.get(uid), 'spec', 'nodeName') ?? []);
+    return {
+      targets: targetsOf(members),
+      cause: attached
+        ? {
+            kind: 'volume',
+            key: 'volume attached',
+            summary: t`${named(holding)} ${agree(holding, 'is', 'are')} still attached to node ${list(nodes)}.`,
+          }
+        : {
+            kind: 'claim',
+            key: 'claim mounted',
+            summary: t`${named(holding)} ${agree(holding, 'is', 'are')} still mounted by ${named(items)}, finished or being deleted.`,
+          },
+      operations: members
+        .filter(({ item }) => item.deletedAt === undefined)
+        .map((member) =>
+          deletion(facts, member, {
+            label: attached ? attachments : pods,
+            needs: attached ? ['force'] : [],
+            awaits: { marked: member.parent?.item },
+          }),
+        ),
+    };
+  });
+}
+
+/** Finishing somebody else's deletion destroys data too. */
+function destroyed(facts: Case): Finding[] {
+  const begun = facts.doomed.filter(
+    (member) => !member.parent && member.scope.since !== undefined && facts.volumesUnder(member).length,
+  );
+  const volumes = distinct(begun.flatMap(facts.volumesUnder));
+  const caution = t`When this deletion finishes, the data on ${agree(volumes, 'volume', 'volumes')} ${list(
+    volumes.map(({ name }) => name),
+    50,
+  )} is destroyed. A backup holds manifests only.`;
+  return volumes.length ? [{ targets: targetsOf(begun), cautions: [caution] }] : [];
+}

@@ -1,0 +1,107 @@
+import { Crds, marks, Namespaces } from '../../model/builtins.ts';
+import { groups } from '../../model/collections.ts';
+import { type Item, type Manifest, type Ref, type ResourceType, typeName } from '../../model/objects.ts';
+import type { Scope } from '../../model/snapshot.ts';
+import { count, t } from '../../model/text.ts';
+import { type Case, type Diagnose, type Finding, type Label, targetsOf } from '../finding.ts';
+import { agree, askFor, distinct, named, tally } from '../phrases.ts';
+import { token } from '../tokens.ts';
+
+const label: Label = { stage: 'recreate', say: (subjects) => t`recreate ${named(subjects)} and delete it properly` };
+
+/** Objects that outlived a namespace or CRD whose deletion was forced. */
+export const stranded: Diagnose = (facts) => [
+  ...facts.scopes.flatMap((scope) => [...recreate(facts, scope), ...hidden(scope)]),
+  ...outside(facts),
+];
+
+/** The API refuses to change stranded objects until their container exists again. */
+function recreate(facts: Case, scope: Scope): Finding[] {
+  const { target, root, index, members, since } = scope;
+  const type = [Namespaces, Crds].find((container) => target.kind === 'object' && target.type === typeName(container));
+  const content = members.filter(({ role }) => role === 'content');
+  const waitsForDelete = root ? root.deletedAt === undefined : content.length > 0;
+  if (!type || since !== 0 || !waitsForDelete) return [];
+  const ref = { type, name: target.name };
+  const items = content.map(({ item }) => item);
+  const metadata = { name: target.name, annotations: { [marks.recreated]: 'true' } };
+  const manifest = type === Crds && !root ? minimalCrd(metadata, items) : { metadata };
+  const volumes = distinct(content.flatMap(facts.volumesUnder));
+  const grants = items.some((item) => item.type.kind === 'RoleBinding') ? t` Its RoleBindings still grant access.` : [];
+  return [
+    {
+      targets: [index],
+      cause: {
+        kind: 'stranded',
+        key: `stranded ${typeName(type)}/${target.name}`,
+        summary: t`${named([ref])} was forced away, and left ${tally(items)} stranded.${grants}`,
+      },
+      operations: [
+        {
+          action: { kind: 'recreate', ref, manifest },
+          label,
+          needs: type === Crds ? ['force'] : [],
+          targets: [index],
+          argument: volumes.map(({ uid }) => uid).sort(),
+          provides: [token.begun(index)],
+        },
+      ],
+    },
+  ];
+}
+
+function minimalCrd(metadata: Manifest['metadata'], instances: Item[]): Manifest {
+  const types = groups(instances, ({ type }) => type.version).map(([{ type }]): ResourceType => type);
+  const { group = '', resource: plural, kind, namespaced } = types[0] ?? {};
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  const approval: Record<string, string> = /(^|\.)(k8s|kubernetes)\.io$/.test(group)
+    ? { 'api-approved.kubernetes.io': 'unapproved, for deletion only' }
+    : {};
+  return {
+    metadata: { ...metadata, annotations: { ...metadata.annotations, ...approval } },
+    spec: {
+      group,
+      scope: namespaced ? 'Namespaced' : 'Cluster',
+      names: { plural, kind },
+      versions: types.map(({ version: name }, index) => ({ name, served: true, storage: index === 0, schema })),
+    },
+  };
+}
+
+/** Bringing a CRD back reaches into every namespace, so it is a target of its own. */
+const hidden = ({ hidden, index, root }: Scope): Finding[] =>
+  hidden.map(({ type, keys }) => ({
+    targets: [index],
+    cause: {
+      kind: 'stranded',
+      key: `stranded ${typeName(Crds)}/${type}`,
+      summary: t`etcd holds ${count(keys.length, 'object')} of ${type} here, whose CRD was forced away. Ask for ${askFor({ type: Crds, name: type })}.`,
+    },
+    blocks: !root,
+  }));
+
+/** An object in a vanished namespace, reached through some other target. */
+function outside({ doomed, namespaces }: Case): Finding[] {
+  const lost = doomed.filter(
+    ({ item, scope }) => item.namespace && !namespaces.has(item.namespace) && !isNamespaceTarget(scope),
+  );
+  return groups(
+    lost.filter(({ item }) => item.finalizers.length),
+    ({ item }) => item.namespace,
+  ).map((members) => {
+    const items = members.map(({ item }) => item);
+    const namespace: Ref = { type: Namespaces, name: members[0].item.namespace ?? '' };
+    return {
+      targets: targetsOf(members),
+      cause: {
+        kind: 'stranded',
+        key: `stranded namespaces/${namespace.name}`,
+        summary: t`${named(items)} ${agree(items, 'is', 'are')} stranded in the vanished namespace ${namespace.name}, where nothing can be changed. Ask for ${askFor(namespace)}.`,
+      },
+      blocks: members.some(({ stored }) => !stored),
+      withholds: items.map((ref) => token.write({ verb: 'UPDATE', ref })),
+    };
+  });
+}
+
+const isNamespaceTarget = ({ target }: Scope) => target.kind === 'object' && target.type === Namespaces.resource;

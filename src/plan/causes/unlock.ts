@@ -1,0 +1,38 @@
+import { t, words } from '../../model/text.ts';
+import { type Diagnose, type Finding, type Label, on } from '../finding.ts';
+import { timeOfDay } from '../phrases.ts';
+
+/** Marks a stale pending revision failed, and touches nothing else, so that `helm upgrade` works again. */
+export const unlock: Diagnose = (facts) =>
+  facts.scopes.flatMap(({ target, release, members, index }): Finding[] => {
+    const latest = release?.latest;
+    const member = members.find(({ item }) => item === latest?.item);
+    if (target.kind !== 'release' || !target.unlock || !member || !latest?.status.startsWith('pending')) return [];
+    const label: Label = {
+      stage: 'mark the release',
+      say: () => t`mark revision ${latest.number} as failed, and change nothing else`,
+    };
+    const wait = t`Revision ${latest.number} began at ${timeOfDay(latest.changedAt)}, so helm may still be at work. Ask again after ${timeOfDay(latest.changedAt + facts.rules.stuckAfter)}.`;
+    const undecodable =
+      latest.undecodable && t`Revision ${latest.number} cannot be decoded, so it cannot be rewritten.`;
+    return [
+      {
+        targets: [index],
+        cause: {
+          kind: 'helm',
+          key: 'helm pending',
+          summary: t`Revision ${latest.number} of ${target.name} has been ${words(latest.status)} since ${timeOfDay(latest.changedAt)}, so helm says that another operation is in progress.`,
+        },
+        refusal: undecodable || (facts.isOverdue(latest.changedAt) ? undefined : wait),
+        operations: [
+          {
+            ...on(member),
+            action: { kind: 'set-status', item: member.item, status: 'failed' },
+            argument: 'failed',
+            label,
+            needs: [],
+          },
+        ],
+      },
+    ];
+  });

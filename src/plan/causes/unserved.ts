@@ -1,0 +1,45 @@
+import { groups } from '../../model/collections.ts';
+import { dig, digList, digText } from '../../model/objects.ts';
+import { t } from '../../model/text.ts';
+import type { Diagnose, Label, Operation } from '../finding.ts';
+import { named } from '../phrases.ts';
+import { token } from '../tokens.ts';
+
+/** The namespace controller skips a CRD that serves no version, and its objects stay in etcd for good. */
+export const unserved: Diagnose = ({ scopes, bodies, etcd }) => {
+  const entries = scopes.flatMap((scope) => scope.unreadable.flatMap(({ crd }) => (crd ? [{ scope, crd }] : [])));
+  return groups(entries, ({ crd }) => crd.uid).map((same) => {
+    const { crd } = same[0];
+    const version =
+      digText(
+        digList(bodies.get(crd.uid), 'spec', 'versions').find((entry) => dig(entry, 'storage')),
+        'name',
+      ) ?? '';
+    const edits = [{ version, field: 'served' as const, value: true }];
+    const label: Label = {
+      stage: 'change a CRD',
+      say: (crds) => t`serve ${version} of ${named(crds)} to reach its objects (put back afterwards)`,
+    };
+    return {
+      targets: same.map(({ scope }) => scope.index),
+      cause: {
+        kind: 'unserved',
+        key: `unserved ${crd.name}`,
+        summary: t`${crd.name} serves no version, so its objects here${etcd.state === 'verified' ? [] : t`, if there are any,`} can be neither seen nor deleted.`,
+      },
+      operations: same.map(({ scope }): Operation => {
+        const itself = scope.members.some(({ item }) => item.uid === crd.uid);
+        return {
+          action: { kind: 'edit-crd', item: crd, edits },
+          label,
+          needs: ['force'],
+          targets: [scope.index],
+          argument: edits,
+          // Deleting the CRD would destroy objects that were never backed up.
+          provides: itself ? [token.write({ verb: 'DELETE', ref: crd })] : [],
+          optional: !itself && !scope.release,
+        };
+      }),
+    };
+  });
+};

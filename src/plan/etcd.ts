@@ -1,0 +1,92 @@
+import { subjectOf } from '../model/action.ts';
+import { allFinalizers, Crds, Namespaces } from '../model/builtins.ts';
+import { groups, unique } from '../model/collections.ts';
+import type { Consent } from '../model/consent.ts';
+import { keyOf } from '../model/etcd-keys.ts';
+import { is, type Ref } from '../model/objects.ts';
+import type { Advice } from '../model/plan.ts';
+import { sh } from '../model/shell.ts';
+import { list, type Text, t } from '../model/text.ts';
+import { type Case, type Finding, type Label, type Operation, targetsOf } from './finding.ts';
+import { named } from './phrases.ts';
+
+const say = (subjects: Ref[]) => t`save and delete the etcd key of ${named(subjects)}`;
+const labels = { object: { stage: 'etcd', say }, container: { stage: 'etcd', say } } satisfies Record<string, Label>;
+
+export function deleteKey(
+  { ref, key, revision }: { ref: Ref; key: string; revision: string },
+  target: number,
+  needs: Consent[],
+): Operation {
+  const contains = is(ref, Namespaces) ? 'namespace' : is(ref, Crds) ? 'type' : undefined;
+  return {
+    action: { kind: 'delete-key', ref, key, revision, contains },
+    label: contains ? labels.container : labels.object,
+    needs: [...needs, 'etcd'],
+    targets: [target],
+    argument: [key, revision],
+  };
+}
+
+/** The commands for a person who has the access that unstick lacks. */
+export function etcdByHand({ etcd }: Case, why: Text, keys: string[]): Advice {
+  const lacking = etcd.state === 'failed' ? t`etcd cannot be used: ${etcd.reason}` : t`unstick has no access to etcd.`;
+  return {
+    text: t`${why} ${lacking} These commands save each value and then delete exactly its key. On a managed cluster only the provider can run them, and they do not apply to other datastores, such as the SQL of k3s.`,
+    commands: keys.slice(0, 50).map((key) => {
+      const file = `${key.slice(1).replace(/[^\w.-]/g, '_')}.json`;
+      return sh`etcdctl get -w json -- ${key} > ${file} && etcdctl del -- ${key}`;
+    }),
+  };
+}
+
+/**
+ * The last resort for an object whose approved API step met a server error that no cause explains. It is offered only
+ * where the API steps alone would have ended the object, and at no lower risk, so it is never a way round a refusal.
+ */
+export function afterServerErrors(facts: Case, operations: Operation[]): Finding[] {
+  const failed = new Set(facts.scopes.flatMap(({ target }) => target.failed ?? []));
+  for (const { writes } of facts.admission.blocks)
+    for (const { member } of writes) failed.delete(member?.item.uid ?? '');
+  const ending = operations.filter(
+    ({ action, member }) =>
+      member && failed.has(member.item.uid) && subjectOf(action) === member.item && action.kind !== 'nudge',
+  );
+  const candidates = groups(ending, ({ member }) => member).flatMap((own) => {
+    const { member } = own[0];
+    const removed = own.flatMap(({ action }) => ('finalizer' in action ? action.finalizer : []));
+    const holding =
+      member && allFinalizers(member.item, facts.bodies.get(member.item.uid)).some((name) => !removed.includes(name));
+    const isParent = member?.scope.members.some(({ parent, role }) => parent === member && role !== 'dependent');
+    const begun = member?.item.deletedAt !== undefined || own.some(({ action }) => action.kind === 'delete');
+    return member && begun && !holding && !isParent ? [{ member, own, key: keyOf(facts.etcdPrefix, member.item) }] : [];
+  });
+  if (!candidates.length) return [];
+  const members = candidates.map(({ member }) => member);
+  const keys = candidates.map(({ key }) => key);
+  const why = t`The API step for ${named(members.map(({ item }) => item))} failed with a server error that no cause explains.`;
+  const usable = facts.etcd.state === 'verified';
+  return [
+    {
+      targets: targetsOf(members),
+      cause: { kind: 'etcd', key: 'server-error', summary: why },
+      etcd: [
+        usable
+          ? { text: t`${why} It is tried again first. Keys: ${list(keys, 200)}`, commands: [] }
+          : etcdByHand(facts, why, keys),
+      ],
+      operations: (usable ? candidates : []).map(({ member, own, key }) => ({
+        // A key's revision is its object's resourceVersion.
+        ...deleteKey(
+          { ref: member.item, key, revision: member.item.resourceVersion },
+          member.scope.index,
+          unique(own.flatMap(({ needs }) => needs)),
+        ),
+        member,
+        insteadOf: own,
+        awaits: own[0].awaits,
+        optional: true,
+      })),
+    },
+  ];
+}

@@ -1,0 +1,78 @@
+import { allFinalizers, builtInFinalizers, Events } from '../model/builtins.ts';
+import { groupBy, groups, unique, uniqueBy } from '../model/collections.ts';
+import { is, typeName } from '../model/objects.ts';
+import type { Inventory, TreeNode } from '../model/plan.ts';
+import { controllerKey, type Member } from '../model/snapshot.ts';
+import { list, t, words } from '../model/text.ts';
+import type { Case, Finding } from './finding.ts';
+import { plural } from './phrases.ts';
+import { verdictOn, wroteSinceDeletion } from './verdict.ts';
+
+const roles: Partial<Record<Member['role'], string>> = {
+  volume: 'data destroyed',
+  managed: 'pruned',
+  holder: 'holds it',
+};
+
+export function inventory(facts: Case, findings: Finding[]): Inventory {
+  const members = uniqueBy(
+    facts.scopes.flatMap((scope) => scope.members),
+    ({ item }) => item.uid,
+  );
+  const children = groupBy(
+    members.filter(({ item }) => !is(item, Events)),
+    ({ parent }) => parent,
+  );
+  const finalizersOf = ({ item }: Member) => allFinalizers(item, facts.bodies.get(item.uid));
+
+  function branch(siblings: Member[]): TreeNode[] {
+    const remarks = (member: Member) =>
+      [
+        member.item.deletedAt !== undefined && 'deleting',
+        roles[member.role],
+        finalizersOf(member).length > 0 && `held by ${finalizersOf(member).join(', ')}`,
+      ]
+        .filter(Boolean)
+        .join(', ');
+    return groups(siblings, (member) => `${typeName(member.item.type)} ${remarks(member)}`)
+      .sort((a, b) => finalizersOf(b[0]).length - finalizersOf(a[0]).length)
+      .map((same) => {
+        const { type } = same[0].item;
+        const what =
+          same.length > 2
+            ? `${same.length} ${plural(type)}`
+            : `${type.kind} ${same.map(({ item }) => item.name).join(', ')}`;
+        const remark = remarks(same[0]);
+        return {
+          label: remark ? `${what} (${remark})` : what,
+          children: branch(same.flatMap((member) => children.get(member) ?? [])),
+        };
+      });
+  }
+
+  const holds = members.flatMap((member) => finalizersOf(member).map((name) => ({ name, item: member.item })));
+  const etcd = findings.flatMap((finding) => finding.etcd ?? []);
+  return {
+    tree: branch(children.get(undefined) ?? []),
+    resources: groups(members, ({ item }) => `${typeName(item.type)} ${item.namespace}`).map((same) => ({
+      kind: same[0].item.type.kind,
+      namespace: same[0].item.namespace,
+      names: same.map(({ item }) => item.name),
+    })),
+    finalizers: [...groupBy(holds, ({ name, item }) => controllerKey(name, item.type))].map(([key, same]) => {
+      const { name, item } = same[0];
+      const controller = facts.controllers.get(key);
+      const active = same.some((hold) => wroteSinceDeletion(hold.item, name));
+      const verdicts = controller ? unique(same.map((hold) => verdictOn(controller, name, hold.item, active))) : [];
+      const builtIn = builtInFinalizers.get(name);
+      return {
+        name,
+        kind: item.type.kind,
+        count: same.length,
+        controller: builtIn ? t`Kubernetes; waits for ${words(builtIn)}` : list(verdicts.map(words)),
+      };
+    }),
+    releases: findings.flatMap((finding) => finding.releases ?? []),
+    etcd: etcd.length ? etcd : [{ text: t`None is needed: the API can do everything in this plan.`, commands: [] }],
+  };
+}

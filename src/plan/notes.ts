@@ -1,0 +1,18 @@
+import { list, type Text, t } from '../model/text.ts';
+import type { Case } from './finding.ts';
+import { named } from './phrases.ts';
+
+export const minorVersion = ({ cluster }: Case): number => Number(/^v\d+\.(\d+)/.exec(cluster.version)?.[1]);
+
+/** The limits of an inspection. */
+export function inspectionNotes(facts: Case): Text[] {
+  const { admission, etcd, cluster } = facts;
+  return [
+    minorVersion(facts) < 17 && t`Kubernetes ${cluster.version} is older than any that unstick is tested on.`,
+    admission.notProbed && t`Admission was not probed, since these credentials may not write: ${admission.notProbed}`,
+    admission.unread.length && t`Admission was not fully checked: ${list(admission.unread)} cannot be listed.`,
+    admission.onLoan.length &&
+      t`${named(admission.onLoan)} carries an exemption. If the run that made it has died, the next run or ${'unstick doctor --fix'} removes it.`,
+    etcd.state === 'failed' && t`etcd was not checked: ${etcd.reason}`,
+  ].filter((note) => Array.isArray(note));
+}

@@ -1,0 +1,148 @@
+import { changedBy, subjectOf } from '../model/action.ts';
+import { Volumes } from '../model/builtins.ts';
+import { groupBy, groups, uniqueBy } from '../model/collections.ts';
+import { digText, is } from '../model/objects.ts';
+import type { Leftover, Plan } from '../model/plan.ts';
+import type { Rules } from '../model/rules.ts';
+import { lineage, mustGo, type Snapshot } from '../model/snapshot.ts';
+import { flatten, type Text, t } from '../model/text.ts';
+import { causes } from './causes/index.ts';
+import { afterServerErrors } from './etcd.ts';
+import type { Case, Finding, Operation } from './finding.ts';
+import { inventory } from './inventory.ts';
+import { inspectionNotes } from './notes.ts';
+import { fullName } from './phrases.ts';
+import { protection } from './protection.ts';
+import { isFinished, statusOf } from './status.ts';
+import { batches, type Identified, identify, toSteps } from './steps.ts';
+import { withoutDependants } from './tokens.ts';
+import { unexplained } from './unexplained.ts';
+
+/** A plan, and what it takes to carry it out. */
+export interface Work {
+  plan: Plan;
+  /** The operations of each of the plan's steps. */
+  batches: [Identified, ...Identified[]][];
+  /** Targets that cannot finish, whatever is approved. */
+  blocked: Set<number>;
+  /** When the plan will change by time alone. */
+  changesAt: number;
+  /** What is left behind if these operations run. Without any: what is left behind regardless. */
+  leftoversOf(operations?: Operation[]): Leftover[];
+}
+
+/**
+ * Works out causes, steps and leftovers. `borrowed` are the exemptions and temporary edits that the present run has in
+ * place: they hide their own causes from the snapshot, and a follow-up plan will need them again.
+ */
+export function plan(snapshot: Snapshot, rules: Rules, borrowed: Operation[] = []): Work {
+  const facts = toCase(snapshot, rules);
+  const diagnosed = causes.flatMap((diagnose) => diagnose(facts)).filter(({ targets }) => targets.length);
+  const stillBorrowed = borrowed.filter(({ targets }) =>
+    targets.some((index) => facts.scopes[index] && !isFinished(facts.scopes[index])),
+  );
+  const offered = [...diagnosed.flatMap(({ operations = [] }) => operations), ...stillBorrowed];
+  const fallbacks = afterServerErrors(facts, offered);
+  offered.push(...fallbacks.flatMap(({ operations = [] }) => operations));
+  const findings = [
+    ...diagnosed,
+    ...fallbacks,
+    ...unexplained(facts, [...diagnosed, ...fallbacks]),
+    ...protectedThings(facts, offered),
+  ];
+
+  const refused = new Set(findings.flatMap(({ refusal, targets }) => (refusal ? targets : [])));
+  const permitted = identify(
+    snapshot.cluster.uid,
+    offered.filter(({ targets }) => !targets.some((index) => refused.has(index))),
+  );
+  const possible = withoutDependants(
+    permitted,
+    findings.flatMap(({ withholds = [] }) => withholds),
+  );
+  const ordered = batches(possible);
+
+  const open = findings.filter(({ targets }) => !targets.every((index) => refused.has(index)));
+  function leftoversOf(operations?: Operation[]): Leftover[] {
+    const actions = new Set(operations?.map(({ action }) => action));
+    const relevant = open.filter((finding) =>
+      operations ? finding.operations?.some(({ action }) => actions.has(action)) : !finding.operations?.length,
+    );
+    return relevant.flatMap(({ leftovers = [] }) => leftovers);
+  }
+  const texts = (from: Finding[], pick: (finding: Finding) => Text[] | undefined) =>
+    uniqueBy(
+      from.flatMap((finding) => pick(finding) ?? []),
+      flatten,
+    );
+  const toldCauses = findings.flatMap(({ cause, targets }) => (cause ? [{ evidence: [], ...cause, targets }] : []));
+  return {
+    plan: {
+      cluster: snapshot.cluster,
+      at: new Date(snapshot.now).toISOString(),
+      targets: snapshot.scopes.map(statusOf),
+      cautions: texts(open, ({ cautions }) => cautions),
+      causes: groups(toldCauses, ({ summary }) => flatten(summary)).map((same) => ({
+        ...same[0],
+        targets: same.flatMap(({ targets }) => targets),
+      })),
+      steps: toSteps(ordered),
+      waits: texts(open, ({ waits }) => waits),
+      refusals: texts(findings, ({ refusal }) => refusal && [refusal]),
+      leftovers: uniqueBy([...leftoversOf(possible), ...leftoversOf()], ({ key }) => key),
+      notes: [...inspectionNotes(facts), ...texts(findings, ({ notes }) => notes)],
+      inventory: inventory(facts, findings),
+    },
+    batches: ordered,
+    blocked: new Set([...refused, ...findings.flatMap(({ blocks, targets }) => (blocks ? targets : []))]),
+    changesAt: findings.reduce((soonest, { changesAt = Infinity }) => Math.min(soonest, changesAt), Infinity),
+    leftoversOf,
+  };
+}
+
+function toCase(snapshot: Snapshot, rules: Rules): Case {
+  const members = snapshot.scopes.flatMap((scope) => scope.members);
+  const destroyed = members.filter(
+    ({ item }) =>
+      is(item, Volumes) && digText(snapshot.bodies.get(item.uid), 'spec', 'persistentVolumeReclaimPolicy') === 'Delete',
+  );
+  const under = groupBy(
+    destroyed.flatMap((volume) => lineage(volume).map((above) => ({ above, volume }))),
+    ({ above }) => above,
+  );
+  return {
+    ...snapshot,
+    rules,
+    doomed: snapshot.scopes.flatMap((scope) => (isFinished(scope) ? [] : scope.members.filter(mustGo))),
+    isOverdue: (since) => since !== undefined && Math.max(0, snapshot.now - since) >= rules.stuckAfter,
+    volumesUnder: (member) => (under.get(member) ?? []).map(({ volume }) => volume.item),
+  };
+}
+
+/** Any step can let Kubernetes go on to destroy the rest, so one protected object stops its whole target. */
+function protectedThings(facts: Case, operations: Operation[]): Finding[] {
+  const why = protection(facts);
+  const touched = [
+    ...facts.scopes.flatMap((scope) =>
+      isFinished(scope) ? [] : scope.members.map((member) => ({ ref: member.item, member, targets: [scope.index] })),
+    ),
+    ...operations.flatMap(({ action, member, targets }) => {
+      // A hook's record is a member, and has been judged as one.
+      const refs =
+        action.kind === 'run-hook'
+          ? [action.ref, ...changedBy(action).slice(1)]
+          : [subjectOf(action), ...changedBy(action)];
+      return refs.map((ref) => ({ ref, member, targets }));
+    }),
+  ];
+  const hits = touched.flatMap(({ ref, member, targets }) => {
+    const reason = why(ref, member);
+    return reason
+      ? targets.map((target) => ({
+          target,
+          refusal: t`${fullName(ref)} is protected: ${reason}. No flag overrides that.`,
+        }))
+      : [];
+  });
+  return uniqueBy(hits, ({ target }) => target).map(({ target, refusal }) => ({ targets: [target], refusal }));
+}

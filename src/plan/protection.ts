@@ -1,0 +1,33 @@
+import { isTiller } from '../helm/record.ts';
+import { marks, Namespaces } from '../model/builtins.ts';
+import { type Item, is, type Ref } from '../model/objects.ts';
+import { HOME_NAMESPACE } from '../model/rules.ts';
+import type { Member } from '../model/snapshot.ts';
+import { type Text, t } from '../model/text.ts';
+import type { Case } from './finding.ts';
+
+const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease', HOME_NAMESPACE];
+
+const isAnnotated = (item?: Ref | Item) =>
+  !!item && 'annotations' in item && item.annotations[marks.protected]?.trim().toLowerCase() === 'true';
+
+/** Makes the test for why an object may not be changed or destroyed, whatever the flags. */
+export function protection({ rules, namespaces }: Case) {
+  const escaped = (pattern: string) => pattern.replace(/[^\w*]/g, '\\$&').replace(/\*+/g, '.*');
+  const listed = rules.protected.map((pattern) => ({ pattern, matches: new RegExp(`^${escaped(pattern)}$`, 'i') }));
+
+  return (ref: Ref | Item, member?: Member): Text | undefined => {
+    const annotation = `${marks.protected}: "true"`;
+    if (isAnnotated(ref)) return t`it is annotated ${annotation}`;
+    const itself = is(ref, Namespaces);
+    if (itself && systemNamespaces.includes(ref.name)) return t`it is a system namespace`;
+    const name = itself ? ref.name : ref.namespace;
+    if (!name) return undefined;
+    if (isAnnotated(namespaces.get(name))) return t`its namespace is annotated ${annotation}`;
+    const rule = listed.find(({ matches }) => matches.test(name));
+    if (rule) return t`the configuration protects ${rule.pattern}`;
+    const ownTillerRecord = member?.role === 'record' && isTiller(member.item);
+    const lifted = name === 'kube-system' && (rules.allowKubeSystem || ownTillerRecord);
+    return (name === 'kube-system' || name === HOME_NAMESPACE) && !lifted ? t`it is in ${name}` : undefined;
+  };
+}

@@ -1,0 +1,88 @@
+import { Crds, Events, isAdmission, isCustom, Namespaces } from '../model/builtins.ts';
+import { groupBy } from '../model/collections.ts';
+import type { Consent } from '../model/consent.ts';
+import { type Item, is } from '../model/objects.ts';
+import type { Release } from '../model/release.ts';
+import { lineage, type Member, mustGo, type Scope } from '../model/snapshot.ts';
+import { list, type Text, t } from '../model/text.ts';
+import { deletion } from './destruction.ts';
+import type { Case, Finding, Label, Operation } from './finding.ts';
+import { fullName, named, tally } from './phrases.ts';
+
+/** What every namespace has, and what controllers make for other objects. */
+const isIncidental = (item: Item) =>
+  is(item, Events) ||
+  item.owners.length > 0 ||
+  'helm.sh/hook' in item.annotations ||
+  /^(endpoints\/.*|serviceaccounts\/default|configmaps\/kube-root-ca\.crt|secrets\/default-token-\w{5})$/.test(
+    `${item.type.resource}/${item.name}`,
+  );
+
+export function deleteObjects(
+  facts: Case,
+  scope: Scope,
+  release: Release,
+  needs: Consent[],
+  isHome: (member: Member) => boolean,
+  order: (member: Member) => Partial<Operation>,
+): Finding[] {
+  const tops = scope.members.filter(({ role }) => role === 'target');
+  const inside = groupBy(
+    scope.members.filter(({ role }) => role === 'content'),
+    ({ parent }) => parent,
+  );
+  const bystanders = (member: Member) =>
+    (inside.get(member) ?? []).map(({ item }) => item).filter((item) => is(member.item, Crds) || !isIncidental(item));
+  // An operator has to outlive the custom resources whose finalizers it clears.
+  const operated = scope.members
+    .filter(
+      (member) =>
+        mustGo(member) &&
+        member.item.finalizers.length &&
+        lineage(member).some(({ role, item }) => role === 'target' && isCustom(item.type)),
+    )
+    .map(({ item }) => item);
+  function stageOf(member: Member): Label['stage'] {
+    if (isHome(member)) return 'delete the home';
+    if (is(member.item, Crds) || is(member.item, Namespaces)) return 'delete containers';
+    return isAdmission(member.item)
+      ? 'delete webhooks'
+      : isCustom(member.item.type)
+        ? 'delete custom resources'
+        : 'delete';
+  }
+  const pending = tops.filter(({ item }) => item.deletedAt === undefined);
+  return [
+    ...groupBy(
+      pending,
+      (member) =>
+        `${stageOf(member)} ${release.unproven.has(member.item.uid)} ${bystanders(member).length > 0 && member.item.uid}`,
+    ).values(),
+  ].map((members) => {
+    const [first] = members;
+    const stage = stageOf(first);
+    const unproven = release.unproven.has(first.item.uid);
+    const taken = bystanders(first);
+    const why: Text = taken.length
+      ? t`, which also deletes ${tally(taken)} that are not the release's`
+      : unproven
+        ? t`, though no ownership mark and record together prove ${members.length === 1 ? t`it` : t`them`} the release's`
+        : [];
+    const label: Label = { stage, say: (subjects) => t`delete ${named(subjects)}${why}` };
+    const awaits = stage === 'delete' || stage === 'delete containers' ? { gone: operated } : undefined;
+    return {
+      targets: [scope.index],
+      cautions: taken.length
+        ? [t`Deleting ${named([first.item])} takes these with it: ${list(taken.map(fullName), 20)}.`]
+        : [],
+      operations: members.map((member) =>
+        deletion(facts, member, {
+          label,
+          needs: unproven || taken.length ? [...needs, 'force'] : needs,
+          awaits,
+          ...order(member),
+        }),
+      ),
+    };
+  });
+}

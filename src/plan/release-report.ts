@@ -1,0 +1,62 @@
+import { groupBy } from '../model/collections.ts';
+import type { Leftover } from '../model/plan.ts';
+import type { Release, Revision } from '../model/release.ts';
+import type { Scope } from '../model/snapshot.ts';
+import { type ReleaseTarget, requestWords } from '../model/target.ts';
+import { count, list, request, type Text, t, words } from '../model/text.ts';
+import type { Finding } from './finding.ts';
+import { fullName, timeOfDay } from './phrases.ts';
+
+export const describeRevision = ({ number, status, tiller, item, undecodable }: Revision): Text =>
+  t`revision ${number}, ${words(status)}, in ${tiller ? t`Tiller's ` : []}${fullName(item)}${undecodable ? t` (undecodable: ${words(undecodable)})` : []}`;
+
+const keptBecause = {
+  policy: 'by its resource policy',
+  adopted: 'as another release has adopted it',
+  history: 'since it holds the history',
+};
+
+/** What a plan says about a release, apart from its steps. */
+export function describeRelease({ index }: Scope, target: ReleaseTarget, release: Release): Finding {
+  const { revisions, migrated, badDocuments, vanishedKinds, kept } = release;
+  const undecodable = revisions.filter((revision) => revision.undecodable);
+  const details = [
+    migrated &&
+      (target.tillerNamespace
+        ? t`It was migrated from Helm 2. Only Tiller's records are removed; the objects are the new release's, and stay.`
+        : t`It was migrated from Helm 2, and both generations have records. Tiller's are purged without being followed. To remove those alone: ${request(requestWords({ ...target, tillerNamespace: revisions[0]?.item.namespace }))}`),
+    undecodable.length &&
+      t`Revision ${list(undecodable.map(({ number }) => t`${number}`))} cannot be decoded, so objects were searched for by their ownership marks.`,
+    badDocuments &&
+      t`${count(badDocuments, 'document')} of its manifest cannot be parsed, so objects were also searched for by their ownership marks.`,
+    vanishedKinds.length && t`The cluster no longer has ${list(vanishedKinds)}, so those count as gone.`,
+  ].filter((detail) => Array.isArray(detail));
+  const { key, summary } = situation(target, release);
+  return {
+    targets: [index],
+    cause: { kind: 'helm', key: `helm ${key}`, summary: [...summary, ...details.flatMap((detail) => t` ${detail}`)] },
+    releases: revisions.map((revision) => t`${target.name}: ${describeRevision(revision)}`),
+    leftovers: [...groupBy(kept, ({ why }) => why)].map(
+      ([why, same]): Leftover => ({
+        key: `kept ${why} ${target.namespace}/${target.name}`,
+        text: t`Kept ${words(keptBecause[why])}: ${list(
+          same.map(({ item }) => fullName(item)),
+          30,
+        )}.`,
+        commands: [],
+        followUp: false,
+      }),
+    ),
+  };
+}
+
+function situation(target: ReleaseTarget, { latest }: Release): { key: string; summary: Text } {
+  if (!latest) {
+    const summary = t`Release ${target.name} has no record, but objects carry its marks. Its namespace may have gone first, or it may be alive in a store that unstick cannot see, such as Helm's SQL driver.`;
+    return { key: 'without records', summary };
+  }
+  const state = t`Release ${target.name}${latest.tiller ? t` (Helm 2)` : []} has been ${words(latest.status)} since ${timeOfDay(latest.changedAt)}`;
+  if (!latest.status.startsWith('pending')) return { key: latest.status, summary: t`${state}.` };
+  const unlock = request(requestWords({ ...target, noHooks: false, keepHistory: false, unlock: true }));
+  return { key: 'pending', summary: t`${state}. If you only want helm to work on it again, ask for ${unlock}.` };
+}
