@@ -1,0 +1,70 @@
+import { canTry, dryRun } from '../../inspect/dry-run.ts';
+import { asApiError } from '../../kube/errors.ts';
+import { username } from '../../kube/identity.ts';
+import type { ActionOf } from '../../model/action.ts';
+import { marks } from '../../model/builtins.ts';
+import { Problem } from '../../model/problem.ts';
+import { t } from '../../model/text.ts';
+import { replaceCurrent } from '../change.ts';
+import { conditionalFor, expressionsFor, SELF_REVIEWS, withoutExemptions } from '../exemptions.ts';
+import { borrow } from '../loans.ts';
+import { poll } from '../poll.ts';
+import type { Effect, Session } from '../session.ts';
+
+export async function exempt(session: Session, { gate, cover, confirm }: ActionOf<'exempt'>): Promise<Effect> {
+  const { kube, signal } = session;
+  const what = { kind: 'exemption', resource: gate.item.type.resource, name: gate.item.name } as const;
+  const loan = await borrow(session, { ...what, original: undefined });
+  const apply = (expressions: string[]) =>
+    replaceCurrent(kube, gate.item, (current) => {
+      const manifest = withoutExemptions(current, loan.id);
+      const part = conditionalFor(manifest, gate);
+      if (!part) return undefined;
+      const marker = {
+        ...loan,
+        what: { ...what, original: { gate: gate.name, matchConditions: part.matchConditions ?? [] } },
+      };
+      const ours = expressions.map((expression, index) => ({ name: `${marks.loan}${loan.id}.${index}`, expression }));
+      part.matchConditions = [...(part.matchConditions ?? []), ...ours];
+      manifest.metadata.annotations = {
+        ...manifest.metadata.annotations,
+        [marks.loan + loan.id]: JSON.stringify(marker),
+      };
+      return manifest;
+    });
+
+  /** Learns our own name, past this webhook if it stands in the way of that too. */
+  async function whoAmI(): Promise<string | undefined> {
+    let answer = await username(kube).catch(asApiError);
+    if (answer instanceof Error) {
+      await apply([SELF_REVIEWS]);
+      await poll(2000, signal, async () => {
+        answer = await username(kube).catch(asApiError);
+        return !(answer instanceof Error);
+      });
+    }
+    return answer instanceof Error ? undefined : answer;
+  }
+  const needsName = cover.home || cover.named.length > 0;
+  if (needsName) session.username ??= await whoAmI();
+  // Another webhook blocks the question too. Once that is lifted, this exemption is made again.
+  if (needsName && !session.username) return 'postponed';
+  if (!(await apply(expressionsFor(cover, session.username)))) return 'unneeded';
+  session.liftedAt = Date.now();
+
+  let stillBlocks = false;
+  const started = Date.now();
+  await poll(canTry(confirm) ? 10_000 : 0, signal, async () => {
+    if (!canTry(confirm)) return true;
+    const { error, readded } = await dryRun(kube, confirm, { timeout: 1000 });
+    stillBlocks = error?.gate?.name === gate.name;
+    // A timeout or a changed result names nobody, and may be another webhook's doing.
+    const anonymous = readded || (error && !error.gate && [0, 422].includes(error.status));
+    return !stillBlocks && (!anonymous || Date.now() - started > 1500);
+  });
+  if (stillBlocks)
+    throw new Problem(
+      t`The exemption from ${gate.name} did not take effect. Something, such as GitOps, may be reverting it.`,
+    );
+  return 'changed';
+}

@@ -1,0 +1,66 @@
+import { stringify } from 'yaml';
+import { type Entry, readBackup } from '../execute/backup-store.ts';
+import { discover, typeOfKind } from '../kube/discovery.ts';
+import { asApiError } from '../kube/errors.ts';
+import { getObject, METADATA } from '../kube/objects.ts';
+import { flatMapAsync, uniqueBy } from '../model/collections.ts';
+import { groupOf, type Manifest } from '../model/objects.ts';
+import { Problem } from '../model/problem.ts';
+import { sh } from '../model/shell.ts';
+import { t } from '../model/text.ts';
+import type { Cluster } from './cluster.ts';
+import { restorable } from './restorable.ts';
+
+const first = ['Namespace', 'CustomResourceDefinition', 'PersistentVolume', 'ServiceAccount'];
+const rank = ({ kind = '' }: Manifest) => (first.includes(kind) ? first.indexOf(kind) : first.length);
+
+/** A backup as YAML that `kubectl apply` restores. Raw etcd values come as comments that say how to put them back. */
+export async function backupYaml(cluster: Cluster, id: string): Promise<string> {
+  const entries: Entry[] = [];
+  await readBackup(cluster.kube, id, (entry) => entries.push(entry));
+  if (!entries.length) {
+    throw new Problem(
+      t`${cluster.name} has no backup ${id}. Backups are kept for 30 days; ${'unstick history'} lists the runs.`,
+    );
+  }
+  const objects = entries
+    .flatMap((entry) => ('object' in entry ? [entry.object] : []))
+    .sort((a, b) => rank(a) - rank(b));
+  const owners = await livingOwners(cluster, objects);
+  const twice = objects.some(({ kind }) => kind === 'CustomResourceDefinition')
+    ? ' Run it twice: instances need their CRD first.'
+    : '';
+  return [
+    `# Backup ${id}: manifests only, Secrets included. Restore with kubectl apply -f.${twice}\n`,
+    ...entries.flatMap((entry) => ('key' in entry ? rawValue(entry) : [])),
+    // kubectl reads YAML 1.1, where a bare yes or 010 is not a string.
+    ...objects.map((object) => `---\n${stringify(restorable(object, owners), { compat: 'yaml-1.1', lineWidth: 0 })}`),
+  ].join('');
+}
+
+const rawValue = ({ key, revision, value }: Extract<Entry, { key: string }>) =>
+  [
+    `The raw value of ${JSON.stringify(key)} at revision ${revision}. To put it back:`,
+    `  ${sh`printf %s ${value} | base64 -d | etcdctl put -- ${key}`.replace(/[\r\n\u0085\u2028\u2029]/g, '?')}`,
+  ]
+    .map((line) => `# ${line}\n`)
+    .join('');
+
+/** A reference to an owner that has gone would have the restored object collected at once. */
+async function livingOwners({ kube }: Cluster, objects: Manifest[]): Promise<Set<string>> {
+  const saved = new Set(objects.map(({ metadata }) => metadata.uid));
+  const references = objects.flatMap(({ metadata }) =>
+    (metadata.ownerReferences ?? []).map((owner) => ({ ...owner, namespace: metadata.namespace })),
+  );
+  const outside = uniqueBy(references, ({ uid }) => uid).filter(({ uid }) => !saved.has(uid));
+  const discovery = outside.length ? await discover(kube) : { types: [], failed: [] };
+  return new Set(
+    await flatMapAsync(outside, async ({ apiVersion, kind, name, namespace, uid }) => {
+      const type = typeOfKind(discovery, groupOf(apiVersion), kind);
+      const live = type && (await getObject(kube, { type, name, namespace }, METADATA).catch(asApiError));
+      return live && !(live instanceof Error) && live.metadata.uid === uid && !live.metadata.deletionTimestamp
+        ? [uid]
+        : [];
+    }),
+  );
+}

@@ -1,0 +1,76 @@
+import type { Etcd } from '../etcd/client.ts';
+import type { Cluster } from '../inspect/cluster.ts';
+import { isOwnEtcd } from '../inspect/etcd-identity.ts';
+import { createKube, type Kube } from '../kube/client.ts';
+import { connect } from '../kube/connection.ts';
+import { METADATA, objectPath } from '../kube/objects.ts';
+import type { ClusterAccess, EtcdAccess } from '../model/access.ts';
+import { Namespaces } from '../model/builtins.ts';
+import { DEFAULT_PREFIX } from '../model/etcd-keys.ts';
+import { digText } from '../model/objects.ts';
+import { Problem } from '../model/problem.ts';
+import type { Rules } from '../model/rules.ts';
+import { t } from '../model/text.ts';
+
+export type { Cluster };
+
+const FIRST_CONTACT = 10_000;
+
+export async function openCluster(access: ClusterAccess, rules: Rules): Promise<Cluster> {
+  const connection = await connect(access.kubeconfig);
+  const kube = createKube(connection);
+  const etcdPrefix = `/${access.etcd?.prefix ?? DEFAULT_PREFIX}`.replace(/\/+/g, '/').replace(/\/$/, '');
+  let etcd: Promise<Etcd | Problem> | undefined;
+  async function close() {
+    const client = await etcd;
+    if (!(client instanceof Problem)) client?.close();
+    await connection.dispatcher.destroy();
+  }
+  try {
+    const [system, version] = await Promise.all([
+      kube.send({
+        path: objectPath({ type: Namespaces, name: 'kube-system' }),
+        accept: METADATA,
+        timeout: FIRST_CONTACT,
+      }),
+      kube.send({ path: '/version', timeout: FIRST_CONTACT }),
+    ]);
+    const uid = digText(system, 'metadata', 'uid');
+    if (!uid)
+      throw new Problem(
+        t`${connection.server.host} does not answer like a Kubernetes API server. Check the kubeconfig's server address.`,
+      );
+    return {
+      name: access.name ?? connection.context,
+      uid,
+      version: digText(version, 'gitVersion') ?? 'unknown',
+      namespace: connection.namespace,
+      kube,
+      rules,
+      etcdPrefix,
+      async etcd() {
+        etcd ??= access.etcd && openEtcd(kube, access.etcd, etcdPrefix);
+        return etcd;
+      },
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+async function openEtcd(kube: Kube, access: EtcdAccess, prefix: string): Promise<Etcd | Problem> {
+  let etcd: Etcd | undefined;
+  try {
+    etcd = await (await import('../etcd/client.ts')).connectEtcd(access);
+    if (await isOwnEtcd(kube, etcd, prefix)) return etcd;
+    throw new Problem(
+      t`The configured etcd does not hold this cluster under ${prefix}. Check its endpoints and prefix.`,
+    );
+  } catch (error) {
+    etcd?.close();
+    if (error instanceof Problem) return error;
+    throw error;
+  }
+}

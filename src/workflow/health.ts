@@ -1,0 +1,78 @@
+import { abandonedLoans, describeLoan, putBackAbandoned } from '../execute/loans.ts';
+import { asApiError } from '../kube/errors.ts';
+import { dig } from '../model/objects.ts';
+import { HOME_NAMESPACE } from '../model/rules.ts';
+import { list, type Text, t } from '../model/text.ts';
+import type { Cluster } from './cluster.ts';
+
+interface Check {
+  ok: boolean;
+  text: Text;
+}
+
+const everything = (...verbs: string[]) => verbs.map((verb) => ({ verb, group: '*', resource: '*' }));
+const toPlan = everything('get', 'list', 'watch');
+const toRun = [
+  ...everything('patch', 'update', 'delete'),
+  { verb: 'create', group: '', resource: 'namespaces' },
+  { verb: 'create', group: '', resource: 'secrets', namespace: HOME_NAMESPACE },
+  { verb: 'create', group: '', resource: 'configmaps', namespace: HOME_NAMESPACE },
+  { verb: 'create', group: 'coordination.k8s.io', resource: 'leases', namespace: HOME_NAMESPACE },
+];
+
+/** A cluster's permissions, its etcd, and anything left borrowed. With `fix`, that is put back. */
+export async function checkCluster(cluster: Cluster, options: { readOnly: boolean; fix: boolean }): Promise<Check[]> {
+  const failed = (error: unknown) => [{ ok: false, text: asApiError(error).text }];
+  const checks = [permissions(cluster, options.readOnly), etcd(cluster), loans(cluster, options.fix)];
+  return (await Promise.all(checks.map((check) => check.catch(failed)))).flat();
+}
+
+async function permissions({ kube }: Cluster, readOnly: boolean): Promise<Check[]> {
+  const missing = await Promise.all(
+    [...toPlan, ...(readOnly ? [] : toRun)].map(async (resourceAttributes) => {
+      const body = {
+        apiVersion: 'authorization.k8s.io/v1',
+        kind: 'SelfSubjectAccessReview',
+        spec: { resourceAttributes },
+      };
+      const review = await kube.send({
+        method: 'POST',
+        path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
+        body,
+      });
+      return dig(review, 'status', 'allowed') ? [] : [`${resourceAttributes.verb} ${resourceAttributes.resource}`];
+    }),
+  );
+  const command = `unstick init --rbac${readOnly ? ' --read-only' : ''} | kubectl apply -f -`;
+  return [
+    missing.flat().length
+      ? { ok: false, text: t`Permissions are missing: ${list(missing.flat(), 10)}. To grant them: ${command}` }
+      : { ok: true, text: t`It has the permissions to plan${readOnly ? [] : t` and to run`}.` },
+  ];
+}
+
+async function etcd(cluster: Cluster): Promise<Check[]> {
+  const client = await cluster.etcd();
+  if (client instanceof Error) return [{ ok: false, text: client.text }];
+  return [
+    {
+      ok: true,
+      text: client
+        ? t`etcd answers, and is this cluster's.`
+        : t`No etcd is configured, so plans give its commands to a person.`,
+    },
+  ];
+}
+
+async function loans({ kube }: Cluster, fix: boolean): Promise<Check[]> {
+  const checks = fix
+    ? (await putBackAbandoned(kube)).map(({ loan, failure }) => ({
+        ok: !failure,
+        text: t`${describeLoan(loan)} ${failure ? t`could not be put back. ${failure.text}` : t`is now put back.`}`,
+      }))
+    : (await abandonedLoans(kube)).map((loan) => ({
+        ok: false,
+        text: t`${describeLoan(loan)} was not put back. Run ${'unstick doctor --fix'}.`,
+      }));
+  return checks.length ? checks : [{ ok: true, text: t`No exemption or temporary change is left behind.` }];
+}

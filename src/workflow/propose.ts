@@ -1,0 +1,66 @@
+import { releaseNameOf } from '../helm/record.ts';
+import { inspect } from '../inspect/inspect.ts';
+import { createReader, type Reader } from '../inspect/reader.ts';
+import { findRecords } from '../inspect/release-records.ts';
+import { type ResolveOptions, resolve } from '../inspect/resolve.ts';
+import { findType } from '../inspect/type-names.ts';
+import { discover } from '../kube/discovery.ts';
+import { nearest } from '../model/nearest.ts';
+import type { Plan } from '../model/plan.ts';
+import { Problem } from '../model/problem.ts';
+import type { Scope } from '../model/snapshot.ts';
+import { requestWords, type Target, type TargetRequest } from '../model/target.ts';
+import { request, t, words } from '../model/text.ts';
+import { plan } from '../plan/plan.ts';
+import type { Cluster } from './cluster.ts';
+
+/** Plans what was asked for. It changes nothing. */
+export async function propose(
+  cluster: Cluster,
+  requests: TargetRequest[],
+  options: ResolveOptions = {},
+): Promise<Plan> {
+  const reader = await createReader(cluster);
+  const snapshot = await inspect(reader, await resolve(reader, requests, options));
+  for (const scope of snapshot.scopes) await checkRelease(reader, scope);
+  return plan(snapshot, cluster.rules).plan;
+}
+
+/** A fresh plan for the targets of an earlier one. It tells whether they have gone since. */
+export async function proposeAgain(cluster: Cluster, targets: Target[]): Promise<Plan> {
+  return plan(await inspect(await createReader(cluster), targets), cluster.rules).plan;
+}
+
+/** Tells for each type whether it lives in namespaces; undefined for one that the cluster does not serve. */
+export async function scopesOfTypes(cluster: Cluster): Promise<(type: string) => boolean | undefined> {
+  const discovery = await discover(cluster.kube);
+  return (type) => findType(discovery, type)?.namespaced;
+}
+
+/** To a run these states mean that it is done. As a first request they are a mistake. */
+async function checkRelease(reader: Reader, { target, release, members }: Scope): Promise<void> {
+  if (target.kind !== 'release') return;
+  const status = release?.latest?.status;
+  if (!members.length) {
+    const names = (await findRecords(reader, target.namespace, 'owner=helm')).flatMap(
+      (item) => releaseNameOf(item) ?? [],
+    );
+    const near = nearest(target.name, names);
+    const hint = near
+      ? t`Did you mean ${request(requestWords({ ...target, name: near }))}?`
+      : t`Check the name and the namespace. For a Helm 2 release whose Tiller was elsewhere, add ${'--tiller-namespace NAMESPACE'}.`;
+    throw new Problem(
+      t`There is no release ${target.name} in ${target.namespace}: no record, and no object with its marks. ${hint}`,
+    );
+  }
+  if (target.unlock && !status?.startsWith('pending')) {
+    throw new Problem(
+      t`Release ${target.name} is ${words(status ?? 'unknown')}, not pending, so there is nothing to unlock.`,
+    );
+  }
+  if (target.keepHistory && status === 'uninstalled') {
+    throw new Problem(
+      t`Release ${target.name} is already deleted. To purge its history: ${request(requestWords({ ...target, keepHistory: false }))}`,
+    );
+  }
+}

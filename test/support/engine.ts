@@ -1,0 +1,70 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import { ticketFor } from '../../src/model/approval.ts';
+import { parseComment } from '../../src/model/command.ts';
+import { defaultRules } from '../../src/model/rules.ts';
+import { flatten } from '../../src/model/text.ts';
+import { openCluster } from '../../src/workflow/cluster.ts';
+import { unattendedFollowUp } from '../../src/workflow/follow-up.ts';
+import { propose } from '../../src/workflow/propose.ts';
+import { run } from '../../src/workflow/run.ts';
+
+const newId = () => randomBytes(4).toString('hex');
+
+export const approvalOf = (plan, consent = [], rest = {}) => ({
+  id: randomUUID(),
+  ticket: ticketFor(newId(), plan),
+  consent,
+  skip: [],
+  requestedBy: ['alice'],
+  approvedBy: ['bob'],
+  source: 'test',
+  ...rest,
+});
+
+/** unstick's engine under its shipped RBAC. Every call opens the cluster anew, as every delivery does. */
+export function engine(plane, { kubeconfig = plane.kubeconfig, etcd, ...rules } = {}) {
+  async function using(work) {
+    const access = { kubeconfig: { kind: 'caller', path: kubeconfig }, etcd };
+    const cluster = await openCluster(access, { ...defaultRules, stuckAfter: 0, ...rules });
+    return work(cluster).finally(cluster.close);
+  }
+  const plan = (words) => using((cluster) => propose(cluster, parseComment(`/unstick ${words}`).targets));
+  const execute = (approval, options) => using((cluster) => run(cluster, approval, { timeout: 120_000, ...options }));
+  return {
+    using,
+    plan,
+    run: execute,
+    /** Plans and runs once. */
+    async apply(words, consent, options) {
+      const planned = await plan(words);
+      return { plan: planned, ...(await execute(approvalOf(planned, consent), options)) };
+    },
+    /** Goes through follow-up plans as `--yes` does, and returns the last result. */
+    async finish(words, consent) {
+      const approvals = [approvalOf(await plan(words), consent)];
+      for (;;) {
+        const result = await execute(approvals.at(-1));
+        const next = result.followUp && unattendedFollowUp(approvals, result.attempt, result.followUp, newId());
+        if (!next) return { ...result, plans: approvals.length };
+        approvals.push(next);
+      }
+    },
+  };
+}
+
+const isText = (value) =>
+  Array.isArray(value) && value.every((span) => typeof span === 'string' || span?.code !== undefined || span?.request);
+
+/** Any part of a plan or result as plain words. */
+export function said(value) {
+  if (isText(value)) return flatten(value);
+  return value && typeof value === 'object' ? Object.values(value).map(said).join('\n') : String(value ?? '');
+}
+
+/** Each step as `[flags] summary`, without the nudges. */
+export const stepsOf = (plan) =>
+  plan.steps
+    .map(({ needs, summary }) => `${needs.length ? `[${needs}] ` : ''}${flatten(summary)}`)
+    .filter((line) => !line.endsWith('annotation'));
+
+export const kindsOf = (plan) => plan.causes.map(({ kind }) => kind);
