@@ -26,7 +26,8 @@ async function dispatch(command: TerminalCommand): Promise<number> {
         printAs(command.output, document, json);
         return 0;
       }
-      throw new Error(`${command.kind} is not wired yet`);
+      if (command.kind === 'doctor') throw new Error('doctor is not wired yet');
+      return (await import('../cli/main.ts')).main(command, env);
   }
 }
 

@@ -1,0 +1,34 @@
+import type { Environment } from '../config/environment.ts';
+import { readNamedFile } from '../config/files.ts';
+import type { EtcdAccess } from '../model/access.ts';
+import type { Connection } from '../model/command/terminal.ts';
+import { defaultRules } from '../model/rules.ts';
+import { t } from '../model/text.ts';
+import { type Cluster, openCluster } from '../workflow/cluster.ts';
+
+/** Opens the caller's own cluster. */
+export async function connect({ kubeconfig, context, stuckAfter }: Connection, env: Environment): Promise<Cluster> {
+  return openCluster(
+    { kubeconfig: { kind: 'caller', path: kubeconfig, context }, etcd: await etcdAccess(env) },
+    { ...defaultRules, stuckAfter: stuckAfter ?? defaultRules.stuckAfter },
+  );
+}
+
+/** The variables that etcdctl reads. Like it, we take endpoints without a scheme. */
+async function etcdAccess(env: Environment): Promise<EtcdAccess | undefined> {
+  const endpoints = env.ETCDCTL_ENDPOINTS?.split(/[\s,]+/).filter(Boolean);
+  if (!endpoints?.length) return undefined;
+  const read = (name: string) => {
+    const path = env[name]?.trim();
+    return path ? readNamedFile(path, t`${name}`) : undefined;
+  };
+  const [ca, cert, key] = await Promise.all(['ETCDCTL_CACERT', 'ETCDCTL_CERT', 'ETCDCTL_KEY'].map(read));
+  const scheme = ca || cert ? 'https://' : 'http://';
+  return {
+    endpoints: endpoints.map((endpoint) => (endpoint.includes('://') ? endpoint : scheme + endpoint)),
+    ca,
+    cert,
+    key,
+    prefix: env.UNSTICK_ETCD_PREFIX?.trim() || undefined,
+  };
+}

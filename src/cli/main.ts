@@ -1,0 +1,56 @@
+import type { Environment } from '../config/environment.ts';
+import { consentFlags } from '../model/command/table.ts';
+import type { TerminalCommand } from '../model/command.ts';
+import { t } from '../model/text.ts';
+import { historyView } from '../render/history.ts';
+import { planView } from '../render/plan.ts';
+import { scanView } from '../render/scan.ts';
+import { backupYaml } from '../workflow/backup.ts';
+import type { Cluster } from '../workflow/cluster.ts';
+import { propose } from '../workflow/propose.ts';
+import { scan } from '../workflow/scan.ts';
+import { apply } from './apply.ts';
+import { connect } from './connect.ts';
+import { history } from './history.ts';
+import { exitCode, printAs, report } from './output.ts';
+import { suggestions } from './spelling.ts';
+
+type ClusterCommand = Extract<TerminalCommand, { kind: 'plan' | 'apply' | 'scan' | 'history' | 'backup' }>;
+
+/** Carries out a command on the caller's own cluster, and gives the exit code. */
+export async function main(command: ClusterCommand, env: Environment): Promise<number> {
+  let cluster: Cluster | undefined;
+  try {
+    cluster = await connect(command, env);
+    if (command.kind === 'apply') return await apply(cluster, command);
+    await read(cluster, command);
+    return exitCode.ok;
+  } catch (error) {
+    return report(error, suggestions(command));
+  } finally {
+    await cluster?.close();
+  }
+}
+
+async function read(cluster: Cluster, command: Exclude<ClusterCommand, { kind: 'apply' }>): Promise<void> {
+  const suggest = suggestions(command);
+  switch (command.kind) {
+    case 'plan': {
+      const { targets, output, details } = command;
+      const plan = await propose(cluster, targets, { defaultNamespace: cluster.namespace ?? 'default' });
+      const layout = output === 'markdown' ? 'folded' : details ? 'full' : 'summary';
+      const next = { command: suggest.apply(targets), allow: consentFlags, lead: t`Type` };
+      return printAs(output, planView(plan, { layout, next }), plan, suggest);
+    }
+    case 'scan': {
+      const found = await scan(cluster);
+      return printAs(command.output, scanView(found), found, suggest);
+    }
+    case 'history': {
+      const records = await history(cluster, command);
+      return printAs(command.output, historyView(cluster.name, records), records, suggest);
+    }
+    case 'backup':
+      process.stdout.write(await backupYaml(cluster, command.id));
+  }
+}
