@@ -14,7 +14,7 @@ planLifetime: 1h
 # approvers:
 #   teams: [sre]
 
-# Further rules for one cluster, on top of those above.
+# Settings for one cluster. They replace those above, except that protected names add up.
 # clusters:
 #   production:
 #     approvals: 2

@@ -65,7 +65,10 @@ export async function createOnce<T>(create: () => Promise<T>, find: () => Promis
   return create();
 }
 
-/** For `catch`: a 404 becomes undefined. */
+/** For `catch`: what is not found, or was deleted, becomes undefined. */
 export function unlessMissing(error: unknown): undefined {
-  if (statusOf(error) !== 404) throw error;
+  if (statusOf(error) !== 404 && statusOf(error) !== 410) throw error;
 }
+
+/** For a client in a terminal, where Octokit would print each 404 that is expected. */
+export const silent = { debug() {}, info() {}, warn() {}, error() {} };

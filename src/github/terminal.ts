@@ -1,22 +1,67 @@
-import type { Environment } from '../config/environment.ts';
-import type { OperatorConfig } from '../config/operator.ts';
+import { Octokit } from '@octokit/rest';
+import { githubApiUrl } from '../config/app.ts';
+import { type Environment, required } from '../config/environment.ts';
+import { loadOperatorConfig } from '../config/operator.ts';
 import type { TerminalCommand } from '../model/command.ts';
-import type { Text } from '../model/text.ts';
+import { Problem } from '../model/problem.ts';
+import { count, t } from '../model/text.ts';
+import { type Document, paragraph } from '../render/document.ts';
+import { scanView } from '../render/scan.ts';
+import { scan } from '../workflow/scan.ts';
+import { withCluster } from './cluster.ts';
+import { gitHubProblem } from './failure.ts';
+import { openForFindings, resolveGone } from './incident/from-scan.ts';
+import { incidentHistory, incidentTable } from './incident/history.ts';
+import { incidentList } from './incident/views.ts';
+import { type Repository, repositoryOf } from './repository.ts';
+import { printing } from './request.ts';
+import { retrySafely, silent, unlessMissing } from './retry.ts';
+import { chooseCluster, loadTerms } from './terms.ts';
 
-type Command<Kind> = Extract<TerminalCommand, { kind: Kind }>;
+export { checkApp } from './check-app.ts';
+
+type Command = Extract<TerminalCommand, { kind: 'history' | 'scan' }>;
+type Result = { document: Document; json: unknown };
 
 /** `history --repo` and `scan --open-issues`. The caller prints `json` under `-o json`, and otherwise `document`. */
-export async function repositoryCommand(
-  _command: Command<'history' | 'scan'>,
-  _env: Environment,
-): Promise<{ document: never; json: unknown }> {
-  throw new Error('Not implemented yet');
+export async function repositoryCommand(command: Command, env: Environment): Promise<Result> {
+  try {
+    const repository = await openRepository(command.repo ?? '', env);
+    if (command.kind === 'scan') return await scanToIssues(repository, command.cluster, env);
+    const incidents = await incidentHistory(repository, command);
+    return { document: incidentTable(incidents), json: incidents };
+  } catch (error) {
+    throw gitHubProblem(error) ?? error;
+  }
 }
 
-/** For `doctor`: the App's key, permissions and events, and its installation on each configured repository. */
-export async function checkApp(
-  _app: { appId: string | number; privateKey: string; baseUrl?: string },
-  _config: OperatorConfig,
-): Promise<{ ok: boolean; text: Text }[]> {
-  throw new Error('Not implemented yet');
+async function openRepository(fullName: string, env: Environment): Promise<Repository> {
+  const auth = required(env, 'GITHUB_TOKEN', 'a token for the repository, such as the output of: gh auth token');
+  const github = new (Octokit.plugin(retrySafely))({ auth, baseUrl: githubApiUrl(env), log: silent });
+  const [owner = '', repo = ''] = fullName.split('/');
+  const found = await github.rest.repos.get({ owner, repo }).catch(unlessMissing);
+  if (!found) throw new Problem(t`There is no repository ${fullName}, or ${'GITHUB_TOKEN'} may not see it.`);
+  return repositoryOf(github, found.data);
+}
+
+async function scanToIssues(repository: Repository, name: string | undefined, env: Environment): Promise<Result> {
+  const config = await loadOperatorConfig(env);
+  const all = await loadTerms(repository, config);
+  const terms = chooseCluster(all, name);
+  const options = printing(all, terms.cluster);
+  return withCluster({ config, env }, terms, async (cluster) => {
+    const found = await scan(cluster);
+    const resolved = await resolveGone(repository, cluster, found, options);
+    const { opened, known, deferred } = await openForFindings(repository, found, options);
+    return {
+      json: { ...found, incidents: { opened, known, resolved, deferred } },
+      document: [
+        ...scanView(found),
+        ...incidentList('Opened', opened),
+        ...incidentList('Open already', known),
+        ...incidentList('Resolved, since the target has gone', resolved),
+        ...paragraph(deferred ? t`The next scan opens ${count(deferred, 'more incident')}.` : []),
+      ],
+    };
+  });
 }

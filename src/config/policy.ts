@@ -1,0 +1,51 @@
+import { z } from 'zod';
+import { Duration } from './duration.ts';
+import { NamespacePattern } from './operator.ts';
+
+const withoutAt = (name: string) => name.replace(/^@/, '');
+
+const User = z
+  .string()
+  .trim()
+  .regex(/^@?\w[\w-]*$/, 'expected one GitHub login; a team goes under teams')
+  .transform(withoutAt);
+
+const Team = z
+  .string()
+  .trim()
+  .regex(/^@?([\w-]+\/)?\w[\w.-]*$/, "expected a team's slug, as in its URL, such as sre or acme/sre")
+  .transform(withoutAt);
+
+const People = z
+  .strictObject({
+    users: z.array(User).default([]).describe('GitHub logins.'),
+    teams: z.array(Team).default([]).describe('Team slugs. Members of child teams count, and invited people do not.'),
+  })
+  .refine(({ users, teams }) => users.length + teams.length > 0, 'list at least one user or team');
+export type People = z.infer<typeof People>;
+
+const DAY = 86_400_000;
+
+const settings = {
+  requesters: People.optional().describe('Who may ask for a plan or a scan. They need write access too.'),
+  approvers: People.optional().describe('Who may approve a plan. They need write access too.'),
+  approvals: z
+    .int()
+    .min(0, 'expected 0 or more')
+    .optional()
+    .describe("People besides the requester who must approve. The operator's number holds if it is higher."),
+  protected: z.array(NamespacePattern).default([]).describe('Namespaces that no step may touch. * is a wildcard.'),
+  planLifetime: Duration.refine((ms) => ms > 0 && ms <= DAY, 'expected more than 0 and at most 24h')
+    .optional()
+    .describe('How long a plan can be approved, up to 24h. The default is 1h.'),
+};
+
+/** A repository's `.github/unstick.yml`. It can only tighten the operator's configuration. */
+export const Policy = z.strictObject({
+  ...settings,
+  clusters: z
+    .record(z.string(), z.strictObject(settings))
+    .default({})
+    .describe('Settings for one cluster. They replace those above, except that protected names add up.'),
+});
+export type Policy = z.infer<typeof Policy>;

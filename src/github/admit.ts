@@ -1,0 +1,51 @@
+import { Problem } from '../model/problem.ts';
+import { t } from '../model/text.ts';
+import { markdown } from '../render/markdown.ts';
+import { problemView } from '../render/problem.ts';
+import { logFailure } from './failure.ts';
+import { accessOf } from './people.ts';
+import type { Delivery, Request } from './request.ts';
+import { POLICY_FILE, type Terms } from './terms.ts';
+import { notesOf } from './thread.ts';
+
+const MOST_DENIALS = 5;
+
+/** Whether the person has write access. One who has not learns only that, and cannot make unstick say it often. */
+export async function hasWriteAccess({ repository, thread, person, comment }: Delivery): Promise<boolean> {
+  const { write, role } = await accessOf(repository, person);
+  if (write) return true;
+  // Everybody can read a public repository, so there that role is a stranger's.
+  if (!repository.isPrivate && /^(none|read)$/.test(role)) return false;
+  if (notesOf(await thread.comments(), 'denial').length >= MOST_DENIALS) return false;
+  const next = comment ? [] : t` Someone who has it can comment ${'/unstick'} here.`;
+  const reason = t`unstick needs write access to this repository, and the role of ${person.login} is ${role}.${next}`;
+  await thread.post(markdown(problemView(new Problem(reason))), { kind: 'denial', key: `denial:${person.id}` });
+  return false;
+}
+
+export function admit(delivery: Delivery, terms: Terms[]): Request {
+  const [team] = terms.flatMap(({ requesters, approvers }) =>
+    [requesters, approvers].flatMap((rule) => rule?.teams ?? []),
+  );
+  if (team && delivery.settings.host === 'action') {
+    throw new Problem(
+      t`${POLICY_FILE} names the team ${team}, and an Action's ${'GITHUB_TOKEN'} cannot read teams. List its people under ${'users'}, or run unstick as an App.`,
+    );
+  }
+  return { ...delivery, terms, repeated: acknowledge(delivery) };
+}
+
+/** GitHub answers 200, not 201, when the reaction was there already. */
+async function acknowledge({ repository, issue, comment, log }: Delivery): Promise<boolean> {
+  const { reactions } = repository.github.rest;
+  const reaction = { ...repository.where, content: 'eyes' as const };
+  try {
+    const { status } = await (comment
+      ? reactions.createForIssueComment({ ...reaction, comment_id: comment.id })
+      : reactions.createForIssue({ ...reaction, issue_number: issue.number }));
+    return status === 200;
+  } catch (error) {
+    logFailure(log, 'Could not add a reaction', error);
+    return false;
+  }
+}

@@ -1,0 +1,59 @@
+import { createAppAuth } from '@octokit/auth-app';
+import { Octokit } from '@octokit/rest';
+import type { OperatorConfig } from '../config/operator.ts';
+import { uniqueBy } from '../model/collections.ts';
+import { list, type Text, t } from '../model/text.ts';
+import { gitHubProblem } from './failure.ts';
+import { retrySafely, silent, unlessMissing } from './retry.ts';
+
+/** What app.yml asks for. Reading members is needed only for team rules. */
+export const NEEDED = {
+  events: ['issue_comment', 'issues'],
+  permissions: { metadata: 'read', issues: 'write', pull_requests: 'write', contents: 'read' },
+};
+
+type Finding = { ok: boolean; text: Text };
+
+/** For `doctor`: the App's key, and its permissions and events on each configured repository. */
+export async function checkApp(
+  { appId, privateKey, baseUrl }: { appId: string | number; privateKey: string; baseUrl?: string },
+  config: OperatorConfig,
+): Promise<Finding[]> {
+  const auth = { appId, privateKey };
+  const { apps } = new (Octokit.plugin(retrySafely))({ authStrategy: createAppAuth, auth, baseUrl, log: silent }).rest;
+  const repositories = Object.values(config.clusters).flatMap((cluster) => cluster.repositories);
+  async function check(fullName: string): Promise<Finding> {
+    const [owner = '', repo = ''] = fullName.split('/');
+    const installation = await apps.getRepoInstallation({ owner, repo }).catch(unlessMissing);
+    if (installation) return judge(fullName, installation.data);
+    return { ok: false, text: t`The App is not installed on ${fullName}. Install it from the App's settings page.` };
+  }
+  try {
+    await apps.getAuthenticated();
+    const findings = await Promise.all(uniqueBy(repositories, (name) => name.toLowerCase()).map(check));
+    return [{ ok: true, text: t`GitHub accepts the App's ID and private key.` }, ...findings];
+  } catch (error) {
+    const problem = gitHubProblem(error);
+    if (!problem) throw error;
+    return [{ ok: false, text: problem.text }];
+  }
+}
+
+function judge(fullName: string, installation: { permissions: Record<string, string | undefined>; events: string[] }) {
+  const { permissions, events } = installation;
+  const lacking = [
+    ...Object.entries(NEEDED.permissions)
+      .filter(([name, level]) => permissions[name] !== level && permissions[name] !== 'write')
+      .map(([name, level]) => t`the permission ${`${name}: ${level}`}`),
+    ...NEEDED.events.filter((event) => !events.includes(event)).map((event) => t`the event ${event}`),
+  ];
+  const remedy = t`under Permissions and events in its settings, then accept the change on the installation.`;
+  if (lacking.length)
+    return { ok: false, text: t`On ${fullName} the App lacks ${list(lacking, 6)}. Add that ${remedy}` };
+  if (permissions.contents === 'write') {
+    const risk = t`On ${fullName} the App can push code, which in a GitOps repository is a second way into the cluster.`;
+    return { ok: false, text: t`${risk} Lower ${'contents'} to read ${remedy}` };
+  }
+  const teams = permissions.members ? [] : t` Team rules would also need ${'members: read'}.`;
+  return { ok: true, text: t`The App is installed on ${fullName} with the permissions it needs.${teams}` };
+}

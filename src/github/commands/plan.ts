@@ -1,0 +1,92 @@
+import { uniqueBy } from '../../model/collections.ts';
+import type { Plan } from '../../model/plan.ts';
+import { Problem } from '../../model/problem.ts';
+import type { Target, TargetRequest } from '../../model/target.ts';
+import { t } from '../../model/text.ts';
+import { type Document, paragraph } from '../../render/document.ts';
+import type { Cluster } from '../../workflow/cluster.ts';
+import { propose } from '../../workflow/propose.ts';
+import { withCluster } from '../cluster.ts';
+import { incidentIn } from '../incident/state.ts';
+import { recentIncidents } from '../incident/store.ts';
+import { type Person, requirePart } from '../people.ts';
+import { type Draft, publishPlan } from '../plans/publish.ts';
+import { type Command, doneElsewhere, type Request, reply } from '../request.ts';
+import { requestInBody } from '../targets/issue-body.ts';
+import { planForPull } from '../targets/pull.ts';
+import { chooseCluster } from '../terms.ts';
+
+type Inspection = Partial<Pick<Draft, 'plan' | 'forecast' | 'remarks' | 'adopt'>>;
+
+export const planNamed = (request: Request, { targets, cluster }: Command<'plan'>): Promise<void> =>
+  inspectAndPost(request, cluster, [], async (opened) => ({ plan: await propose(opened, targets) }));
+
+/** A bare `/unstick`, or the label: the targets are those of the diff, the incident or the issue's body. */
+export async function planInferred(request: Request, { cluster, namespace }: Command<'infer'>): Promise<void> {
+  const { issue, repository } = request;
+  if (issue.pull_request) {
+    return inspectAndPost(request, cluster, [], (opened) => planForPull(repository, issue.number, opened, namespace));
+  }
+  // The issue's text chose the target, so its author may not approve either.
+  const authors = issue.user?.type === 'User' ? [{ id: issue.user.id, login: issue.user.login }] : [];
+  const incident = incidentIn(issue)?.state;
+  const flags = [...(cluster ? ['--cluster', `'${cluster}'`] : []), ...(namespace ? ['-n', namespace] : [])];
+  const asked = requestInBody(issue.body ?? '', flags);
+  if (asked) {
+    return inspectAndPost(request, asked.cluster, authors, async (opened) => ({
+      plan: await propose(opened, asked.targets),
+      adopt: true,
+    }));
+  }
+  if (!incident) {
+    throw new Problem(t`This issue names no target. Comment one, such as ${'/unstick ns payments'}.`, 'usage');
+  }
+  return inspectAndPost(request, cluster ?? incident.cluster.name, authors, async (opened) => ({
+    plan: await propose(opened, incident.targets.map(asRequest), { missing: 'skip' }),
+    adopt: true,
+  }));
+}
+
+const asRequest = (target: Target): TargetRequest =>
+  target.kind === 'release'
+    ? target
+    : { kind: 'named', type: target.type, names: [target.name], namespace: target.namespace };
+
+async function inspectAndPost(
+  request: Request,
+  clusterName: string | undefined,
+  authors: Person[],
+  inspect: (cluster: Cluster) => Promise<Inspection>,
+): Promise<void> {
+  const { thread, repository } = request;
+  const terms = chooseCluster(request.terms, clusterName);
+  await requirePart(request, terms, 'requesters');
+  const key = `plan:${request.key}`;
+
+  // GitHub is read while the cluster is. Its errors wait until they are asked for below.
+  const reading = Promise.all([
+    recentIncidents(repository),
+    doneElsewhere(request, thread, ({ note }) => note?.key === key),
+  ]);
+  void reading.catch(() => 'asked for below');
+  try {
+    await withCluster(request.settings, terms, async (cluster) => {
+      const { plan, ...manner } = await inspect(cluster);
+      const [incidents, done] = await reading;
+      if (done) return;
+      if (!plan?.targets.length) return reply(request, [...nothingFound(cluster, plan), ...(manner.remarks ?? [])]);
+      const requesters = uniqueBy([request.person, ...authors], ({ id }) => id);
+      await publishPlan(request, cluster, terms, { ...manner, plan, thread, key, requesters, incidents });
+    });
+  } catch (error) {
+    // A late repeat of a request that has its plan must not complain that the target has gone since.
+    if (!(await reading)[1]) throw error;
+  }
+}
+
+function nothingFound({ name }: Cluster, plan?: Plan): Document {
+  const reason = plan
+    ? t`no such target is on ${name}.`
+    : t`this pull request removes no manifest that is sure to be an object on ${name}.`;
+  return [t`There is nothing to plan: ${reason}`, ...(plan?.notes ?? [])].flatMap(paragraph);
+}

@@ -1,0 +1,48 @@
+import { digest } from '../../model/digest.ts';
+import { count, t } from '../../model/text.ts';
+import { bullets, type Document, paragraph } from '../../render/document.ts';
+import { markdown } from '../../render/markdown.ts';
+import type { MarkdownOptions } from '../../render/markdown-inline.ts';
+import { markdownParts } from '../../render/markdown-parts.ts';
+import { prose } from '../prose.ts';
+import { BODY_LIMIT } from '../state/pack.ts';
+import type { IncidentEvent } from './events.ts';
+import { type IncidentState, withoutState, withState } from './state.ts';
+import { checklist } from './views.ts';
+
+const ENTRY_LIMIT = 20_000;
+const MOST_LEFTOVERS = 50;
+
+const mark = (key: string) => digest(key).slice(0, 8);
+
+export const hasTakenIn = (state: IncidentState, event: IncidentEvent): boolean =>
+  state.written.includes(mark(event.key));
+
+/** People's own tasks count too. Deleting a line is as good as ticking it. */
+export const untickedIn = (body: string): number =>
+  prose(body).lines.filter((line) => /^\s*([-*+]|\d+[.)])\s+\[ \]/.test(line)).length;
+
+/** The body and state after an event. Text that is there is never rewritten, which is how people's edits survive. */
+export function takeIn(body: string, before: IncidentState, event: IncidentEvent, options: MarkdownOptions) {
+  const fresh = (event.leftovers ?? []).filter(({ key }) => !before.written.includes(mark(key)));
+  const listed = fresh.toSorted((a, b) => Number(b.followUp) - Number(a.followUp)).slice(0, MOST_LEFTOVERS);
+  const written = [...before.written, ...[event, ...listed].map(({ key }) => mark(key))];
+  const state = { ...before, ...event.change(before), written };
+
+  const text = withoutState(body).trimEnd();
+  const { unclosed } = prose(text);
+  const room = Math.min(ENTRY_LIMIT, (BODY_LIMIT - withState(text, state).length) / 2);
+  const fit = (document: Document) => (room < 2000 ? [] : markdownParts(document, room, options).slice(0, 1));
+  const [entry, list] = [fit(event.entry), fit(checklist(listed))];
+
+  // Whatever found no room still keeps the incident open.
+  const unlisted = fresh.filter(({ followUp }) => followUp).length - untickedIn(list.join(''));
+  const rest = { text: t`${count(unlisted, 'more follow-up')}, listed in the run's report`, checked: false };
+  const cut = entry.join('') !== markdown(event.entry, options) && room > 100;
+  const notes = [
+    ...paragraph(cut ? t`There is no room here for more of this.` : []),
+    ...bullets(unlisted > 0 ? [rest] : []),
+  ];
+  const pieces = [unclosed ? `${text}\n${unclosed}` : text, ...entry, ...list, markdown(notes)];
+  return { state, body: withState(pieces.filter(Boolean).join('\n\n'), state) };
+}

@@ -1,0 +1,98 @@
+import { unique, uniqueBy } from '../../model/collections.ts';
+import type { Cause, Leftover, Plan, Scan, TargetStatus } from '../../model/plan.ts';
+import type { Attempt, RunRecord } from '../../model/record.ts';
+import { targetWords } from '../../model/target.ts';
+import { t } from '../../model/text.ts';
+import { type Document, paragraph } from '../../render/document.ts';
+import { moment } from '../../render/time.ts';
+import type { Person } from '../people.ts';
+import { type IncidentState, MOST_TARGETS } from './state.ts';
+import { findingEntry, planEntry, runEntry } from './views.ts';
+
+/** Something that happened. An incident takes each in once, and only ever adds to its text. */
+export interface IncidentEvent {
+  key: string;
+  entry: Document;
+  /** Those not yet listed go on the checklist. */
+  leftovers?: Leftover[];
+  change(state: IncidentState): Partial<IncidentState>;
+}
+
+const MOST_CAUSES = 20;
+
+export const newState = ({ name, uid }: Plan['cluster']): IncidentState => ({
+  cluster: { name, uid },
+  stage: 'stuck',
+  targets: [],
+  partial: false,
+  causes: [],
+  threads: [],
+  written: [],
+});
+
+/** A newer pin replaces an older one of the same name. */
+function widened(state: IncidentState, statuses: TargetStatus[], causes: Pick<Cause, 'kind' | 'key'>[]) {
+  const targets = uniqueBy([...statuses.map(({ target }) => target), ...state.targets], targetWords);
+  return {
+    targets: targets.slice(0, MOST_TARGETS),
+    partial: state.partial || targets.length > MOST_TARGETS,
+    causes: uniqueBy([...state.causes, ...causes], ({ key }) => key)
+      .slice(0, MOST_CAUSES)
+      .map(({ kind, key }) => ({ kind, key })),
+    resolvedAt: undefined,
+  };
+}
+
+/** `id` is absent when the plan cannot be approved. */
+export const notePlan = (
+  plan: Plan,
+  asked: { key: string; id?: string; thread: number; requesters: Person[] },
+): IncidentEvent => ({
+  key: asked.key,
+  entry: planEntry(plan, asked),
+  change: (state) => ({
+    ...widened(state, plan.targets, plan.causes),
+    stage: asked.id ? 'planned' : 'stuck',
+    threads: unique([...state.threads, asked.thread]),
+  }),
+});
+
+export const noteFinding = (scan: Scan, finding: Scan['findings'][number]): IncidentEvent => ({
+  key: JSON.stringify([finding.cause.key, finding.targets.map(({ target }) => target)]),
+  entry: findingEntry(scan, finding),
+  change: (state) => ({
+    ...widened(state, finding.targets, [finding.cause]),
+    stage: state.stage === 'resolved' ? 'stuck' : state.stage,
+  }),
+});
+
+export const noteStart = ({ id }: Attempt): IncidentEvent => ({
+  key: `start ${id}`,
+  entry: [],
+  change: () => ({ stage: 'running' }),
+});
+
+export const noteRun = (record: RunRecord, attempt: Attempt, resolved: boolean): IncidentEvent => ({
+  key: `run ${attempt.id}`,
+  entry: runEntry(record, attempt),
+  leftovers: attempt.leftovers,
+  change({ stage }) {
+    if (resolved) return { stage: 'resolved', resolvedAt: attempt.endedAt };
+    // A report that comes late says nothing about where things stand now.
+    if (stage === 'resolved' || attempt.id !== record.attempts.at(-1)?.id || record.cancelled?.supersededBy) return {};
+    return { stage: record.cancelled ? 'cancelled' : 'unfinished' };
+  },
+});
+
+export const noteCancellation = (id: string, by: string): IncidentEvent => ({
+  key: `cancel ${id}`,
+  entry: paragraph(t`${by} cancelled plan ${id} at ${moment(new Date().toISOString())}.`),
+  change: ({ stage }) => (stage === 'resolved' ? {} : { stage: 'cancelled' }),
+});
+
+export const noteGone = ({ at, targets, leftovers }: Plan): IncidentEvent => ({
+  key: JSON.stringify(['gone', targets.map(({ target }) => target)]),
+  entry: paragraph(t`Verified gone at ${moment(at)}.`),
+  leftovers,
+  change: () => ({ stage: 'resolved', resolvedAt: at }),
+});

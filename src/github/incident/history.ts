@@ -1,0 +1,72 @@
+import { isNamespaceType } from '../../model/command/targets.ts';
+import { type Target, type TargetRequest, targetWords } from '../../model/target.ts';
+import { count, list, t, words } from '../../model/text.ts';
+import { type Document, issue, paragraph, table, title } from '../../render/document.ts';
+import { between, moment } from '../../render/time.ts';
+import type { Repository } from '../repository.ts';
+import type { Incident } from './state.ts';
+import { listIncidents } from './store.ts';
+
+export interface HistoryQuery {
+  target?: TargetRequest[];
+  cluster?: string;
+  since?: Date;
+}
+
+/** There is no cluster here to say what a short name such as `pvc` means, so a name counts for any type of its sort. */
+function isAskedFor(target: Target, request: TargetRequest): boolean {
+  if (request.namespace && request.namespace !== target.namespace) return false;
+  if (target.kind === 'release' || request.kind === 'release') {
+    return target.kind === 'release' && request.kind === 'release' && target.name === request.name;
+  }
+  if (isNamespaceType(request.type) || isNamespaceType(target.type)) {
+    if (isNamespaceType(request.type) !== isNamespaceType(target.type)) return false;
+  } else if (request.kind === 'selected') return target.type.startsWith(request.type);
+  return request.kind === 'selected' || request.names.includes(target.name);
+}
+
+/** Newest first. This is also the JSON that the terminal prints. */
+export async function incidentHistory(repository: Repository, { target, cluster, since }: HistoryQuery) {
+  const wanted = ({ state, openedAt }: Incident) =>
+    (!cluster || state.cluster.name.toLowerCase() === cluster.toLowerCase()) &&
+    (!since || new Date(openedAt) >= since) &&
+    (!target || state.targets.some((each) => target.some((request) => isAskedFor(each, request))));
+  return (await listIncidents(repository, 'all')).filter(wanted).map(({ number, url, open, openedAt, state }) => ({
+    number,
+    url,
+    open,
+    stage: state.stage,
+    cluster: state.cluster.name,
+    targets: state.targets.map(targetWords),
+    causes: state.causes.map(({ key }) => key),
+    openedAt,
+    resolvedAt: state.resolvedAt ?? null,
+    secondsToResolve: state.resolvedAt
+      ? Math.max(0, Math.round((Date.parse(state.resolvedAt) - Date.parse(openedAt)) / 1000))
+      : null,
+  }));
+}
+
+export function incidentTable(rows: Awaited<ReturnType<typeof incidentHistory>>, most = Infinity): Document {
+  if (!rows.length) return paragraph(t`No such incident is recorded in this repository.`);
+  return [
+    ...title(count(rows.length, 'incident')),
+    ...table(
+      ['Issue', 'Opened', 'Target', 'Cause', 'Resolved'],
+      rows
+        .slice(0, most)
+        .map(({ number, openedAt, targets, cluster, causes, resolvedAt, open, stage }) => [
+          issue(number),
+          moment(openedAt),
+          t`${list(targets, 2)} on ${cluster}`,
+          list(causes, 2),
+          resolvedAt
+            ? t`in ${between(openedAt, resolvedAt)}${open ? t`, still open` : []}`
+            : words(`no: ${open ? stage : 'closed'}`),
+        ]),
+    ),
+    ...paragraph(
+      rows.length > most ? t`These are the latest. ${'unstick history --repo OWNER/NAME'} lists them all.` : [],
+    ),
+  ];
+}

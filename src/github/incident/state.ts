@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import { Target, targetWords } from '../../model/target.ts';
+import { INCIDENT_LABEL, LABEL_PREFIX } from '../names.ts';
+import type { IssueJson } from '../repository.ts';
+import { pack, unpack } from '../state/pack.ts';
+
+/**
+ * Hidden in the issue's body. It is not signed, because a scheduled scan has no key and people edit the body. So it
+ * is a record and never authority: it holds no sentences, and a plan that it points to is checked where it stands.
+ */
+export const IncidentState = z.object({
+  cluster: z.object({ name: z.string(), uid: z.string() }),
+  stage: z.enum(['stuck', 'planned', 'running', 'unfinished', 'cancelled', 'resolved']),
+  targets: z.array(Target),
+  /** There are more targets than an issue can hold. */
+  partial: z.boolean(),
+  causes: z.array(z.object({ kind: z.string(), key: z.string() })),
+  /** Where its plans were posted. */
+  threads: z.array(z.int().positive()),
+  /** Digests of the entries and checklist items that were written, so that none is written twice. */
+  written: z.array(z.string()),
+  resolvedAt: z.string().optional(),
+});
+export type IncidentState = z.infer<typeof IncidentState>;
+
+export interface Incident {
+  number: number;
+  url: string;
+  open: boolean;
+  openedAt: string;
+  state: IncidentState;
+}
+
+export const MOST_TARGETS = 200;
+
+export function overlap(some: Target[], others: Target[]): boolean {
+  const words = new Set(some.map(targetWords));
+  return others.some((target) => words.has(targetWords(target)));
+}
+
+export const isAbout = ({ state }: Incident, clusterUid: string, targets: Target[]): boolean =>
+  state.cluster.uid === clusterUid && overlap(state.targets, targets);
+
+const marker = /<!-- unstick incident v1 ([\w-]+) -->\s*/g;
+
+export const labelsOf = ({ labels = [] }: IssueJson): string[] =>
+  labels.map((label) => (typeof label === 'string' ? label : (label.name ?? '')));
+
+/** Anyone can write the marker into an issue of their own, but the label takes triage access. */
+export function incidentIn(issue: IssueJson): Incident | undefined {
+  if (issue.pull_request || !labelsOf(issue).includes(INCIDENT_LABEL)) return undefined;
+  const [match] = (issue.body ?? '').matchAll(marker);
+  const state = unpack(match?.[1] ?? '', IncidentState);
+  const { number, html_url: url, created_at: openedAt } = issue;
+  return state && { number, url, open: issue.state === 'open', openedAt, state };
+}
+
+export const withoutState = (body: string): string => body.replace(marker, '');
+
+export const withState = (text: string, state: IncidentState): string =>
+  `<!-- unstick incident v1 ${pack(state)} -->\n\n${text}`;
+
+/** Replaces unstick's labels and keeps everybody else's. */
+export function labelsFor({ stage, cluster, causes }: IncidentState, present: string[]): string[] {
+  const ours = [stage, `cluster/${cluster.name}`, ...causes.map(({ kind }) => `cause/${kind}`)];
+  const labels = ours.slice(0, 10).map((name) => `${LABEL_PREFIX}${name}`.slice(0, 50));
+  return [...new Set([...present.filter((name) => !name.startsWith(LABEL_PREFIX)), INCIDENT_LABEL, ...labels])];
+}

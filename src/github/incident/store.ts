@@ -1,0 +1,98 @@
+import { Problem } from '../../model/problem.ts';
+import { t } from '../../model/text.ts';
+import type { MarkdownOptions } from '../../render/markdown-inline.ts';
+import { INCIDENT_LABEL } from '../names.ts';
+import type { IssueJson, Repository } from '../repository.ts';
+import { createOnce, unlessMissing } from '../retry.ts';
+import { hasTakenIn, takeIn, untickedIn } from './body.ts';
+import type { IncidentEvent } from './events.ts';
+import { type Incident, type IncidentState, incidentIn, labelsFor, labelsOf } from './state.ts';
+
+const incidentsIn = (issues: IssueJson[]) => issues.flatMap((issue) => incidentIn(issue) ?? []);
+
+/** Newest first. GitHub's search lags behind writes, so this lists. */
+export async function listIncidents({ github, where }: Repository, state: 'open' | 'all'): Promise<Incident[]> {
+  const query = { ...where, state, labels: INCIDENT_LABEL, per_page: 100 };
+  return incidentsIn(await github.paginate(github.rest.issues.listForRepo, query));
+}
+
+/** Every open incident and the last hundred closed ones, at a cost that does not grow with the years. */
+export async function recentIncidents(repository: Repository): Promise<Incident[]> {
+  const { github, where } = repository;
+  const [open, closed] = await Promise.all([
+    listIncidents(repository, 'open'),
+    github.rest.issues.listForRepo({ ...where, state: 'closed', labels: INCIDENT_LABEL, per_page: 100 }),
+  ]);
+  return [...open, ...incidentsIn(closed.data)].sort((a, b) => b.number - a.number);
+}
+
+const readIssue = async ({ github, where }: Repository, issue_number: number) =>
+  (await github.rest.issues.get({ ...where, issue_number }).catch(unlessMissing))?.data;
+
+export async function readIncident(repository: Repository, number?: number): Promise<Incident | undefined> {
+  const issue = number === undefined ? undefined : await readIssue(repository, number);
+  return issue && incidentIn(issue);
+}
+
+/**
+ * Opens an incident, and returns the oldest open one that `isSame`. Listing and creating is not atomic, so the later
+ * of two that were opened together closes itself.
+ */
+export async function createIncident(
+  repository: Repository,
+  { title, body, state }: { title: string; body: string; state: IncidentState },
+  isSame: (incident: Incident) => boolean,
+): Promise<Incident> {
+  const { github, where } = repository;
+  const oldest = async () => (await listIncidents(repository, 'open')).findLast(isSame);
+  const created = await createOnce(async () => {
+    const { data } = await github.rest.issues.create({ ...where, title, body, labels: labelsFor(state, []) });
+    const incident = incidentIn(data);
+    if (incident) return incident;
+    throw new Problem(t`GitHub opened issue ${data.number} without its labels. Use a token that has write access.`);
+  }, oldest);
+  const first = await oldest();
+  if (!first || first.number >= created.number) return created;
+  const duplicate = { body: `Duplicate of #${first.number}`, labels: [], state: 'closed' as const };
+  await github.rest.issues.update({
+    ...where,
+    issue_number: created.number,
+    ...duplicate,
+    state_reason: 'not_planned',
+  });
+  return first;
+}
+
+/** Adds an event to an incident, or with `initial` makes an issue one. Closes it when nothing is left to do. */
+export async function amendIncident(
+  repository: Repository,
+  number: number,
+  event: IncidentEvent,
+  options: MarkdownOptions,
+  initial?: IncidentState,
+): Promise<void> {
+  // Read just before the write, since GitHub has no conditional update and people edit the body too.
+  const issue = await readIssue(repository, number);
+  const before = (issue && incidentIn(issue)?.state) ?? initial;
+  if (!issue || !before || hasTakenIn(before, event)) return;
+  const { body, state } = takeIn(issue.body ?? '', before, event, options);
+  const finished = state.stage === 'resolved' && !untickedIn(body);
+  const reopen = !!initial || untickedIn(body) > untickedIn(issue.body ?? '');
+  await repository.github.rest.issues.update({
+    ...repository.where,
+    issue_number: number,
+    body,
+    labels: labelsFor(state, labelsOf(issue)),
+    ...(finished ? closed : reopen && { state: 'open' }),
+  });
+}
+
+const closed = { state: 'closed', state_reason: 'completed' } as const;
+
+/** Only the edit that ticks the last box closes it, so an incident that someone has reopened can still be edited. */
+export async function closeIfTicked(repository: Repository, edited: IssueJson, previousBody: string): Promise<void> {
+  if (!untickedIn(previousBody) || untickedIn(edited.body ?? '')) return;
+  const issue = await readIssue(repository, edited.number);
+  if (!issue || incidentIn(issue)?.state.stage !== 'resolved' || untickedIn(issue.body ?? '')) return;
+  await repository.github.rest.issues.update({ ...repository.where, issue_number: issue.number, ...closed });
+}

@@ -1,0 +1,95 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { Ticket } from '../../model/approval.ts';
+import { groups } from '../../model/collections.ts';
+import { digest } from '../../model/digest.ts';
+import { Problem } from '../../model/problem.ts';
+import { t } from '../../model/text.ts';
+import { type Document, paragraph } from '../../render/document.ts';
+import { markdown } from '../../render/markdown.ts';
+import type { MarkdownOptions } from '../../render/markdown-inline.ts';
+import { markdownParts } from '../../render/markdown-parts.ts';
+import { Person } from '../people.ts';
+import { BODY_LIMIT, pack, unpack } from '../state/pack.ts';
+import type { Thread } from '../thread.ts';
+
+/** What an approval relies on. It holds fingerprints of steps, and nothing that could be executed. */
+export const SignedPlan = z.object({
+  ticket: Ticket,
+  cluster: z.string(),
+  requesters: z.array(Person),
+  postedAt: z.string(),
+  /** Milliseconds. */
+  lifetime: z.number(),
+  /** Why it can never be approved. */
+  barred: z.enum(['forecast', 'read-only', 'empty']).optional(),
+  incident: z.number().optional(),
+  supersedes: z.array(z.string()),
+});
+export type SignedPlan = z.infer<typeof SignedPlan>;
+
+export interface PostedPlan extends SignedPlan {
+  id: string;
+  thread: Thread;
+  /** The account that posted it. */
+  author: number;
+}
+
+/** Leaves room for a part's heading and its signed note. */
+const ROOM = BODY_LIMIT - 1000;
+/** Half of what GitHub lets an App create in a minute. */
+const MOST_PARTS = 40;
+/** GitHub asks for this between writes in bulk. */
+const PAUSE = 1000;
+
+/** Splits a plan into comments. The state fills whatever room the text leaves. */
+export function planParts(plan: SignedPlan, document: Document, options: MarkdownOptions) {
+  const texts = markdownParts(document, ROOM, options);
+  const parts: { text: string; data: string }[] = [];
+  for (let rest = pack(plan); rest || parts.length < texts.length; ) {
+    const text = texts[parts.length] ?? markdown(paragraph(t`This part holds only the fingerprints of its steps.`));
+    const data = rest.slice(0, Math.max(0, ROOM - text.length));
+    parts.push({ text, data });
+    rest = rest.slice(data.length);
+  }
+  if (parts.length > MOST_PARTS) {
+    throw new Problem(
+      t`This plan would fill ${parts.length} comments, and the limit is ${MOST_PARTS}. Ask for fewer targets, or use ${'unstick apply'} in a terminal.`,
+    );
+  }
+  return parts.map(({ text, data }, at) => {
+    const label = markdown(paragraph(t`Plan ${plan.ticket.id}, part ${at + 1} of ${parts.length}`));
+    return { data, text: parts.length === 1 ? text : at ? `${label}\n\n${text}` : `${text}\n\n${label}` };
+  });
+}
+
+/** False when another delivery's plan stands under this key. */
+export async function postPlan(thread: Thread, key: string, id: string, parts: ReturnType<typeof planParts>) {
+  const posting = digest(parts);
+  for (const [part, { text, data }] of parts.entries()) {
+    if (part) await sleep(PAUSE);
+    const note = {
+      kind: 'plan' as const,
+      key: part ? `${posting}:${part}` : key,
+      id,
+      posting,
+      part,
+      parts: parts.length,
+    };
+    if (!(await thread.post(text, note, data))) return false;
+  }
+  return true;
+}
+
+/** The thread's plans of which every part is there and unchanged, oldest first. */
+export async function plansIn(thread: Thread): Promise<PostedPlan[]> {
+  const parts = (await thread.comments()).flatMap(({ note, data, author }) =>
+    note?.kind === 'plan' ? [{ ...note, data, author }] : [],
+  );
+  return groups(parts, ({ posting }) => posting).flatMap((posted) => {
+    const [{ id, author, parts: length }] = posted;
+    const pieces = Array.from({ length }, (_, at) => posted.find(({ part }) => part === at)?.data);
+    const plan = pieces.includes(undefined) ? undefined : unpack(pieces.join(''), SignedPlan, 2 ** 26);
+    return plan ? [{ ...plan, id, thread, author }] : [];
+  });
+}

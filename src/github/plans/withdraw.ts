@@ -1,0 +1,58 @@
+import { Problem } from '../../model/problem.ts';
+import type { Target } from '../../model/target.ts';
+import { t } from '../../model/text.ts';
+import { inline, issue, paragraph } from '../../render/document.ts';
+import { markdown } from '../../render/markdown.ts';
+import type { Cluster } from '../../workflow/cluster.ts';
+import { cancelPlan, readRecord } from '../../workflow/records.ts';
+import { logFailure } from '../failure.ts';
+import { overlap } from '../incident/state.ts';
+import { logins } from '../people.ts';
+import type { Request } from '../request.ts';
+import type { Terms } from '../terms.ts';
+import { expiry, withdrawal } from './standing.ts';
+import type { PostedPlan } from './store.ts';
+
+/** Those of the plans that a new one for these targets replaces. Asking for a plan never stops a run. */
+export async function predecessors(cluster: Cluster, terms: Terms, plans: PostedPlan[], targets: Target[]) {
+  const found: PostedPlan[] = [];
+  for (const plan of plans) {
+    const { barred, ticket, id } = plan;
+    if (barred || ticket.clusterUid !== cluster.uid || !overlap(ticket.targets, targets)) continue;
+    if (expiry(plan, terms) || (await withdrawal(plan))) continue;
+    const record = await readRecord(cluster, id);
+    const outcome = record?.attempts.at(-1)?.outcome;
+    if (outcome === 'running') {
+      throw new Problem(
+        t`Plan ${id} for this target is running now. Wait for its report, or stop it with ${`/unstick cancel ${id}`}.`,
+      );
+    }
+    if (!record?.cancelled && outcome !== 'done') found.push(plan);
+  }
+  return found;
+}
+
+/** Records it in the cluster, so that deleting a comment cannot revive the plan. */
+export const recordWithdrawal = (cluster: Cluster, plan: PostedPlan, by: string, supersededBy?: string) =>
+  cancelPlan(
+    cluster,
+    { ticket: plan.ticket, source: plan.thread.url, requestedBy: logins(plan.requesters) },
+    by,
+    supersededBy,
+  );
+
+export async function supersede(
+  { person, log }: Request,
+  cluster: Cluster,
+  old: PostedPlan,
+  successor: Pick<PostedPlan, 'id' | 'thread'>,
+) {
+  // A dead webhook can block the record. The signed comments still say it.
+  await recordWithdrawal(cluster, old, person.login, successor.id).catch((error: unknown) =>
+    logFailure(log, 'Could not record a superseded plan in the cluster', error),
+  );
+  if (old.thread.number === successor.thread.number) return;
+  const text = inline`Plan ${old.id} is superseded by plan ${successor.id} in ${issue(successor.thread.number)}.`;
+  const note = { key: `withdrawal:${old.id}`, id: old.id, by: person.login, supersededBy: successor.id };
+  await old.thread.post(markdown(paragraph(text)), { kind: 'withdrawal', ...note });
+}

@@ -1,0 +1,28 @@
+import type { Attempt } from '../../model/record.ts';
+import { t } from '../../model/text.ts';
+import { type Document, paragraph } from '../../render/document.ts';
+import { markdown } from '../../render/markdown.ts';
+import type { MarkdownOptions } from '../../render/markdown-inline.ts';
+import { markdownParts } from '../../render/markdown-parts.ts';
+import type { PostedPlan } from '../plans/store.ts';
+import type { Note } from '../state/note.ts';
+import { BODY_LIMIT } from '../state/pack.ts';
+import type { Comment } from '../thread.ts';
+
+const keyOf = ({ id }: Attempt) => `run:${id}`;
+
+export const isSettled = ({ note }: Comment, attempt: Attempt): boolean =>
+  note?.kind === 'run' && note.key === keyOf(attempt) && note.stage !== 'unsettled';
+
+/** An attempt has one comment: first its progress, then its report. */
+export function putRunComment(
+  { id, thread }: PostedPlan,
+  attempt: Attempt,
+  stage: Extract<Note, { kind: 'run' }>['stage'],
+  document: Document,
+  options: MarkdownOptions,
+): Promise<void> {
+  const [text = '', more] = markdownParts(document, BODY_LIMIT - 1000, options);
+  const cut = markdown(paragraph(t`The rest is too long for GitHub. ${'unstick history -o json'} has all of it.`));
+  return thread.put(more ? `${text}\n\n${cut}` : text, { kind: 'run', key: keyOf(attempt), id, stage });
+}

@@ -1,0 +1,34 @@
+import { z } from 'zod';
+import { Consent } from '../../model/consent.ts';
+import { Person } from '../people.ts';
+
+/** A thread gets one comment for each key, however often a delivery is repeated. */
+const keyed = z.object({ key: z.string() });
+
+/** The machine state in one of unstick's comments. */
+export const Note = z.discriminatedUnion('kind', [
+  keyed.extend({ kind: z.literal('reply') }),
+  /** A reply to someone without write access. */
+  keyed.extend({ kind: z.literal('denial') }),
+  /** One part of a plan. `posting` ties together the parts that were written together. */
+  keyed.extend({ kind: z.literal('plan'), id: z.string(), posting: z.string(), part: z.number(), parts: z.number() }),
+  /** A receipt, because anyone with write access can edit the approver's own comment. */
+  keyed.extend({
+    kind: z.literal('approval'),
+    id: z.string(),
+    comment: z.number(),
+    at: z.string(),
+    approver: Person,
+    consent: z.array(Consent),
+    skip: z.array(z.number()),
+  }),
+  /** A run's progress, and then its report. It is `unsettled` until the incident and any follow-up plan are written. */
+  keyed.extend({ kind: z.literal('run'), id: z.string(), stage: z.enum(['unsettled', 'done', 'not-done']) }),
+  keyed.extend({
+    kind: z.literal('withdrawal'),
+    id: z.string(),
+    by: z.string(),
+    supersededBy: z.string().optional(),
+  }),
+]);
+export type Note = z.infer<typeof Note>;

@@ -1,0 +1,35 @@
+import { discover } from '../../kube/discovery.ts';
+import { groups } from '../../model/collections.ts';
+import type { TargetRequest } from '../../model/target.ts';
+import { firstFew } from '../../render/advice.ts';
+import { section } from '../../render/document.ts';
+import type { Cluster } from '../../workflow/cluster.ts';
+import { propose } from '../../workflow/propose.ts';
+import type { Repository } from '../repository.ts';
+import { readDiff } from './diff.ts';
+import { removalsIn } from './removals.ts';
+
+/** A plan for the objects that a pull request removes and that are still in the cluster. */
+export async function planForPull(repository: Repository, number: number, cluster: Cluster, namespace?: string) {
+  const [diff, discovery] = await Promise.all([readDiff(repository, number), discover(cluster.kube)]);
+  const { removed, undetermined } = removalsIn(diff, discovery, namespace);
+  const requests = groups(removed, ({ type, namespace }) => `${type} ${namespace}`).map(
+    (same): TargetRequest => ({
+      kind: 'named',
+      type: same[0].type,
+      namespace: same[0].namespace,
+      names: same.map(({ name }) => name),
+    }),
+  );
+  const forecast = !diff.landed;
+  const plan = requests.length ? await propose(cluster, requests, { missing: 'skip' }) : undefined;
+  const remarks = section(
+    'Undetermined',
+    firstFew(
+      undetermined.map((text) => ({ text })),
+      3,
+      'undetermined',
+    ),
+  );
+  return { plan, forecast, remarks };
+}

@@ -1,0 +1,55 @@
+import { type Discovery, typeOfKind } from '../../kube/discovery.ts';
+import { uniqueBy } from '../../model/collections.ts';
+import { groupOf, typeName } from '../../model/objects.ts';
+import { type Text, t } from '../../model/text.ts';
+import type { ChangedFile, Diff } from './diff.ts';
+import type { Named } from './manifests.ts';
+
+export interface Removals {
+  removed: { type: string; name: string; namespace?: string }[];
+  /** What may have been removed too. It is named and never guessed at. */
+  undetermined: Text[];
+}
+
+/** The objects whose manifests a change removes, less those that only moved. */
+export function removalsIn({ files, opaque }: Diff, discovery: Discovery, defaultNamespace?: string): Removals {
+  const place = (object: Named) => {
+    const served = typeOfKind(discovery, object.group, object.kind);
+    const namespace = served?.namespaced ? (object.namespace ?? defaultNamespace) : undefined;
+    return served ? [{ ...object, type: typeName(served), namespaced: served.namespaced, namespace }] : [];
+  };
+  const kept = files.flatMap(({ after }) => after.objects.flatMap(place));
+  const unclear = new Set(files.flatMap(({ after }) => after.unclearKinds));
+  const removed: Removals['removed'] = [];
+  const undetermined = opaque.map((path) => t`${path}: only a tool can tell which objects it makes.`);
+
+  for (const { path, before, kustomization } of files) {
+    if (before.unclearKinds.length) undetermined.push(t`${path}: it is a template, or its names are generated.`);
+    for (const { kind, name, group } of before.objects.filter((object) => !place(object).length)) {
+      const silent = discovery.failed.find((apiVersion) => groupOf(apiVersion) === group);
+      if (silent) undetermined.push(t`${kind} ${name} in ${path}: ${silent} is not answering.`);
+    }
+    for (const { kind, type, name, namespace, namespaced } of before.objects.flatMap(place)) {
+      const namesakes = kept.filter((other) => other.type === type && other.name === name);
+      if (namesakes.some((other) => other.namespace === namespace)) continue;
+      const doubt =
+        kustomizeDoubt(kustomization, namespace) ??
+        (namespaced && !namespace
+          ? t`its namespace is not written. Give it with ${'/unstick -n NAMESPACE'}`
+          : namesakes.some((other) => !other.namespace)
+            ? t`it may have moved to a manifest that has no namespace`
+            : (unclear.has(kind) || unclear.has('*')) && t`it may have moved into a template`);
+      if (doubt) undetermined.push(t`${kind} ${name} in ${path}: ${doubt}.`);
+      else removed.push({ type, name, namespace });
+    }
+  }
+  return { removed: uniqueBy(removed, (object) => JSON.stringify(object)), undetermined };
+}
+
+/** A patch looks like a whole manifest, and removing it removes no object. */
+function kustomizeDoubt(kustomization: ChangedFile['kustomization'], namespace?: string): Text | undefined {
+  if (!kustomization) return undefined;
+  if (!kustomization.lists) return t`its kustomization does not list it as a resource, so it may be a patch`;
+  const moves = namespace && kustomization.namespace && kustomization.namespace !== namespace;
+  return kustomization.rewritesNames || moves ? t`its kustomization changes names or namespaces` : undefined;
+}
