@@ -1,0 +1,20 @@
+import { writeFileSync } from 'node:fs';
+import { z } from 'zod';
+import { OperatorConfig } from '../src/config/operator.ts';
+import { Policy } from '../src/config/policy.ts';
+
+const schema = (title: string, source: z.ZodType) => ({
+  title,
+  // What people write, not what it parses to. Editors know draft 7 best.
+  ...z.toJSONSchema(source, { io: 'input', target: 'draft-7' }),
+});
+
+/** The JSON Schemas of both configuration files, by path. */
+export const schemas = {
+  'deploy/schemas/operator.schema.json': schema('unstick: the operator configuration, UNSTICK_CONFIG', OperatorConfig),
+  'deploy/schemas/policy.schema.json': schema("unstick: a repository's .github/unstick.yml", Policy),
+};
+
+if (import.meta.filename === process.argv[1]) {
+  for (const [path, content] of Object.entries(schemas)) writeFileSync(path, JSON.stringify(content, null, 2));
+}
