@@ -1,7 +1,5 @@
 import { found, refusal } from './world.ts';
 
-const INSTALLATION = 7;
-
 function demandApp({ caller }) {
   if (!caller.app) throw refusal(401, 'A JSON web token could not be decoded');
 }
@@ -9,8 +7,6 @@ function demandApp({ caller }) {
 /** A token that may not read members is told that the team does not exist. */
 const teamOf = ({ world, caller, params }) =>
   found(caller.permissions?.members && world.teams.get(`${params.org}/${params.slug}`.toLowerCase()));
-
-export const installation = { id: INSTALLATION };
 
 export const accountRoutes = {
   'GET /app'(call) {
@@ -20,11 +16,11 @@ export const accountRoutes = {
   'GET /repos/:owner/:repo/installation'(call) {
     demandApp(call);
     found(call.world.repositories.get(`${call.params.owner}/${call.params.repo}`.toLowerCase()));
-    return [200, { ...installation, permissions: call.app.permissions, events: call.app.events }];
+    return [200, { ...call.installation, permissions: call.app.permissions, events: call.app.events }];
   },
   'POST /app/installations/:id/access_tokens'(call) {
     demandApp(call);
-    found(Number(call.params.id) === INSTALLATION);
+    found(Number(call.params.id) === call.installation.id);
     const { permissions, slug } = call.app;
     const token = call.auth.issue({ user: call.world.user(`${slug}[bot]`), permissions });
     const expires_at = new Date(Date.now() + 3_600_000).toISOString();

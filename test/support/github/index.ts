@@ -1,10 +1,9 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { Octokit } from '@octokit/rest';
 import { parse } from 'yaml';
-import { installation } from './account-routes.ts';
 import { api } from './api.ts';
 import { appKeys, createAuth } from './auth.ts';
 import { createRepository } from './repository.ts';
@@ -27,6 +26,8 @@ const quiet = { debug() {}, info() {}, warn() {}, error() {} };
  */
 export async function startGitHub({ permissions = manifest.default_permissions, latency = 0 } = {}) {
   const app = { id: 4242, slug: 'unstick', permissions, events: manifest.default_events };
+  // Octokit shares pending token requests by installation id across a whole process, whatever the server.
+  const installation = { id: randomInt(2 ** 40) };
   const secret = randomBytes(16).toString('hex');
   const [world, auth] = [createWorld(), createAuth(app.id)];
   const { emit, ...webhooks } = createWebhooks(secret);
@@ -39,7 +40,7 @@ export async function startGitHub({ permissions = manifest.default_permissions, 
     tokenFor: (login) => auth.issue({ user: world.user(login) }),
     as: (login) => new Octokit({ baseUrl: url, auth: hub.tokenFor(login), log: quiet }),
     callFrom: (caller, repository) => ({
-      ...{ world, auth, app, caller, repository },
+      ...{ world, auth, app, installation, caller, repository },
       emit(name, action, issue, more) {
         if (!app.events.includes(name)) return;
         const about = { issue: issueJson(repository, issue), repository: repositoryJson(repository) };
