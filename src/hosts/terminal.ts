@@ -17,6 +17,13 @@ async function dispatch(command: TerminalCommand): Promise<number> {
     case 'init':
       process.stdout.write(await (await import('../cli/init.ts')).init(command));
       return 0;
+    case 'doctor': {
+      const [{ doctor }, { checkApp }] = await Promise.all([
+        import('../cli/doctor.ts'),
+        import('../github/terminal.ts'),
+      ]);
+      return doctor(command, env, checkApp);
+    }
     case 'serve':
       await (await import('./server.ts')).serve(env);
       return 0;
@@ -26,7 +33,6 @@ async function dispatch(command: TerminalCommand): Promise<number> {
         printAs(command.output, document, json);
         return 0;
       }
-      if (command.kind === 'doctor') throw new Error('doctor is not wired yet');
       return (await import('../cli/main.ts')).main(command, env);
   }
 }

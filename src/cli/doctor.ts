@@ -1,0 +1,100 @@
+import { type AppCredentials, appCredentials, signingKey } from '../config/app.ts';
+import type { Environment } from '../config/environment.ts';
+import { clusterAccess, clusterRules, loadOperatorConfig, type OperatorConfig } from '../config/operator.ts';
+import type { TerminalCommand } from '../model/command.ts';
+import { Problem } from '../model/problem.ts';
+import { count, list, type Text, t, words } from '../model/text.ts';
+import { inline, paragraph, section, strong, table } from '../render/document.ts';
+import { type Cluster, openCluster } from '../workflow/cluster.ts';
+import { checkCluster } from '../workflow/health.ts';
+import { connect } from './connect.ts';
+import { print } from './output.ts';
+
+type Command = Extract<TerminalCommand, { kind: 'doctor' }>;
+type Finding = { ok: boolean; text: Text };
+type Chapter = [heading: string, findings: Promise<Finding[]>];
+type CheckApp = (app: AppCredentials, config: OperatorConfig) => Promise<Finding[]>;
+
+/**
+ * Checks what `UNSTICK_CONFIG` describes or, without it, the caller's own cluster. Resolves to the exit code.
+ * `checkApp` is handed in because the two front ends do not import each other.
+ */
+export async function doctor(command: Command, env: Environment, checkApp: CheckApp): Promise<number> {
+  const own = command.kubeconfig || command.context;
+  if (own && command.cluster) {
+    throw new Problem(
+      t`Give ${'--cluster'} for a configured cluster or ${'--context'} for your own, not both.`,
+      'usage',
+    );
+  }
+  const chapters: Chapter[] =
+    command.cluster || (env.UNSTICK_CONFIG && !own)
+      ? configured(await loadOperatorConfig(env), command, env, checkApp)
+      : [['Your cluster', clusterFindings(() => connect(command, env), command)]];
+
+  let failed = 0;
+  for (const [heading, pending] of chapters) {
+    const findings = await pending;
+    failed += findings.filter(({ ok }) => !ok).length;
+    const rows = findings.map(({ ok, text }) => [ok ? words('ok') : strong(words('FIX')), text]);
+    print(section(heading, table(['', ''], rows)));
+  }
+  print(paragraph(failed ? inline`${strong(count(failed, 'thing'))} to fix.` : t`Nothing to fix.`));
+  return failed ? 1 : 0;
+}
+
+function configured(config: OperatorConfig, command: Command, env: Environment, checkApp: CheckApp): Chapter[] {
+  const names = Object.keys(config.clusters);
+  const chosen = names.filter((name) => !command.cluster || name.toLowerCase() === command.cluster.toLowerCase());
+  if (!chosen.length) {
+    throw new Problem(
+      t`No cluster is named ${command.cluster ?? ''}. The configuration has ${list(names, 20)}.`,
+      'usage',
+    );
+  }
+  const clusters = chosen.map((name): Chapter => {
+    const readOnly = command.readOnly || !!config.clusters[name]?.readOnly;
+    const open = async () => openCluster(await clusterAccess(config, name, env), clusterRules(config, name));
+    return [`Cluster ${name}`, clusterFindings(open, { readOnly, fix: command.fix })];
+  });
+  return [
+    ['Configuration', Promise.resolve(configFindings(config))],
+    ...clusters,
+    ['GitHub App', appFindings(config, env, checkApp).catch(asFinding)],
+  ];
+}
+
+function configFindings({ clusters }: OperatorConfig): Finding[] {
+  const unreachable = Object.entries(clusters).filter(([, { allow, etcd }]) => allow.includes('etcd') && !etcd);
+  return [
+    { ok: true, text: t`It is valid, and has ${count(Object.keys(clusters).length, 'cluster')}.` },
+    ...unreachable.map(([name]) => ({
+      ok: false,
+      text: t`${name} allows ${'etcd'} steps and has no way to etcd. Add its ${'etcd'} setting, or take it out of ${'allow'}.`,
+    })),
+  ];
+}
+
+async function clusterFindings(open: () => Promise<Cluster>, { readOnly, fix }: { readOnly: boolean; fix: boolean }) {
+  try {
+    const cluster = await open();
+    // A cluster that is for plans only is not written to, even to mend it.
+    return await checkCluster(cluster, { readOnly, fix: fix && !readOnly }).finally(() => cluster.close());
+  } catch (error) {
+    return asFinding(error);
+  }
+}
+
+async function appFindings(config: OperatorConfig, env: Environment, checkApp: CheckApp): Promise<Finding[]> {
+  if (!env.APP_ID && !env.PRIVATE_KEY && !env.PRIVATE_KEY_PATH) {
+    return [{ ok: true, text: t`Not checked, since ${'APP_ID'} is not set. The Action needs no App.` }];
+  }
+  const app = await appCredentials(env);
+  signingKey(env, app);
+  return checkApp(app, config);
+}
+
+/** One thing that is wrong must not hide the others. */
+const asFinding = (error: unknown): Finding[] => [
+  { ok: false, text: error instanceof Problem ? error.text : t`The check failed: ${String(error)}` },
+];
