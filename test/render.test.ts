@@ -121,6 +121,7 @@ describe('a plan', () => {
     ['a routine step that depends on a risky one', [step(1, ['force']), step(2, [], [1])], [' --force']],
     ['two risks', [step(1, ['force']), step(2, ['delete'])], [' --force', ' --delete', ' --delete --force']],
     ['a flag that the cluster does not allow', [step(1), step(2, ['etcd'])], ['']],
+    ['a risky step beside an optional one', [step(1, ['force']), { ...step(2), optional: true }], [' --force']],
     ['only such steps', [step(1, ['etcd'])], []],
   ])('offers the exact commands for %s', (_, steps, flags) => {
     expect(approvals(withSteps(steps))).toEqual(flags.map((each) => offer.command + each));

@@ -39,7 +39,7 @@ export async function apply(cluster: Cluster, command: Apply): Promise<number> {
   const offer = {
     command: `${suggest.apply(command.targets)}${command.yes || !canAsk() ? ' --yes' : ''}`,
     allow: consentFlags,
-    lead: t`Type`,
+    lead: t`Run this`,
   };
   const layout = command.details ? 'full' : 'brief';
   let shown = false;
@@ -114,7 +114,7 @@ function approvalOf(plan: Plan, { consent, skip }: Apply, user: string): Approva
 
 function nextRound(earlier: [Approval, ...Approval[]], last: Attempt, plan: Plan, yes: boolean): Round | undefined {
   const approval = yes ? unattendedFollowUp(earlier, last, plan, newId()) : followUpApproval(earlier, plan, newId());
-  return approval && approvedSteps({ plan, approval }).length ? { plan, approval } : undefined;
+  return approval && plan.steps.length && hasWork({ plan, approval }) ? { plan, approval } : undefined;
 }
 
 function approvedSteps({ plan, approval: { consent, skip } }: Round): number[] {
@@ -123,8 +123,13 @@ function approvedSteps({ plan, approval: { consent, skip } }: Round): number[] {
     .map(({ number }) => number);
 }
 
-const hasWork = (round: Round): boolean =>
-  round.plan.steps.length ? approvedSteps(round).length > 0 : round.plan.waits.length > 0;
+/** Optional steps alone are not worth a run while others lack consent. */
+function hasWork(round: Round): boolean {
+  const { steps, waits } = round.plan;
+  const approved = approvedSteps(round);
+  const needed = steps.filter(({ optional }) => !optional);
+  return needed.length ? needed.some(({ number }) => approved.includes(number)) : approved.length + waits.length > 0;
+}
 
 const isFinished = ({ targets, steps }: Plan): boolean =>
   !steps.length &&
@@ -133,7 +138,7 @@ const isFinished = ({ targets, steps }: Plan): boolean =>
 function question(round: Round) {
   const { steps, cluster } = round.plan;
   const approved = approvedSteps(round);
-  if (!steps.length) return t`Wait and verify on ${cluster.name}?`;
+  if (!approved.length) return t`Wait and verify on ${cluster.name}?`;
   return t`Run ${approved.length < steps.length ? t`only ` : []}${stepNumbers(approved)} on ${cluster.name}?`;
 }
 

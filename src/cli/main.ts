@@ -39,7 +39,7 @@ async function read(cluster: Cluster, command: Exclude<ClusterCommand, { kind: '
       const { targets, output, details } = command;
       const plan = await propose(cluster, targets, { defaultNamespace: cluster.namespace ?? 'default' });
       const layout = output === 'markdown' ? 'folded' : details ? 'full' : 'summary';
-      const next = { command: suggest.apply(targets), allow: consentFlags, lead: t`Type` };
+      const next = { command: suggest.apply(targets), allow: consentFlags, lead: t`Run this` };
       return printAs(output, planView(plan, { layout, next }), plan, suggest);
     }
     case 'scan': {

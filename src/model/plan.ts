@@ -62,6 +62,8 @@ export interface Step {
   after: number[];
   /** It takes something from a controller that may be at work. */
   overridesController?: boolean;
+  /** The targets can finish without it. */
+  optional?: boolean;
   /** One entry for each object. A fingerprint stands for the action, cluster, object UID and argument. */
   changes: { fingerprint: string; object: ObjectName }[];
 }

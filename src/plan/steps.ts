@@ -65,6 +65,7 @@ export function toSteps(ordered: [Identified, ...Identified[]][]): Step[] {
       number: index + 1,
       summary: batch[0].label.say(subjects),
       needs: batch[0].needs,
+      optional: batch.every(({ optional }) => optional),
       after: unique(after)
         .filter((number) => number !== index + 1)
         .sort((a, b) => a - b),

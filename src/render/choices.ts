@@ -1,3 +1,4 @@
+import { uniqueBy } from '../model/collections.ts';
 import type { Consent } from '../model/consent.ts';
 import type { Plan, Step } from '../model/plan.ts';
 import { list, type Text, t, words } from '../model/text.ts';
@@ -50,25 +51,26 @@ export function choices({ steps }: Plan, { command, allow, lead }: Offer): Docum
   const runs = (consent: readonly Consent[]) =>
     needs.filter(([, flags]) => flags.every((flag) => consent.includes(flag))).map(([number]) => number);
   const possible = new Set(runs(allow));
-  const sets = needs.filter(([number]) => possible.has(number)).map(([, flags]) => flags);
-  const widest = ordered(sets.flat());
-  const distinct = new Map((sets.length ? [...sets, widest] : []).map((flags) => [flags.join(), flags]));
-  const options = [...distinct.values()].sort((a, b) => a.length - b.length);
+  const open = needs.filter(([number]) => possible.has(number));
+  const widest = ordered(open.flatMap(([, flags]) => flags));
+  // A command that runs nothing but optional steps is no real alternative.
+  const optional = new Set(steps.filter((step) => step.optional).map(({ number }) => number));
+  const sets = [
+    ...open.map(([, flags]) => flags).filter((flags) => runs(flags).some((number) => !optional.has(number))),
+    widest,
+  ];
+  const options = uniqueBy(open.length ? sets : [], String).sort((a, b) => a.length - b.length);
 
   const scope = (flags: Consent[]) =>
-    runs(flags).length === steps.length ? t`every step` : t`only ${stepNumbers(runs(flags))}`;
-  const typed = (flags: Consent[]) => code([[command, ...flagWords(flags)].join(' ')]);
-  const [only] = options;
-  const offered =
-    only && options.length === 1
-      ? [
-          ...paragraph(possible.size < steps.length ? inline`${lead}, to run ${scope(only)}:` : inline`${lead}:`),
-          ...typed(only),
-        ]
-      : options.flatMap((flags, at) => [
-          ...paragraph(at ? t`or, to run ${scope(flags)}:` : inline`${lead}, to run ${scope(flags)}:`),
-          ...typed(flags),
-        ]);
+    runs(flags).length === steps.length ? t`every step:` : t`only ${stepNumbers(runs(flags))}:`;
+  const offered = options.flatMap((flags, at) => {
+    const plain = options.length === 1 && possible.size === steps.length;
+    const opening = plain ? inline`${lead}:` : inline`${lead}, for ${scope(flags)}`;
+    return [
+      ...paragraph(at ? t`or, for ${scope(flags)}` : opening),
+      ...code([[command, ...flagWords(flags)].join(' ')]),
+    ];
+  });
 
   const barred = needs.filter(([number]) => !possible.has(number));
   const missing = flagWords(barred.flatMap(([, flags]) => flags).filter((flag) => !allow.includes(flag)));

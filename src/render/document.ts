@@ -42,6 +42,10 @@ export const issue = (number: number): Inline => [{ issue: number }];
 /** Notifies that GitHub user. */
 export const mention = (login: string): Inline => [{ mention: login }];
 
+/** For a phrase that is to stand alone. Foreign text keeps its case. */
+export const capitalised = (text: Text): Text =>
+  text.map((span, at) => (!at && typeof span === 'string' ? span.charAt(0).toUpperCase() + span.slice(1) : span));
+
 /** Leaves out the parts that are missing or empty. */
 export const joined = (parts: (Inline | undefined | false)[], separator = ' · '): Inline =>
   parts

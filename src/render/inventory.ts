@@ -1,3 +1,4 @@
+import { groups } from '../model/collections.ts';
 import type { Inventory, ObjectName, Plan, Step, TreeNode } from '../model/plan.ts';
 import { count, flatten, list, t } from '../model/text.ts';
 import { adviceItem } from './advice.ts';
@@ -14,15 +15,11 @@ function drawTree(nodes: TreeNode[], prefix?: string): string[] {
 
 export const treeFold = ({ inventory }: Plan): Document => fold('What holds what', code(drawTree(inventory.tree)));
 
-function grouped(objects: ObjectName[]): Group[] {
-  const groups = new Map<string, Group>();
-  for (const { kind, namespace, name } of objects) {
-    const key = JSON.stringify([kind, namespace]);
-    if (!groups.has(key)) groups.set(key, { kind, namespace, names: [] });
-    groups.get(key)?.names.push(name);
-  }
-  return [...groups.values()];
-}
+const grouped = (objects: ObjectName[]): Group[] =>
+  groups(objects, ({ kind, namespace }) => JSON.stringify([kind, namespace])).map((same) => ({
+    ...same[0],
+    names: same.map(({ name }) => name),
+  }));
 
 /** Several names to a line, so that ten thousand of them take few comments. */
 function nameLines({ kind, namespace, names }: Group): string[] {
@@ -48,7 +45,7 @@ export function changesFold({ steps }: Plan): Document {
 }
 
 const briefly = ({ kind, namespace, names }: Group) =>
-  t`${names.length} ${kind}${namespace ? t` in ${namespace}` : []}: ${list(names, 5)}`;
+  t`${kind}${namespace ? t` in ${namespace}` : []} (${names.length}): ${list(names, 5)}`;
 
 /** With `complete`, each object that no step names is named here. */
 export function inventorySections({ inventory, steps }: Plan, complete: boolean): Document {
@@ -68,7 +65,7 @@ export function inventorySections({ inventory, steps }: Plan, complete: boolean)
     ]),
     ...section(
       'Finalizers',
-      bullets(finalizers.map((each) => t`${each.name} on ${each.count} ${each.kind}: ${each.controller}`)),
+      bullets(finalizers.map((each) => t`${each.name} on ${each.kind} (${each.count}): ${each.controller}`)),
     ),
     ...section('Helm releases', bullets(releases)),
     ...section('etcd', bullets(etcd.map(adviceItem))),

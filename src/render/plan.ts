@@ -5,6 +5,7 @@ import { choices, flagWords, type Offer } from './choices.ts';
 import {
   alert,
   bullets,
+  capitalised,
   code,
   type Document,
   fold,
@@ -124,7 +125,7 @@ export function causeItem({ summary, evidence, advice }: Omit<Cause, 'targets'>,
 
 function stepList({ steps, waits }: Plan, folded: boolean): Document {
   const stepText = ({ summary, needs }: Step) =>
-    joined([summary, needs.length > 0 && strong(t`needs ${flagWords(needs).join(' ')}`)]);
+    joined([capitalised(summary), needs.length > 0 && strong(t`needs ${flagWords(needs).join(' ')}`)]);
   const waiting = waits.length ? t`${list(waits, 3)}` : undefined;
   const items = steps.map(stepText);
   const shown = folded && items.length > FIRST_STEPS + 1 ? FIRST_STEPS : items.length;
@@ -140,6 +141,7 @@ function stepList({ steps, waits }: Plan, folded: boolean): Document {
 function nextBlocks(plan: Plan, next: PlanOptions['next']): Document {
   if (!next || Array.isArray(next)) return paragraph(next);
   if (plan.steps.length || plan.waits.length) return choices(plan, next);
+  if (plan.refusals.length) return paragraph(t`Nothing can be run while the warning above holds.`);
   const gone = plan.targets.every(({ state }) => state === 'gone' || state === 'replaced' || state === 'unlocked');
   return paragraph(
     gone ? t`Nothing is left to do.` : t`There is no step to run. Deal with what is named above, then ask again.`,

@@ -6,6 +6,7 @@ import { byUrgency, firstFew, leftoverItem } from './advice.ts';
 import { flagWords, type Offer, stepNumbers } from './choices.ts';
 import {
   alert,
+  capitalised,
   code,
   type Document,
   fold,
@@ -31,7 +32,7 @@ export const outcomeWords: Record<Attempt['outcome'], string> = {
 
 /** `attempt` tells a step that was skipped from one that lacked consent. */
 export function stepLine(step: StepOutcome, attempt: Attempt): Inline {
-  return joined([step.summary, stepStatus(step, attempt)]);
+  return joined([capitalised(step.summary), stepStatus(step, attempt)]);
 }
 
 function stepStatus({ status, number, needs, milliseconds, error }: StepOutcome, attempt: Attempt): Inline {
@@ -58,7 +59,7 @@ export const stepOutcomes = (attempt: Attempt): Document =>
 
 export const progressView = (id: string, { activity, attempt }: Progress): Document => [
   ...title(t`Running plan ${id}`),
-  ...paragraph(activity),
+  ...paragraph(t`${capitalised(activity)}…`),
   ...stepOutcomes(attempt),
 ];
 

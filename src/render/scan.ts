@@ -1,3 +1,4 @@
+import { groups } from '../model/collections.ts';
 import type { Scan, TargetStatus } from '../model/plan.ts';
 import { requestWords, targetWords } from '../model/target.ts';
 import { count, list, request, type Text, t } from '../model/text.ts';
@@ -34,13 +35,11 @@ export function scanView({ cluster, at, findings, borrowed, notes }: Scan): Docu
 
 /** As few requests as cover the targets: one for each type and namespace. */
 export function requestsFor(targets: TargetStatus[]): Text[] {
-  const groups = new Map<string, TargetStatus['target'][]>();
-  for (const { target } of targets) {
-    const key = requestWords({ ...target, name: '' });
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key)?.push(target);
-  }
-  return [...groups.values()].flatMap((group) =>
+  const alike = groups(
+    targets.map(({ target }) => target),
+    (target) => requestWords({ ...target, name: '' }),
+  );
+  return alike.flatMap((group) =>
     group.flatMap((first, at) => {
       if (at % NAMES_PER_COMMAND) return [];
       const names = group.slice(at, at + NAMES_PER_COMMAND).map(({ name }) => name);
