@@ -64,7 +64,7 @@ export function deleteObjects(
     const unproven = release.unproven.has(first.item.uid);
     const taken = bystanders(first);
     const why: Text = taken.length
-      ? t`, which also deletes ${tally(taken)} that are not the release's`
+      ? t`, which also deletes ${tally(taken)} that the release does not own`
       : unproven
         ? t`, though no ownership mark and record together prove ${members.length === 1 ? t`it` : t`them`} the release's`
         : [];

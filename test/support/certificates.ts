@@ -44,3 +44,8 @@ export async function certificateAuthority() {
     },
   };
 }
+
+export async function signingRequest() {
+  const options = { name: 'CN=someone', keys: await newKeys(), signingAlgorithm: algorithm };
+  return (await x509.Pkcs10CertificateRequestGenerator.create(options)).toString('pem');
+}

@@ -51,7 +51,7 @@ export async function startControlPlane({ old = false, apiServerFlags = [], cont
   const start = (directory, name, flags) => {
     running[name] = daemon(join(directory, name), flags, join(dir, `${name}.log`));
   };
-  async function startApiServer(flags = apiServerFlags) {
+  async function startApiServer(flags = apiServerFlags, health = '/readyz') {
     start(serverBin, 'kube-apiserver', [
       ...[`--etcd-servers=${etcdUrl}`, `--etcd-cafile=${ca}`, `--etcd-certfile=${cert}`, `--etcd-keyfile=${key}`],
       ...[`--tls-cert-file=${cert}`, `--tls-private-key-file=${key}`, `--client-ca-file=${ca}`, `--cert-dir=${dir}`],
@@ -64,7 +64,7 @@ export async function startControlPlane({ old = false, apiServerFlags = [], cont
       ...flags,
     ]);
     const { child } = running['kube-apiserver'];
-    await until(async () => child.exitCode !== null || (await admin.send('GET', '/readyz')));
+    await until(async () => child.exitCode !== null || (await admin.send('GET', health)));
     if (child.exitCode !== null) throw new Error(readFileSync(join(dir, 'kube-apiserver.log'), 'utf8').slice(-2000));
   }
   function startControllers() {
@@ -112,9 +112,10 @@ export async function startControlPlane({ old = false, apiServerFlags = [], cont
     },
     kubectl: (args, input) =>
       exec(join(bin, 'kubectl'), args, { env: { KUBECONFIG: adminKubeconfig, KUBECACHEDIR: dir }, input }),
-    async restartApiServer(flags) {
+    /** A server that cannot read a stored value never gets ready: wait for `/livez` then. */
+    async restartApiServer(flags, health) {
       await running['kube-apiserver'].stop();
-      await startApiServer(flags);
+      await startApiServer(flags, health);
     },
     stopControllers: () => running['kube-controller-manager'].stop(),
     startControllers,

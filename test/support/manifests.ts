@@ -62,3 +62,51 @@ export function webhook(name, { type = 'Validating', namespaces, rule, ...entry 
     },
   );
 }
+
+export const secret = (namespace, name, metadata = {}) =>
+  manifest('v1', 'Secret', { namespace, name, ...metadata }, { stringData: { password: 'made-up-value' } });
+
+export const deployment = (namespace, name, replicas = 1, spec = {}) =>
+  manifest(
+    'apps/v1',
+    'Deployment',
+    { namespace, name },
+    {
+      spec: {
+        replicas,
+        selector: { matchLabels: { app: name } },
+        template: { metadata: { labels: { app: name } }, spec: { ...podSpec, ...spec } },
+      },
+    },
+  );
+
+export const job = (namespace, name, metadata = {}, spec = {}) =>
+  manifest(
+    'batch/v1',
+    'Job',
+    { namespace, name, ...metadata },
+    {
+      spec: { backoffLimit: 0, template: { spec: { ...podSpec, restartPolicy: 'Never', ...spec } } },
+    },
+  );
+
+export const apiService = (group, namespace = 'absent') =>
+  manifest(
+    'apiregistration.k8s.io/v1',
+    'APIService',
+    { name: `v1beta1.${group}` },
+    {
+      spec: {
+        group,
+        version: 'v1beta1',
+        groupPriorityMinimum: 100,
+        versionPriority: 100,
+        insecureSkipTLSVerify: true,
+        service: { namespace, name: 'gauges' },
+      },
+    },
+  );
+
+export const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }) => [
+  { apiVersion, kind, name, uid, blockOwnerDeletion: true },
+];

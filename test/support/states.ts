@@ -1,4 +1,4 @@
-import { crd, kettle, namespace, uniqueName } from './manifests.ts';
+import { crd, deployment, kettle, manifest, namespace, secret, uniqueName } from './manifests.ts';
 import { until } from './processes.ts';
 
 /** Two Kettles whose operator is gone, and a bystander in a namespace whose name starts with the target's. */
@@ -29,3 +29,119 @@ export async function operatorGone(plane, ...names) {
 /** The namespace's keys in etcd, its own included. */
 export const keysOf = async (plane, name) =>
   (await plane.etcdKeys()).filter((key) => key.includes(`/${name}/`) || key === `/registry/namespaces/${name}`);
+
+/** A workload's pod, made ready by hand since there is no kubelet. */
+export async function makeReady({ admin }, namespace, app) {
+  const pod = await until(async () =>
+    (await admin.list('v1', 'Pod', namespace)).find((p) => p.metadata.labels?.app === app),
+  );
+  await admin.patch(pod, { status: { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] } }, '/status');
+}
+
+/** An operator for a group's types: its role, its binding (in one namespace, or cluster-wide) and its Deployment. */
+export async function operator(plane, { group, namespace, name, replicas = 1, ready = replicas > 0, boundIn }) {
+  const rbac = 'rbac.authorization.k8s.io';
+  const role = `${namespace}-${name}`;
+  const rules = [{ apiGroups: [group], resources: ['*'], verbs: ['*'] }];
+  await plane.admin.create(manifest(`${rbac}/v1`, 'ClusterRole', { name: role }, { rules }));
+  await plane.admin.create(
+    manifest(
+      `${rbac}/v1`,
+      boundIn ? 'RoleBinding' : 'ClusterRoleBinding',
+      { name: role, namespace: boundIn },
+      {
+        roleRef: { apiGroup: rbac, kind: 'ClusterRole', name: role },
+        subjects: [{ kind: 'ServiceAccount', name, namespace }],
+      },
+    ),
+  );
+  const created = await plane.admin.create(deployment(namespace, name, replicas, { serviceAccountName: name }));
+  if (ready) await makeReady(plane, namespace, name);
+  return created;
+}
+
+/** A ChaosBlade in Destroying, whose running operator cannot stop its CPU experiment; and a second one that is fine. */
+export async function chaosExperiment(plane, name = 'cpu-load') {
+  const { admin } = plane;
+  const group = 'chaosblade.io';
+  const names = { plural: 'chaosblades', singular: 'chaosblade', kind: 'ChaosBlade', shortNames: ['blade'] };
+  await admin.create(crd(group, 'ChaosBlade', { scope: 'Cluster', names }));
+  await admin.create(namespace('chaosblade'));
+  await operator(plane, { group, namespace: 'chaosblade', name: 'chaosblade-operator' });
+  const experiment = { scope: 'node', target: 'cpu', action: 'fullload' };
+  const [blade, other] = await Promise.all(
+    [name, `${name}-other`].map((name) =>
+      admin.create(
+        manifest(
+          `${group}/v1`,
+          'ChaosBlade',
+          { name, finalizers: [`finalizer.${group}`] },
+          { spec: { experiments: [experiment] } },
+        ),
+      ),
+    ),
+  );
+  await admin.delete(blade);
+  const failure = { state: 'Error', success: false };
+  const onNode = {
+    id: '5be1c0ffee0042aa',
+    kind: 'node',
+    nodeName: 'worker-7',
+    error: 'kill: bad process id\n exit status 1',
+  };
+  await admin.patch(blade, {
+    status: {
+      phase: 'Destroying',
+      expStatuses: [{ ...experiment, ...failure, resStatuses: [{ ...onNode, ...failure }] }],
+    },
+  });
+  return { name, blade, other };
+}
+
+/** A volume and its claim `data`, bound. */
+export async function boundVolume({ admin }, name, policy = 'Retain', suffix = '') {
+  const common = { storageClassName: '', accessModes: ['ReadWriteOnce'] };
+  const volume = await admin.create(
+    manifest(
+      'v1',
+      'PersistentVolume',
+      { name: `${name}-disk${suffix}`, annotations: { 'pv.kubernetes.io/provisioned-by': 'disks.example.test' } },
+      {
+        spec: {
+          ...common,
+          capacity: { storage: '1Mi' },
+          persistentVolumeReclaimPolicy: policy,
+          claimRef: { namespace: name, name: `data${suffix}` },
+          csi: { driver: 'disks.example.test', volumeHandle: `vol-${name}` },
+        },
+      },
+    ),
+  );
+  const spec = { ...common, volumeName: volume.metadata.name, resources: { requests: { storage: '1Mi' } } };
+  const claim = await admin.create(
+    manifest('v1', 'PersistentVolumeClaim', { name: `data${suffix}`, namespace: name }, { spec }),
+  );
+  await until(async () => (await admin.get(claim)).status.phase === 'Bound');
+  return { volume, claim };
+}
+
+/** The popular fix that strands everything: emptying a namespace's finalizers through `/finalize`. */
+export const forceFinalize = ({ admin }, name) =>
+  admin.send('PUT', `/api/v1/namespaces/${name}/finalize`, { ...namespace(name), spec: { finalizers: [] } });
+
+/** A Terminating namespace with a Secret that is encrypted under a key which the API server does not have. */
+export async function undecryptableSecret(plane, name = uniqueName()) {
+  const key = `/registry/secrets/${name}/sealed`;
+  const value = 'k8s:enc:aescbc:v1:lost-key:not-real-ciphertext';
+  await plane.admin.create(namespace(name));
+  await plane.admin.create(secret(name, 'sealed'));
+  await plane.etcdctl(['put', key, value]);
+  await until(() =>
+    plane.admin.list('v1', 'Secret', name).then(
+      () => false,
+      () => true,
+    ),
+  );
+  await plane.admin.delete(namespace(name));
+  return { name, key, value };
+}
