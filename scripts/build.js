@@ -12,6 +12,14 @@ const namedEtcdExports = {
   },
 };
 
+/** zod's sixty translations are most of its size, and every command would parse them. */
+const englishZod = {
+  name: 'zod',
+  setup({ onLoad }) {
+    onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: "export { default as en } from './en.js'" }));
+  },
+};
+
 // One self-contained bundle serves the terminal, the server, the Action and Lambda.
 await rm('dist', { recursive: true, force: true });
 await build({
@@ -36,7 +44,7 @@ await build({
   banner: {
     js: "import{createRequire as __cr}from'node:module';const require=__cr(import.meta.url),__dirname=import.meta.dirname;",
   },
-  plugins: [namedEtcdExports],
+  plugins: [namedEtcdExports, englishZod],
   logLevel: 'warning',
 });
 // etcd3 reads these from beside its own directory, which is now dist/chunks.

@@ -1,6 +1,5 @@
 import { resolve } from 'node:path';
 import { createSecureContext, type SecureContext } from 'node:tls';
-import { type Dispatcher, Pool } from 'undici';
 import type { Environment } from '../config/environment.ts';
 import { readNamedFile } from '../config/files.ts';
 import type { KubeconfigSource } from '../model/access.ts';
@@ -8,6 +7,7 @@ import { Problem } from '../model/problem.ts';
 import { t, words } from '../model/text.ts';
 import { credentials, impersonation } from './auth/credentials.ts';
 import { type KubeContext, loadContext } from './kubeconfig.ts';
+import { createPool, type Requester } from './pool.ts';
 
 /** An authenticated way to one API server. */
 export interface Connection {
@@ -16,7 +16,7 @@ export interface Connection {
   namespace?: string;
   server: URL;
   /** Kept-alive connections to `server`. It sets no limit of its own: the client bounds what is in flight. */
-  dispatcher: Dispatcher;
+  dispatcher: Requester;
   /** Called for each request, so that a token can be renewed. */
   headers(): Promise<Record<string, string | string[]>>;
 }
@@ -48,7 +48,7 @@ export async function connect(source: KubeconfigSource, env: Environment = proce
     context: name,
     namespace: context.namespace,
     server,
-    dispatcher: proxied || new Pool(server.origin, { connect: tls }),
+    dispatcher: proxied || createPool(server.origin, { connect: tls }),
     async headers() {
       const authorization = (await credential?.())?.authorization;
       return { ...actingAs, ...(authorization && { authorization }) };
