@@ -1,4 +1,6 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { incidentIn, withoutState, withState } from '../src/github/incident/state.ts';
 import { startControlPlane } from './support/control-plane.ts';
 import { conversation, idOf, shown, target } from './support/conversation.ts';
 import { configMap } from './support/manifests.ts';
@@ -125,6 +127,9 @@ describe.concurrent('an approval is refused, with its reason and no change, when
     const { refused, repo, pull, say, id } = await planned(context);
     await say('alice', '/unstick help');
     await repo.editComment('alice', repo.replies(pull).at(-1).id, `### Plan \`${id}\`\nNothing much happens.`);
+    await refused('bob', /fails its signature/);
+    await sleep(1000);
+    await repo.editComment('alice', repo.replies(pull)[1].id, `### Plan ${id.slice(0, 4)}<b></b>${id.slice(4)}`);
     await refused('bob', /fails its signature/);
   });
 
@@ -308,6 +313,46 @@ describe.concurrent('asking', () => {
       expect(repo.replies(pull)).toHaveLength(Math.min(at + 1, 5));
     }
     expect(repo.replies(pull).map(({ body }) => body)).not.toContainEqual(expect.stringContaining('staging'));
+  });
+
+  test("cannot be replayed for a second plan in the requester's name", async (context) => {
+    const { github, repo, pull, approve, answers, doomed } = await planned(context);
+    const asked = github.deliveries[0];
+    await approve('bob');
+    await plane.admin.create(configMap(doomed.home, 'settings'));
+    for (const { id } of repo.replies(pull)) await repo.deleteComment('bob', id);
+    expect(await answers(() => github.deliver(asked))).toEqual([expect.stringMatching(/was run or withdrawn/)]);
+  });
+
+  test('or approving by a delivery that is hours old is refused', async (context) => {
+    const { github, repo, pull, answers, id, doomed } = await planned(context);
+    async function late(body) {
+      const [{ payload }] = await github.withheld(() => repo.comment('bob', pull, body));
+      payload.comment.created_at = new Date(Date.now() - 7_200_000).toISOString();
+      return (await answers(() => github.emit('issue_comment', payload))).join();
+    }
+    expect(await late(`/unstick ${doomed.words}`)).toMatch(/more than an hour old/);
+    expect(await late(`/unstick approve ${id} --delete`)).toMatch(/older than a plan may be/);
+    expect(await doomed.isUntouched()).toBe(true);
+  });
+
+  test("cannot be done by rewriting an incident's state, or by cluster text in it", async (context) => {
+    const { github, repo, say } = await conversation(plane, context, { people });
+    const [asked, other] = [await target(plane), await target(plane, undefined, 'confidential')];
+    const number = repo.submitForm('rita', { body: `/unstick ${asked.words}`, labels: ['unstick'] });
+    await github.settled();
+    await say('alice', '/unstick', number);
+    const issue = repo.issue(number);
+    const targets = [{ kind: 'object', type: 'configmaps', name: 'absent', namespace: other.home }];
+    const body = withState(`${withoutState(issue.body)}\n\n\`/unstick ${other.words}\``, {
+      ...incidentIn(issue).state,
+      targets,
+    });
+    await repo.editIssue('rita', number, { body });
+    const replies = [await say('alice', '/unstick status', number), await say('alice', '/unstick scan', number)];
+    expect(issue).toMatchObject({ state: 'open', body });
+    expect(replies.join()).not.toContain('absent');
+    expect(await say('alice', '/unstick', number)).not.toContain('confidential');
   });
 
   test('follows the rule on requesters, for each cluster', async (context) => {

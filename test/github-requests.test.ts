@@ -28,7 +28,7 @@ describe.concurrent('the main job', () => {
     expect(repo.issue(pull).comments[0].reactions).toMatchObject([{ content: 'eyes' }]);
     expect(shown(plan)).toContain(`${stuck.group}/drain`);
     expect(shown(plan)).toMatch(new RegExp(`incident #${incident.number}[^]*Someone other than alice`));
-    expect(incident.title).toBe(`Stuck: ns ${stuck.name} on staging`);
+    expect(incident.title).toBe(`unstick ns ${stuck.name} on staging`);
     expect(incident.labels).toEqual([
       'unstick:incident',
       'unstick:planned',
@@ -173,6 +173,16 @@ describe.concurrent('the label', () => {
     await github.settled();
     expect(repo.replies(issue).map(({ body }) => shown(body))).toEqual([expect.stringMatching(/needs write access/)]);
     expect(shown(await say('alice', '/unstick', issue))).toMatch(/Someone other than alice, rita/);
+  });
+
+  test('on an issue with no room for a record opens an incident beside it', async (context) => {
+    const { repo, answers, incidents } = await conversation(plane, context);
+    const body = `/unstick ${(await target(plane)).words}\n`.padEnd(65_536, 'log ');
+    const issue = await repo.openIssue('alice', { body });
+    expect(await answers(() => repo.label('bob', issue, 'unstick'), issue)).toEqual([
+      expect.stringContaining(`incident #${issue + 1}`),
+    ]);
+    expect(incidents()).toHaveLength(1);
   });
 
   test('on an issue without a target says what to type', async (context) => {

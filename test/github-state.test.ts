@@ -67,7 +67,7 @@ describe('an incident', () => {
   const leftover = (key, text = key) => ({ key, text: t`Remove ${text}`, commands: [text], followUp: true });
   const event = (key, leftovers, text = key) => ({
     key,
-    entry: paragraph(t`About ${text}`),
+    entry: () => paragraph(t`About ${text}`),
     leftovers,
     change: () => ({}),
   });
@@ -108,7 +108,9 @@ describe('an incident', () => {
   });
 
   test('has a title that cannot mention or link', () => {
-    expect(incidentTitle(['clusterroles a@bob/#1 `x`'], 'staging')).toBe('Stuck: clusterroles a_bob__1 _x_ on staging');
+    expect(incidentTitle(['clusterroles a@bob/#1 `x`'], 'staging')).toBe(
+      'unstick clusterroles a_bob__1 _x_ on staging',
+    );
   });
 });
 
@@ -170,7 +172,7 @@ describe('format version 1', () => {
     expect((await plansIn({ comments: async () => comments })).at(-1)).toMatchObject({
       cluster: 'staging',
       requesters: [{ login: 'alice' }],
-      ticket: { targets: [{ type: 'namespaces', name: 'payments' }], steps: [{ number: 1 }] },
+      ticket: { targets: [{ type: 'namespaces', name: 'payments' }], steps: [{ number: 1 }, { number: 2 }] },
     });
   });
 

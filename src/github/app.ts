@@ -54,6 +54,7 @@ async function receive(settings: Settings, { payload, octokit, log }: Context<(t
     person: { id: sender.id, login: sender.login },
     // Putting on a label has no id of its own.
     key: comment ? `comment-${comment.id}` : `label-${digest(sender.id, issue.updated_at, issue.body)}`,
+    at: comment?.created_at ?? issue.updated_at,
     comment,
   });
 }

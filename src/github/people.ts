@@ -3,13 +3,17 @@ import type { People } from '../config/policy.ts';
 import { Problem } from '../model/problem.ts';
 import { list, type Text, t } from '../model/text.ts';
 import { sameName } from './names.ts';
-import type { Repository } from './repository.ts';
+import type { IssueJson, Repository } from './repository.ts';
 import { unlessMissing } from './retry.ts';
 import { POLICY_FILE, type Terms } from './terms.ts';
 
 /** People are told apart by id, since a login can be changed and then taken by someone else. */
 export const Person = z.object({ id: z.number(), login: z.string() });
 export type Person = z.infer<typeof Person>;
+
+/** Undefined when a bot opened the issue. */
+export const authorOf = ({ user }: IssueJson): Person | undefined =>
+  user && user.type !== 'Bot' ? { id: user.id, login: user.login } : undefined;
 
 export const logins = (people: Person[]): string[] => people.map(({ login }) => login);
 

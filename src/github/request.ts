@@ -23,8 +23,10 @@ export interface Delivery {
   person: Person;
   /** The same for every delivery of one act. */
   key: string;
+  /** When it happened, by GitHub's clock. */
+  at: string;
   /** Absent when the act was to put on the label. */
-  comment?: { id: number; body: string; created_at: string };
+  comment?: { id: number; body: string };
 }
 
 /** A delivery from someone with write access, in a repository that may use a cluster. */

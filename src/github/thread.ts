@@ -8,6 +8,7 @@ export interface Comment {
   id: number;
   author: number;
   body: string;
+  updatedAt: string;
   note?: Note;
   data?: string;
 }
@@ -37,8 +38,8 @@ export function openThread(repository: Repository, number: number, signingKey: s
   async function reread(): Promise<Comment[]> {
     const all = await github.paginate(github.rest.issues.listComments, { ...issue, per_page: 100 });
     // A person's copy of a signed comment is not ours, however faithful.
-    known = all.flatMap(({ id, user, body = '' }) =>
-      user?.type === 'Bot' ? [{ id, author: user.id, body, ...unseal(place, body) }] : [],
+    known = all.flatMap(({ id, user, body = '', updated_at: updatedAt }) =>
+      user?.type === 'Bot' ? [{ id, author: user.id, body, updatedAt, ...unseal(place, body) }] : [],
     );
     return known;
   }

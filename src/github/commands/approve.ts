@@ -33,7 +33,7 @@ export async function approve(request: Request, { id, consent, skip }: Command<'
     key,
     id,
     comment: comment.id,
-    at: comment.created_at,
+    at: request.at,
     approver: person,
     consent,
     skip,
@@ -65,7 +65,7 @@ async function requireMayApprove(request: Request, plan: PostedPlan, terms: Term
   if (plan.thread.number !== thread.number) {
     throw new Problem(t`Plan ${plan.id} is in another thread. Read and approve it there: ${plan.thread.url}`);
   }
-  await requireNoTwin(plan);
+  await requireNoTwin(request, plan);
   const barred = terms.readOnly ? 'read-only' : plan.barred;
   if (barred) throw new Problem(barredBecause[barred]);
   if (terms.approvals > 0 && plan.requesters.some(({ id }) => id === person.id)) {

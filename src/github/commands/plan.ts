@@ -7,10 +7,12 @@ import { type Document, paragraph } from '../../render/document.ts';
 import type { Cluster } from '../../workflow/cluster.ts';
 import { propose } from '../../workflow/propose.ts';
 import { withCluster } from '../cluster.ts';
+import { beforeRecord, hasRoom } from '../incident/body.ts';
 import { incidentIn } from '../incident/state.ts';
 import { recentIncidents } from '../incident/store.ts';
-import { type Person, requirePart } from '../people.ts';
+import { authorOf, type Person, requirePart } from '../people.ts';
 import { type Draft, publishPlan } from '../plans/publish.ts';
+import { refuseReplay } from '../plans/replay.ts';
 import { type Command, doneElsewhere, type Request, reply } from '../request.ts';
 import { requestInBody } from '../targets/issue-body.ts';
 import { planForPull } from '../targets/pull.ts';
@@ -28,14 +30,15 @@ export async function planInferred(request: Request, { cluster, namespace }: Com
     return inspectAndPost(request, cluster, [], (opened) => planForPull(repository, issue.number, opened, namespace));
   }
   // The issue's text chose the target, so its author may not approve either.
-  const authors = issue.user?.type === 'User' ? [{ id: issue.user.id, login: issue.user.login }] : [];
+  const author = authorOf(issue);
+  const authors = author ? [author] : [];
   const incident = incidentIn(issue)?.state;
   const flags = [...(cluster ? ['--cluster', `'${cluster}'`] : []), ...(namespace ? ['-n', namespace] : [])];
-  const asked = requestInBody(issue.body ?? '', flags);
+  const asked = requestInBody(incident ? beforeRecord(issue.body ?? '') : (issue.body ?? ''), flags);
   if (asked) {
     return inspectAndPost(request, asked.cluster, authors, async (opened) => ({
       plan: await propose(opened, asked.targets),
-      adopt: true,
+      adopt: hasRoom(issue.body ?? ''),
     }));
   }
   if (!incident) {
@@ -75,6 +78,11 @@ async function inspectAndPost(
       const [incidents, done] = await reading;
       if (done) return;
       if (!plan?.targets.length) return reply(request, [...nothingFound(cluster, plan), ...(manner.remarks ?? [])]);
+      await refuseReplay(
+        request,
+        cluster,
+        plan.targets.map(({ target }) => target),
+      );
       const requesters = uniqueBy([request.person, ...authors], ({ id }) => id);
       await publishPlan(request, cluster, terms, { ...manner, plan, thread, key, requesters, incidents });
     });

@@ -76,18 +76,18 @@ async function incidentLine(
 ) {
   const incident = await readIncident(request.repository, number);
   if (incident?.state.cluster.uid !== cluster.uid) return [];
-  const all = plans.findLast((plan) => plan.incident === number)?.ticket.targets;
+  const signed = plans.findLast((plan) => plan.incident === number)?.ticket.targets;
   const { fresh, resolved } = await recheck(
     request.repository,
     cluster,
     incident,
     printing(request.terms, terms.cluster),
-    all,
+    signed,
   );
-  const targets = fresh.targets.map(
+  const targets = fresh?.targets.map(
     (each) => t`${each.title} is ${state(each, fresh.at)}${each.unverified.length ? t`, unverified` : []}`,
   );
   const open = (resolved ? await readIncident(request.repository, number) : incident)?.open;
   const verdict = !open ? t`is closed` : resolved ? t`stays open until its boxes are ticked` : t`is open`;
-  return [inline`Now: ${list(targets, 5)}. Incident ${issue(incident.number)} ${verdict}.`];
+  return [inline`${targets ? t`Now: ${list(targets, 5)}. ` : []}Incident ${issue(incident.number)} ${verdict}.`];
 }

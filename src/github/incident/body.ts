@@ -1,5 +1,6 @@
 import { digest } from '../../model/digest.ts';
 import { count, t } from '../../model/text.ts';
+import { byUrgency } from '../../render/advice.ts';
 import { bullets, type Document, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';
@@ -8,15 +9,20 @@ import { prose } from '../prose.ts';
 import { BODY_LIMIT } from '../state/pack.ts';
 import type { IncidentEvent } from './events.ts';
 import { type IncidentState, withoutState, withState } from './state.ts';
-import { checklist } from './views.ts';
+import { checklist, introduction } from './views.ts';
 
 const ENTRY_LIMIT = 20_000;
 const MOST_LEFTOVERS = 50;
 
 const mark = (key: string) => digest(key).slice(0, 8);
 
+export const hasRoom = (body: string): boolean => body.length < BODY_LIMIT - 10_000;
+
 export const hasTakenIn = (state: IncidentState, event: IncidentEvent): boolean =>
   state.written.includes(mark(event.key));
+
+/** What people wrote above unstick's record. The record holds cluster text, which must never pass for a request. */
+export const beforeRecord = (body: string): string => body.slice(0, Math.max(0, body.indexOf(introduction)));
 
 /** People's own tasks count too. Deleting a line is as good as ticking it. */
 export const untickedIn = (body: string): number =>
@@ -25,24 +31,31 @@ export const untickedIn = (body: string): number =>
 /** The body and state after an event. Text that is there is never rewritten, which is how people's edits survive. */
 export function takeIn(body: string, before: IncidentState, event: IncidentEvent, options: MarkdownOptions) {
   const fresh = (event.leftovers ?? []).filter(({ key }) => !before.written.includes(mark(key)));
-  const listed = fresh.toSorted((a, b) => Number(b.followUp) - Number(a.followUp)).slice(0, MOST_LEFTOVERS);
+  const listed = hasRoom(body) ? byUrgency(fresh).slice(0, MOST_LEFTOVERS) : [];
   const written = [...before.written, ...[event, ...listed].map(({ key }) => mark(key))];
   const state = { ...before, ...event.change(before), written };
 
   const text = withoutState(body).trimEnd();
   const { unclosed } = prose(text);
   const room = Math.min(ENTRY_LIMIT, (BODY_LIMIT - withState(text, state).length) / 2);
-  const fit = (document: Document) => (room < 2000 ? [] : markdownParts(document, room, options).slice(0, 1));
-  const [entry, list] = [fit(event.entry), fit(checklist(listed))];
+  const fit = (blocks: Document) => (room < 2000 ? [] : markdownParts(blocks, room, options).slice(0, 1));
+  const document = event.entry(before);
+  const [entry, list] = [fit(document), fit(checklist(listed))];
 
   // Whatever found no room still keeps the incident open.
   const unlisted = fresh.filter(({ followUp }) => followUp).length - untickedIn(list.join(''));
   const rest = { text: t`${count(unlisted, 'more follow-up')}, listed in the run's report`, checked: false };
-  const cut = entry.join('') !== markdown(event.entry, options) && room > 100;
+  const cut = entry.join('') !== markdown(document, options) && room > 100;
   const notes = [
     ...paragraph(cut ? t`There is no room here for more of this.` : []),
     ...bullets(unlisted > 0 ? [rest] : []),
   ];
-  const pieces = [unclosed ? `${text}\n${unclosed}` : text, ...entry, ...list, markdown(notes)];
+  const pieces = [
+    unclosed ? `${text}\n${unclosed}` : text,
+    before.written.length ? '' : introduction,
+    ...entry,
+    ...list,
+    markdown(notes),
+  ];
   return { state, body: withState(pieces.filter(Boolean).join('\n\n'), state) };
 }

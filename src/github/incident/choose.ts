@@ -7,7 +7,7 @@ import { hasTakenIn, takeIn } from './body.ts';
 import { type IncidentEvent, newState } from './events.ts';
 import { type Incident, isAbout } from './state.ts';
 import { amendIncident, createIncident } from './store.ts';
-import { incidentTitle, introduction } from './views.ts';
+import { incidentTitle } from './views.ts';
 
 export interface Subject {
   cluster: Plan['cluster'];
@@ -20,7 +20,7 @@ export interface Subject {
 export function openIncident(repository: Repository, subject: Subject, isSame: (incident: Incident) => boolean) {
   const { cluster, targets, event, options } = subject;
   const title = incidentTitle(targets.map(targetWords), cluster.name);
-  return createIncident(repository, { title, ...takeIn(introduction, newState(cluster), event, options) }, isSame);
+  return createIncident(repository, { title, ...takeIn('', newState(cluster), event, options) }, isSame);
 }
 
 /**

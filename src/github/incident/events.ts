@@ -12,7 +12,7 @@ import { findingEntry, planEntry, runEntry } from './views.ts';
 /** Something that happened. An incident takes each in once, and only ever adds to its text. */
 export interface IncidentEvent {
   key: string;
-  entry: Document;
+  entry(before: IncidentState): Document;
   /** Those not yet listed go on the checklist. */
   leftovers?: Leftover[];
   change(state: IncidentState): Partial<IncidentState>;
@@ -49,7 +49,12 @@ export const notePlan = (
   asked: { key: string; id?: string; thread: number; requesters: Person[] },
 ): IncidentEvent => ({
   key: asked.key,
-  entry: planEntry(plan, asked),
+  entry: ({ causes }) =>
+    planEntry(
+      plan,
+      asked,
+      causes.map(({ key }) => key),
+    ),
   change: (state) => ({
     ...widened(state, plan.targets, plan.causes),
     stage: asked.id ? 'planned' : 'stuck',
@@ -59,7 +64,7 @@ export const notePlan = (
 
 export const noteFinding = (scan: Scan, finding: Scan['findings'][number]): IncidentEvent => ({
   key: JSON.stringify([finding.cause.key, finding.targets.map(({ target }) => target)]),
-  entry: findingEntry(scan, finding),
+  entry: () => findingEntry(scan, finding),
   change: (state) => ({
     ...widened(state, finding.targets, [finding.cause]),
     stage: state.stage === 'resolved' ? 'stuck' : state.stage,
@@ -68,13 +73,13 @@ export const noteFinding = (scan: Scan, finding: Scan['findings'][number]): Inci
 
 export const noteStart = ({ id }: Attempt): IncidentEvent => ({
   key: `start ${id}`,
-  entry: [],
+  entry: () => [],
   change: () => ({ stage: 'running' }),
 });
 
 export const noteRun = (record: RunRecord, attempt: Attempt, resolved: boolean): IncidentEvent => ({
   key: `run ${attempt.id}`,
-  entry: runEntry(record, attempt),
+  entry: () => runEntry(record, attempt),
   leftovers: attempt.leftovers,
   change({ stage }) {
     if (resolved) return { stage: 'resolved', resolvedAt: attempt.endedAt };
@@ -86,13 +91,13 @@ export const noteRun = (record: RunRecord, attempt: Attempt, resolved: boolean):
 
 export const noteCancellation = (id: string, by: string): IncidentEvent => ({
   key: `cancel ${id}`,
-  entry: paragraph(t`${by} cancelled plan ${id} at ${moment(new Date().toISOString())}.`),
+  entry: () => paragraph(t`${by} cancelled plan ${id} at ${moment(new Date().toISOString())}.`),
   change: ({ stage }) => (stage === 'resolved' ? {} : { stage: 'cancelled' }),
 });
 
 export const noteGone = ({ at, targets, leftovers }: Plan): IncidentEvent => ({
   key: JSON.stringify(['gone', targets.map(({ target }) => target)]),
-  entry: paragraph(t`Verified gone at ${moment(at)}.`),
+  entry: () => paragraph(t`Verified gone at ${moment(at)}.`),
   leftovers,
   change: () => ({ stage: 'resolved', resolvedAt: at }),
 });

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Scan } from '../../model/plan.ts';
+import { Problem } from '../../model/problem.ts';
 import { targetWords } from '../../model/target.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';
 import type { Cluster } from '../../workflow/cluster.ts';
@@ -23,7 +24,11 @@ export async function resolveGone(repository: Repository, cluster: Cluster, scan
   const resolved: number[] = [];
   for (const incident of unresolved(await listIncidents(repository, 'open'), cluster.uid)) {
     if (isAbout(incident, cluster.uid, stuck)) continue;
-    if ((await recheck(repository, cluster, incident, options)).resolved) resolved.push(incident.number);
+    const outcome = await recheck(repository, cluster, incident, options).catch((error: unknown) => {
+      // One incident whose target cannot be looked up stays open, and holds up no other.
+      if (!(error instanceof Problem)) throw error;
+    });
+    if (outcome?.resolved) resolved.push(incident.number);
   }
   return resolved;
 }

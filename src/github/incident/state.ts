@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Target, targetWords } from '../../model/target.ts';
 import { INCIDENT_LABEL, LABEL_PREFIX } from '../names.ts';
+import { authorOf, type Person } from '../people.ts';
 import type { IssueJson } from '../repository.ts';
 import { pack, unpack } from '../state/pack.ts';
 
@@ -28,6 +29,7 @@ export interface Incident {
   url: string;
   open: boolean;
   openedAt: string;
+  author?: Person;
   state: IncidentState;
 }
 
@@ -52,7 +54,7 @@ export function incidentIn(issue: IssueJson): Incident | undefined {
   const [match] = (issue.body ?? '').matchAll(marker);
   const state = unpack(match?.[1] ?? '', IncidentState);
   const { number, html_url: url, created_at: openedAt } = issue;
-  return state && { number, url, open: issue.state === 'open', openedAt, state };
+  return state && { number, url, open: issue.state === 'open', openedAt, author: authorOf(issue), state };
 }
 
 export const withoutState = (body: string): string => body.replace(marker, '');

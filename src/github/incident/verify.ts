@@ -4,6 +4,7 @@ import { type Target, targetWords } from '../../model/target.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';
 import type { Cluster } from '../../workflow/cluster.ts';
 import { proposeAgain } from '../../workflow/propose.ts';
+import { accessOf } from '../people.ts';
 import type { Repository } from '../repository.ts';
 import { noteGone } from './events.ts';
 import { type Incident, MOST_TARGETS } from './state.ts';
@@ -12,27 +13,45 @@ import { amendIncident } from './store.ts';
 const isOver = ({ targets }: Plan) =>
   targets.every(({ state, unverified }) => /^(gone|replaced|unlocked)$/.test(state) && !unverified.length);
 
-/** Whether a run has ended the incident, which may have more targets than the run had. */
-export async function isResolvedBy(cluster: Cluster, { state }: Incident, attempt: Attempt): Promise<boolean> {
-  if (attempt.outcome !== 'done' || (state.partial && attempt.targets.length <= MOST_TARGETS)) return false;
-  const verified = new Set(attempt.targets.map(({ words }) => words));
-  const others = state.targets.filter((target) => !verified.has(targetWords(target)));
-  return !others.length || isOver(await proposeAgain(cluster, others));
+/** An issue's author can edit its targets. Looking those up for a stranger would tell them what the cluster holds. */
+const isTrusted = async (repository: Repository, { author }: Incident) =>
+  !author || (await accessOf(repository, author)).write;
+
+function besides({ state }: Incident, words: string[]): Target[] {
+  const known = new Set(words);
+  return state.targets.filter((target) => !known.has(targetWords(target)));
+}
+
+/** Whether a run has ended the incident, which may have more targets than the run's plan. */
+export async function isResolvedBy(
+  repository: Repository,
+  cluster: Cluster,
+  incident: Incident,
+  { outcome }: Attempt,
+  planned: Target[],
+): Promise<boolean> {
+  if (outcome !== 'done' || (incident.state.partial && planned.length <= MOST_TARGETS)) return false;
+  const others = besides(incident, planned.map(targetWords));
+  return !others.length || ((await isTrusted(repository, incident)) && isOver(await proposeAgain(cluster, others)));
 }
 
 /**
- * Looks at an incident's targets again, and resolves it if they have gone since. `all` is a plan's list of targets,
- * for an incident that could not hold them all.
+ * Looks at an incident's targets again, and resolves it if they have gone since. `signed` are those of its latest
+ * plan, for when its own list is cut short or not to be trusted.
  */
 export async function recheck(
   repository: Repository,
   cluster: Cluster,
-  { number, state }: Incident,
+  incident: Incident,
   options: MarkdownOptions,
-  all: Target[] = [],
-): Promise<{ fresh: Plan; resolved: boolean }> {
-  const complete = !state.partial || all.length > MOST_TARGETS;
-  const fresh = await proposeAgain(cluster, state.partial && complete ? all : state.targets);
+  signed: Target[] = [],
+): Promise<{ fresh?: Plan; resolved: boolean }> {
+  const { number, state } = incident;
+  const targets = !state.partial && (await isTrusted(repository, incident)) ? state.targets : signed;
+  if (!targets.length) return { resolved: false };
+  const fresh = await proposeAgain(cluster, targets);
+  const complete =
+    !besides(incident, targets.map(targetWords)).length && (!state.partial || targets.length > MOST_TARGETS);
   const resolved = complete && isOver(fresh);
   if (resolved && state.stage !== 'resolved') await amendIncident(repository, number, noteGone(fresh), options);
   return { fresh, resolved };

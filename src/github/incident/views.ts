@@ -28,7 +28,7 @@ export const introduction =
 export function incidentTitle(targets: string[], cluster: string): string {
   const [first = 'a deletion', ...more] = targets;
   const name = first.replace(/[^\w .:-]/g, '_').slice(0, 120);
-  return `Stuck: ${name}${more.length ? ` and ${more.length} more` : ''} on ${cluster}`;
+  return `unstick ${name}${more.length ? ` and ${more.length} more` : ''} on ${cluster}`;
 }
 
 const targetLines = (targets: TargetStatus[], now: string): Inline =>
@@ -37,7 +37,12 @@ const targetLines = (targets: TargetStatus[], now: string): Inline =>
     5,
   );
 
-export function planEntry(plan: Plan, asked: { id?: string; thread: number; requesters: Person[] }): Document {
+/** `told` are the keys of the causes that the incident has already. */
+export function planEntry(
+  plan: Plan,
+  asked: { id?: string; thread: number; requesters: Person[] },
+  told: string[],
+): Document {
   return [
     ...title(t`${moment(plan.at)} · ${asked.id ? t`Plan ${asked.id}` : t`Diagnosis`}`),
     ...paragraph(
@@ -46,7 +51,10 @@ export function planEntry(plan: Plan, asked: { id?: string; thread: number; requ
     ...section(
       'Cause',
       firstFew(
-        plan.causes.slice(0, 20).map((cause) => causeItem(cause, true)),
+        plan.causes
+          .filter(({ key }) => !told.includes(key))
+          .slice(0, 20)
+          .map((cause) => causeItem(cause, true)),
         3,
         'causes',
       ),
@@ -71,7 +79,7 @@ export const findingEntry = ({ at, cluster }: Scan, { cause, targets }: Scan['fi
 export function runEntry(record: RunRecord, attempt: Attempt): Document {
   const { startedAt, endedAt, outcome, approvedBy, consent, skip } = attempt;
   const flags = [...flagWords(consent), ...(skip.length ? [`--skip ${skip.join()}`] : [])];
-  const took = endedAt ? t` after ${between(startedAt, endedAt)}` : [];
+  const took = endedAt ? t` ${outcome === 'done' ? t`in` : t`after`} ${between(startedAt, endedAt)}` : [];
   const backup = t` ${count(record.backedUp, 'manifest')} saved: ${`unstick backup ${record.id}`}.`;
   return [
     ...title(t`${moment(startedAt)} · ${words(outcomeWords[outcome])}${took}`),
@@ -91,6 +99,8 @@ export const checklist = (leftovers: Leftover[]): Document =>
     bullets(leftovers.map((leftover) => ({ ...adviceItem(leftover), checked: leftover.followUp ? false : undefined }))),
   );
 
+/** Two incidents that share one of these have nothing in common. */
+const noCause = ['live', 'in-progress', 'unknown'];
 const ordinals = ['Second', 'Third', 'Fourth', 'Fifth'];
 
 /** Such as "Third time for `finalizer example.com/drain`: #30, #12." */
@@ -110,12 +120,14 @@ export function seenBefore(plan: Plan, earlier: Incident[]): Document {
       t`this target`,
       earlier.filter((incident) => isAbout(incident, plan.cluster.uid, targets)),
     ),
-    ...plan.causes.flatMap(({ key }) =>
-      line(
-        t`${key}`,
-        earlier.filter(({ state }) => state.causes.some((cause) => cause.key === key)),
+    ...plan.causes
+      .filter(({ kind }) => !noCause.includes(kind))
+      .flatMap(({ key }) =>
+        line(
+          t`${key}`,
+          earlier.filter(({ state }) => state.causes.some((cause) => cause.key === key)),
+        ),
       ),
-    ),
   ];
   return paragraph(joined(lines.slice(0, 3), ' '));
 }

@@ -44,12 +44,17 @@ export async function findPlan(request: Request, id: string): Promise<PostedPlan
   throw new Problem(t`unstick has posted no plan ${id} in this thread. ${hint}`, 'usage');
 }
 
-/** The approver may have read a doctored twin of the plan, made by editing another of unstick's comments. */
-export async function requireNoTwin({ id, thread, author }: PostedPlan): Promise<void> {
-  const comments = await thread.comments();
-  if (comments.some((comment) => comment.author === author && !comment.note && comment.body.includes(id))) {
-    throw tampered(id);
-  }
+/**
+ * The approver may have read a doctored twin of the plan, made by editing another of unstick's comments. A twin can
+ * disguise the id, so any later change counts; but not on Actions, where every workflow posts under the same name.
+ */
+export async function requireNoTwin(
+  { settings }: Request,
+  { id, thread, author, postedAt }: PostedPlan,
+): Promise<void> {
+  const unsigned = (await thread.comments()).filter((comment) => comment.author === author && !comment.note);
+  const isLater = (updatedAt: string) => settings.host === 'app' && Date.parse(updatedAt) > Date.parse(postedAt);
+  if (unsigned.some(({ body, updatedAt }) => body.includes(id) || isLater(updatedAt))) throw tampered(id);
 }
 
 const tampered = (id: string) =>

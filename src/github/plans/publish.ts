@@ -50,8 +50,9 @@ export async function publishPlan(request: Request, cluster: Cluster, terms: Ter
   const event = notePlan(plan, { key, id: barred ? undefined : id, thread: thread.number, requesters });
   const options = printing(request.terms, terms.cluster);
   const subject = { cluster: plan.cluster, targets: ticket.targets, event, options };
+  const stuck = plan.targets.some(({ state }) => state === 'deleting' || state === 'stranded');
   const incident =
-    draft.forecast || !(runnable || plan.causes.length)
+    draft.forecast || !(runnable || stuck)
       ? undefined
       : await incidentFor(request.repository, subject, related, draft.adopt ? thread.number : undefined);
 

@@ -11,7 +11,7 @@ import { noteRun } from '../incident/events.ts';
 import { amendIncident, readIncident, recentIncidents } from '../incident/store.ts';
 import { isResolvedBy } from '../incident/verify.ts';
 import { publishPlan } from '../plans/publish.ts';
-import { askAgain, expiry } from '../plans/standing.ts';
+import { askAgain, expiry, lifetimeOf } from '../plans/standing.ts';
 import type { PostedPlan } from '../plans/store.ts';
 import { approveCommand } from '../plans/view.ts';
 import { doneElsewhere, printing, type Request } from '../request.ts';
@@ -28,11 +28,13 @@ export interface Scene {
 
 /** Gives each ended attempt its report. The cluster's record has the outcome, even if a process or GitHub failed. */
 export async function catchUp(scene: Scene, record: RunRecord): Promise<void> {
-  const { request, cluster, plan } = scene;
+  const { request, cluster, terms, plan } = scene;
   for (const attempt of record.attempts) {
     if (attempt.outcome === 'running') continue;
     if (await doneElsewhere(request, plan.thread, (comment) => isSettled(comment, attempt))) continue;
-    const stalled = attempt === record.attempts.at(-1) && /^(blocked|timed-out)$/.test(attempt.outcome);
+    // A follow-up plan speaks for the requesters, and their request does not last for ever.
+    const recent = Date.now() - Date.parse(attempt.endedAt ?? '') <= lifetimeOf(plan, terms);
+    const stalled = recent && attempt === record.attempts.at(-1) && /^(blocked|timed-out)$/.test(attempt.outcome);
     await report(scene, record, attempt, stalled ? await proposeAgain(cluster, plan.ticket.targets) : undefined);
   }
 }
@@ -47,7 +49,11 @@ export async function report(scene: Scene, record: RunRecord, attempt: Attempt, 
   try {
     const incident = await readIncident(request.repository, plan.incident);
     if (incident) {
-      const event = noteRun(record, attempt, await isResolvedBy(cluster, incident, attempt));
+      const event = noteRun(
+        record,
+        attempt,
+        await isResolvedBy(request.repository, cluster, incident, attempt, plan.ticket.targets),
+      );
       await amendIncident(request.repository, incident.number, event, options);
     }
     if (remaining && !record.cancelled && needsNewPlan(scene, remaining)) {

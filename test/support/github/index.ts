@@ -30,7 +30,7 @@ export async function startGitHub({ permissions = manifest.default_permissions, 
   const installation = { id: randomInt(2 ** 40) };
   const secret = randomBytes(16).toString('hex');
   const [world, auth] = [createWorld(), createAuth(app.id)];
-  const { emit, ...webhooks } = createWebhooks(secret);
+  const webhooks = createWebhooks(secret);
   const hub = {
     world,
     auth,
@@ -44,7 +44,7 @@ export async function startGitHub({ permissions = manifest.default_permissions, 
       emit(name, action, issue, more) {
         if (!app.events.includes(name)) return;
         const about = { issue: issueJson(repository, issue), repository: repositoryJson(repository) };
-        emit(name, { action, ...about, ...more, sender: caller.user, installation });
+        webhooks.emit(name, { action, ...about, ...more, sender: caller.user, installation });
       },
     }),
   };

@@ -1,0 +1,29 @@
+import { Problem } from '../../model/problem.ts';
+import { type Target, targetWords } from '../../model/target.ts';
+import { t } from '../../model/text.ts';
+import type { Cluster } from '../../workflow/cluster.ts';
+import { listRecords } from '../../workflow/records.ts';
+import type { Request } from '../request.ts';
+
+const PROMPT = 60_000;
+const STALE = 3_600_000;
+
+/**
+ * Anyone with write access can delete a plan and re-run the workflow that posted it. That would give them a new plan
+ * in the requester's name, which they could approve alone. So a request is good for an hour, and for one plan.
+ */
+export async function refuseReplay({ at, repeated, thread, person }: Request, cluster: Cluster, targets: Target[]) {
+  const age = Date.now() - Date.parse(at);
+  const again = t`If you still mean it, ask again in a new comment.`;
+  if (!(age < STALE)) throw new Problem(t`This request is more than an hour old. ${again}`);
+  if (age < PROMPT && !(await repeated)) return;
+  const words = new Set(targets.map(targetWords));
+  const used = (await listRecords(cluster)).find(
+    (record) =>
+      record.source === thread.url &&
+      record.requestedBy.includes(person.login) &&
+      Date.parse(record.createdAt) >= Date.parse(at) &&
+      record.targets.some((target) => words.has(target)),
+  );
+  if (used) throw new Problem(t`Since this request, plan ${used.id} for its target was run or withdrawn. ${again}`);
+}
