@@ -48,7 +48,7 @@ export class ApiError extends Problem {
 }
 
 const undecodable =
-  /unable to transform|no matching (prefix|key)|failed to decrypt|invalid padding|message authentication failed|corrupt object|not decodable|undecodable|unable to decode|json parse error|couldn't get version\/kind|illegal wireType|proto: |provided data does not appear to be a protobuf|Object 'Kind' is missing/i;
+  /unable to transform|tried to read encrypted data|no matching (prefix|key)|failed to decrypt|invalid padding|message authentication failed|corrupt object|not decodable|undecodable|unable to decode|json parse error|couldn't get version\/kind|illegal wireType|proto: |provided data does not appear to be a protobuf|Object 'Kind' is missing/i;
 
 /** A validation error quotes the object's values, so only its field names are kept. */
 function summarise(raw: Status, message: string): string {
