@@ -35,7 +35,7 @@ const operators: Operator[] = [
     name: 'ChaosBlade',
     finalizers: /^finalizer\.chaosblade\.io$/,
     workloads: ['chaosblade-operator'],
-    leak: 'The experiment is not stopped: its load or fault continues.',
+    leak: 'The load or fault continues.',
     identifiers: [
       at('node', 'status.expStatuses.*.resStatuses.*.nodeName'),
       // Later versions write NAMESPACE/NODE/POD here instead of the node's name.
@@ -43,7 +43,7 @@ const operators: Operator[] = [
       at('experiment', 'status.expStatuses.*.resStatuses.*.id'),
     ],
     byHand: {
-      text: 'As root on that node, kill its process and check that none remains. Undo a network or disk fault by hand.',
+      text: 'Kill its process as root on that node; undo a network or disk fault by hand.',
       // The id is matched as fixed text among ChaosBlade's own processes, so no value of it can select others.
       // Older versions' processes carry no id, and the second line shows those too.
       commands: [

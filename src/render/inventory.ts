@@ -77,7 +77,7 @@ export function inventoryFold(plan: Plan): Document {
   const total = resources.reduce((sum, group) => sum + group.names.length, 0);
   const contents = [
     count(total, 'resource'),
-    count(finalizers.length, 'finalizer'),
+    ...(finalizers.length ? [count(finalizers.length, 'finalizer')] : []),
     ...(releases.length ? [count(releases.length, 'release')] : []),
     ...(etcd.some(({ commands }) => commands.length) ? [t`etcd commands`] : []),
   ];

@@ -52,6 +52,8 @@ export function planView(
   const unverified = [...new Set(plan.targets.flatMap((target) => target.unverified))];
   const stuck = plan.targets.some(({ state }) => state === 'deleting' || state === 'stranded');
 
+  const leftovers = byUrgency(plan.leftovers).map(leftoverItem);
+
   const answers = [
     ...title(t`Plan${id ? t` ${id}` : []}${titles.length ? t` for ${list(titles, 2)}` : []}`),
     ...paragraph(
@@ -72,7 +74,14 @@ export function planView(
     ),
     ...remarks,
     ...section('Steps', stepList(plan, folded)),
-    ...section('Left behind', few(byUrgency(plan.leftovers).map(leftoverItem), 3, 'things left behind')),
+    ...section(
+      'Left behind',
+      few(
+        leftovers.map((item) => (folded ? { text: item.text } : item)),
+        3,
+        'things left behind',
+      ),
+    ),
     ...section(
       'Notes',
       few(
@@ -84,6 +93,8 @@ export function planView(
   ];
   const evidence = plan.causes.filter((cause) => folded && cause.evidence.length);
   const details = [
+    // These are for afterwards, and would push what to type off a phone's screen.
+    ...fold('Commands for what is left behind', bullets(leftovers.filter(({ blocks }) => folded && blocks?.length))),
     ...fold('Evidence', bullets(evidence.map((cause) => ({ text: cause.summary, blocks: bullets(cause.evidence) })))),
     ...(layout === 'brief' ? [] : treeFold(plan)),
     ...fold(
