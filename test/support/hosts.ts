@@ -40,6 +40,7 @@ export async function startServer(env, node = process.execPath) {
   if (child.exitCode !== null) throw new Error(seen.stderr);
   return {
     url: logs()[0].url,
+    pid: child.pid,
     logs,
     stop(signal = 'SIGTERM') {
       child.kill(signal);
