@@ -21,6 +21,8 @@ import { catchUp, report, type Scene } from '../runs/report.ts';
 import type { Terms } from '../terms.ts';
 
 const RUN_LIMIT = 10 * 60_000;
+/** Kept back from a host's deadline, to put back what was borrowed and to report. */
+const WIND_DOWN = 45_000;
 
 export async function approve(request: Request, { id, consent, skip }: Command<'approve'>): Promise<void> {
   const { comment, person } = request;
@@ -99,7 +101,7 @@ async function execute(scene: Scene, approval: Approval): Promise<void> {
   const { request, cluster, terms, plan } = scene;
   const { signal, deadline } = request.settings;
   const options = printing(request.terms, terms.cluster);
-  const timeout = Math.min(RUN_LIMIT, (deadline?.() ?? Infinity) - Date.now());
+  const timeout = Math.min(RUN_LIMIT, (deadline?.() ?? Infinity) - Date.now() - WIND_DOWN);
   if (timeout <= 0 || signal?.aborted) throw new Problem(t`unstick is shutting down and ran nothing. Approve again.`);
 
   const { onProgress, stop } = showProgress(request, plan, options);
