@@ -6,9 +6,8 @@ import { binaries } from './support/binaries.ts';
 import { startControlPlane } from './support/control-plane.ts';
 import { startGitHub } from './support/github/index.ts';
 import { deployLambda, runAction, runUnstick, startServer } from './support/hosts.ts';
-import { configMap, namespace, uniqueName } from './support/manifests.ts';
 import { until } from './support/processes.ts';
-import { keysOf, operatorGone } from './support/states.ts';
+import { kettleNamespace, keysOf, operator, operatorGone } from './support/states.ts';
 
 let plane;
 const nodes = {};
@@ -87,17 +86,16 @@ describe.concurrent.for([20, 24])('on Node %i', (version) => {
 });
 
 describe.concurrent('a run that cannot finish in time', () => {
-  /** Plans a deletion whose finalizer is not yet stuck, so that its run can only wait. Resolves to the approval. */
+  /** Plans a deletion whose controller looks alive, so that its run can only wait. Resolves to the approval. */
   async function endlessRun(world, host) {
-    const name = uniqueName();
-    await plane.admin.create(namespace(name));
-    const held = await plane.admin.create(configMap(name, 'held', { finalizers: [`${name}.example.test/slow`] }));
-    await hosts[host](world, await world.say('alice', `/unstick cm held -n ${name}`));
+    const { name, group, neighbour, one: held } = await kettleNamespace(plane);
+    await operator(plane, { group, namespace: neighbour, name: 'brewer' });
+    await hosts[host](world, await world.say('alice', `/unstick kettles.${group} one -n ${name}`));
     const begun = () => until(async () => (await plane.admin.get(held)).metadata.deletionTimestamp);
     return { delivery: await world.say('bob', `${world.approval()} --delete`), begun };
   }
   const saysHowToGoOn = (world) => {
-    expect(world.repo.replies(1).at(-1).body).toMatch(/Interrupted|Stopped|Timed out/i);
+    expect(world.repo.replies(1).at(-1).body).toMatch(/^### (Interrupted|Stopped|Timed out)/);
     expect(world.thread().split(world.approval()).length).toBeGreaterThan(2);
   };
 
@@ -124,7 +122,7 @@ describe.concurrent('a run that cannot finish in time', () => {
   test("is stopped and reported before Lambda's deadline", async (context) => {
     const world = await setUp(context, '1h');
     const { delivery } = await endlessRun(world, 'lambda');
-    expect(await hosts.lambda(world, delivery, undefined, 40)).toMatchObject({ code: 0 });
+    expect(await hosts.lambda(world, delivery, undefined, 55)).toMatchObject({ code: 0 });
     saysHowToGoOn(world);
   });
 });

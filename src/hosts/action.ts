@@ -51,7 +51,7 @@ async function scanAll(config: OperatorConfig, env: Environment): Promise<boolea
     try {
       print((await repositoryCommand({ kind: 'scan', output: 'text', openIssues: true, repo, cluster }, env)).document);
     } catch (error) {
-      report(error);
+      report(error instanceof Problem ? new Problem(t`${cluster} was not scanned. ${error.text}`) : error);
       ok = false;
     }
   }
