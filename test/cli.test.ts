@@ -137,6 +137,25 @@ describe.concurrent('apply', () => {
     expect(await plane.admin.get(object)).toBeDefined();
   });
 
+  test('after finishing some of its targets, offers a command for the rest', async () => {
+    const { home, object } = await held();
+    const live = await plane.admin.create(configMap(home, 'live'));
+    const partial = await unstick(`apply cm settings live -n ${home} --stuck-after 0s --yes`);
+    expect(partial.code).toBe(3);
+    expect([await plane.admin.get(object), await plane.admin.get(live)]).toEqual([undefined, live]);
+    expect((await unstick(/^ +unstick (apply .*)/m.exec(partial.stdout)[1])).code).toBe(0);
+  });
+
+  test('with --yes goes through a follow-up plan', async () => {
+    const home = uniqueName();
+    await plane.admin.create(namespace(home));
+    const object = await plane.admin.create(configMap(home, 'later', { finalizers: [`${home}.example.test/hold`] }));
+    const { code, stdout } = await unstick(`apply cm later -n ${home} --stuck-after 0s --delete --yes`);
+    expect(code, stdout).toBe(0);
+    expect(stdout.match(/^Plan \w{8} for/gm)).toHaveLength(2);
+    expect(await plane.admin.get(object)).toBeUndefined();
+  });
+
   test('asks in a terminal, and only yes is yes', async () => {
     const { object, target } = await held();
     const declined = await inTerminal(`apply ${target}`, '\n', { NO_COLOR: '1' });

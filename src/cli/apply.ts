@@ -1,19 +1,15 @@
-import { randomBytes, randomUUID } from 'node:crypto';
 import { userInfo } from 'node:os';
-import { type Approval, ticketFor } from '../model/approval.ts';
+import type { Approval } from '../model/approval.ts';
 import { consentFlags } from '../model/command/table.ts';
 import type { TerminalCommand } from '../model/command.ts';
-import type { Plan } from '../model/plan.ts';
-import { Problem } from '../model/problem.ts';
 import type { Attempt } from '../model/record.ts';
-import type { RunResult } from '../model/run.ts';
-import { count, t } from '../model/text.ts';
-import { stepNumbers } from '../render/choices.ts';
-import { type Document, paragraph } from '../render/document.ts';
+import type { TargetRequest } from '../model/target.ts';
+import { t } from '../model/text.ts';
+import { code, type Document, paragraph, section } from '../render/document.ts';
 import { planView } from '../render/plan.ts';
 import { resultView } from '../render/run.ts';
+import { isVerified } from '../workflow/account.ts';
 import type { Cluster } from '../workflow/cluster.ts';
-import { followUpApproval, unattendedFollowUp } from '../workflow/follow-up.ts';
 import { whoAmI } from '../workflow/identity.ts';
 import { propose } from '../workflow/propose.ts';
 import { run } from '../workflow/run.ts';
@@ -21,132 +17,96 @@ import { canAsk, confirm } from './confirm.ts';
 import { interruptible } from './interrupt.ts';
 import { exitCode, print } from './output.ts';
 import { liveProgress } from './progress.ts';
+import { firstRound, hasWork, nextRound, question } from './round.ts';
 import { suggestions } from './spelling.ts';
-
-type Apply = Extract<TerminalCommand, { kind: 'apply' }>;
-
-interface Round {
-  plan: Plan;
-  approval: Approval;
-}
 
 const DEFAULT_TIMEOUT = 10 * 60_000;
 
-const newId = () => randomBytes(4).toString('hex');
-
-export async function apply(cluster: Cluster, command: Apply): Promise<number> {
+/** Shows each plan, asks, and runs it, until the targets are gone or nothing more may be done. */
+export async function apply(cluster: Cluster, command: Extract<TerminalCommand, { kind: 'apply' }>): Promise<number> {
   const suggest = suggestions(command);
-  const offer = {
-    command: `${suggest.apply(command.targets)}${command.yes || !canAsk() ? ' --yes' : ''}`,
+  const offerFor = (targets: TargetRequest[]) => ({
+    command: `${suggest.apply(targets)}${command.yes || !canAsk() ? ' --yes' : ''}`,
     allow: consentFlags,
     lead: t`Run this`,
-  };
+  });
   const layout = command.details ? 'full' : 'brief';
-  let shown = false;
-  function show(document: Document) {
-    if (shown) process.stdout.write('\n');
-    shown = true;
+  const show = (document: Document) => {
+    process.stdout.write('\n');
     print(document, suggest);
-  }
+  };
 
   const [plan, user] = await Promise.all([
     propose(cluster, command.targets, { defaultNamespace: cluster.namespace ?? 'default' }),
     whoAmI(cluster),
   ]);
-  const first = { plan, approval: approvalOf(plan, command, user ?? userInfo().username) };
-  const mayRun = command.yes || canAsk();
-  if (isFinished(plan) || !hasWork(first) || !mayRun) {
-    show(planView(plan, { layout, next: offer }));
-    if (isFinished(plan)) return exitCode.ok;
-    show(
-      paragraph(
-        t`Nothing was changed.${hasWork(first) ? t` There is no terminal to ask in, and ${'--yes'} was not given.` : []}`,
-      ),
-    );
+  let round = firstRound(plan, command, user ?? userInfo().username);
+  const finished = plan.targets.every(isVerified);
+  if (finished || !hasWork(round) || !(command.yes || canAsk())) {
+    print(planView(plan, { layout, next: offerFor(command.targets) }), suggest);
+    if (finished) return exitCode.ok;
+    const why = hasWork(round) ? t` There is no terminal to ask in, and ${'--yes'} was not given.` : [];
+    show(paragraph(t`Nothing was changed.${why}`));
     return exitCode.unfinished;
   }
 
   // Time spent reading a plan does not count.
   let timeLeft = command.timeout ?? DEFAULT_TIMEOUT;
-  const approvals: [Approval, ...Approval[]] = [first.approval];
-  for (let round: Round = first; ; ) {
+  for (;;) {
     const { id } = round.approval.ticket;
     show(planView(round.plan, { id, layout }));
     if (!command.yes && !(await confirm(question(round)))) {
-      show(paragraph(round === first ? t`Nothing was changed.` : t`Nothing more was changed.`));
+      show(paragraph(round.approvals.length > 1 ? t`Nothing more was changed.` : t`Nothing was changed.`));
       return exitCode.unfinished;
     }
-    const started = Date.now();
-    const result = await runShowingProgress(cluster, round.approval, timeLeft);
-    timeLeft -= Date.now() - started;
-
-    const attempt = result.kind === 'cancelled' ? undefined : result.attempt;
-    const followUp = result.kind === 'ran' ? result.followUp : undefined;
-    const stopped = attempt?.outcome === 'interrupted' || !followUp;
-    show(resultView(result, { again: stopped ? offer : undefined, backup: suggest.backup(id), unfolded: true }));
-    if (attempt?.outcome === 'done') return exitCode.ok;
-    if (attempt && followUp && !stopped) {
-      const next =
-        timeLeft > 0 && attempt.outcome === 'blocked' && nextRound(approvals, attempt, followUp, command.yes);
-      if (next) {
-        round = next;
-        approvals.push(next.approval);
-        continue;
-      }
-      show(planView(followUp, { layout, byline: t`what remains`, next: offer }));
+    const { result, stopped, took } = await runInView(cluster, round.approval, timeLeft);
+    timeLeft -= took;
+    const told = { backup: suggest.backup(id), unfolded: true };
+    if (result.kind !== 'ran' || result.attempt.outcome === 'done') {
+      show(resultView(result, told));
+      return result.kind === 'ran' ? exitCode.ok : exitCode.unfinished;
     }
-    return attempt?.outcome === 'failed' ? exitCode.error : exitCode.unfinished;
+
+    const { attempt, followUp } = result;
+    const remaining = stillThere(command.targets, attempt);
+    const next = followUp && !stopped && timeLeft > 0 && nextRound(round, attempt, followUp, command.yes);
+    // The next apply numbers its steps anew, so the same --skip could run the very step that was refused.
+    const repeatable = !followUp && !command.skip.length;
+    show(resultView(result, { ...told, again: repeatable ? offerFor(remaining) : undefined }));
+    if (next) {
+      round = next;
+      continue;
+    }
+    if (followUp) show(planView(followUp, { layout, byline: t`what remains`, next: offerFor(remaining) }));
+    else if (!repeatable) {
+      const advice = paragraph(t`To continue, plan again and skip by the new step numbers:`);
+      show(section('Next', [...advice, ...code([suggest.plan(remaining)])]));
+    }
+    return attempt.outcome === 'failed' ? exitCode.error : exitCode.unfinished;
   }
 }
 
-function approvalOf(plan: Plan, { consent, skip }: Apply, user: string): Approval {
-  const unknown = skip.filter((number) => !plan.steps.some((step) => step.number === number));
-  if (unknown.length) {
-    const size = count(plan.steps.length, 'step');
-    throw new Problem(
-      t`Cannot skip ${stepNumbers(unknown)}: the plan has ${size}. ${'unstick plan'} lists them.`,
-      'usage',
-    );
-  }
-  const people = { requestedBy: [user], approvedBy: [user] };
-  return { id: randomUUID(), ticket: ticketFor(newId(), plan), consent, skip, source: 'terminal', ...people };
-}
-
-function nextRound(earlier: [Approval, ...Approval[]], last: Attempt, plan: Plan, yes: boolean): Round | undefined {
-  const approval = yes ? unattendedFollowUp(earlier, last, plan, newId()) : followUpApproval(earlier, plan, newId());
-  return approval && plan.steps.length && hasWork({ plan, approval }) ? { plan, approval } : undefined;
-}
-
-function approvedSteps({ plan, approval: { consent, skip } }: Round): number[] {
-  return plan.steps
-    .filter(({ number, needs }) => !skip.includes(number) && needs.every((flag) => consent.includes(flag)))
-    .map(({ number }) => number);
-}
-
-/** Optional steps alone are not worth a run while others lack consent. */
-function hasWork(round: Round): boolean {
-  const { steps, waits } = round.plan;
-  const approved = approvedSteps(round);
-  const needed = steps.filter(({ optional }) => !optional);
-  return needed.length ? needed.some(({ number }) => approved.includes(number)) : approved.length + waits.length > 0;
-}
-
-const isFinished = ({ targets, steps }: Plan): boolean =>
-  !steps.length &&
-  targets.every(({ state, unverified }) => !/^(live|deleting|stranded)$/.test(state) && !unverified.length);
-
-function question(round: Round) {
-  const { steps, cluster } = round.plan;
-  const approved = approvedSteps(round);
-  if (!approved.length) return t`Wait and verify on ${cluster.name}?`;
-  return t`Run ${approved.length < steps.length ? t`only ` : []}${stepNumbers(approved)} on ${cluster.name}?`;
-}
-
-async function runShowingProgress(cluster: Cluster, approval: Approval, timeout: number): Promise<RunResult> {
+async function runInView(cluster: Cluster, approval: Approval, timeout: number) {
   const progress = liveProgress();
+  const started = Date.now();
   try {
-    return await interruptible((signal) => run(cluster, approval, { timeout, signal, onProgress: progress.update }));
+    return await interruptible(async (signal) => {
+      const result = await run(cluster, approval, { timeout, signal, onProgress: progress.update });
+      return { result, stopped: signal.aborted, took: Date.now() - started };
+    });
   } finally {
     progress.stop();
   }
+}
+
+/** Without the names that have gone: asking for one again would be refused, or aim at its successor. */
+function stillThere(requests: TargetRequest[], { targets }: Attempt): TargetRequest[] {
+  const nameOf = ({ words }: Attempt['targets'][number]) => words.split(' ')[1];
+  const open = new Set(targets.filter(({ outcome }) => outcome === 'remains' || outcome === 'unverified').map(nameOf));
+  const rest = requests.flatMap((request): TargetRequest[] => {
+    if (request.kind !== 'named') return request.kind === 'selected' || open.has(request.name) ? [request] : [];
+    const names = request.names.filter((name) => open.has(name));
+    return names.length ? [{ ...request, names }] : [];
+  });
+  return rest.length ? rest : requests;
 }

@@ -34,6 +34,7 @@ export function suggestions({ kubeconfig, context, stuckAfter }: Connection) {
   const line = (...words: string[]) => ['unstick', ...words].map(quote).join(' ');
   return {
     request: (target: string) => line('plan', ...target.split(' '), ...cluster, ...rules),
+    plan: (targets: TargetRequest[]) => line('plan', ...targetArguments(targets), ...cluster, ...rules),
     apply: (targets: TargetRequest[]) => line('apply', ...targetArguments(targets), ...cluster, ...rules),
     backup: (id: string) => line('backup', id, ...cluster),
   };

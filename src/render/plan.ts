@@ -48,7 +48,10 @@ export function planView(
   const complete = folded || layout === 'full';
   const few = (items: Item[], shown: number, noun: string) => (folded ? firstFew(items, shown, noun) : bullets(items));
   const [only] = plan.targets.length === 1 ? plan.targets : [];
-  const titles = plan.targets.map((target) => target.title);
+  // The title names the first few, so those that have gone come last.
+  const titles = plan.targets
+    .toSorted((a, b) => +(a.state === 'gone') - +(b.state === 'gone'))
+    .map((each) => each.title);
   const unverified = [...new Set(plan.targets.flatMap((target) => target.unverified))];
   const stuck = plan.targets.some(({ state }) => state === 'deleting' || state === 'stranded');
 
