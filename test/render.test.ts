@@ -127,6 +127,11 @@ describe('a plan', () => {
     expect(approvals(withSteps(steps))).toEqual(flags.map((each) => offer.command + each));
   });
 
+  test('never folds a risky step away silently', () => {
+    const steps = Array.from({ length: 15 }, (_, at) => step(at + 1, at === 13 ? ['force'] : []));
+    expect(markdown(withSteps(steps))).toContain('<summary>5 more steps, with --force among them</summary>');
+  });
+
   test('offers none for a forecast', () => {
     const document = withSteps([step(1)], t`This is a forecast.`);
     expect(approvals(document)).toEqual([]);

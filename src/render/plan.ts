@@ -143,9 +143,13 @@ function stepList({ steps, waits }: Plan, folded: boolean): Document {
   const waiting = waits.length ? t`${list(waits, 3)}` : undefined;
   const items = steps.map(stepText);
   const shown = folded && items.length > FIRST_STEPS + 1 ? FIRST_STEPS : items.length;
+  const hidden = flagWords(steps.slice(shown).flatMap(({ needs }) => needs)).join(' ');
   return [
     ...numbered(items.slice(0, shown)),
-    ...fold(`${items.length - shown} more steps`, numbered(items.slice(shown), shown + 1)),
+    ...fold(
+      `${items.length - shown} more steps${hidden && `, with ${hidden} among them`}`,
+      numbered(items.slice(shown), shown + 1),
+    ),
     ...paragraph(
       waiting && (items.length ? t`Then wait for ${waiting}.` : t`Nothing to change yet. Wait for ${waiting}.`),
     ),
