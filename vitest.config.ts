@@ -5,6 +5,7 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     globalSetup: ['test/support/global-setup.ts'],
     setupFiles: ['test/support/loopback-only.ts'],
+    chaiConfig: { truncateThreshold: 2000 },
     testTimeout: 180_000,
     hookTimeout: 180_000,
     // Scenarios spend their time waiting for Kubernetes' controllers, so more run at once than there are cores.

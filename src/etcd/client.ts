@@ -29,7 +29,7 @@ export async function connectEtcd({ endpoints, ca, cert, key }: EtcdAccess): Pro
   const credentials = ca ? { rootCertificate: Buffer.from(ca), certChain: pem(cert), privateKey: pem(key) } : undefined;
   const clients = endpoints.map((hosts) => new Etcd3({ hosts, credentials }));
   const answering = async (client: Etcd3) => {
-    await client.kv.range({ key: Buffer.from('/'), count_only: true }, within(3000));
+    await client.kv.range({ key: Buffer.from('/'), count_only: true }, within(10_000));
     return client;
   };
   const client = await Promise.any(clients.map(answering)).catch((error: AggregateError) => error);

@@ -1,7 +1,8 @@
 import { isTiller, labelledRevision, releaseNameOf } from '../helm/record.ts';
 import { asApiError } from '../kube/errors.ts';
+import { Namespaces } from '../model/builtins.ts';
 import { flatMapAsync, groupBy, groups, unique, uniqueBy } from '../model/collections.ts';
-import { type Item, refKey } from '../model/objects.ts';
+import { type Item, is, type Ref, refKey } from '../model/objects.ts';
 import { markedFor, type NamespaceRelease } from '../model/release.ts';
 import type { Reader } from './reader.ts';
 import { declaredIn, locate } from './release-objects.ts';
@@ -36,9 +37,10 @@ export async function releasesIn(reader: Reader, namespace: string): Promise<Nam
     ...tiller.filter(({ stored }) => stored?.namespace === namespace),
     ...(await decodeRecords(reader, latestRecords(inside.items)).catch(none)),
   ];
+  const isOutside = (ref: Ref) => (is(ref, Namespaces) ? ref.name : ref.namespace) !== namespace;
   const recorded = groupBy(records, ({ revision }) => releaseNameOf(revision.item) ?? '');
   const marked = groupBy(
-    clusterScoped.items.filter((item) => markedFor(item)?.namespace === namespace && item.name !== namespace),
+    clusterScoped.items.filter((item) => markedFor(item)?.namespace === namespace && isOutside(item)),
     (item) => markedFor(item)?.name ?? '',
   );
   return Promise.all(
@@ -46,7 +48,7 @@ export async function releasesIn(reader: Reader, namespace: string): Promise<Nam
       const own = recorded.get(name) ?? [];
       const refs = declaredIn(own)
         .declared.flatMap(({ object }) => locate(reader, object, namespace) ?? [])
-        .filter((ref) => ref.namespace !== namespace && (ref.namespace || ref.name !== namespace));
+        .filter(isOutside);
       const declared = await flatMapAsync(refs, async (ref) => (await reader.get(ref)).items);
       const outside = uniqueBy([...declared, ...(marked.get(name) ?? [])], refKey);
       return { name, latest: own.at(-1)?.revision, outside };

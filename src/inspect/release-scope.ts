@@ -9,7 +9,7 @@ import { addSurvivors, dependentTypes, emptyScope } from './object-scope.ts';
 import type { Reader } from './reader.ts';
 import { releaseHooks } from './release-hooks.ts';
 import { releaseObjects } from './release-objects.ts';
-import { type Decoded, decodeRecords, findRecords, TILLER_HOME } from './release-records.ts';
+import { decodeRecords, findRecords, TILLER_HOME } from './release-records.ts';
 
 async function recordsOf(reader: Reader, { name, namespace, tillerNamespace }: ReleaseTarget) {
   const homes = tillerNamespace ? [tillerNamespace] : unique([TILLER_HOME, namespace]);
@@ -26,29 +26,37 @@ async function recordsOf(reader: Reader, { name, namespace, tillerNamespace }: R
   return { helm, tiller };
 }
 
-export async function releaseScope(reader: Reader, index: number, target: ReleaseTarget, previous?: Scope) {
-  const scope = emptyScope(index, target);
+export async function releaseScope(reader: Reader, index: number, asked: ReleaseTarget, previous?: Scope) {
   const [{ helm, tiller }] = await Promise.all([
-    recordsOf(reader, target),
+    recordsOf(reader, asked),
     // The search for dependents will need this, and so it overlaps with decoding.
-    previous || target.unlock ? undefined : reader.sweep({ namespace: target.namespace }),
+    previous || asked.unlock ? undefined : reader.sweep({ namespace: asked.namespace }),
   ]);
   const migrated = helm.length > 0 && tiller.length > 0;
-  // After a migration the objects are the new release's. Naming Tiller's namespace asks for the old records alone.
-  const onlyOld = migrated && target.tillerNamespace !== undefined;
-  const current = helm.length && !onlyOld ? helm : tiller;
-  const records = onlyOld ? tiller : [...tiller, ...helm];
+  // After a migration the objects are the new release's. Naming Tiller's namespace asks for Tiller's release alone.
+  const onlyTiller = asked.tillerNamespace !== undefined;
+  const current = helm.length && !onlyTiller ? helm : tiller;
+  const records = onlyTiller ? tiller : [...tiller, ...helm];
   const latest = current.at(-1);
-  const status = latest?.revision.status;
-  const hasObjects = !target.unlock && !onlyOld && status !== 'uninstalled';
+  const target = { ...asked, uid: asked.uid ?? latest?.revision.item.uid ?? '' };
+  const scope = emptyScope(index, target);
+  if (latest && !records.some(({ revision }) => revision.item.uid === target.uid)) {
+    return Object.assign(scope, { successor: latest.revision.item });
+  }
 
-  const lacksManifest = (record: Decoded) => !record.stored && !record.revision.tiller;
+  const status = latest?.revision.status;
+  const hasObjects = !target.unlock && !(onlyTiller && helm.length) && status !== 'uninstalled';
+  // Once this run has purged the records, the inspection before knows what they named.
   const purged = !latest && previous !== undefined;
-  const searchMarks =
-    hasObjects &&
-    (latest ? current.some(lacksManifest) : !purged || (previous.members.length > 0 && !previous.release?.latest));
+  const lacksManifest = latest ? current.some(({ stored }) => !stored) : !purged;
   const [{ doomed, ...sorted }, hooks] = await Promise.all([
-    releaseObjects(reader, scope, target, hasObjects ? current : [], searchMarks),
+    releaseObjects(
+      reader,
+      scope,
+      target,
+      hasObjects ? current : [],
+      hasObjects && lacksManifest && !onlyTiller && !latest?.revision.tiller,
+    ),
     hasObjects && latest ? releaseHooks(reader, latest, target.namespace) : [],
   ]);
   scope.release = { ...sorted, revisions: records.map((r) => r.revision), latest: latest?.revision, migrated, hooks };
@@ -70,7 +78,6 @@ export async function releaseScope(reader: Reader, index: number, target: Releas
   return scope;
 }
 
-/** Once the records are purged, only the inspection before knows what they named. */
 async function stillThere(reader: Reader, previous: Scope) {
   const earlier = previous.members.filter(({ role }) => role === 'target').map(({ item }) => item);
   reader.expect(earlier);

@@ -44,6 +44,7 @@ export function createKube({ server, dispatcher, headers }: Connection): Kube {
   const limit = pLimit(IN_FLIGHT);
   const prefix = server.pathname.replace(/\/$/, '');
   let skew = 0;
+  let hasAnswered = false;
 
   async function dispatch(call: Call, signal?: AbortSignal): Promise<Dispatcher.ResponseData> {
     signal?.throwIfAborted();
@@ -67,6 +68,7 @@ export function createKube({ server, dispatcher, headers }: Connection): Kube {
       // A write that is under way is seen through, so that its outcome is known.
       signal: method === 'GET' ? signal : undefined,
     });
+    hasAnswered = true;
     // The header counts whole seconds, so only a clear difference is believed.
     const difference = Date.parse(String(reply.headers.date)) + 500 - Date.now();
     if (!Number.isNaN(difference)) skew = Math.abs(difference) > 3000 ? difference : 0;
@@ -100,7 +102,7 @@ export function createKube({ server, dispatcher, headers }: Connection): Kube {
         const result = await (urgent ? attempt(call, signal) : limit(attempt, call, signal));
         if (typeof result === 'string') return result;
         firstFault ??= Date.now();
-        const allowed = retryWindow(result.error, patience);
+        const allowed = retryWindow(result.error, patience, hasAnswered);
         if (allowed >= THROTTLED_PATIENCE && result.error.status === 429) {
           limit.concurrency = Math.max(2, limit.concurrency >> 1);
         }
@@ -126,10 +128,12 @@ interface Fault {
 }
 
 /** For how long a fault is worth retrying. One with a lasting cause is not. */
-function retryWindow({ status, raw, gate, stored }: ApiError, patience: number): number {
+function retryWindow({ status, raw, gate, stored }: ApiError, patience: number, hasAnswered: boolean): number {
   if (gate || stored) return 0;
   // A type's cache takes a moment to start, and never does if one of its values is unreadable.
   if (status === 429) return /initializing/.test(raw.message) ? 2500 : Math.max(patience, THROTTLED_PATIENCE);
+  // A server that is busy is slow to take new connections. One that never answered is not waited for twice.
+  if (raw.reason === 'UND_ERR_CONNECT_TIMEOUT') return hasAnswered ? patience : 0;
   if (status === 0) return /^(ECONN|EPIPE|EAI_AGAIN|UND_ERR_SOCKET)/.test(raw.reason ?? '') ? patience : 0;
   return status >= 500 ? Math.min(patience, 2000) : 0;
 }

@@ -38,7 +38,7 @@ export class ApiError extends Problem {
     const { message } = this.raw;
     if (this.gate || (this.status < 500 && this.status !== 429)) return undefined;
     if (/conversion webhook for/.test(message)) return 'conversion';
-    return undecodable.test(message) ? 'storage' : undefined;
+    return undecodable.test(message) && !passing.test(message.replace(/"[^"]*"/g, '')) ? 'storage' : undefined;
   }
 
   /** A 404 can also be about the object's namespace, while the object itself is still there. */
@@ -48,7 +48,10 @@ export class ApiError extends Problem {
 }
 
 const undecodable =
-  /unable to transform|tried to read encrypted data|no matching (prefix|key)|failed to decrypt|invalid padding|message authentication failed|corrupt object|not decodable|undecodable|unable to decode|json parse error|couldn't get version\/kind|illegal wireType|proto: |provided data does not appear to be a protobuf|Object 'Kind' is missing/i;
+  /unable to transform|transformer tried|no matching (prefix|key)|no key was (found|provided)|invalid padding|message authentication failed|corrupt object|not decodable|undecodable|unable to decode|json parse error|invalid character '|unexpected end of JSON|illegal base64|couldn't get version\/kind|illegal wireType|proto: |does not appear to be a protobuf|Object 'Kind' is missing/i;
+
+/** A KMS that is only down makes every Secret unreadable for a while. That must never read as corruption. */
+const passing = /rpc error|deadline exceeded|connection (refused|reset)|timed? ?out|unavailable|\bkms/i;
 
 /** A validation error quotes the object's values, so only its field names are kept. */
 function summarise(raw: Status, message: string): string {

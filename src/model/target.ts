@@ -12,6 +12,8 @@ export const ReleaseTarget = z.object({
   keepHistory: z.boolean(),
   unlock: z.boolean(),
   tillerNamespace: z.string().optional(),
+  /** Its newest record when it was planned, or empty if it had none. A later install of the name has other records. */
+  uid: z.string().optional(),
   failed,
 });
 export type ReleaseTarget = z.infer<typeof ReleaseTarget>;

@@ -19,7 +19,10 @@ export const deletion = (
     .map(({ uid }) => uid)
     .sort(),
   ...rest,
-  provides: [...(member.role === 'content' ? [] : [token.deleted(member.item)]), ...(rest.provides ?? [])],
+  provides: [
+    ...(member.role === 'content' || member.role === 'record' ? [] : [token.deleted(member.item)]),
+    ...(rest.provides ?? []),
+  ],
 });
 
 /** What beginning a deletion costs. */

@@ -15,7 +15,7 @@ export function isFinished({ target, release, members, corrupt, hidden }: Scope)
 function stateOf(scope: Scope): TargetStatus['state'] {
   const { target, root, release, successor, since, corrupt } = scope;
   if (isFinished(scope))
-    return target.kind === 'release' && target.unlock ? 'unlocked' : successor ? 'replaced' : 'gone';
+    return successor ? 'replaced' : target.kind === 'release' && target.unlock ? 'unlocked' : 'gone';
   const present = root ?? release?.latest ?? corrupt.find(({ ref }) => ref.name === target.name && since === undefined);
   if (!present || since === 0) return 'stranded';
   return since === undefined ? 'live' : 'deleting';

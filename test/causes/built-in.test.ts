@@ -73,8 +73,10 @@ test.concurrent("a volume's attachment goes before the attacher's finalizer on t
   await plane.admin.delete(volume);
   const refused = await plane.unstick.apply(`pv ${name}-disk`);
   expect(said(refused.plan.causes)).toContain(`is still attached to node ${name}`);
+  expect(stepsOf(refused.plan)[0]).toBe(`[force] delete VolumeAttachment ${name}, detaching the volume`);
   expect(refused.attempt.outcome).toBe('blocked');
   expect((await plane.admin.get(volume)).metadata.finalizers).toContain(finalizers[0]);
+  await plane.admin.delete(attachment);
   const { attempt, followUp } = await plane.unstick.apply(`pv ${name}-disk`, ['force']);
   expect(attempt.outcome, said(followUp?.causes)).toBe('done');
   expect([await plane.admin.get(volume), await plane.admin.get(attachment)]).toEqual([undefined, undefined]);

@@ -7,7 +7,7 @@ import { keyOf } from '../../src/model/etcd-keys.ts';
 import { backupYaml } from '../../src/workflow/backup.ts';
 import { scan } from '../../src/workflow/scan.ts';
 import { startControlPlane } from '../support/control-plane.ts';
-import { approvalOf, engine, said, stepsOf } from '../support/engine.ts';
+import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { configMap, crd, namespace, secret, uniqueName } from '../support/manifests.ts';
 import { oneOfEach } from '../support/one-of-each.ts';
@@ -17,7 +17,7 @@ import { kettleNamespace, keysOf, terminate, undecryptableSecret } from '../supp
 
 const plane = sharedPlane();
 const withEtcd = (access = {}, options = {}) => engine(plane, { etcd: { ...plane.etcd, ...access }, ...options });
-const valueOf = async (key) => (await plane.etcdctl(['get', '--print-value-only', key])).stdout.trim();
+const stored = async (key) => (await plane.etcdctl(['get', '--print-value-only', key])).stdout.trim();
 const shell = (line) =>
   exec('sh', ['-c', line], { cwd: plane.dir, env: { ...plane.etcdEnv, PATH: `${plane.bin}:${process.env.PATH}` } });
 
@@ -33,10 +33,10 @@ async function corrupt(key, object) {
 
 test('every built-in type has the key that the API server writes', async () => {
   const { types } = await plane.unstick.using(({ kube }) => discover(kube));
-  const stored = types.filter(({ verbs }) => verbs.includes('list') && verbs.includes('delete'));
+  const kept = types.filter(({ verbs }) => verbs.includes('list') && verbs.includes('delete'));
   await oneOfEach(plane, uniqueName());
   const keys = await plane.etcdKeys();
-  for (const type of stored) {
+  for (const type of kept) {
     const [object] = await plane.admin.list([type.group, type.version].filter(Boolean).join('/'), type.kind);
     expect(object, `an object of ${type.resource}`).toBeDefined();
     expect(keys).toContain(keyOf('/registry', { type, ...object.metadata }));
@@ -50,14 +50,14 @@ test.concurrent('an undecryptable Secret is saved and deleted by its exact key, 
   const refused = await unstick.apply(`ns ${name}`, ['delete', 'force']);
   expect(stepsOf(refused.plan)).toContain('[etcd] save and delete the etcd key of Secret sealed');
   expect(said(refused.plan.inventory.etcd)).toContain(key);
-  expect([refused.attempt.outcome, await valueOf(key)]).toEqual(['blocked', value]);
+  expect([refused.attempt.outcome, await stored(key)]).toEqual(['blocked', value]);
 
   const result = await unstick.apply(`ns ${name}`, ['etcd']);
   await expectGone(plane, name, result);
   await expectUntouched(plane, neighbour);
   const [, putBack] = /^# +(printf.*)$/m.exec(await unstick.using((cluster) => backupYaml(cluster, result.record.id)));
   await shell(putBack);
-  expect(await valueOf(key)).toBe(value);
+  expect(await stored(key)).toBe(value);
   await plane.etcdctl(['del', key]);
 });
 
@@ -84,7 +84,7 @@ test.concurrent('a key that changed after approval stays', async () => {
   expect(stepsOf(plan)).toEqual(['[delete,etcd] save and delete the etcd key of Kettle one']);
   await plane.etcdctl(['put', key, 'other garbage']);
   expect((await withEtcd().run(approvalOf(plan, ['delete', 'etcd']))).attempt.outcome).toBe('blocked');
-  expect(await valueOf(key)).toBe('other garbage');
+  expect(await stored(key)).toBe('other garbage');
   expect((await withEtcd().apply(words, ['delete', 'etcd'])).attempt.outcome).toBe('done');
 });
 
@@ -147,7 +147,7 @@ test("an undecodable Namespace's key goes last, once nothing is left under it", 
   await corrupt(`/registry/namespaces/${name}`, own);
   const plan = await withEtcd().plan(`ns ${name}`);
   expect(stepsOf(plan).at(-1)).toBe(`[delete,etcd] save and delete the etcd key of Namespace ${name}`);
-  await withEtcd().run(approvalOf(plan, ['delete', 'etcd'], { skip: [1] }), { timeout: 3000 });
+  await withEtcd().run(approvalOf(plan, ['delete', 'etcd'], { skip: [1] }), untilItWaits());
   expect(await keysOf(plane, name)).toContain(`/registry/namespaces/${name}`);
   await expectGone(plane, name, await withEtcd().run(approvalOf(plan, ['delete', 'etcd'])));
   await expectUntouched(plane, neighbour);

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { inspect } from '../../src/inspect/inspect.ts';
 import { createReader } from '../../src/inspect/reader.ts';
 import { plan as planOf } from '../../src/plan/plan.ts';
-import { approvalOf, said, stepsOf } from '../support/engine.ts';
+import { approvalOf, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import { finishJob, helmRelease, hookJob, plain, playKubelet } from '../support/helm.ts';
 import { crd, deployment, job, manifest, secret } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
@@ -67,9 +67,7 @@ test.concurrent('a running Job is awaited across runs, until it counts as failed
   await release.install([plain('app'), hookJob('slow', 'pre-delete', 'hang')]);
   await release.killAt('slow', ['uninstall', release.name]);
   const started = await plane.admin.get(job(release.name, 'slow'));
-  const stopper = new AbortController();
-  const onProgress = ({ activity }) => said(activity).startsWith('waiting for the hook') && stopper.abort();
-  const { plan, attempt } = await plane.unstick.apply(release.words, [], { signal: stopper.signal, onProgress });
+  const { plan, attempt } = await plane.unstick.apply(release.words, [], untilItWaits());
   expect(attempt.outcome).toBe('interrupted');
 
   const later = await plane.unstick.using(async (cluster) => {
@@ -117,8 +115,8 @@ test.concurrent('hooks that reach beyond their namespace need --force, and their
     hook.manifest = hook.manifest.replace('none.invalid/idle', 'none.invalid/other');
   });
   const { attempt, followUp } = await plane.unstick.run(approvalOf(plan, ['delete', 'force']));
-  expect([attempt.outcome, kubelet.endedIn(release.name)]).toEqual(['blocked', ['d']]);
-  expect(stepsOf(followUp)[0]).toContain('none.invalid/other');
+  expect([attempt.outcome, kubelet.endedIn(release.name)]).toEqual(['blocked', []]);
+  expect(stepsOf(followUp)[5]).toContain('none.invalid/other');
 });
 
 describe.each([3, 4])('on a healthy chart, unstick leaves what Helm %i leaves', (major) => {

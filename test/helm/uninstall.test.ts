@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { scan } from '../../src/workflow/scan.ts';
-import { engine, said, stepsOf } from '../support/engine.ts';
+import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import { helmRelease, hookJob, plain, removedApiRelease } from '../support/helm.ts';
 import { configMap, crd, deployment, kettle, manifest, namespace, webhook } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
@@ -98,9 +98,11 @@ test.concurrent('webhooks go first, custom resources before their operator, and 
   await release.install([kettle(group, undefined, 'one'), deployment(undefined, 'brewer', 0), gate], {
     crds: [crd(group)],
   });
-  const { plan, attempt } = await engine(plane, { stuckAfter: 300_000 }).apply(release.words, ['delete'], {
-    timeout: 8000,
-  });
+  const { plan, attempt } = await engine(plane, { stuckAfter: 300_000 }).apply(
+    release.words,
+    ['delete'],
+    untilItWaits(),
+  );
   expect(stepsOf(plan).slice(1, 5)).toEqual([
     `[delete] delete ValidatingWebhookConfiguration ${name}`,
     '[delete] delete Kettle one',
@@ -127,7 +129,7 @@ test.concurrent("a templated CRD with another's instances needs --force, and hol
   const group = `${release.name}.example.test`;
   await release.install([crd(group)]);
   const [foreign] = await createAll(plane, kettle(group, 'default', 'theirs', []));
-  const { plan, attempt } = await plane.unstick.apply(release.words, ['delete'], { timeout: 8000 });
+  const { plan, attempt } = await plane.unstick.apply(release.words, ['delete'], untilItWaits());
   expect(said(plan.cautions)).toContain('takes these with it: Kettle default/theirs');
   expect(attempt.steps.map(({ status }) => status)).toEqual(['done', 'left-out', 'left-out']);
   await expectUntouched(plane, foreign);
@@ -218,6 +220,17 @@ test.concurrent("a Flux HelmRelease's release is uninstalled before its finalize
   expect([await release.left(), await plane.admin.get(flux)]).toEqual([[], undefined]);
 });
 
+test.concurrent('a release that was installed anew after the plan is untouched', async () => {
+  const release = await helmRelease(plane, 3);
+  await release.install([plain('app')]);
+  const plan = await plane.unstick.plan(release.words);
+  await release.helm(['uninstall', release.name]);
+  await release.install([plain('app')]);
+  const { attempt, followUp } = await plane.unstick.run(approvalOf(plan, ['delete', 'force']));
+  expect([attempt.targets[0].outcome, followUp]).toEqual(['replaced', undefined]);
+  expect(await release.left()).toEqual(['app', 'sh.helm.release.v1.NAME.v1']);
+});
+
 test.concurrent('a forged record reaches nothing without --force, and never what is protected or marked for another', async () => {
   const [release, victim] = await Promise.all([helmRelease(plane, 3), helmRelease(plane, 3)]);
   await Promise.all([release.install([plain('app')]), victim.install([plain('marked')])]);
@@ -233,7 +246,7 @@ test.concurrent('a forged record reaches nothing without --force, and never what
       stored.manifest += objects.map((object) => `\n---\n${JSON.stringify(object)}`).join('');
     });
   await forge(unmarked, configMap(victim.name, 'marked'), configMap(victim.name, '..'));
-  const { plan } = await plane.unstick.apply(release.words, ['delete'], { timeout: 8000 });
+  const { plan } = await plane.unstick.apply(release.words, ['delete'], untilItWaits());
   expect(stepsOf(plan).filter((step) => step.includes('marked'))).toEqual([
     expect.stringMatching(/^\[force\] delete ConfigMap unmarked/),
   ]);

@@ -68,3 +68,10 @@ export const stepsOf = (plan) =>
     .filter((line) => !line.endsWith('annotation'));
 
 export const kindsOf = (plan) => plan.causes.map(({ kind }) => kind);
+
+/** Run options that stop a run once it has done what it can and begins to wait for the cluster. */
+export function untilItWaits() {
+  const stopper = new AbortController();
+  const onProgress = ({ activity }) => /^waiting for (?!run )/.test(flatten(activity)) && stopper.abort();
+  return { signal: stopper.signal, onProgress };
+}

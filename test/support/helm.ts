@@ -5,7 +5,7 @@ import protobuf from 'protobufjs';
 import { stringify } from 'yaml';
 import { binaries } from './binaries.ts';
 import { configMap, job, manifest, namespace, uniqueName } from './manifests.ts';
-import { exec, until } from './processes.ts';
+import { daemon, exec, until } from './processes.ts';
 
 /** Real Helm 3 or 4, working on one release in a namespace of the same name. */
 export async function helmRelease(plane, major, name = uniqueName()) {
@@ -19,6 +19,7 @@ export async function helmRelease(plane, major, name = uniqueName()) {
     const dir = mkdtempSync(join(plane.dir, 'chart-'));
     writeFileSync(join(dir, 'Chart.yaml'), 'apiVersion: v2\nname: lab\nversion: 0.1.0\n');
     for (const [folder, objects] of Object.entries({ templates, crds })) {
+      if (!objects.length) continue;
       mkdirSync(join(dir, folder));
       writeFileSync(
         join(dir, folder, 'all.yaml'),
@@ -41,11 +42,9 @@ export async function helmRelease(plane, major, name = uniqueName()) {
     },
     /** Kills helm once it has created a hook's Job, as a lost CI runner would. */
     async killAt(jobName, args) {
-      const killer = new AbortController();
-      const running = helm(args, { signal: killer.signal, killSignal: 'SIGKILL' });
+      const running = daemon(program, ['-n', name, ...args], join(plane.dir, 'helm.log'), env);
       await until(() => plane.admin.get(job(name, jobName)));
-      killer.abort();
-      await running;
+      await running.stop();
     },
     /** Rewrites the JSON of a stored revision. */
     async edit(change, revision = 1) {

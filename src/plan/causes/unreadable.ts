@@ -22,6 +22,7 @@ export const unreadable: Diagnose = ({ scopes }) => {
     return [
       {
         targets: affected.map(({ index }) => index),
+        blocks: content && reason === 'conversion',
         notes: content ? [] : [t`${what}, so dependents of those types are not shown: ${message}`],
         cause:
           content && !hasOwnCause
