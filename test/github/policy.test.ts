@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { incidentIn, withoutState, withState } from '../src/github/incident/state.ts';
-import { startControlPlane } from './support/control-plane.ts';
-import { conversation, idOf, shown, target } from './support/conversation.ts';
-import { configMap } from './support/manifests.ts';
+import { incidentIn, withoutState, withState } from '../../src/github/incident/state.ts';
+import { startControlPlane } from '../support/control-plane.ts';
+import { conversation, idOf, shown, target } from '../support/conversation.ts';
+import { configMap } from '../support/manifests.ts';
 
 let plane;
 beforeAll(async () => {

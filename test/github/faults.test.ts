@@ -1,12 +1,12 @@
 import { inflateRawSync } from 'node:zlib';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { startControlPlane } from './support/control-plane.ts';
-import { conversation, idOf, offered, shown, target } from './support/conversation.ts';
-import { startServer } from './support/hosts.ts';
-import { crd, kettle, manifest, namespace, uniqueName } from './support/manifests.ts';
-import { until } from './support/processes.ts';
-import { keysOf, operatorGone } from './support/states.ts';
+import { startControlPlane } from '../support/control-plane.ts';
+import { conversation, idOf, offered, shown, target } from '../support/conversation.ts';
+import { startServer } from '../support/hosts.ts';
+import { crd, kettle, manifest, namespace, uniqueName } from '../support/manifests.ts';
+import { until } from '../support/processes.ts';
+import { keysOf, operatorGone } from '../support/states.ts';
 
 let plane;
 beforeAll(async () => {

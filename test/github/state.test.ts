@@ -2,20 +2,20 @@ import { readFileSync } from 'node:fs';
 import { Octokit } from '@octokit/rest';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { takeIn, untickedIn } from '../src/github/incident/body.ts';
-import { newState } from '../src/github/incident/events.ts';
-import { incidentIn } from '../src/github/incident/state.ts';
-import { incidentTitle } from '../src/github/incident/views.ts';
-import { planParts, plansIn, postPlan } from '../src/github/plans/store.ts';
-import { repositoryOf } from '../src/github/repository.ts';
-import { seal, unseal } from '../src/github/state/seal.ts';
-import { openThread } from '../src/github/thread.ts';
-import { ticketFor } from '../src/model/approval.ts';
-import { digest } from '../src/model/digest.ts';
-import { t } from '../src/model/text.ts';
-import { paragraph } from '../src/render/document.ts';
-import { planView } from '../src/render/plan.ts';
-import { startGitHub } from './support/github/index.ts';
+import { takeIn, untickedIn } from '../../src/github/incident/body.ts';
+import { newState } from '../../src/github/incident/events.ts';
+import { incidentIn } from '../../src/github/incident/state.ts';
+import { incidentTitle } from '../../src/github/incident/views.ts';
+import { planParts, plansIn, postPlan } from '../../src/github/plans/store.ts';
+import { repositoryOf } from '../../src/github/repository.ts';
+import { seal, unseal } from '../../src/github/state/seal.ts';
+import { openThread } from '../../src/github/thread.ts';
+import { ticketFor } from '../../src/model/approval.ts';
+import { digest } from '../../src/model/digest.ts';
+import { t } from '../../src/model/text.ts';
+import { paragraph } from '../../src/render/document.ts';
+import { planView } from '../../src/render/plan.ts';
+import { startGitHub } from '../support/github/index.ts';
 
 const place = { signingKey: 'k'.repeat(32), repository: 7, thread: 3 };
 const note = { kind: 'reply', key: 'one' };
@@ -155,7 +155,7 @@ test('a plan of 10,000 objects names each, fits a few comments, and is void with
 });
 
 describe('format version 1', () => {
-  const fixture = JSON.parse(readFileSync(new URL('fixtures/github-v1.json', import.meta.url), 'utf8'));
+  const fixture = JSON.parse(readFileSync(new URL('format-v1.json', import.meta.url), 'utf8'));
   const comments = fixture.comments.map((body) => ({ author: 1, ...unseal(fixture.place, body) }));
 
   test('of comments still opens', async () => {

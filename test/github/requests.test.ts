@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { startControlPlane } from './support/control-plane.ts';
-import { conversation, idOf, offered, shown, target } from './support/conversation.ts';
-import { runUnstick } from './support/hosts.ts';
-import { configMap, manifest, namespace, uniqueName, webhook } from './support/manifests.ts';
-import { freePort, until } from './support/processes.ts';
-import { keysOf, operatorGone } from './support/states.ts';
+import { startControlPlane } from '../support/control-plane.ts';
+import { conversation, idOf, offered, shown, target } from '../support/conversation.ts';
+import { runUnstick } from '../support/hosts.ts';
+import { configMap, manifest, namespace, uniqueName, webhook } from '../support/manifests.ts';
+import { freePort, until } from '../support/processes.ts';
+import { keysOf, operatorGone } from '../support/states.ts';
 
 let plane;
 beforeAll(async () => {
