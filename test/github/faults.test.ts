@@ -1,18 +1,14 @@
 import { inflateRawSync } from 'node:zlib';
 import fc from 'fast-check';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { startControlPlane } from '../support/control-plane.ts';
+import { describe, expect, test } from 'vitest';
 import { conversation, idOf, offered, shown, target } from '../support/conversation.ts';
 import { startServer } from '../support/hosts.ts';
 import { crd, kettle, manifest, namespace, uniqueName } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
+import { sharedPlane } from '../support/scenario.ts';
 import { keysOf, operatorGone } from '../support/states.ts';
 
-let plane;
-beforeAll(async () => {
-  plane = await startControlPlane();
-});
-afterAll(() => plane?.stop());
+const plane = sharedPlane();
 
 const headings = (repo, thread) => repo.replies(thread).map(({ body }) => /^### (\w+)/.exec(body)?.[1] ?? shown(body));
 const lastBy = ({ deliveries }, login) => deliveries.findLast(({ payload }) => payload.sender.login === login);

@@ -1,15 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { incidentIn, withoutState, withState } from '../../src/github/incident/state.ts';
 import { startControlPlane } from '../support/control-plane.ts';
 import { conversation, idOf, shown, target } from '../support/conversation.ts';
 import { configMap } from '../support/manifests.ts';
+import { sharedPlane } from '../support/scenario.ts';
 
-let plane;
-beforeAll(async () => {
-  plane = await startControlPlane();
-});
-afterAll(() => plane?.stop());
+const plane = sharedPlane();
 
 const people = { alice: 'write', bob: 'write', carol: 'maintain', dave: 'admin', rita: 'read', tom: 'triage' };
 

@@ -1,19 +1,14 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { startControlPlane } from '../support/control-plane.ts';
 import { conversation, idOf, offered, shown, target } from '../support/conversation.ts';
 import { runUnstick } from '../support/hosts.ts';
 import { configMap, manifest, namespace, uniqueName, webhook } from '../support/manifests.ts';
 import { freePort, until } from '../support/processes.ts';
+import { sharedPlane } from '../support/scenario.ts';
 import { keysOf, operatorGone } from '../support/states.ts';
 
-let plane;
-beforeAll(async () => {
-  plane = await startControlPlane();
-});
-afterAll(() => plane?.stop());
+const plane = sharedPlane();
 
-const tickAll = (body) => body.replaceAll('- [ ]', '- [x]').replaceAll('\n', '\r\n');
 const held = () => [`${uniqueName()}.example.test/hold`];
 const yaml = (...objects) => objects.map((object) => stringify(object)).join('---\n');
 
@@ -53,9 +48,6 @@ describe.concurrent('the main job', () => {
       ),
     );
     expect(incident.labels).toEqual(expect.arrayContaining(['sev2', 'unstick:resolved']));
-    expect(incident.state).toBe(incident.body.includes('- [ ]') ? 'open' : 'closed');
-    await repo.editIssue('carol', incident.number, { body: tickAll(incident.body) });
-    await github.settled();
     expect(incident).toMatchObject({ state: 'closed', state_reason: 'completed' });
   });
 
@@ -268,6 +260,31 @@ describe.concurrent('incidents', () => {
       { targets: [second.words], stage: 'planned', secondsToResolve: null },
       { number, targets: [first.words], causes: [`finalizer ${finalizers[0]}`], secondsToResolve: expect.any(Number) },
     ]);
+  });
+
+  test('one stays open for what was left behind, until every box is ticked', async (context) => {
+    const { github, repo, say, incidents } = await conversation(plane, context);
+    const { home } = await target(plane);
+    const metadata = { namespace: home, name: 'front', finalizers: ['service.kubernetes.io/load-balancer-cleanup'] };
+    const spec = { type: 'LoadBalancer', ports: [{ port: 80 }] };
+    await plane.admin.delete(await plane.admin.create(manifest('v1', 'Service', metadata, { spec })));
+    const plan = await say('alice', `/unstick svc front -n ${home}`);
+    expect(shown(await say('bob', `/unstick approve ${idOf(plan)}`))).toMatch(/^### Not finished[\s\S]*--force/);
+    const [incident] = incidents();
+    expect(incident.labels).toContain('unstick:unfinished');
+    expect(await say('bob', offered(plan))).toContain(`1 follow-up in #${incident.number}`);
+    expect(incident).toMatchObject({ state: 'open', body: expect.stringMatching(/- \[ \] .*load balancer/) });
+
+    async function stateAfter(fields) {
+      await repo.editIssue('carol', incident.number, fields);
+      await github.settled();
+      return incident.state;
+    }
+    const ticked = () => incident.body.replace('[ ]', '[x]').replace(/\r?\n/g, '\r\n');
+    expect(await stateAfter({ body: `${ticked()}\r\n- [ ] Tell the team` })).toBe('open');
+    expect(await stateAfter({ body: ticked() })).toBe('closed');
+    await stateAfter({ state: 'open' });
+    expect(await stateAfter({ body: `${incident.body}\r\nOne more thing.` })).toBe('open');
   });
 
   test('one is found by listing, behind more than a page of others', async (context) => {

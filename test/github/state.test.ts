@@ -8,12 +8,14 @@ import { incidentIn } from '../../src/github/incident/state.ts';
 import { incidentTitle } from '../../src/github/incident/views.ts';
 import { planParts, plansIn, postPlan } from '../../src/github/plans/store.ts';
 import { repositoryOf } from '../../src/github/repository.ts';
+import { reportView } from '../../src/github/runs/view.ts';
 import { seal, unseal } from '../../src/github/state/seal.ts';
 import { openThread } from '../../src/github/thread.ts';
 import { ticketFor } from '../../src/model/approval.ts';
 import { digest } from '../../src/model/digest.ts';
 import { t } from '../../src/model/text.ts';
 import { paragraph } from '../../src/render/document.ts';
+import { markdownParts } from '../../src/render/markdown-parts.ts';
 import { planView } from '../../src/render/plan.ts';
 import { startGitHub } from '../support/github/index.ts';
 
@@ -152,6 +154,26 @@ test('a plan of 10,000 objects names each, fits a few comments, and is void with
     expect(await plansIn(thread)).toEqual([]);
     comment.body = body;
   }
+});
+
+test('the report of a huge run keeps its backup and what to type within one comment', () => {
+  const many = (make) => Array.from({ length: 10_000 }, (_, at) => make(`item-${at}`, at));
+  const attempt = {
+    ...{ id: 'a', outcome: 'timed-out', approvedBy: ['bob'], consent: [], skip: [], steps: [], unreturned: [] },
+    targets: many((words, at) => ({ words, outcome: at < 9999 ? 'gone' : 'remains' })),
+    leftovers: many((key) => ({ key, text: t`Remove ${key}`, commands: [], followUp: true })),
+  };
+  const scene = {
+    plan: { id: '0123abcd', postedAt: new Date().toISOString(), lifetime: 1e6 },
+    terms: { planLifetime: 1e6, allow: [] },
+  };
+  const [comment] = markdownParts(
+    reportView(scene, { id: '0123abcd', backedUp: 5, attempts: [attempt] }, attempt),
+    59_000,
+  );
+  expect(comment).toMatch(
+    /item-9999` is still there[\s\S]*unstick backup[\s\S]*unstick approve 0123abcd[\s\S]*9,999 are verified gone/,
+  );
 });
 
 describe('format version 1', () => {

@@ -52,7 +52,7 @@ export function takeIn(body: string, before: IncidentState, event: IncidentEvent
   ];
   const pieces = [
     unclosed ? `${text}\n${unclosed}` : text,
-    before.written.length ? '' : introduction,
+    ...(before.written.length ? [] : [text && '---', introduction]),
     ...entry,
     ...list,
     markdown(notes),

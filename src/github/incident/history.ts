@@ -52,17 +52,18 @@ export function incidentTable(rows: Awaited<ReturnType<typeof incidentHistory>>,
   return [
     ...title(count(rows.length, 'incident')),
     ...table(
-      ['Issue', 'Opened', 'Target', 'Cause', 'Resolved'],
+      // A phone shows the first three.
+      ['Issue', 'Target', 'Resolved', 'Cause', 'Opened'],
       rows
         .slice(0, most)
         .map(({ number, openedAt, targets, cluster, causes, resolvedAt, open, stage }) => [
           issue(number),
-          moment(openedAt),
           t`${list(targets, 2)} on ${cluster}`,
-          list(causes, 2),
           resolvedAt
             ? t`in ${between(openedAt, resolvedAt)}${open ? t`, still open` : []}`
             : words(`no: ${open ? stage : 'closed'}`),
+          list(causes, 2),
+          moment(openedAt),
         ]),
     ),
     ...paragraph(

@@ -19,6 +19,7 @@ import { outcomeWords, stepOutcomes, targetOutcomes } from '../../render/run.ts'
 import { requestsFor } from '../../render/scan.ts';
 import { between, moment } from '../../render/time.ts';
 import { logins, type Person } from '../people.ts';
+import { abridged } from '../runs/view.ts';
 import { type Incident, isAbout } from './state.ts';
 
 export const introduction =
@@ -88,7 +89,7 @@ export function runEntry(record: RunRecord, attempt: Attempt): Document {
     ),
     ...stepOutcomes(attempt),
     ...paragraph(attempt.error),
-    ...targetOutcomes(attempt),
+    ...targetOutcomes(abridged(attempt).shown),
   ];
 }
 

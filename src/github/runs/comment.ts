@@ -23,6 +23,8 @@ export function putRunComment(
   options: MarkdownOptions,
 ): Promise<void> {
   const [text = '', more] = markdownParts(document, BODY_LIMIT - 1000, options);
-  const cut = markdown(paragraph(t`The rest is too long for GitHub. ${'unstick history -o json'} has all of it.`));
+  const cut = markdown(
+    paragraph(t`The rest is too long for GitHub. ${'unstick history -o json'} has the run's record.`),
+  );
   return thread.put(more ? `${text}\n\n${cut}` : text, { kind: 'run', key: keyOf(attempt), id, stage });
 }

@@ -1,22 +1,17 @@
 import type { Plan } from '../../model/plan.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
-import { count, t } from '../../model/text.ts';
-import { firstFew } from '../../render/advice.ts';
-import { alert, type Document, inline, issue, joined, paragraph, section } from '../../render/document.ts';
-import { causeItem } from '../../render/plan.ts';
-import { cancellation, resultView } from '../../render/run.ts';
 import type { Cluster } from '../../workflow/cluster.ts';
 import { proposeAgain } from '../../workflow/propose.ts';
 import { noteRun } from '../incident/events.ts';
 import { amendIncident, readIncident, recentIncidents } from '../incident/store.ts';
 import { isResolvedBy } from '../incident/verify.ts';
 import { publishPlan } from '../plans/publish.ts';
-import { askAgain, expiry, lifetimeOf } from '../plans/standing.ts';
+import { expiry, lifetimeOf } from '../plans/standing.ts';
 import type { PostedPlan } from '../plans/store.ts';
-import { approveCommand } from '../plans/view.ts';
 import { doneElsewhere, printing, type Request } from '../request.ts';
 import type { Terms } from '../terms.ts';
 import { isSettled, putRunComment } from './comment.ts';
+import { reportView } from './view.ts';
 
 /** A plan, with the open cluster that it is for. */
 export interface Scene {
@@ -79,34 +74,4 @@ function needsNewPlan({ plan, terms }: Scene, remaining: Plan): boolean {
       ({ fingerprint }) => !shown.has(fingerprint) || needs.some((flag) => !shown.get(fingerprint)?.includes(flag)),
     ),
   );
-}
-
-function reportView(
-  { plan, terms }: Scene,
-  record: RunRecord,
-  attempt: Attempt,
-  followUp?: string,
-  remaining?: Plan,
-): Document {
-  const todo = attempt.leftovers.filter((leftover) => leftover.followUp).length;
-  const incident = plan.incident === undefined ? undefined : issue(plan.incident);
-  const byline = incident && (todo ? inline`${count(todo, 'follow-up')} in ${incident}` : inline`incident ${incident}`);
-  const expired = expiry(plan, terms);
-  const next = followUp
-    ? t`What remains is in plan ${followUp}, below.`
-    : record.cancelled
-      ? cancellation(record)
-      : attempt.id !== record.attempts.at(-1)?.id
-        ? t`The plan was approved again, and a later report goes on from here.`
-        : expired && joined([expired, askAgain(plan)], ' ');
-  const again = next ? undefined : { command: approveCommand(plan.id), allow: terms.allow };
-  const explained = followUp ? undefined : remaining;
-  return [
-    ...resultView({ kind: 'ran', record, attempt }, { byline, again }),
-    ...section('Next', paragraph(attempt.outcome === 'done' ? undefined : next)),
-    ...section('What still holds it', [
-      ...alert('warning', explained?.refusals ?? []),
-      ...firstFew(explained?.causes.map((cause) => causeItem(cause, false)) ?? [], 3, 'causes'),
-    ]),
-  ];
 }

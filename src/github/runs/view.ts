@@ -1,0 +1,74 @@
+import type { Plan } from '../../model/plan.ts';
+import type { Attempt, RunRecord } from '../../model/record.ts';
+import { count, t } from '../../model/text.ts';
+import { byUrgency, firstFew, leftoverItem } from '../../render/advice.ts';
+import {
+  alert,
+  bullets,
+  type Document,
+  fold,
+  inline,
+  issue,
+  joined,
+  paragraph,
+  section,
+} from '../../render/document.ts';
+import { causeItem } from '../../render/plan.ts';
+import { cancellation, resultView } from '../../render/run.ts';
+import { askAgain, expiry } from '../plans/standing.ts';
+import type { PostedPlan } from '../plans/store.ts';
+import { approveCommand } from '../plans/view.ts';
+import type { Terms } from '../terms.ts';
+
+const MOST_SHOWN = 40;
+
+/** A report is one comment and is cut at its end, so long lists must not push out the backup and what to type. */
+export function abridged(attempt: Attempt): { shown: Attempt; overflow: Document } {
+  const gone = attempt.targets.filter(({ outcome }) => outcome === 'gone');
+  const targets = [...attempt.targets.filter(({ outcome }) => outcome !== 'gone'), ...gone];
+  const leftovers = byUrgency(attempt.leftovers);
+  const more = leftovers.slice(MOST_SHOWN);
+  return {
+    shown: { ...attempt, targets: targets.slice(0, MOST_SHOWN), leftovers: leftovers.slice(0, MOST_SHOWN) },
+    overflow: [
+      ...paragraph(
+        targets.length > MOST_SHOWN
+          ? t`Not all targets are named: ${gone.length} are verified gone, and ${targets.length - gone.length} are not.`
+          : [],
+      ),
+      ...fold(`${more.length} further things left behind`, bullets(more.map(leftoverItem))),
+    ],
+  };
+}
+
+export function reportView(
+  { plan, terms }: { plan: PostedPlan; terms: Terms },
+  record: RunRecord,
+  attempt: Attempt,
+  followUp?: string,
+  remaining?: Plan,
+): Document {
+  const todo = attempt.leftovers.filter((leftover) => leftover.followUp).length;
+  const incident = plan.incident === undefined ? undefined : issue(plan.incident);
+  const byline = incident && (todo ? inline`${count(todo, 'follow-up')} in ${incident}` : inline`incident ${incident}`);
+  const expired = expiry(plan, terms);
+  const next = followUp
+    ? t`What remains is in plan ${followUp}, below.`
+    : record.cancelled
+      ? cancellation(record)
+      : attempt.id !== record.attempts.at(-1)?.id
+        ? t`The plan was approved again, and a later report goes on from here.`
+        : expired && joined([expired, askAgain(plan)], ' ');
+  const again = next ? undefined : { command: approveCommand(plan.id), allow: terms.allow };
+  const explained = followUp ? undefined : remaining;
+  const { shown, overflow } = abridged(attempt);
+  return [
+    ...resultView({ kind: 'ran', record, attempt: shown }, { byline, again }),
+    ...section('Next', paragraph(attempt.outcome === 'done' ? undefined : next)),
+    ...section('What still holds it', [
+      ...alert('warning', explained?.refusals ?? []),
+      ...firstFew(explained?.causes.map((cause) => causeItem(cause, false)) ?? [], 3, 'causes'),
+    ]),
+    ...overflow,
+  ];
+}
