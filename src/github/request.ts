@@ -37,7 +37,7 @@ export interface Request extends Delivery {
 }
 
 const MOST_PARTS = 3;
-const HEAD_START = 3000;
+const HEAD_START = 5000;
 
 export const problemKey = ({ key }: Delivery): string => `problem:${key}`;
 

@@ -1,6 +1,7 @@
 import { inflateRawSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { WIND_DOWN } from '../../src/github/commands/approve.ts';
 import { conversation, idOf, offered, shown, target } from '../support/conversation.ts';
 import { startServer } from '../support/hosts.ts';
 import { crd, kettle, manifest, namespace, uniqueName } from '../support/manifests.ts';
@@ -126,10 +127,11 @@ describe.concurrent('a run', () => {
   });
 
   test("ends before the host's deadline, and says how to continue", async (context) => {
-    const settings = { deadline: () => Date.now() + 4000 };
-    const { github, repo, pull, say, approve, release, plan } = await waitingRun(context, { settings });
-    await approve();
-    await github.settled();
+    let budget = 4000;
+    const settings = { deadline: () => Date.now() + WIND_DOWN + budget };
+    const { repo, pull, say, release, plan } = await waitingRun(context, { settings });
+    await say('bob', `/unstick approve ${idOf(plan)} --delete`);
+    budget = 60_000;
     expect(headings(repo, pull)).toEqual(['Plan', 'Timed']);
     await release();
     const again = offered(repo.replies(pull)[1].body);

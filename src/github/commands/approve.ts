@@ -22,7 +22,7 @@ import type { Terms } from '../terms.ts';
 
 const RUN_LIMIT = 10 * 60_000;
 /** Kept back from a host's deadline, to put back what was borrowed and to report. */
-const WIND_DOWN = 45_000;
+export const WIND_DOWN = 45_000;
 
 export async function approve(request: Request, { id, consent, skip }: Command<'approve'>): Promise<void> {
   const { comment, person } = request;

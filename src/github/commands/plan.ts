@@ -67,16 +67,13 @@ async function inspectAndPost(
   const key = `plan:${request.key}`;
 
   // GitHub is read while the cluster is. Its errors wait until they are asked for below.
-  const reading = Promise.all([
-    recentIncidents(repository),
-    doneElsewhere(request, thread, ({ note }) => note?.key === key),
-  ]);
+  const reading = Promise.all([recentIncidents(repository), thread.comments()]);
   void reading.catch(() => 'asked for below');
   try {
     await withCluster(request.settings, terms, async (cluster) => {
       const { plan, ...manner } = await inspect(cluster);
-      const [incidents, done] = await reading;
-      if (done) return;
+      const [incidents] = await reading;
+      if (await doneElsewhere(request, thread, ({ note }) => note?.key === key)) return;
       if (!plan?.targets.length) return reply(request, [...nothingFound(cluster, plan), ...(manner.remarks ?? [])]);
       await refuseReplay(
         request,
@@ -88,7 +85,7 @@ async function inspectAndPost(
     });
   } catch (error) {
     // A late repeat of a request that has its plan must not complain that the target has gone since.
-    if (!(await reading)[1]) throw error;
+    if (!(await reading)[1].some(({ note }) => note?.key === key)) throw error;
   }
 }
 
