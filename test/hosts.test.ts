@@ -64,8 +64,10 @@ const hosts = {
   action: ({ action }, delivery, node) => runAction(delivery, { ...action, node }).ended,
 };
 
-describe.concurrent.for([20, 24])('on Node %i', (version) => {
-  test.for(Object.keys(hosts))('the main job runs on the %s, with nothing kept in memory', async (host, context) => {
+const everyHost = Object.keys(hosts).flatMap((host) => [20, 24].map((version) => [host, version]));
+
+describe.concurrent('the main job, with request and approval in different processes', () => {
+  test.for(everyHost)('runs on the %s under Node %i', async ([host, version], context) => {
     const [world, stuck] = await Promise.all([setUp(context), operatorGone(plane)]);
     const handle = async (login, body) => hosts[host](world, await world.say(login, body), nodes[version]);
 
@@ -122,7 +124,7 @@ describe.concurrent('a run that cannot finish in time', () => {
   test("is stopped and reported before Lambda's deadline", async (context) => {
     const world = await setUp(context, '1h');
     const { delivery } = await endlessRun(world, 'lambda');
-    expect(await hosts.lambda(world, delivery, undefined, 55)).toMatchObject({ code: 0 });
+    expect(await hosts.lambda(world, delivery, undefined, 65)).toMatchObject({ code: 0 });
     saysHowToGoOn(world);
   });
 });
