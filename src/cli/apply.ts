@@ -3,6 +3,7 @@ import type { Approval } from '../model/approval.ts';
 import { consentFlags } from '../model/command/table.ts';
 import type { TerminalCommand } from '../model/command.ts';
 import type { Attempt } from '../model/record.ts';
+import type { RunOptions } from '../model/run.ts';
 import type { TargetRequest } from '../model/target.ts';
 import { t } from '../model/text.ts';
 import { code, type Document, paragraph, section } from '../render/document.ts';
@@ -11,7 +12,7 @@ import { resultView } from '../render/run.ts';
 import { isVerified } from '../workflow/account.ts';
 import type { Cluster } from '../workflow/cluster.ts';
 import { whoAmI } from '../workflow/identity.ts';
-import { propose } from '../workflow/propose.ts';
+import { examine } from '../workflow/propose.ts';
 import { run } from '../workflow/run.ts';
 import { canAsk, confirm } from './confirm.ts';
 import { interruptible } from './interrupt.ts';
@@ -36,8 +37,8 @@ export async function apply(cluster: Cluster, command: Extract<TerminalCommand, 
     print(document, suggest);
   };
 
-  const [plan, user] = await Promise.all([
-    propose(cluster, command.targets, { defaultNamespace: cluster.namespace ?? 'default' }),
+  const [{ plan, snapshot }, user] = await Promise.all([
+    examine(cluster, command.targets, { defaultNamespace: cluster.namespace ?? 'default' }),
     whoAmI(cluster),
   ]);
   let round = firstRound(plan, command, user ?? userInfo().username);
@@ -59,7 +60,10 @@ export async function apply(cluster: Cluster, command: Extract<TerminalCommand, 
       show(paragraph(round.approvals.length > 1 ? t`Nothing more was changed.` : t`Nothing was changed.`));
       return exitCode.unfinished;
     }
-    const { result, stopped, took } = await runInView(cluster, round.approval, timeLeft);
+    const { result, stopped, took } = await runInView(cluster, round.approval, {
+      timeout: timeLeft,
+      inspected: round.plan === plan ? snapshot : undefined,
+    });
     timeLeft -= took;
     const told = { backup: suggest.backup(id), unfolded: true };
     if (result.kind !== 'ran' || result.attempt.outcome === 'done') {
@@ -86,12 +90,12 @@ export async function apply(cluster: Cluster, command: Extract<TerminalCommand, 
   }
 }
 
-async function runInView(cluster: Cluster, approval: Approval, timeout: number) {
+async function runInView(cluster: Cluster, approval: Approval, options: RunOptions) {
   const progress = liveProgress();
   const started = Date.now();
   try {
     return await interruptible(async (signal) => {
-      const result = await run(cluster, approval, { timeout, signal, onProgress: progress.update });
+      const result = await run(cluster, approval, { ...options, signal, onProgress: progress.update });
       return { result, stopped: signal.aborted, took: Date.now() - started };
     });
   } finally {

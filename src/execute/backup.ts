@@ -83,5 +83,3 @@ export function createBackup({ cluster, kube, plan }: Session, resumed: boolean)
 
   return { save, lacks: (wanted: Wanted) => unsaved(wanted).objects.length > 0, count: () => saved.size };
 }
-
-export type Backup = ReturnType<typeof createBackup>;

@@ -1,5 +1,5 @@
 import type { Kube } from '../kube/client.ts';
-import { asApiError, tolerate } from '../kube/errors.ts';
+import { tolerate } from '../kube/errors.ts';
 import { createObject, deleteObject, listObjects } from '../kube/objects.ts';
 import { ConfigMaps, Namespaces, Secrets } from '../model/builtins.ts';
 import { flatMapAsync } from '../model/collections.ts';
@@ -41,5 +41,5 @@ export async function prune(kube: Kube): Promise<void> {
     const items = await listObjects(kube, type, ofKind(kind), (manifest) => toItem(type, manifest));
     return items.filter(({ createdAt }) => kube.now() - createdAt > age);
   });
-  await expired.then((items) => Promise.all(items.map((item) => deleteObject(kube, item)))).catch(asApiError);
+  await Promise.allSettled([expired.then((items) => Promise.all(items.map((item) => deleteObject(kube, item))))]);
 }

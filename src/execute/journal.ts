@@ -83,6 +83,8 @@ export async function cancel(kube: Kube, plan: Origin, by: string, supersededBy?
     const stored = await getStored(kube, plan.ticket.id);
     const record = stored ? settled(kube, stored) : newRecord(kube, plan);
     if (record.cancelled || record.attempts.some(({ outcome }) => outcome === 'done')) return record;
+    // Asking for a new plan does not stop a run.
+    if (supersededBy && record.attempts.at(-1)?.outcome === 'running') return record;
     const cancelled = { ...record, cancelled: { by, at: new Date(kube.now()).toISOString(), supersededBy } };
     if (await putStored(kube, stored, cancelled, stored?.aliveAt)) return cancelled;
   }

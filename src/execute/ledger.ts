@@ -36,6 +36,7 @@ export function createLedger() {
     },
     resultOf: (fingerprint: string) => results.get(fingerprint),
     isDone: ({ fingerprint }: Pick<Identified, 'fingerprint'>) => typeof results.get(fingerprint)?.result === 'string',
+    /** A write whose reply never came may have. */
     mayHaveLanded({ fingerprint }: Identified): boolean {
       const result = results.get(fingerprint)?.result;
       return (

@@ -81,5 +81,3 @@ export function createLock(kube: Kube, holder: string) {
     isLost: () => lost || (held !== undefined && Date.now() > held.until),
   };
 }
-
-export type Lock = ReturnType<typeof createLock>;

@@ -1,11 +1,12 @@
 import { asApiError } from '../kube/errors.ts';
+import type { Action } from '../model/action.ts';
 import { Problem } from '../model/problem.ts';
 import { t } from '../model/text.ts';
 import type { Identified } from '../plan/steps.ts';
 import { type Condition, check, wasMet } from './conditions.ts';
 import type { Ledger } from './ledger.ts';
 import { putBack } from './loans.ts';
-import type { Session } from './session.ts';
+import type { Effect, Session } from './session.ts';
 import { performStep } from './step.ts';
 
 export interface Round {
@@ -44,6 +45,11 @@ export function frontier(batches: Identified[][], ledger: Ledger): { ready: Iden
   return { ready: next.filter(({ awaits }) => wasMet(awaits)), waiting: next.filter(({ awaits }) => !wasMet(awaits)) };
 }
 
+const UNNAMED = new Problem(t`The API server would not tell unstick its own user name, which the exemption needs.`);
+
+/** The namespace controller acts this long after a nudge. */
+const NUDGE_DELAY = 5000;
+
 /** Runs, in order, every operation whose turn comes. Says whether the cluster has to be inspected before any more. */
 export async function runRound(
   { session, ledger, guard, onStep }: Round,
@@ -52,55 +58,48 @@ export async function runRound(
   const turn = turns(ledger);
   const started = Date.now();
   const loansBefore = session.loans.length;
-  let reinspect = false;
-  const postponed: Identified[][] = [];
+  const effects = new Set<Effect | Problem>();
+  const open = (operations: Identified[]) => operations.filter((operation) => isOpen(ledger, operation));
+  const ofKind = (kind: Action['kind']) => batches.filter(([first]) => first?.action.kind === kind);
 
   async function run(operations: Identified[]): Promise<void> {
-    if (!operations.length) return;
-    onStep(operations);
-    const began = Date.now();
-    await performStep(session, operations, guard, (operation, result) => {
-      ledger.note(operation, result, Date.now() - began);
-      reinspect ||= result === 'reinspect';
-      if (result === 'postponed' && operation === operations[0]) postponed.push(operations);
-    });
-  }
-  async function due(operations: Identified[]): Promise<Identified[]> {
     const candidates = operations.filter(turn.has);
     const unmet = candidates.flatMap(({ awaits }): Condition[] => (awaits && !wasMet(awaits) ? [awaits] : []));
     // Only a change of ours can have met a condition so soon. One that cannot be read is left to the next inspection.
-    const fresh =
-      unmet.length && ledger.changedAt >= started ? await check(session.kube, unmet).catch(asApiError) : wasMet;
-    return candidates.filter(({ awaits }) => (fresh instanceof Error ? wasMet : fresh)(awaits));
+    const fresh = unmet.length && ledger.changedAt >= started && (await check(session.kube, unmet).catch(asApiError));
+    const due = candidates.filter(({ awaits }) => (typeof fresh === 'function' ? fresh : wasMet)(awaits));
+    if (!due.length) return;
+    if (due[0]?.action.kind !== 'nudge') onStep(due);
+    const began = Date.now();
+    await performStep(session, due, guard, (operation, result) => {
+      ledger.note(operation, result, Date.now() - began);
+      effects.add(result);
+    });
   }
 
-  const isKind = (kind: string) => (batch: Identified[]) => batch[0]?.action.kind === kind;
-  const exemptions = batches.filter(isKind('exempt'));
-  for (const batch of exemptions) await run(batch.filter((operation) => isOpen(ledger, operation)));
-  for (const batch of postponed.splice(0)) await run(batch);
-  for (const batch of postponed) for (const operation of batch) ledger.note(operation, UNNAMED, 0);
+  // One webhook can block the question that another's exemption needs answered, so exemptions get two passes.
+  const exemptions = ofKind('exempt');
+  for (const batch of [...exemptions, ...exemptions]) await run(open(batch));
+  for (const operation of open(exemptions.flat().filter(turn.has))) ledger.note(operation, UNNAMED, 0);
   for (const batch of exemptions) turn.passed(batch);
 
-  // The namespace controller acts five seconds after a nudge. Nudging first lets those pass during the other steps.
-  const early = batches
-    .filter(isKind('nudge'))
-    .flat()
-    .filter(({ awaits }) => !awaits);
-  if (!batches.some(isKind('edit-crd')))
-    await performStep(session, early.filter(turn.has), guard, (operation, result) => ledger.note(operation, result, 0));
+  // Nudging a namespace first lets the delay pass during the other steps. A type that is yet to be served comes before.
+  const early = new Set(
+    ofKind('edit-crd').length
+      ? []
+      : ofKind('nudge')
+          .flat()
+          .filter(({ awaits }) => !awaits),
+  );
+  await run([...early]);
 
   for (const batch of batches.filter((other) => !exemptions.includes(other))) {
-    if (reinspect) break;
-    const stale = Date.now() - started > 4000;
-    await run(
-      await due(
-        batch.filter((operation) =>
-          isKind('nudge')(batch)
-            ? stale || !early.includes(operation) || !ledger.isDone(operation)
-            : isOpen(ledger, operation),
-        ),
-      ),
-    );
+    if (effects.has('reinspect')) break;
+    const nudgesStillCount = Date.now() - started < NUDGE_DELAY - 1000;
+    const wanted =
+      batch[0]?.action.kind === 'nudge' ? batch.filter((one) => !(early.has(one) && nudgesStillCount)) : open(batch);
+    await run(wanted.filter(({ last }) => !last));
+    await run(wanted.filter(({ last }) => last));
     turn.passed(batch);
   }
 
@@ -110,7 +109,5 @@ export async function runRound(
     await putBack(session.kube, loan);
     session.loans.splice(session.loans.indexOf(loan), 1);
   }
-  return reinspect ? 'reinspect' : 'wait';
+  return effects.has('reinspect') ? 'reinspect' : 'wait';
 }
-
-const UNNAMED = new Problem(t`The API server would not tell unstick its own user name, which the exemption needs.`);

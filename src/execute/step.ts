@@ -9,7 +9,6 @@ import { perform } from './actions/index.ts';
 import { Readded } from './actions/remove-finalizer.ts';
 import type { Effect, Session } from './session.ts';
 
-const AT_ONCE = 32;
 /** How long a lifted webhook may still be called. */
 const LAG = 3000;
 
@@ -23,7 +22,6 @@ export async function performStep(
   report: Report,
 ): Promise<void> {
   let hopeless: Problem | undefined;
-  let failed = false;
   async function attempt(action: Action): Promise<Effect | Problem> {
     for (;;) {
       guard();
@@ -39,7 +37,6 @@ export async function performStep(
         }
         // These would meet every other object too, and a hanging webhook would cost its timeout each time.
         if (api?.gate?.failure === 'unreachable' || api?.status === 0 || api?.status === 401) hopeless = error;
-        failed = true;
         return error;
       }
     }
@@ -51,15 +48,12 @@ export async function performStep(
     for (const operation of operations) report(operation, result);
     return;
   }
-  const limit = pLimit(AT_ONCE);
-  for (const last of [false, true]) {
-    const some = failed ? [] : operations.filter((operation) => (operation.last ?? false) === last);
-    // Every write in flight is seen through before a stop is passed on, so that none lands after the clean-up.
-    const settled = await Promise.allSettled(
-      some.map((operation) => limit(async () => report(operation, await attempt(operation.action)))),
-    );
-    for (const result of settled) if (result.status === 'rejected') throw result.reason;
-  }
+  const limit = pLimit(session.kube.width());
+  // Every write in flight is seen through before a stop is passed on, so that none lands after the clean-up.
+  const settled = await Promise.allSettled(
+    operations.map((operation) => limit(async () => report(operation, await attempt(operation.action)))),
+  );
+  for (const result of settled) if (result.status === 'rejected') throw result.reason;
 }
 
 /** One edit serves all the targets that a webhook blocks. */

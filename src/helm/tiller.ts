@@ -72,7 +72,7 @@ export function decodeTiller(message: Uint8Array): StoredRelease {
   const release = read(message);
   const info = read(release.bytes(2));
   const time = (id: number) => read(info.bytes(id)).number(1) * 1000;
-  if (!release.text(1)) throw new Error('it names no release');
+  if (!release.text(1) || !/^[a-z0-9-]{1,63}$/.test(release.text(8))) throw new Error('not a release');
   return {
     namespace: release.text(8),
     version: release.number(7),

@@ -2,6 +2,7 @@ import type { Admission, Block, Write } from '../model/admission.ts';
 import { Crds, isCustom } from '../model/builtins.ts';
 import { groups, unique, uniqueBy } from '../model/collections.ts';
 import { type Item, typeName } from '../model/objects.ts';
+import { aggregatedTypes } from './apis.ts';
 import { canTry, dryRun, type Trial } from './dry-run.ts';
 import { type ConfiguredGate, intercepts, readGates } from './gates.ts';
 import type { Reader } from './reader.ts';
@@ -16,7 +17,11 @@ export async function inspectAdmission(
   writes: Write[],
   namespaces: Map<string, Item>,
 ): Promise<Admission> {
-  const { gates, unread } = writes.length ? await readGates(reader) : { gates: [], unread: [] };
+  const [{ gates, unread }, isAggregated] = await Promise.all([
+    writes.length ? readGates(reader) : { gates: [] as ConfiguredGate[], unread: [] },
+    aggregatedTypes(reader),
+  ]);
+  for (const write of writes) write.aggregated = isAggregated(write.ref.type);
   const onLoan = uniqueBy(
     gates.filter((gate) => gate.onLoan).map(({ item }) => item),
     ({ uid }) => uid,

@@ -1,6 +1,7 @@
 import type { V1APIService } from '@kubernetes/client-node';
-import { ApiServices, Services } from '../model/builtins.ts';
+import { ApiServices, isCustom, Services } from '../model/builtins.ts';
 import { flatMapAsync } from '../model/collections.ts';
+import type { ResourceType } from '../model/objects.ts';
 import { excerpt } from '../model/redact.ts';
 import type { UnavailableApi } from '../model/snapshot.ts';
 import { orNone, type Reader } from './reader.ts';
@@ -30,4 +31,12 @@ export async function unavailableApis(reader: Reader): Promise<UnavailableApi[]>
       },
     ];
   });
+}
+
+/** Tells which types an extension server may serve. If that cannot be read, any custom one may. */
+export async function aggregatedTypes(reader: Reader): Promise<(type: ResourceType) => boolean> {
+  const apis = await reader.whole<V1APIService>(ApiServices, AGGREGATED);
+  if (apis instanceof Error) return isCustom;
+  const groups = new Set(apis.flatMap(({ body: { spec } }) => (spec?.service ? [spec.group] : [])));
+  return ({ group }) => groups.has(group);
 }

@@ -1,7 +1,7 @@
 import type { CoreV1Event } from '@kubernetes/client-node';
-import { Events } from '../model/builtins.ts';
+import { Events, Namespaces } from '../model/builtins.ts';
 import { flatMapAsync, groupBy, unique } from '../model/collections.ts';
-import { digText, type Item, type Manifest } from '../model/objects.ts';
+import { digText, type Item, is, type Manifest } from '../model/objects.ts';
 import { excerpt } from '../model/redact.ts';
 import { orNone, type Reader } from './reader.ts';
 
@@ -15,9 +15,12 @@ export async function complaintsOf(reader: Reader, held: Item[], bodies: Map<str
   );
   const eventsOf = groupBy(events, ({ body }) => body.involvedObject.uid);
   const complaints = new Map<string, string[]>();
-  for (const { uid } of held) {
+  for (const item of held) {
+    const { uid } = item;
     const warnings = (eventsOf.get(uid) ?? []).toSorted((a, b) => b.item.createdAt - a.item.createdAt);
-    const messages = [...errorsIn(bodies.get(uid)?.status), ...warnings.flatMap(({ body }) => body.message ?? [])];
+    // A Namespace's conditions are about its content, and False is their good state.
+    const status = is(item, Namespaces) ? undefined : bodies.get(uid)?.status;
+    const messages = [...errorsIn(status), ...warnings.flatMap(({ body }) => body.message ?? [])];
     if (messages.length)
       complaints.set(
         uid,

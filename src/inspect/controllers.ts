@@ -51,7 +51,11 @@ export async function controllerFinder(reader: Reader) {
       const rules = own.flatMap((grant) => (grant.stock ? [] : grant.rules));
       const programs = (spec?.containers ?? []).flatMap(({ name, image = '' }) => [name, image.replace(/.*\//, '')]);
       const byName = !rules.some(ties.namesake) && ties.workload(item.name, programs, mayWriteIn.length > 0);
-      const tiedBy = rules.some(ties.rule) ? 'RBAC' : byName ? 'name' : undefined;
+      const tiedBy = rules.some((rule) => ties.rule(rule, mayWriteIn.length > 0))
+        ? 'RBAC'
+        : byName
+          ? 'name'
+          : undefined;
       return tiedBy && { type: item.type, name: item.name, namespace: item.namespace, account, tiedBy, mayWriteIn };
     }
     const examine = (candidates: Found<Runner>[]) =>
@@ -80,7 +84,9 @@ export async function controllerFinder(reader: Reader) {
             !subject.startsWith('system:') && granted.some((g) => !g.stock && g.rules.some(ties.controllersRule)),
         )
         .map(([subject]) => subject),
-      roles: roles.filter(({ item, body }) => !isStock(item) && body.rules?.some(ties.rule)).map(({ item }) => item),
+      roles: roles
+        .filter(({ item, body }) => !isStock(item) && body.rules?.some((rule) => ties.rule(rule)))
+        .map(({ item }) => item),
       unread: missed,
       waiting: everywhere.filter((item) => item.deletedAt !== undefined && item.finalizers.includes(finalizer)),
     };

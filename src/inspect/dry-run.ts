@@ -13,7 +13,9 @@ export interface Trial {
 
 /** Whether a write can be tried out. One on an object that does not exist yet cannot, nor can a hook's creation. */
 export const canTry = (write: Write): boolean =>
-  write.verb === 'CREATE' ? write.target === undefined : 'uid' in write.ref && !write.member?.stored;
+  write.verb === 'CREATE'
+    ? write.target === undefined
+    : 'uid' in write.ref && !write.member?.stored && !write.aggregated;
 
 /** Sends a write through admission without storing it. */
 export async function dryRun(

@@ -2,21 +2,31 @@ import { getObject } from '../kube/objects.ts';
 import { Crds } from '../model/builtins.ts';
 import { flatMapAsync, groupBy, memoize } from '../model/collections.ts';
 import { parseKey } from '../model/etcd-keys.ts';
-import { dig, digList, digText, groupOf, type Item, type Manifest, toItem } from '../model/objects.ts';
+import {
+  dig,
+  digList,
+  digText,
+  groupOf,
+  type Item,
+  type Manifest,
+  type ResourceType,
+  toItem,
+  typeName,
+} from '../model/objects.ts';
 import type { CorruptValue, Scope } from '../model/snapshot.ts';
 import { usableEtcd } from './cluster.ts';
 import type { Found, Reader } from './reader.ts';
-
-const perReader = new WeakMap<Reader, ReturnType<typeof survey>>();
 
 /** What discovery does not show: CRDs that serve no version, and in etcd the keys of types that are not served. */
 async function survey(reader: Reader) {
   const [crds, keys] = await Promise.all([reader.list(Crds), reader.keys()]);
   const undiscovered = crds.items.filter(({ name }) => !reader.served(name));
-  const unserved = await flatMapAsync(undiscovered, async (item): Promise<Found[]> => {
+  const found = await flatMapAsync(undiscovered, async (item): Promise<Found[]> => {
     const body = await getObject(reader.cluster.kube, item);
-    return body && !digList(body, 'spec', 'versions').some((version) => dig(version, 'served')) ? [{ item, body }] : [];
+    return body ? [{ item, body }] : [];
   });
+  const unserved = found.filter(({ body }) => !servedType(body));
+  const lagging = found.flatMap(({ body }) => servedType(body) ?? []);
   const failedGroups = reader.discovery.failed.map(groupOf);
   const isHidden = memoize(
     (type: string) => !reader.served(type) && !failedGroups.includes(type.slice(type.indexOf('.') + 1)),
@@ -25,14 +35,31 @@ async function survey(reader: Reader) {
     .map((key) => ({ key, ...parseKey(reader.cluster.etcdPrefix, key) }))
     .filter(({ custom }) => custom && isHidden(custom));
   const defined = new Set([...crds.items.map(({ name }) => name), ...crds.corrupt.map(({ ref }) => ref.name)]);
-  return { unserved, entries, defined, certain: !crds.unreadable.length };
+  return { unserved, lagging, entries, defined, certain: !crds.unreadable.length };
 }
 
-function surveyed(reader: Reader) {
-  const result = perReader.get(reader) ?? survey(reader);
-  perReader.set(reader, result);
-  return result;
+function servedType(crd: Manifest): ResourceType | undefined {
+  const version = digText(
+    digList(crd, 'spec', 'versions').find((entry) => dig(entry, 'served')),
+    'name',
+  );
+  const [group = '', resource = '', kind = '', scope] = [
+    ['group'],
+    ['names', 'plural'],
+    ['names', 'kind'],
+    ['scope'],
+  ].map((path) => digText(crd, 'spec', ...path));
+  return version ? { group, version, resource, kind, namespaced: scope === 'Namespaced' } : undefined;
 }
+
+const surveyed = (reader: Reader) => reader.once(survey);
+
+/** Types that a CRD serves and discovery does not show yet, as after an API server's restart. */
+export const laggingTypes = async (reader: Reader): Promise<ResourceType[]> => (await surveyed(reader)).lagging;
+
+/** The type of this `plural.group`, if it is served. */
+export const typeNamed = async (reader: Reader, name: string): Promise<ResourceType | undefined> =>
+  reader.served(name) ?? (await laggingTypes(reader)).find((type) => typeName(type) === name);
 
 /** CRDs that serve no version and may have objects in the namespace. Only etcd can rule that out. */
 export async function unservedCrds(reader: Reader, namespace?: string): Promise<Found[]> {

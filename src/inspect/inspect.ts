@@ -7,6 +7,7 @@ import type { Target } from '../model/target.ts';
 import { t } from '../model/text.ts';
 import { inspectAdmission } from './admission.ts';
 import { unavailableApis } from './apis.ts';
+import { settleSharedDependents } from './dependents.ts';
 import { gatherEvidence, readBodies } from './evidence.ts';
 import { checkSize } from './limits.ts';
 import { objectScope } from './object-scope.ts';
@@ -41,6 +42,7 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
     unavailableApis(reader),
     cluster.etcd(),
   ]);
+  await settleSharedDependents(reader);
   checkSize(scopes.reduce((sum, { members }) => sum + members.length, 0));
   const namespaces = await readNamespaces(reader, scopes);
   const holdsNamespace = scopes.some(

@@ -56,7 +56,9 @@ export async function listType(cluster: Cluster, served: ServedType, namespace?:
   const etcd = result.stored && (await usableEtcd(cluster));
   const prefix = keyPrefix(cluster.etcdPrefix, served, namespace);
   const refOf = (key: string) => ({ ...parseKey(cluster.etcdPrefix, key), type: served });
-  if (etcd) return merge(await Promise.all((await etcd.keys(prefix)).map((key) => getOne(cluster, refOf(key)))));
+  const keys = etcd ? await etcd.keys(prefix) : [];
+  // With no key at all, the type is stored somewhere else.
+  if (keys.length) return merge(await Promise.all(keys.map((key) => getOne(cluster, refOf(key)))));
 
   // Without etcd, the one key that the error names is all that can be known.
   const key = /key "([^"]+)"/.exec(result.raw.message)?.[1];

@@ -17,21 +17,17 @@ export const latestRecords = (items: Item[]): Item[] =>
 /** This only informs a plan, so records that cannot be read are left out. */
 const none = (error: unknown): [] => asApiError(error) && [];
 
-const perReader = new WeakMap<Reader, Promise<Decoded[]>>();
-
-function tillerReleases(reader: Reader): Promise<Decoded[]> {
-  const read = async () => decodeRecords(reader, latestRecords(await findRecords(reader, TILLER_HOME, 'OWNER=TILLER')));
-  const releases = perReader.get(reader) ?? read().catch(none);
-  perReader.set(reader, releases);
-  return releases;
-}
+const tillerReleases = (reader: Reader): Promise<Decoded[]> =>
+  findRecords(reader, TILLER_HOME, 'OWNER=TILLER')
+    .then((records) => decodeRecords(reader, latestRecords(records)))
+    .catch(none);
 
 /** The releases that live in a namespace or point to it, each with its objects outside it. */
 export async function releasesIn(reader: Reader, namespace: string): Promise<NamespaceRelease[]> {
   const [inside, clusterScoped, tiller] = await Promise.all([
     reader.sweep({ namespace }),
     reader.sweep('cluster-scoped'),
-    tillerReleases(reader),
+    reader.once(tillerReleases),
   ]);
   const records = [
     ...tiller.filter(({ stored }) => stored?.namespace === namespace),

@@ -1,85 +1,45 @@
-import { Crds, marks, Namespaces } from '../model/builtins.ts';
+import { Crds, isCustom, isIncidental, marks, Namespaces } from '../model/builtins.ts';
 import { uniqueBy } from '../model/collections.ts';
-import { type Item, is, type Ref, typeName } from '../model/objects.ts';
-import { mustGo, type Scope } from '../model/snapshot.ts';
-import type { ObjectTarget, Target } from '../model/target.ts';
+import { groupOf, type Item, is, type Ref } from '../model/objects.ts';
+import type { Scope } from '../model/snapshot.ts';
+import type { ObjectTarget } from '../model/target.ts';
+import { instancesOf, namespaceContent } from './contents.ts';
 import { recreatorOf } from './gitops.ts';
-import { hiddenInstances, readHidden, unservedCrds } from './hidden.ts';
-import { type Gatherer, gatherer } from './members.ts';
+import { hiddenInstances, readHidden, typeNamed } from './hidden.ts';
+import { emptyScope, type Gatherer, gatherer, noteUnreadable } from './members.ts';
 import { releasesIn } from './namespace-releases.ts';
 import { pointersInto } from './pointers.ts';
 import type { Reader } from './reader.ts';
 
-export const emptyScope = (index: number, target: Target): Scope => ({
-  index,
-  target,
-  members: [],
-  unreadable: [],
-  corrupt: [],
-  hidden: [],
-  users: new Map(),
-  pointers: [],
-  releases: [],
-});
-
-/** The types in which an earlier inspection found dependents. */
-export const dependentTypes = (previous?: Scope) =>
-  previous &&
-  uniqueBy(
-    previous.members.filter(({ role }) => role === 'dependent').map(({ item }) => item.type),
-    typeName,
-  );
-
-/** Dependents outlive their owners for a moment, or for ever, and only the earlier inspection knew those owners. */
-export async function addSurvivors(reader: Reader, gather: Gatherer, previous?: Scope): Promise<void> {
-  const earlier = previous?.members.filter((member) => member.role === 'dependent' && mustGo(member)) ?? [];
-  reader.expect(earlier.map(({ item }) => item));
-  const listings = await Promise.all(earlier.map(({ item }) => reader.get(item)));
-  const uids = new Set(earlier.map(({ item }) => item.uid));
-  const owners = new Set(previous?.members.map(({ item }) => item.uid));
-  for (const item of listings.flatMap(({ items }) => items)) {
-    const stillDoomed = item.owners.length && item.owners.every(({ uid }) => owners.has(uid));
-    if (uids.has(item.uid) && (stillDoomed || item.deletedAt !== undefined)) gather.add(item, 'dependent');
-  }
-}
-
-/** Within this time, a namespace or CRD that a run recreated is still that run's to delete. Later it may be in use. */
-const RECREATED_FOR = 3_600_000;
-
-const isStandIn = (item: Item, now: number) =>
-  marks.recreated in item.annotations && (item.deletedAt !== undefined || now - item.createdAt < RECREATED_FOR);
-
 export async function objectScope(reader: Reader, index: number, target: ObjectTarget, previous?: Scope) {
   const scope = emptyScope(index, target);
-  const type = reader.served(target.type);
+  const type = await typeNamed(reader, target.type);
   if (!type) {
-    const unserved = (await unservedCrds(reader)).some(({ item }) => item.name === target.type);
-    if (unserved || reader.discovery.failed.some((failed) => target.type.endsWith(`.${failed.split('/')[0]}`))) {
-      scope.unreadable.push({ type: target.type, reason: 'error', message: 'it is not served', content: true });
-    }
+    if (!(await hasVanished(reader, target.type)))
+      noteUnreadable(scope, [{ type: target.type, reason: 'error', message: 'it is not served' }], true);
     return scope;
   }
   const ref: Ref = { type, name: target.name, namespace: target.namespace };
   const found = await reader.get(ref);
   const [live] = found.items;
-  scope.unreadable.push(...found.unreadable.map((entry) => ({ ...entry, content: true })));
+  noteUnreadable(scope, found.unreadable, true);
   scope.corrupt.push(...found.corrupt);
 
   const container = is(ref, Namespaces) || is(ref, Crds);
-  const standIn = container && live && isStandIn(live, reader.cluster.kube.now());
+  const standIn = container && live && (await isStandIn(reader, live));
+  const absent = !live && !found.unreadable.length;
+  scope.kind = type.kind;
   scope.root = standIn || live?.uid === target.uid ? live : undefined;
   scope.successor = scope.root ? undefined : live;
-  const vanished = container && !live && !found.corrupt.length;
-  scope.since = standIn || vanished ? 0 : (scope.root?.deletedAt ?? (scope.root ? undefined : previous?.since));
+  if (standIn || (container && absent && !found.corrupt.length)) scope.since = 0;
+  else scope.since = scope.root ? scope.root.deletedAt : previous?.since;
 
-  const gather = gatherer(reader, scope, dependentTypes(previous));
+  const gather = gatherer(reader, scope, previous);
   async function gatherMembers() {
     if (scope.root) gather.add(scope.root, 'target');
-    else if (target.uid) await gather.addDependents({ ...ref, uid: target.uid });
-    if (!live && is(ref, Namespaces)) await gather.addNamespaceContent(target.name);
-    if (!live && is(ref, Crds)) await addHidden(reader, scope, gather, target.name);
-    await gather.finish();
-    await addSurvivors(reader, gather, previous);
+    else if (target.uid && !found.unreadable.length) await gather.addDependents({ ...ref, uid: target.uid });
+    if (absent && is(ref, Namespaces)) await gather.addNamespaceContent(target.name);
+    if (absent && is(ref, Crds)) await addHidden(reader, scope, gather, target.name);
     await gather.finish();
   }
   const namespace = is(ref, Namespaces) && !scope.successor ? target.name : undefined;
@@ -88,10 +48,29 @@ export async function objectScope(reader: Reader, index: number, target: ObjectT
     namespace ? releasesIn(reader, namespace) : [],
     live && recreatorOf(reader, live),
     gatherMembers(),
+    // Started now, since the content is asked for only after the dependents.
+    namespace && namespaceContent(reader, namespace),
   ]);
   const going = new Set(scope.members.map(({ item }) => item.uid));
   scope.pointers = uniqueBy([...scope.pointers, ...pointers], ({ uid }) => uid).filter(({ uid }) => !going.has(uid));
   return Object.assign(scope, { releases, recreator });
+}
+
+/** A type that is not served takes its objects with it only if its CRD has gone. */
+async function hasVanished(reader: Reader, type: string): Promise<boolean> {
+  const group = type.split('.').slice(1).join('.');
+  if (!isCustom({ group }) || reader.discovery.failed.some((failed) => groupOf(failed) === group)) return false;
+  const { items, unreadable, corrupt } = await reader.get({ type: Crds, name: type });
+  return items.length + unreadable.length + corrupt.length === 0;
+}
+
+/** A namespace or CRD that a run recreated in order to delete it, unless somebody has put it to use since. */
+async function isStandIn(reader: Reader, item: Item): Promise<boolean> {
+  if (!(marks.recreated in item.annotations)) return false;
+  if (item.deletedAt !== undefined) return true;
+  const { items } = await (is(item, Crds) ? instancesOf(reader, item) : namespaceContent(reader, item.name));
+  const isNew = (content: Item) => content.createdAt >= item.createdAt && !isIncidental(content);
+  return reader.cluster.kube.now() - item.createdAt < 3_600_000 && !items.some(isNew);
 }
 
 async function addHidden(reader: Reader, scope: Scope, gather: Gatherer, type: string): Promise<void> {

@@ -27,6 +27,8 @@ export interface Reader {
   /** From now on, namespaces are cut from cluster-wide lists. That pays when there are many. */
   widen(): void;
   whole<T = Manifest>(type: ResourceType, options?: ListOptions): Promise<Found<T>[] | ApiError>;
+  /** Works something out once for this inspection, however many targets need it. */
+  once<T>(compute: (reader: Reader) => T): T;
   /** Every key in the cluster's etcd, or none without access. */
   keys(): Promise<string[]>;
 }
@@ -81,7 +83,7 @@ export async function createReader(cluster: Cluster): Promise<Reader> {
     (type, options) => JSON.stringify([typeName(type), options ?? {}]),
   );
 
-  return {
+  const reader: Reader = {
     cluster,
     discovery,
     served: (name) => types.get(name),
@@ -105,8 +107,10 @@ export async function createReader(cluster: Cluster): Promise<Reader> {
       wide = true;
     },
     whole: whole as Reader['whole'],
+    once: memoize((compute: (reader: Reader) => unknown) => compute(reader)) as Reader['once'],
     keys: memoize(async () => (await usableEtcd(cluster))?.keys(`${cluster.etcdPrefix}/`) ?? []),
   };
+  return reader;
 }
 
 /** For evidence that is good to have: a list that failed counts as empty. */

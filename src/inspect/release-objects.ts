@@ -1,11 +1,13 @@
 import { type Declared, isKept, parseDocument, RESOURCE_POLICY, splitDocuments } from '../helm/manifest.ts';
 import { typeOfKind } from '../kube/discovery.ts';
 import { unique, uniqueBy } from '../model/collections.ts';
-import { digText, groupOf, type Item, type Ref, refKey } from '../model/objects.ts';
+import { digText, groupOf, type Item, type Ref, refKey, typeName } from '../model/objects.ts';
 import { markedFor, type Release } from '../model/release.ts';
 import type { Scope } from '../model/snapshot.ts';
 import type { ReleaseTarget } from '../model/target.ts';
+import { undiscovered, unserved } from './contents.ts';
 import { unservedCrds } from './hidden.ts';
+import { noteUnreadable } from './members.ts';
 import type { Reader } from './reader.ts';
 import { type Decoded, TILLER_HOME } from './release-records.ts';
 
@@ -34,7 +36,7 @@ export function declaredIn(records: Decoded[]) {
   };
 }
 
-type Sorted = Pick<Release, 'unproven' | 'kept' | 'badDocuments' | 'vanishedKinds'> & { doomed: Item[] };
+type Sorted = Pick<Release, 'unproven' | 'kept' | 'badDocuments' | 'vanishedKinds' | 'movedKinds'> & { doomed: Item[] };
 
 /** Finds a release's live objects, and sorts them into those that go and those that stay. */
 export async function releaseObjects(
@@ -50,7 +52,14 @@ export async function releaseObjects(
     placed.flatMap(({ ref, ...entry }) => (ref ? [{ ...entry, ref }] : [])),
     ({ ref }) => refKey(ref),
   );
-  const sorted: Sorted = { doomed: [], unproven: new Set(), kept: [], badDocuments, vanishedKinds: [] };
+  const isServed = ({ group, version }: Declared, { type }: Ref) =>
+    type.group === group && reader.served(typeName(type))?.versions.includes(version);
+  const movedKinds = unique(
+    located
+      .filter(({ object, ref }) => !isServed(object, ref))
+      .map(({ object }) => `${object.manifest.apiVersion} ${object.kind}`),
+  );
+  const sorted: Sorted = { doomed: [], unproven: new Set(), kept: [], badDocuments, vanishedKinds: [], movedKinds };
   const unplaced = placed.filter(({ ref }) => !ref).map(({ object }) => object);
   sorted.vanishedKinds = await vanishedKinds(reader, scope, unplaced);
 
@@ -74,7 +83,7 @@ export async function releaseObjects(
   const seen = new Set<string>();
   for (const [index, { record, object }] of located.entries()) {
     const { items = [], unreadable = [], corrupt = [] } = listings[index] ?? {};
-    scope.unreadable.push(...unreadable.map((entry) => ({ ...entry, content: true })));
+    noteUnreadable(scope, unreadable, true);
     for (const value of corrupt) {
       scope.unreadable.push({ type: value.key, reason: 'storage', message: value.message, content: true });
     }
@@ -86,7 +95,12 @@ export async function releaseObjects(
 
   if (searchMarks || badDocuments) {
     const pools = await Promise.all([reader.sweep({}), reader.sweep('cluster-scoped')]);
-    scope.unreadable.push(...pools.flatMap((pool) => pool.unreadable.map((entry) => ({ ...entry, content: false }))));
+    scope.unreadable.push(
+      ...pools.flatMap((pool) =>
+        pool.unreadable.map((entry) => ({ ...entry, content: entry.reason !== 'unavailable' })),
+      ),
+    );
+    noteUnreadable(scope, reader.discovery.failed.map(undiscovered), false);
     for (const item of pools.flatMap(({ items }) => items)) {
       // Controllers copy annotations to what they create.
       const created = item.owners.some(({ controller }) => controller) || item.type.resource === 'endpoints';
@@ -99,12 +113,12 @@ export async function releaseObjects(
 
 /** A kind that no longer exists has no objects. One that is only out of reach may have. */
 async function vanishedKinds(reader: Reader, scope: Scope, objects: Declared[]): Promise<string[]> {
-  const unserved = objects.length ? await unservedCrds(reader) : [];
+  const crds = objects.length ? await unservedCrds(reader) : [];
   const vanished = objects.filter(({ group, kind }) => {
-    const crd = unserved.find(({ body }) => JSON.stringify([group, kind]) === kindOfCrd(body))?.item;
+    const crd = crds.find(({ body }) => JSON.stringify([group, kind]) === kindOfCrd(body))?.item;
     const failed = reader.discovery.failed.find((apiVersion) => groupOf(apiVersion) === group);
-    if (crd) scope.unreadable.push({ type: crd.name, reason: 'unserved', message: 'not served', content: true, crd });
-    if (failed) scope.unreadable.push({ type: failed, reason: 'unavailable', message: 'not answering', content: true });
+    if (crd) noteUnreadable(scope, [unserved(crd)], true);
+    if (failed) noteUnreadable(scope, [undiscovered(failed)], true);
     return !crd && !failed;
   });
   return unique(vanished.map(({ kind }) => kind));

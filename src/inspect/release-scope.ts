@@ -4,8 +4,7 @@ import { is } from '../model/objects.ts';
 import type { Scope } from '../model/snapshot.ts';
 import type { ReleaseTarget } from '../model/target.ts';
 import { recreatorOf } from './gitops.ts';
-import { gatherer } from './members.ts';
-import { addSurvivors, dependentTypes, emptyScope } from './object-scope.ts';
+import { emptyScope, gatherer } from './members.ts';
 import type { Reader } from './reader.ts';
 import { releaseHooks } from './release-hooks.ts';
 import { releaseObjects } from './release-objects.ts';
@@ -38,9 +37,10 @@ export async function releaseScope(reader: Reader, index: number, asked: Release
   const current = helm.length && !onlyTiller ? helm : tiller;
   const records = onlyTiller ? tiller : [...tiller, ...helm];
   const latest = current.at(-1);
-  const target = { ...asked, uid: asked.uid ?? latest?.revision.item.uid ?? '' };
+  const uids = records.map(({ revision }) => revision.item.uid);
+  const target = { ...asked, records: asked.records ?? uids };
   const scope = emptyScope(index, target);
-  if (latest && !records.some(({ revision }) => revision.item.uid === target.uid)) {
+  if (latest && !uids.some((uid) => target.records.includes(uid))) {
     return Object.assign(scope, { successor: latest.revision.item });
   }
 
@@ -63,7 +63,7 @@ export async function releaseScope(reader: Reader, index: number, asked: Release
   if (status === 'uninstalling' || status === 'uninstalled') scope.since = latest?.revision.changedAt;
   else if (purged) scope.since = previous.since;
 
-  const gather = gatherer(reader, scope, dependentTypes(previous));
+  const gather = gatherer(reader, scope, previous);
   for (const { revision } of records) gather.add(revision.item, 'record');
   for (const item of [...doomed, ...(purged ? await stillThere(reader, previous) : [])]) {
     const isHome = is(item, Namespaces) && item.name === target.namespace;
@@ -71,8 +71,6 @@ export async function releaseScope(reader: Reader, index: number, asked: Release
     else gather.add(item, 'target');
   }
   if (purged) scope.release.unproven = new Set([...sorted.unproven, ...(previous.release?.unproven ?? [])]);
-  await gather.finish();
-  await addSurvivors(reader, gather, previous);
   await gather.finish();
   scope.recreator = doomed[0] && (await recreatorOf(reader, { ...doomed[0], owners: [] }));
   return scope;

@@ -10,6 +10,7 @@ import { request, type Text, t } from '../model/text.ts';
 import { fluxReleaseOf } from './gitops.ts';
 import { hiddenInstances, unservedCrds } from './hidden.ts';
 import { checkSize } from './limits.ts';
+import { pointersInto } from './pointers.ts';
 import type { Reader } from './reader.ts';
 import { findType, namesOf } from './type-names.ts';
 
@@ -95,15 +96,16 @@ async function named(
   });
 }
 
-/** A namespace or a CRD can be gone while its content is not. */
+/** A namespace or a CRD can be gone while its content, or what points into it, is not. */
 async function hasLeftovers(reader: Reader, ref: Ref): Promise<boolean> {
   if (is(ref, Crds)) return (await hiddenInstances(reader)).some(({ type }) => type === ref.name);
   if (!is(ref, Namespaces)) return false;
   const { items, corrupt, unreadable } = await reader.sweep({ namespace: ref.name });
   const hidden = await hiddenInstances(reader, ref.name);
   const unserved = await unservedCrds(reader, ref.name);
+  const pointers = await pointersInto(reader, ref.name);
   return (
-    items.length + corrupt.length + hidden.length + unserved.length > 0 ||
+    items.length + corrupt.length + hidden.length + unserved.length + pointers.length > 0 ||
     unreadable.some(({ reason }) => reason === 'conversion' || reason === 'storage')
   );
 }

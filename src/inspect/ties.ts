@@ -23,14 +23,17 @@ export function tiesTo(finalizer: string, type: ResourceType, managers: string[]
     ...managers.map((manager) => manager.toLowerCase()).filter((manager) => !commonManagers.test(manager)),
   ];
   const hints = isCustom(type) ? [...words, type.kind.toLowerCase()] : words;
-  const inDomain = (group: string) =>
-    isCustom({ group }) && domain.includes('.') && (`.${group}`.endsWith(`.${domain}`) || domain.endsWith(`.${group}`));
+  const within = (name: string, parent: string) => parent.includes('.') && `.${name}`.endsWith(`.${parent}`);
+  // A whole company shares a domain, so a group merely under the finalizer's counts only with rights on the type.
+  const inDomain = (group: string, mayWrite: boolean) =>
+    isCustom({ group }) && (within(domain, group) || (mayWrite && within(group, domain)));
   const groupsOf = (rule: V1PolicyRule) => rule.apiGroups ?? [];
   const forType = (rule: V1PolicyRule) =>
     isCustom(type) && groupsOf(rule).includes(type.group) && writesResource(rule, type);
 
   return {
-    rule: (rule: V1PolicyRule) => forType(rule) || (writes(rule) && groupsOf(rule).some(inDomain)),
+    rule: (rule: V1PolicyRule, mayWrite = false) =>
+      forType(rule) || (writes(rule) && groupsOf(rule).some((group) => inDomain(group, mayWrite))),
     /** People are given types to edit. Only a controller is given their status or finalizers. */
     controllersRule: (rule: V1PolicyRule) =>
       forType(rule) && (rule.resources ?? []).some((resource) => /\/(finalizers|status)$/.test(resource)),

@@ -29,19 +29,26 @@ export interface Kube {
   text(call: Call): Promise<string>;
   /** An open response body, for watches. */
   open(call: Call): Promise<Dispatcher.ResponseData['body']>;
+  /** How many requests may be in flight. */
+  width(): number;
   /** The cluster's time. */
   now(): number;
   /** The same connections, used in another manner. */
   with(manner: Partial<Manner>): Kube;
 }
 
-const IN_FLIGHT = 32;
+/** Requests in flight. To a distant server most of them are on the wire, so it takes more to keep it as busy. */
+const IN_FLIGHT = { near: 16, far: 96 };
+const FAR = 15;
 /** Longer than the 30 s that an admission webhook may take. */
 const TIMEOUT = 40_000;
 const THROTTLED_PATIENCE = 30_000;
 
 export function createKube({ server, dispatcher, headers }: Connection): Kube {
-  const limit = pLimit(IN_FLIGHT);
+  const limit = pLimit(IN_FLIGHT.near);
+  let quickest = Infinity;
+  let throttled = false;
+  const width = () => (quickest > FAR && quickest < Infinity ? IN_FLIGHT.far : IN_FLIGHT.near);
   const prefix = server.pathname.replace(/\/$/, '');
   let skew = 0;
   let hasAnswered = false;
@@ -77,14 +84,15 @@ export function createKube({ server, dispatcher, headers }: Connection): Kube {
 
   async function attempt(call: Call, signal?: AbortSignal): Promise<string | Fault> {
     try {
+      const sent = performance.now();
       const reply = await dispatch(call, signal);
+      quickest = Math.min(quickest, performance.now() - sent);
       const body = await reply.body.text();
       if (reply.statusCode < 300) {
-        if (limit.concurrency < IN_FLIGHT) limit.concurrency++;
+        limit.concurrency = Math.min(throttled ? limit.concurrency + 1 : Infinity, width());
         return body;
       }
-      const json = String(reply.headers['content-type']).includes('json');
-      const error = new ApiError(reply.statusCode, json ? JSON.parse(body) : { message: body });
+      const error = new ApiError(reply.statusCode, parseReply(body) ?? { message: body });
       return { error, retryAfter: Number(reply.headers['retry-after']) * 1000 };
     } catch (cause) {
       signal?.throwIfAborted();
@@ -104,6 +112,7 @@ export function createKube({ server, dispatcher, headers }: Connection): Kube {
         firstFault ??= Date.now();
         const allowed = retryWindow(result.error, patience, hasAnswered);
         if (allowed >= THROTTLED_PATIENCE && result.error.status === 429) {
+          throttled = true;
           limit.concurrency = Math.max(2, limit.concurrency >> 1);
         }
         const pause = result.retryAfter || Math.min(50 * 2 ** tries, 1000);
@@ -113,8 +122,9 @@ export function createKube({ server, dispatcher, headers }: Connection): Kube {
     }
     return {
       text,
-      send: async (call) => JSON.parse(await text(call)),
+      send: async (call) => parseReply(await text(call)) ?? notKubernetes(call),
       open: async (call) => (await dispatch(call, signal)).body,
+      width,
       now: () => Date.now() + skew,
       with: (changes) => inManner({ ...manner, ...changes }),
     };
@@ -136,4 +146,17 @@ function retryWindow({ status, raw, gate, stored }: ApiError, patience: number, 
   if (raw.reason === 'UND_ERR_CONNECT_TIMEOUT') return hasAnswered ? patience : 0;
   if (status === 0) return /^(ECONN|EPIPE|EAI_AGAIN|UND_ERR_SOCKET)/.test(raw.reason ?? '') ? patience : 0;
   return status >= 500 ? Math.min(patience, 2000) : 0;
+}
+
+/** A proxy or an extension server can answer with anything. */
+export function parseReply<T>(body: string): T | undefined {
+  try {
+    return JSON.parse(body) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function notKubernetes({ path }: Call): never {
+  throw new ApiError(502, { message: `the reply to ${path} is not JSON` });
 }

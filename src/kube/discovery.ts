@@ -1,3 +1,4 @@
+import { isCustom } from '../model/builtins.ts';
 import { flatMapAsync, groups } from '../model/collections.ts';
 import { groupOf, type ResourceType, typeName } from '../model/objects.ts';
 import type { Kube } from './client.ts';
@@ -71,7 +72,11 @@ export async function discover(kube: Kube): Promise<Discovery> {
 
   async function single(root: string, apiVersion: string) {
     const reply = await kube.send<ResourceList>({ path: `${root}/${apiVersion}`, timeout: 10_000 }).catch(asApiError);
-    if (reply instanceof Error && reply.status !== 404) failed.push(apiVersion);
+    if (reply instanceof Error && reply.status !== 404) {
+      // Without Kubernetes' own types, everything would look gone.
+      if (!isCustom({ group: groupOf(apiVersion) })) throw reply;
+      failed.push(apiVersion);
+    }
     return (reply instanceof Error ? [] : (reply.resources ?? []))
       .filter(({ name }) => !name.includes('/'))
       .map(({ name, kind, namespaced, singularName, shortNames, verbs }) => ({

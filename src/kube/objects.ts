@@ -1,5 +1,5 @@
 import { apiVersionOf, type Item, type Manifest, type Ref, type ResourceType } from '../model/objects.ts';
-import type { Kube } from './client.ts';
+import { type Kube, notKubernetes, parseReply } from './client.ts';
 import { asApiError, tolerate } from './errors.ts';
 
 const partial = (as: string) => `application/json;as=${as};g=meta.k8s.io;v=v1,application/json`;
@@ -46,19 +46,21 @@ export async function* pages(kube: Kube, type: ResourceType, options: ListOption
   const { namespace, labelSelector, fieldSelector, whole } = options;
   const bulky = type.group === '' && (type.resource === 'secrets' || type.resource === 'configmaps');
   let limit = bulky ? (whole ? 16 : 250) : whole ? 250 : 1000;
+  const path = collectionPath(type, namespace);
   let token: string | undefined;
   for (let restarts = 0; ; ) {
     const query = { limit, continue: token, labelSelector, fieldSelector };
     const text = await kube
-      .text({ path: collectionPath(type, namespace), query, accept: whole ? undefined : METADATA_LIST })
+      .text({ path, query, accept: whole ? undefined : METADATA_LIST })
       .catch(restarts < 3 ? tolerate(410) : undefined);
     if (text === undefined) {
       token = undefined;
       restarts++;
       continue;
     }
-    const page: Page = JSON.parse(text);
+    const page = parseReply<Page>(text) ?? notKubernetes({ path });
     page.items ??= [];
+    page.metadata ??= {};
     yield page;
     token = page.metadata.continue;
     if (!token) return;
@@ -120,6 +122,8 @@ export const patchObject = (
     timeout: options.timeout,
   });
 
+const isPolicy = (finalizer: string) => finalizer === 'orphan' || finalizer === 'foregroundDeletion';
+
 /** Deletes this UID and no other, and says whether it was still there. */
 export async function deleteObject(
   kube: Kube,
@@ -128,7 +132,8 @@ export async function deleteObject(
 ): Promise<boolean> {
   const body = {
     preconditions: { uid: item.uid },
-    propagationPolicy: item.deletedAt === undefined ? 'Background' : undefined,
+    // Naming a policy would override the one that the object's finalizers, or an earlier deletion, have chosen.
+    propagationPolicy: item.deletedAt !== undefined || item.finalizers.some(isPolicy) ? undefined : 'Background',
     gracePeriodSeconds: options.withoutGrace ? 0 : undefined,
     // With a body, the API server ignores dryRun in the query and really deletes.
     dryRun: options.dryRun ? ['All'] : undefined,

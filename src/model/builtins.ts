@@ -79,6 +79,14 @@ export const foreignFinalizers = (item: Item, body?: Manifest): string[] =>
 export const podHasFinished = (pod: Manifest | undefined): boolean =>
   ['Succeeded', 'Failed'].includes(digText(pod, 'status', 'phase') ?? '');
 
+/** What every namespace has, and what controllers make for other objects. */
+export const isIncidental = (item: Item): boolean =>
+  is(item, Events) ||
+  item.owners.length > 0 ||
+  /^(endpoints\/.*|serviceaccounts\/default|configmaps\/kube-root-ca\.crt|secrets\/default-token-\w{5})$/.test(
+    `${item.type.resource}/${item.name}`,
+  );
+
 /** The annotations that unstick reads or writes. */
 export const marks = {
   protected: 'unstick/protected',

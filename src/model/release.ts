@@ -51,6 +51,8 @@ export interface Release {
   badDocuments: number;
   /** Kinds in the manifest that the cluster no longer has. */
   vanishedKinds: string[];
+  /** Kinds that it serves only in another version, each with the version that the manifest names. */
+  movedKinds: string[];
 }
 
 /** A release that lives in a namespace which is being deleted. */

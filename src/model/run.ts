@@ -1,5 +1,6 @@
 import type { Plan } from './plan.ts';
 import type { Attempt, RunRecord } from './record.ts';
+import type { Snapshot } from './snapshot.ts';
 import type { Text } from './text.ts';
 
 export type RunResult =
@@ -21,6 +22,8 @@ export interface RunOptions {
   timeout?: number;
   /** Stops the run cleanly: it puts back what it borrowed and ends as `interrupted`. */
   signal?: AbortSignal;
+  /** The inspection behind the plan. If it was made this very moment, the run does not repeat it. */
+  inspected?: Snapshot;
   /** First called once this process has won the right to run the approval. */
   onProgress?: (progress: Progress) => void;
 }

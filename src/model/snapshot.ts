@@ -29,6 +29,8 @@ export interface Snapshot {
 export interface Scope {
   index: number;
   target: Target;
+  /** The target object's Kind, if the cluster serves its type. */
+  kind?: string;
   /** The target object itself, if it is still there. */
   root?: Item;
   /** A later object that has the target's name. */

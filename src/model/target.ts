@@ -1,7 +1,14 @@
 import { z } from 'zod';
 
-/** UIDs of objects on which an approved step met a server error that no cause explains. */
-const failed = z.array(z.string()).optional();
+/** What an earlier inspection or run knew, and a fresh one could not find out. */
+const remembered = {
+  /** Members that have dependents. Once one has gone, nothing else leads to those. */
+  owners: z
+    .array(z.object({ type: z.string(), name: z.string(), namespace: z.string().optional(), uid: z.string() }))
+    .optional(),
+  /** UIDs of objects on which an approved step met a server error that no cause explains. */
+  failed: z.array(z.string()).optional(),
+};
 
 /** A Helm release, with the flags that shape its plan. */
 export const ReleaseTarget = z.object({
@@ -12,9 +19,9 @@ export const ReleaseTarget = z.object({
   keepHistory: z.boolean(),
   unlock: z.boolean(),
   tillerNamespace: z.string().optional(),
-  /** Its newest record when it was planned, or empty if it had none. A later install of the name has other records. */
-  uid: z.string().optional(),
-  failed,
+  /** The UIDs of its records when it was planned. A later install of the name has none of them. */
+  records: z.array(z.string()).optional(),
+  ...remembered,
 });
 export type ReleaseTarget = z.infer<typeof ReleaseTarget>;
 
@@ -34,7 +41,7 @@ export const ObjectTarget = z.object({
   namespace: z.string().optional(),
   /** Absent when the object was already gone and only its leftovers are the target. */
   uid: z.string().optional(),
-  failed,
+  ...remembered,
 });
 export type ObjectTarget = z.infer<typeof ObjectTarget>;
 

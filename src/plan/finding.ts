@@ -13,6 +13,10 @@ export interface Case extends Snapshot {
   doomed: Member[];
   /** Whether something asked for at this time is overdue. */
   isOverdue(since: number | undefined): boolean;
+  /** Names the namespace of some objects, if the targets span several. */
+  where(refs: Ref[]): Text;
+  /** Everything of this member's target that is inside it, if it is a Namespace. */
+  inside(member: Member): Member[];
   /** The volumes whose data is destroyed when this member goes. */
   volumesUnder(member: Member): Item[];
 }
@@ -88,7 +92,7 @@ export interface Operation {
   requires?: string[];
   /** It runs only once `marked` is being deleted and all of `gone` have gone. */
   awaits?: { marked?: Item; gone?: Item[] };
-  /** Within its step it runs after the others, and only if they succeeded. */
+  /** Within its step it runs after the others. */
   last?: boolean;
   /** It runs only if one of these was tried and met a server error. */
   insteadOf?: Operation[];

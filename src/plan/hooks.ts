@@ -1,5 +1,5 @@
 import { runs } from '../helm/hook-state.ts';
-import { Crds, marks, RBAC } from '../model/builtins.ts';
+import { Claims, Crds, marks, Namespaces, RBAC, Volumes } from '../model/builtins.ts';
 import { unique } from '../model/collections.ts';
 import type { Consent } from '../model/consent.ts';
 import { type Item, is, type Manifest, type Ref } from '../model/objects.ts';
@@ -80,7 +80,7 @@ export function hookFindings(
         ];
       }
       const { ref, manifest } = hook.object;
-      const danger = dangerOf(hook, ref, manifest, latest);
+      const danger = dangerOf(ref, manifest, latest);
       const order = ordering(position);
       const operation: Operation = {
         ...order,
@@ -120,7 +120,7 @@ export function hookFindings(
       )
         return [];
       const order = ordering(own.length);
-      const foreign = hook.object && dangerOf(hook, ref, hook.object.manifest, latest);
+      const foreign = hook.object && dangerOf(ref, hook.object.manifest, latest);
       return [
         {
           ...order,
@@ -135,10 +135,19 @@ export function hookFindings(
   });
 }
 
+const isHook = ({ annotations }: Item) => 'helm.sh/hook' in annotations || marks.hook in annotations;
+
+/** Deleting one of these destroys more than a hook, unless a run has only just created it. */
+const holdsData = (item: Item) =>
+  [Namespaces, Claims, Volumes].some((type) => is(item, type)) && !(marks.hook in item.annotations);
+
 function obstacleTo({ namespaces, now }: Case, { object, existing }: Hook, target: ReleaseTarget): Text | undefined {
   const owner = existing && markedFor(existing.item);
   if (owner && (owner.name !== target.name || owner.namespace !== target.namespace))
     return t`has the name of an object of release ${owner.name}`;
+  if (existing && !isHook(existing.item)) return t`has the name of ${fullName(existing.item)}, which is no hook`;
+  if (existing && holdsData(existing.item))
+    return t`would replace ${fullName(existing.item)}, and destroy what that holds`;
   if (
     existing?.state === 'running' &&
     existing.item.deletedAt === undefined &&
@@ -156,15 +165,14 @@ function reuse({ now }: Case, { existing, digest, object }: Hook) {
   if (!existing) return undefined;
   const { item, state } = existing;
   const counts =
-    (state === 'running' && 'helm.sh/hook' in item.annotations) ||
+    state === 'running' ||
     (state === 'succeeded' && item.annotations[marks.hook] === digest && now - item.createdAt < PASS_HOLDS_FOR);
   // Helm never deletes a CRD hook: that would take every instance with it.
   return { item, replace: !(object && is(object.ref, Crds)) && (!counts || item.deletedAt !== undefined) };
 }
 
 /** Why a hook from a record that a tenant could have forged needs `--force`. */
-function dangerOf({ existing }: Hook, ref: Ref, manifest: Manifest, { item, tiller }: Revision): Text | undefined {
-  if (existing && !('helm.sh/hook' in existing.item.annotations)) return t`replaces an object that is no hook`;
+function dangerOf(ref: Ref, manifest: Manifest, { item, tiller }: Revision): Text | undefined {
   if (tiller && item.namespace === 'kube-system') return undefined;
   if (ref.namespace !== item.namespace) return ref.namespace ? t`is in another namespace` : t`is cluster-scoped`;
   if (ref.type.group === RBAC) return t`grants permissions`;

@@ -14,13 +14,25 @@ export function plural({ kind, resource }: ResourceType): string {
 export const distinct = <T extends Ref>(refs: T[]): T[] => uniqueBy(refs, refKey);
 
 /** "2 Kettles, 1 Secret". */
-export const tally = (refs: Ref[]): Text =>
-  list(
-    groups(distinct(refs), ({ type }) => typeName(type)).map(
-      (same) => t`${same.length} ${same.length === 1 ? same[0].type.kind : plural(same[0].type)}`,
-    ),
-    4,
+export function tally(refs: Ref[]): Text {
+  const kinds = groups(distinct(refs), ({ type }) => typeName(type));
+  const shown = kinds.length > 5 ? kinds.slice(0, 4) : kinds;
+  const told = list(
+    shown.map((same) => t`${same.length} ${same.length === 1 ? same[0].type.kind : plural(same[0].type)}`),
+    5,
   );
+  const rest = kinds.slice(shown.length).flat();
+  return rest.length ? t`${told} and ${rest.length} other objects` : told;
+}
+
+/** Where a plan spans several namespaces, says which one some objects share. */
+export function placing(all: Ref[]): (refs: Ref[]) => Text {
+  const spans = new Set(all.flatMap(({ namespace }) => namespace ?? [])).size > 1;
+  return ([first, ...rest]) =>
+    spans && first?.namespace && rest.every(({ namespace }) => namespace === first.namespace)
+      ? t` (in ${first.namespace})`
+      : [];
+}
 
 export const qualified = ({ name, namespace }: Ref): string => (namespace ? `${namespace}/${name}` : name);
 

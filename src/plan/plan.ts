@@ -1,18 +1,15 @@
-import { changedBy, subjectOf } from '../model/action.ts';
-import { Volumes } from '../model/builtins.ts';
-import { groupBy, groups, uniqueBy } from '../model/collections.ts';
-import { digText, is } from '../model/objects.ts';
+import { groups, uniqueBy } from '../model/collections.ts';
 import type { Leftover, Plan } from '../model/plan.ts';
 import type { Rules } from '../model/rules.ts';
-import { lineage, mustGo, type Snapshot } from '../model/snapshot.ts';
-import { flatten, type Text, t } from '../model/text.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { flatten, type Text } from '../model/text.ts';
+import { toCase } from './case.ts';
 import { causes } from './causes/index.ts';
 import { afterServerErrors } from './etcd.ts';
-import type { Case, Finding, Operation } from './finding.ts';
+import type { Finding, Operation } from './finding.ts';
 import { inventory } from './inventory.ts';
 import { inspectionNotes } from './notes.ts';
-import { fullName } from './phrases.ts';
-import { protection } from './protection.ts';
+import { protectedThings } from './protection.ts';
 import { isFinished, statusOf } from './status.ts';
 import { batches, type Identified, identify, toSteps } from './steps.ts';
 import { withoutDependants } from './tokens.ts';
@@ -98,51 +95,4 @@ export function plan(snapshot: Snapshot, rules: Rules, borrowed: Operation[] = [
     changesAt: findings.reduce((soonest, { changesAt = Infinity }) => Math.min(soonest, changesAt), Infinity),
     leftoversOf,
   };
-}
-
-function toCase(snapshot: Snapshot, rules: Rules): Case {
-  const members = snapshot.scopes.flatMap((scope) => scope.members);
-  const destroyed = members.filter(
-    ({ item }) =>
-      is(item, Volumes) && digText(snapshot.bodies.get(item.uid), 'spec', 'persistentVolumeReclaimPolicy') === 'Delete',
-  );
-  const under = groupBy(
-    destroyed.flatMap((volume) => lineage(volume).map((above) => ({ above, volume }))),
-    ({ above }) => above,
-  );
-  return {
-    ...snapshot,
-    rules,
-    doomed: snapshot.scopes.flatMap((scope) => (isFinished(scope) ? [] : scope.members.filter(mustGo))),
-    isOverdue: (since) => since !== undefined && Math.max(0, snapshot.now - since) >= rules.stuckAfter,
-    volumesUnder: (member) => (under.get(member) ?? []).map(({ volume }) => volume.item),
-  };
-}
-
-/** Any step can let Kubernetes go on to destroy the rest, so one protected object stops its whole target. */
-function protectedThings(facts: Case, operations: Operation[]): Finding[] {
-  const why = protection(facts);
-  const touched = [
-    ...facts.scopes.flatMap((scope) =>
-      isFinished(scope) ? [] : scope.members.map((member) => ({ ref: member.item, member, targets: [scope.index] })),
-    ),
-    ...operations.flatMap(({ action, member, targets }) => {
-      // A hook's record is a member, and has been judged as one.
-      const refs =
-        action.kind === 'run-hook'
-          ? [action.ref, ...changedBy(action).slice(1)]
-          : [subjectOf(action), ...changedBy(action)];
-      return refs.map((ref) => ({ ref, member, targets }));
-    }),
-  ];
-  const hits = touched.flatMap(({ ref, member, targets }) => {
-    const reason = why(ref, member);
-    return reason
-      ? targets.map((target) => ({
-          target,
-          refusal: t`${fullName(ref)} is protected: ${reason}. No flag overrides that.`,
-        }))
-      : [];
-  });
-  return uniqueBy(hits, ({ target }) => target).map(({ target, refusal }) => ({ targets: [target], refusal }));
 }

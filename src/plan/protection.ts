@@ -1,10 +1,14 @@
 import { isTiller } from '../helm/record.ts';
+import { changedBy, subjectOf } from '../model/action.ts';
 import { marks, Namespaces } from '../model/builtins.ts';
+import { uniqueBy } from '../model/collections.ts';
 import { type Item, is, type Ref } from '../model/objects.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
 import type { Member } from '../model/snapshot.ts';
 import { type Text, t } from '../model/text.ts';
-import type { Case } from './finding.ts';
+import type { Case, Finding, Operation } from './finding.ts';
+import { fullName } from './phrases.ts';
+import { isFinished } from './status.ts';
 
 const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease', HOME_NAMESPACE];
 
@@ -12,7 +16,7 @@ const isAnnotated = (item?: Ref | Item) =>
   !!item && 'annotations' in item && item.annotations[marks.protected]?.trim().toLowerCase() === 'true';
 
 /** Makes the test for why an object may not be changed or destroyed, whatever the flags. */
-export function protection({ rules, namespaces }: Case) {
+function protection({ rules, namespaces }: Case) {
   const escaped = (pattern: string) => pattern.replace(/[^\w*]/g, '\\$&').replace(/\*+/g, '.*');
   const listed = rules.protected.map((pattern) => ({ pattern, matches: new RegExp(`^${escaped(pattern)}$`, 'i') }));
 
@@ -30,4 +34,32 @@ export function protection({ rules, namespaces }: Case) {
     const lifted = name === 'kube-system' && (rules.allowKubeSystem || ownTillerRecord);
     return (name === 'kube-system' || name === HOME_NAMESPACE) && !lifted ? t`it is in ${name}` : undefined;
   };
+}
+
+/** Any step can let Kubernetes go on to destroy the rest, so one protected object stops its whole target. */
+export function protectedThings(facts: Case, operations: Operation[]): Finding[] {
+  const why = protection(facts);
+  const touched = [
+    ...facts.scopes.flatMap((scope) =>
+      isFinished(scope) ? [] : scope.members.map((member) => ({ ref: member.item, member, targets: [scope.index] })),
+    ),
+    ...operations.flatMap(({ action, member, targets }) => {
+      // A hook's record is a member, and has been judged as one.
+      const refs =
+        action.kind === 'run-hook'
+          ? [action.ref, ...changedBy(action).slice(1)]
+          : [subjectOf(action), ...changedBy(action)];
+      return refs.map((ref) => ({ ref, member, targets }));
+    }),
+  ];
+  const hits = touched.flatMap(({ ref, member, targets }) => {
+    const reason = why(ref, member);
+    return reason
+      ? targets.map((target) => ({
+          target,
+          refusal: t`${fullName(ref)} is protected: ${reason}. No flag overrides that.`,
+        }))
+      : [];
+  });
+  return uniqueBy(hits, ({ target }) => target).map(({ target, refusal }) => ({ targets: [target], refusal }));
 }

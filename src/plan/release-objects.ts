@@ -1,22 +1,13 @@
-import { Crds, Events, isAdmission, isCustom, Namespaces } from '../model/builtins.ts';
+import { Crds, isAdmission, isCustom, isIncidental, Namespaces } from '../model/builtins.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Consent } from '../model/consent.ts';
-import { type Item, is } from '../model/objects.ts';
+import { is } from '../model/objects.ts';
 import type { Release } from '../model/release.ts';
 import { lineage, type Member, mustGo, type Scope } from '../model/snapshot.ts';
 import { list, type Text, t } from '../model/text.ts';
 import { deletion } from './destruction.ts';
 import type { Case, Finding, Label, Operation } from './finding.ts';
 import { fullName, named, tally } from './phrases.ts';
-
-/** What every namespace has, and what controllers make for other objects. */
-const isIncidental = (item: Item) =>
-  is(item, Events) ||
-  item.owners.length > 0 ||
-  'helm.sh/hook' in item.annotations ||
-  /^(endpoints\/.*|serviceaccounts\/default|configmaps\/kube-root-ca\.crt|secrets\/default-token-\w{5})$/.test(
-    `${item.type.resource}/${item.name}`,
-  );
 
 export function deleteObjects(
   facts: Case,
@@ -32,7 +23,9 @@ export function deleteObjects(
     ({ parent }) => parent,
   );
   const bystanders = (member: Member) =>
-    (inside.get(member) ?? []).map(({ item }) => item).filter((item) => is(member.item, Crds) || !isIncidental(item));
+    (inside.get(member) ?? [])
+      .map(({ item }) => item)
+      .filter((item) => is(member.item, Crds) || !(isIncidental(item) || 'helm.sh/hook' in item.annotations));
   // An operator has to outlive the custom resources whose finalizers it clears.
   const operated = scope.members
     .filter(

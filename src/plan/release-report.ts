@@ -18,7 +18,7 @@ const keptBecause = {
 
 /** What a plan says about a release, apart from its steps. */
 export function describeRelease({ index }: Scope, target: ReleaseTarget, release: Release): Finding {
-  const { revisions, migrated, badDocuments, vanishedKinds, kept } = release;
+  const { revisions, migrated, badDocuments, vanishedKinds, movedKinds, kept } = release;
   const undecodable = revisions.filter((revision) => revision.undecodable);
   const details = [
     migrated &&
@@ -29,6 +29,8 @@ export function describeRelease({ index }: Scope, target: ReleaseTarget, release
       t`Revision ${list(undecodable.map(({ number }) => t`${number}`))} cannot be decoded, so objects were searched for by their ownership marks.`,
     badDocuments &&
       t`${count(badDocuments, 'document')} of its manifest cannot be parsed, so objects were also searched for by their ownership marks.`,
+    movedKinds.length &&
+      t`Its manifest names ${list(movedKinds)}, which is no longer served. That stops helm; unstick uses the current version.`,
     vanishedKinds.length && t`The cluster no longer has ${list(vanishedKinds)}, so those count as gone.`,
   ].filter((detail) => Array.isArray(detail));
   const { key, summary } = situation(target, release);

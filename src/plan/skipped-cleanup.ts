@@ -12,7 +12,7 @@ import { distinct, fullName, named, tally } from './phrases.ts';
 const ITEMISED = 50;
 
 /** What stays behind when a finalizer is removed, with what it takes to clean up by hand. */
-export function skippedCleanup({ bodies }: Case, finalizer: string, held: [Item, ...Item[]]): Leftover[] {
+export function skippedCleanup({ bodies, where }: Case, finalizer: string, held: [Item, ...Item[]]): Leftover[] {
   const items = distinct(held);
   const { type, namespace } = held[0];
   const operator = knownOperator(finalizer, type.group);
@@ -21,7 +21,14 @@ export function skippedCleanup({ bodies }: Case, finalizer: string, held: [Item,
     const effect = operator
       ? words(operator.leak)
       : t`Whatever its controller made elsewhere stays; unstick does not know what.`;
-    return [{ key, text: t`The cleanup of ${named(items)} never runs. ${effect}`, commands: [], followUp: false }];
+    return [
+      {
+        key,
+        text: t`The cleanup of ${named(items)}${where(items)} never runs. ${effect}`,
+        commands: [],
+        followUp: false,
+      },
+    ];
   }
   const { leak, byHand } = operator;
   const itemised = items.slice(0, ITEMISED).map((item): Leftover => {

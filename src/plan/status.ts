@@ -22,13 +22,13 @@ function stateOf(scope: Scope): TargetStatus['state'] {
 }
 
 export function statusOf(scope: Scope): TargetStatus {
-  const { target, root, successor, since, unreadable } = scope;
+  const { target, since, unreadable } = scope;
   const kind =
     target.kind === 'release'
       ? t`release`
       : target.type === Namespaces.resource
         ? t`namespace`
-        : t`${(root ?? successor)?.type.kind ?? target.type}`;
+        : t`${scope.kind ?? target.type}`;
   return {
     target,
     title: t`${kind} ${target.name}${target.namespace ? t` in ${target.namespace}` : []}`,

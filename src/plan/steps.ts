@@ -4,7 +4,9 @@ import { Consent } from '../model/consent.ts';
 import { digest } from '../model/digest.ts';
 import { refKey } from '../model/objects.ts';
 import type { Step } from '../model/plan.ts';
+import { flatten } from '../model/text.ts';
 import { type Operation, stages } from './finding.ts';
+import { placing } from './phrases.ts';
 import { impliedTokens } from './tokens.ts';
 
 /** An operation with its identity, and with every token it requires. */
@@ -16,7 +18,7 @@ export interface Identified extends Operation {
 
 export const inOrder = (needs: Consent[]): Consent[] => Consent.options.filter((kind) => needs.includes(kind));
 
-export function fingerprintOf(clusterUid: string, { action, argument, byName }: Operation): string {
+function fingerprintOf(clusterUid: string, { action, argument, byName }: Operation): string {
   const subject = subjectOf(action);
   return digest(action.kind, clusterUid, 'uid' in subject && !byName ? subject.uid : refKey(subject), argument);
 }
@@ -33,13 +35,15 @@ export function identify(clusterUid: string, operations: Operation[]): Identifie
       requires: requires.filter((name) => !provides.includes(name)),
     };
   });
+  const provided = new Set(all.flatMap(({ provides }) => provides));
+  const hurdles = ({ requires }: Identified) => requires.filter((name) => provided.has(name)).length;
   return groups(all, ({ fingerprint }) => fingerprint).map((same) => ({
     ...same[0],
     needs: inOrder(same.flatMap(({ needs }) => needs)),
     ...(same.length > 1 && {
       targets: unique(same.flatMap(({ targets }) => targets)),
       provides: unique(same.flatMap(({ provides }) => provides)),
-      requires: same[0].requires.filter((name) => same.every(({ requires }) => requires.includes(name))),
+      requires: same.reduce((a, b) => (hurdles(b) < hurdles(a) ? b : a)).requires,
       optional: same.every(({ optional }) => optional),
     }),
   }));
@@ -58,12 +62,14 @@ export function toSteps(ordered: [Identified, ...Identified[]][]): Step[] {
     for (const name of batch.flatMap(({ provides }) => provides))
       providers.set(name, (providers.get(name) ?? new Set()).add(index + 1));
   }
+  const where = placing(ordered.flat().map(({ action }) => subjectOf(action)));
   return ordered.map((batch, index) => {
     const subjects = batch.map(({ action }) => subjectOf(action));
+    const summary = batch[0].label.say(subjects);
     const after = unique(batch.flatMap(({ requires }) => requires)).flatMap((name) => [...(providers.get(name) ?? [])]);
     return {
       number: index + 1,
-      summary: batch[0].label.say(subjects),
+      summary: flatten(summary).includes(`${subjects[0]?.namespace}/`) ? summary : [...summary, ...where(subjects)],
       needs: batch[0].needs,
       optional: batch.every(({ optional }) => optional),
       after: unique(after)

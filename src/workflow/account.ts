@@ -38,7 +38,7 @@ export function stepAccount({ ticket, consent, skip }: Approval, ledger: Ledger,
       const withheld = skip.includes(number) || needs.some((kind) => !consent.includes(kind));
       const status = (): StepOutcome['status'] => {
         if (failures.length) return 'failed';
-        if (open.length)
+        if (open.some(({ operation }) => !operation.optional || !changed))
           return withheld || open.some(({ operation }) => !chosen.has(operation)) ? 'left-out' : 'pending';
         // An attempt that died may have done this step without living to say so.
         return changed || (before?.status === 'pending' && !earlier?.endedAt && !remaining.length)

@@ -14,17 +14,15 @@ import { request, t, words } from '../model/text.ts';
 import { plan } from '../plan/plan.ts';
 import type { Cluster } from './cluster.ts';
 
-/** Plans what was asked for. It changes nothing. */
-export async function propose(
-  cluster: Cluster,
-  requests: TargetRequest[],
-  options: ResolveOptions = {},
-): Promise<Plan> {
+/** Plans what was asked for, and keeps the inspection for a run that follows at once. It changes nothing. */
+export async function examine(cluster: Cluster, requests: TargetRequest[], options: ResolveOptions = {}) {
   const reader = await createReader(cluster);
   const snapshot = await inspect(reader, await resolve(reader, requests, options));
   for (const scope of snapshot.scopes) await checkRelease(reader, scope);
-  return plan(snapshot, cluster.rules).plan;
+  return { snapshot, plan: plan(snapshot, cluster.rules).plan };
 }
+
+export const propose = async (...args: Parameters<typeof examine>): Promise<Plan> => (await examine(...args)).plan;
 
 /** A fresh plan for the targets of an earlier one. It tells whether they have gone since. */
 export async function proposeAgain(cluster: Cluster, targets: Target[]): Promise<Plan> {

@@ -8,9 +8,14 @@ import type { Plan } from '../model/plan.ts';
 import { Problem } from '../model/problem.ts';
 import type { RunOptions, RunResult } from '../model/run.ts';
 import { t } from '../model/text.ts';
+import { openHome } from './act.ts';
 import { beginAttempt, endWith, type Life, Stop } from './attempt.ts';
 import type { Cluster } from './cluster.ts';
-import { drive, look, openHome } from './drive.ts';
+import { drive } from './drive.ts';
+import { look } from './view.ts';
+
+/** An inspection this young is as good as one that takes as long to repeat. */
+const FRESH = 1000;
 
 /** Carries out an approval: claims the plan, runs the fresh steps that were approved, verifies, and records. */
 export async function run(cluster: Cluster, approval: Approval, options: RunOptions = {}): Promise<RunResult> {
@@ -22,7 +27,7 @@ export async function run(cluster: Cluster, approval: Approval, options: RunOpti
   const life = beginAttempt(cluster, approval, options);
   const ledger = createLedger();
   try {
-    await putBackAbandoned(cluster.kube);
+    const putBackFirst = await putBackAbandoned(cluster.kube);
     const claimed = await claimPastWebhooks(life, approval, ledger);
     if ('kind' in claimed) return claimed;
 
@@ -31,7 +36,10 @@ export async function run(cluster: Cluster, approval: Approval, options: RunOpti
     let followUp: Plan | undefined;
     const pruned = prune(cluster.kube);
     try {
-      followUp = await drive(life, approval, journal, ledger);
+      const { inspected } = options;
+      const holds =
+        inspected && cluster.kube.now() - inspected.now < FRESH && !putBackFirst.length && !ledger.changedAt;
+      followUp = await drive(life, approval, journal, ledger, holds ? inspected : undefined);
     } catch (error) {
       endWith(life, error);
     } finally {

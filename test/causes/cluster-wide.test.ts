@@ -24,6 +24,10 @@ async function heldByApi(serviceNamespace) {
 
 test('a dead APIService is deleted, and the other namespaces it holds are named', async () => {
   const { name, api } = await heldByApi('absent');
+  await createAll(plane, namespace(`${name}-a`), namespace(`${name}-b`));
+  const unconsented = await plane.unstick.apply(`ns ${name}-a ${name}-b`);
+  expect(unconsented.attempt.steps.map(({ status }) => status)).toEqual(['left-out', 'left-out']);
+
   const result = await plane.unstick.apply(`ns ${name}`);
   expect(said(result.plan.causes[0].summary)).toContain(`It also holds ${name}-too`);
   expect(stepsOf(result.plan)[0]).toBe(`delete the dead APIService ${api.metadata.name}`);

@@ -45,6 +45,7 @@ test.concurrent("third-party finalizers go from both of a Namespace's lists, onc
   await createAll(plane, own, configMap(name, 'plain'));
   await terminate(plane, name);
   const result = await plane.unstick.apply(`ns ${name}`);
+  expect(said(result.plan.causes)).not.toContain('reports');
   expect(stepsOf(result.plan)).toContain(`remove tenants.example.test/tenant from Namespace ${name} once it is empty`);
   expect(stepsOf(result.plan)).toContain(`remove tenants.example.test/audit from Namespace ${name} once it is empty`);
   await expectGone(plane, name, result);

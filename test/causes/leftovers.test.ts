@@ -99,6 +99,8 @@ test.concurrent('a live namespace needs --delete, and its plan opens with what i
     `validatingwebhookconfigurations.admissionregistration.k8s.io ${name}`,
   ]);
   await expectUntouched(plane, ...outside);
+  const afterwards = await plane.unstick.plan(`ns ${name}`);
+  expect([afterwards.targets[0].state, afterwards.steps, afterwards.leftovers.length]).toEqual(['gone', [], 3]);
   expect(stepsOf(await plane.unstick.plan(`clusterrolebinding ${name}`))).toEqual([
     `[delete,force] delete ClusterRoleBinding ${name}`,
   ]);

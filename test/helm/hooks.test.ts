@@ -4,9 +4,9 @@ import { createReader } from '../../src/inspect/reader.ts';
 import { plan as planOf } from '../../src/plan/plan.ts';
 import { approvalOf, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import { finishJob, helmRelease, hookJob, plain, playKubelet } from '../support/helm.ts';
-import { crd, deployment, job, manifest, secret } from '../support/manifests.ts';
+import { configMap, crd, deployment, job, manifest, namespace, secret } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
-import { createAll, sharedPlane } from '../support/scenario.ts';
+import { createAll, expectUntouched, sharedPlane } from '../support/scenario.ts';
 
 const plane = sharedPlane();
 let kubelet;
@@ -96,7 +96,6 @@ test.concurrent('hooks that reach beyond their namespace need --force, and their
     asHook(plain('e')),
     hookJob('f', 'pre-delete', 'succeed'),
   ]);
-  await createAll(plane, { ...plain('e'), metadata: { name: 'e', namespace: release.name } });
   const plan = await plane.unstick.plan(release.words);
   expect(
     stepsOf(plan)
@@ -107,7 +106,7 @@ test.concurrent('hooks that reach beyond their namespace need --force, and their
     '[delete,force] grants permissions',
     '[delete,force] is in another namespace',
     '[delete,force] has privileges or host access',
-    '[delete,force] replaces an object that is no hook',
+    '[delete] undefined',
     '[delete] undefined',
   ]);
   await release.edit(({ hooks }) => {
@@ -117,6 +116,18 @@ test.concurrent('hooks that reach beyond their namespace need --force, and their
   const { attempt, followUp } = await plane.unstick.run(approvalOf(plan, ['delete', 'force']));
   expect([attempt.outcome, kubelet.endedIn(release.name)]).toEqual(['blocked', []]);
   expect(stepsOf(followUp)[5]).toContain('none.invalid/other');
+});
+
+test.concurrent.each([
+  ['is no hook', (name) => configMap(name, 'settings'), (object) => object],
+  ['destroy what that holds', (name) => namespace(`${name}-other`), (object) => asHook(object)],
+])('a hook never replaces an object that %s', async (obstacle, make, existing) => {
+  const release = await helmRelease(plane, 3);
+  await release.install([asHook(make(release.name), 'pre-delete', { 'helm.sh/hook-delete-policy': 'hook-succeeded' })]);
+  const [bystander] = await createAll(plane, existing(make(release.name)));
+  const { plan, attempt } = await plane.unstick.apply(release.words, ['delete', 'force']);
+  expect([plan.steps, attempt.outcome, said(plan.causes)]).toEqual([[], 'blocked', expect.stringContaining(obstacle)]);
+  await expectUntouched(plane, bystander);
 });
 
 describe.each([3, 4])('on a healthy chart, unstick leaves what Helm %i leaves', (major) => {

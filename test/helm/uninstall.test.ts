@@ -32,7 +32,7 @@ test.concurrent.each([3, 4])(
     expect((await release.helm(['uninstall', release.name])).code).not.toBe(0);
     // Now that helm has begun the uninstall, finishing it is routine.
     const { plan } = await uninstall(release, []);
-    expect(said(plan.causes)).toContain('no longer has PodSecurityPolicy');
+    expect(said(plan.causes)).toMatch(/names policy\/v1beta1 PodDisruptionBudget.*no longer has PodSecurityPolicy/);
     expect(await release.left(['v1 ConfigMap', 'v1 Secret', 'policy/v1 PodDisruptionBudget'])).toEqual([]);
   },
 );

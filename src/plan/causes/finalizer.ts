@@ -2,7 +2,7 @@ import { FLUX_RELEASES, foreignFinalizers, Namespaces, specFinalizers } from '..
 import { groupBy, groups, memoize, unique } from '../../model/collections.ts';
 import { type Item, is, typeName } from '../../model/objects.ts';
 import { knownOperator } from '../../model/operators.ts';
-import { controllerKey, lineage, type Member, type Scope } from '../../model/snapshot.ts';
+import { controllerKey, lineage, type Member } from '../../model/snapshot.ts';
 import { type Text, t, words } from '../../model/text.ts';
 import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
 import { agree, named, timeOfDay } from '../phrases.ts';
@@ -30,7 +30,7 @@ export const finalizer: Diagnose = (facts) => {
       const cause = {
         kind: 'finalizer',
         key: `finalizer ${name}`,
-        summary: t`${named(items)} ${marked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(verdict)}.${complaints[0] ? t` ${complaints[0]}` : []}`,
+        summary: t`${named(items)}${facts.where(items)} ${marked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(verdict)}.${complaints[0] ? t` ${complaints[0]}` : []}`,
         evidence: [...evidenceFor(controller, name, items, active), ...complaints.slice(1, 6)],
         advice: adviceFor(verdict, controller, items),
       };
@@ -77,16 +77,17 @@ function removal(facts: Case, name: string, verdict: Verdict, held: Member[]): F
     }),
     (namespace, repaired) => `${namespace} ${repaired}`,
   );
-  const insides = memoize((scope: Scope) => groupBy(scope.members, ({ parent }) => parent));
+  const holders = groupBy(
+    facts.doomed.filter(({ role }) => role === 'holder'),
+    ({ parent }) => parent,
+  );
 
   const operations = [first, ...others].flatMap((member): Operation[] => {
     const { item, scope } = member;
     const { repair, fields = [] } = invalid.get(member) ?? {};
     const namespace = is(item, Namespaces);
     // A namespace's content goes first, and so do a volume's attachments.
-    const before = (insides(scope).get(member) ?? []).filter(
-      ({ role }) => role === 'holder' || (namespace && role === 'content'),
-    );
+    const before = [...facts.inside(member), ...(holders.get(member) ?? [])];
     const fluxReleases = typeName(item.type) === FLUX_RELEASES ? facts.scopes.filter(({ release }) => release) : [];
     const common = {
       ...on(member),

@@ -1,5 +1,4 @@
 import { Namespaces, Pods, specFinalizers } from '../../model/builtins.ts';
-import { groupBy } from '../../model/collections.ts';
 import { digList, is } from '../../model/objects.ts';
 import type { Member } from '../../model/snapshot.ts';
 import { t } from '../../model/text.ts';
@@ -20,14 +19,11 @@ const labels = {
 export const namespace: Diagnose = (facts) => {
   const namespaces = facts.doomed.filter(({ item, role }) => role === 'target' && is(item, Namespaces));
   if (!namespaces.length) return [];
-  const inside = groupBy(
-    facts.doomed.filter(({ role }) => role === 'content'),
-    ({ parent }) => parent,
-  );
+
   const deleting = namespaces.filter(({ item }) => item.deletedAt !== undefined);
   const items = namespaces.map(({ item }) => item);
   const operations = [
-    ...namespaces.flatMap((member) => deleteContent(facts, member, inside.get(member) ?? [])),
+    ...namespaces.flatMap((member) => deleteContent(facts, member)),
     // The controller sleeps for up to a minute after an error, and changes to the content do not wake it.
     ...deleting
       .filter(({ item, scope }) => !scope.target.failed?.includes(item.uid))
@@ -49,18 +45,22 @@ export const namespace: Diagnose = (facts) => {
     },
     ...empty(
       facts,
-      deleting.filter((member) => !inside.has(member)),
+      deleting.filter((member) => !facts.inside(member).length),
     ),
   ];
 };
 
-function deleteContent(facts: Case, namespace: Member, content: Member[]): Operation[] {
+function deleteContent(facts: Case, namespace: Member): Operation[] {
+  const content = facts.inside(namespace);
   const unconverted = new Set(facts.admission.unconverted.map(({ member }) => member));
   const overdue = facts.isOverdue(namespace.item.deletedAt);
   // As in Kubernetes, pods go first, so that none outlives the policies that confine it.
   const pods = content.map(({ item }) => item).filter((item) => is(item, Pods));
   return content
-    .filter((member) => member.item.deletedAt === undefined && (overdue || unconverted.has(member)))
+    .filter(
+      (member) =>
+        member.role === 'content' && member.item.deletedAt === undefined && (overdue || unconverted.has(member)),
+    )
     .map((member) =>
       deletion(facts, member, {
         label: labels.content,

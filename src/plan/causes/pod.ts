@@ -13,7 +13,8 @@ export const pod: Diagnose = (facts) => {
   const nodeOf = ({ item }: Member) => digText(facts.bodies.get(item.uid), 'spec', 'nodeName') ?? '';
   function situation(member: Member) {
     const { deletedAt, graceEndsAt = 0, uid } = member.item;
-    if (!nodeOf(member) || podHasFinished(facts.bodies.get(uid)) || deletedAt === graceEndsAt) return undefined;
+    if (!nodeOf(member) || podHasFinished(facts.bodies.get(uid)) || (deletedAt && deletedAt === graceEndsAt))
+      return undefined;
     const node = facts.nodes.get(nodeOf(member));
     if (node === 'unreachable' || node === 'missing') return 'node';
     if (deletedAt === undefined) return undefined;

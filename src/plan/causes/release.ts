@@ -52,6 +52,7 @@ function uninstall(facts: Case, scope: Scope, target: ReleaseTarget, release: Re
     say: (subjects) =>
       t`purge ${count(subjects.length, 'release record')}; the rollback history goes with ${subjects.length === 1 ? t`it` : t`them`}`,
   };
+  const older = records.filter((member) => member !== newest).map(({ item }) => item);
   const rewritable = newest && !latest?.undecodable;
   const last = { requires: [done, prepared], provides: [purged], awaits: { gone } };
   const operations = [
@@ -69,7 +70,14 @@ function uninstall(facts: Case, scope: Scope, target: ReleaseTarget, release: Re
         ? [{ ...setStatus(newest, 'uninstalled', keep), ...last }]
         : []
       : // The newest record goes last: after a crash it still says that the uninstall had begun.
-        records.map((member) => deletion(facts, member, { label: purge, needs, ...last, last: member === newest }))),
+        records.map((member) =>
+          deletion(facts, member, {
+            label: purge,
+            needs,
+            ...last,
+            ...(member === newest && { last: true, awaits: { gone: [...gone, ...older] } }),
+          }),
+        )),
   ];
 
   const deletes = deleteObjects(facts, scope, release, needs, isHome, (member) =>

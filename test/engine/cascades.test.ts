@@ -1,0 +1,132 @@
+import { expect, test } from 'vitest';
+import { scan } from '../../src/workflow/scan.ts';
+import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
+import { startFaultProxy } from '../support/fault-proxy.ts';
+import { helmRelease, plain, tillerRecord } from '../support/helm.ts';
+import { configMap, crd, kettle, manifest, namespace, ownedBy, pod, secret, uniqueName } from '../support/manifests.ts';
+import { until } from '../support/processes.ts';
+import { createAll, expectUntouched, sharedPlane } from '../support/scenario.ts';
+import { kettleNamespace, terminate } from '../support/states.ts';
+
+const plane = sharedPlane();
+const annotations = { 'unstick/protected': 'true' };
+const finalizers = ['example.test/hold'];
+
+async function inNamespace(...makers) {
+  const name = uniqueName();
+  const [, ...objects] = await createAll(
+    plane,
+    namespace(name),
+    makers.map((make) => make(name)),
+  );
+  return [name, ...objects];
+}
+
+async function failing(fault, work) {
+  const proxy = await startFaultProxy(plane, fault);
+  return work(engine(plane, { kubeconfig: proxy.kubeconfig })).finally(proxy.stop);
+}
+
+test.concurrent('an object that orphans its dependents still does', async () => {
+  const [name, owner] = await inNamespace((name) => configMap(name, 'owner', { finalizers: ['orphan'] }));
+  const [dependent] = await createAll(plane, secret(name, 'kept', { ownerReferences: ownedBy(owner), annotations }));
+  expect((await plane.unstick.apply(`cm owner -n ${name}`, ['delete'])).attempt.outcome).toBe('done');
+  expect((await plane.admin.get(dependent)).metadata.ownerReferences).toBeUndefined();
+});
+
+test.concurrent('a dependent of two targets goes with both, and with neither alone', async () => {
+  const [name, a, b] = await inNamespace(
+    (name) => configMap(name, 'a'),
+    (name) => configMap(name, 'b'),
+  );
+  await createAll(plane, secret(name, 'shared', { ownerReferences: [...ownedBy(a), ...ownedBy(b)], annotations }));
+  expect((await plane.unstick.plan(`cm a -n ${name}`)).refusals).toEqual([]);
+  const both = await plane.unstick.plan(`cm a b -n ${name}`);
+  expect([both.steps, said(both.refusals)]).toEqual([[], expect.stringContaining('shared is protected')]);
+});
+
+test.concurrent('a grandchild that sticks is still the target of the follow-up plan', async () => {
+  const [name, top] = await inNamespace((name) => configMap(name, 'top'));
+  const [middle] = await createAll(plane, configMap(name, 'middle', { ownerReferences: ownedBy(top) }));
+  const [leaf] = await createAll(plane, configMap(name, 'leaf', { ownerReferences: ownedBy(middle), finalizers }));
+  const { plan } = await plane.unstick.apply(`cm top -n ${name}`, ['delete'], untilItWaits());
+  await until(async () => (await plane.admin.get(leaf)).metadata.deletionTimestamp);
+  const { attempt, followUp } = await plane.unstick.run(approvalOf(plan, ['delete']));
+  expect([attempt.outcome, stepsOf(followUp)]).toEqual(['blocked', ['remove example.test/hold from ConfigMap leaf']]);
+  expect((await plane.unstick.run(approvalOf(followUp))).attempt.outcome).toBe('done');
+  expect(await plane.admin.get(leaf)).toBeUndefined();
+});
+
+test.concurrent("a release's CRD is not deleted while its instances cannot be listed", async () => {
+  const release = await helmRelease(plane, 3);
+  const group = `${release.name}.example.test`;
+  await release.install([crd(group)]);
+  await createAll(plane, kettle(group, 'default', 'theirs', []));
+  await release.edit(({ info }) => Object.assign(info, { status: 'uninstalling' }));
+  const plan = await failing(
+    ({ path }) => path === `/apis/${group}/v1/kettles` && { status: 403 },
+    (unstick) => unstick.plan(release.words),
+  );
+  expect([plan.steps, plan.targets[0].unverified]).toEqual([[], [`kettles.${group}`]]);
+});
+
+test.concurrent("a namespace that holds its release's stuck object is not empty", async () => {
+  const release = await helmRelease(plane, 3);
+  const { name } = release;
+  await release.install([namespace(name), { ...plain('app'), metadata: { name: 'app', finalizers } }], {
+    flags: ['--take-ownership'],
+  });
+  await terminate(plane, name, configMap(name, 'app'));
+  await until(async () => (await release.left(['v1 ConfigMap', 'v1 Secret', 'v1 ServiceAccount'])).length === 1);
+  expect(said((await plane.unstick.plan(release.words)).steps)).not.toContain('finalize the empty');
+});
+
+test.concurrent('the newest record stays until the older ones have gone', async () => {
+  const release = await helmRelease(plane, 3);
+  await release.install([plain('app')]);
+  await release.helm(['upgrade', release.name, release.chart([plain('app')])]);
+  const refuse = ({ isWrite, path }) => isWrite && path.endsWith(`${release.name}.v1`) && { status: 403 };
+  const { attempt, followUp } = await failing(refuse, (unstick) => unstick.apply(release.words, ['delete']));
+  expect([attempt.outcome, await release.left()]).toEqual([
+    'blocked',
+    ['sh.helm.release.v1.NAME.v1', 'sh.helm.release.v1.NAME.v2'],
+  ]);
+  expect((await plane.unstick.run(approvalOf(followUp))).attempt.outcome).toBe('done');
+});
+
+test.concurrent('an annotation does not make deleting a namespace that is in use routine', async () => {
+  const name = uniqueName();
+  await createAll(plane, namespace(name, { annotations: { 'unstick/recreated': 'true' } }), pod(name, 'web'));
+  expect(stepsOf(await plane.unstick.plan(`ns ${name}`))).toEqual([`[delete] delete Namespace ${name}`]);
+});
+
+test.concurrent('a type that discovery fails to show is not taken for gone', async () => {
+  const { name, group, one } = await kettleNamespace(plane);
+  const plan = await plane.unstick.plan(`kettles.${group} one -n ${name}`);
+  const versions = crd(group).spec.versions.map((version) => ({ ...version, served: false }));
+  await plane.admin.patch(crd(group), { spec: { versions } });
+  await until(() =>
+    plane.admin.send('GET', `/apis/${group}/v1`).then(
+      () => false,
+      () => true,
+    ),
+  );
+  expect((await plane.unstick.run(approvalOf(plan))).attempt.outcome).toBe('blocked');
+  await plane.admin.patch(crd(group), { spec: crd(group).spec });
+  await until(() => plane.admin.get(one));
+  await expectUntouched(plane, one);
+});
+
+test.concurrent('a pod on a lost node is in the first plan, before it is marked', async () => {
+  const [name] = await inNamespace(
+    (name) => pod(name, 'db', { nodeName: name, tolerations: [{ operator: 'Exists' }] }),
+    (name) => manifest('v1', 'Node', { name }),
+  );
+  expect(stepsOf(await plane.unstick.plan(`ns ${name}`))).toContain('[force] force-delete Pod db');
+});
+
+test.concurrent('a forged Tiller record does not break a scan', async () => {
+  const [name, record] = await inNamespace((name) => tillerRecord(name, { name, namespace: '..' }));
+  await plane.admin.patch(record, { metadata: { labels: { STATUS: 'DELETING' } } });
+  expect(JSON.stringify(await plane.unstick.using(scan))).toContain(name);
+});
