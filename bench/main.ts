@@ -1,0 +1,24 @@
+import '../test/support/loopback-only.ts';
+import { cpus } from 'node:os';
+import { jobs, startUp } from './jobs.ts';
+import { startLab } from './lab.ts';
+
+const names = ['start', ...Object.keys(jobs)];
+const wanted = process.argv.length > 2 ? process.argv.slice(2) : names;
+if (wanted.some((name) => !names.includes(name))) {
+  console.error(`Usage: npm run bench -- [${names.join('] [')}]`);
+  process.exit(2);
+}
+
+const lab = await startLab();
+const row = (cells) => console.log(`| ${cells.join(' | ')} |`);
+console.log(`${cpus().length} cores (${cpus()[0].model}), Node ${process.version}\n`);
+row(['Job', 'Route', 'unstick', 'Beside', 'Result', 'Goal']);
+row(Array(6).fill('---'));
+if (wanted.includes('start')) for (const [job, ...cells] of await startUp(lab)) row([job, '', ...cells]);
+for (const name of Object.keys(jobs).filter((one) => wanted.includes(one))) {
+  for (const [label, route] of Object.entries(lab.routes)) {
+    for (const [job, ...cells] of await jobs[name](lab, route)) row([job, label, ...cells]);
+  }
+}
+await lab.plane.stop();
