@@ -25,7 +25,16 @@ runs:
     # Built from source, so that what runs is what was reviewed. No dependency's install script runs.
     - shell: bash
       working-directory: ${{ github.action_path }}
-      run: npm ci --include=dev --ignore-scripts --no-audit --no-fund && node scripts/build.js
+      run: |
+        # A step's env reaches every part of a composite action. The build gets only what finds the registry.
+        kept=()
+        for name in $(compgen -e); do
+          case $name in
+            PATH | HOME | TMPDIR | NODE_EXTRA_CA_CERTS | SSL_CERT_FILE | npm_config_* | NPM_CONFIG_* | \
+              HTTP_PROXY | HTTPS_PROXY | NO_PROXY | http_proxy | https_proxy | no_proxy) kept+=("$name=${!name}") ;;
+          esac
+        done
+        exec env -i "${kept[@]}" sh -c 'npm ci --include=dev --ignore-scripts --no-audit --no-fund && node scripts/build.js'
     # With exec, a cancellation reaches the run, which then puts back what it borrowed.
     - shell: bash
       run: exec node "$GITHUB_ACTION_PATH/dist/action.js"

@@ -93,13 +93,14 @@ export async function loadOperatorConfig(env: Environment): Promise<OperatorConf
   // The untrimmed value, because the first line's indentation matters.
   if (/\n|^\{|:\s/.test(setting)) return parseConfig(env.UNSTICK_CONFIG ?? '', OperatorConfig, 'UNSTICK_CONFIG');
   const config = parseConfig(await readNamedFile(setting, t`${'UNSTICK_CONFIG'}`), OperatorConfig, setting);
-  for (const { kubeconfig, etcd } of Object.values(config.clusters)) {
-    for (const secret of [kubeconfig, etcd?.ca, etcd?.cert, etcd?.key]) {
-      if (secret && 'file' in secret) secret.file = resolve(dirname(setting), secret.file);
-    }
-  }
+  for (const secret of secretsIn(config)) if ('file' in secret) secret.file = resolve(dirname(setting), secret.file);
   return config;
 }
+
+const secretsIn = ({ clusters }: OperatorConfig) =>
+  Object.values(clusters).flatMap(({ kubeconfig, etcd }) =>
+    [kubeconfig, etcd?.ca, etcd?.cert, etcd?.key].flatMap((secret) => secret ?? []),
+  );
 
 function clusterConfig(config: OperatorConfig, name: string): ClusterConfig {
   const cluster = Object.hasOwn(config.clusters, name) ? config.clusters[name] : undefined;
@@ -119,7 +120,9 @@ export async function clusterAccess(config: OperatorConfig, name: string, env: E
   async function readKubeconfig(): Promise<KubeconfigSource> {
     if ('inCluster' in stored) return { kind: 'in-cluster' };
     const yaml = await readSecret(stored, env, t`the kubeconfig of ${name}`);
-    return { kind: 'stored', yaml, context, directory: 'file' in stored ? dirname(stored.file) : undefined };
+    const directory = 'file' in stored ? dirname(stored.file) : undefined;
+    const secretVariables = secretsIn(config).flatMap((secret) => ('env' in secret ? [secret.env] : []));
+    return { kind: 'stored', yaml, context, directory, secretVariables };
   }
   async function readEtcd(): Promise<EtcdAccess | undefined> {
     if (!settings) return undefined;

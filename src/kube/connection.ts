@@ -5,7 +5,7 @@ import { readNamedFile } from '../config/files.ts';
 import type { KubeconfigSource } from '../model/access.ts';
 import { Problem } from '../model/problem.ts';
 import { t, words } from '../model/text.ts';
-import { credentials, impersonation } from './auth/credentials.ts';
+import { credentials, impersonation, pluginEnvironment } from './auth/credentials.ts';
 import { type KubeContext, loadContext } from './kubeconfig.ts';
 import { createPool, type Requester } from './pool.ts';
 
@@ -33,7 +33,8 @@ export async function connect(source: KubeconfigSource, env: Environment = proce
     readPem(context, user, 'client-key'),
   ]);
   // Like kubectl, never send a credential in the clear. Plain HTTP is for `kubectl proxy`, which needs none.
-  const credential = server.protocol === 'https:' ? credentials(context, { ca, cert, key }, env) : undefined;
+  const credential =
+    server.protocol === 'https:' ? credentials(context, { ca, cert, key }, pluginEnvironment(source, env)) : undefined;
   const tls = {
     // Built once: left to Node, every connection would parse the certificates again.
     secureContext: secureContext(name, { ca, cert, key, ...(await credential?.())?.certificate }),

@@ -11,8 +11,8 @@ export interface EtcdAccess {
 export type KubeconfigSource =
   /** The caller's own: `path`, or else `KUBECONFIG`, or else `~/.kube/config`. */
   | { kind: 'caller'; path?: string; context?: string }
-  /** A stored one. Relative paths in it start from `directory`. */
-  | { kind: 'stored'; yaml: string; directory?: string; context?: string }
+  /** A stored one. Relative paths in it start from `directory`. Its plugin does not get `secretVariables`. */
+  | { kind: 'stored'; yaml: string; directory?: string; context?: string; secretVariables?: string[] }
   /** The ServiceAccount of the pod that this process runs in. Its files are in `directory`, if not in the usual place. */
   | { kind: 'in-cluster'; directory?: string };
 

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import type { Environment } from '../../config/environment.ts';
 import { readNamedFile } from '../../config/files.ts';
+import type { KubeconfigSource } from '../../model/access.ts';
 import { t } from '../../model/text.ts';
 import type { KubeContext } from '../kubeconfig.ts';
 import { bearer, type Credential } from './credential.ts';
@@ -29,6 +30,16 @@ export function credentials(
     if (!current || Date.now() >= renewAt) current = renew();
     return current;
   };
+}
+
+const ownSecret =
+  /^(PRIVATE_KEY(_PATH)?|WEBHOOK_SECRET|(GITHUB|GH|ACTIONS_RUNTIME)_TOKEN|(UNSTICK|INPUT|ETCDCTL)_.*)$/i;
+
+/** Whoever wrote one stored kubeconfig chooses its plugin, and has no claim to unstick's secrets or another cluster's. */
+export function pluginEnvironment(source: KubeconfigSource, env: Environment): Environment {
+  if (source.kind !== 'stored') return env;
+  const isSecret = (name: string) => ownSecret.test(name) || source.secretVariables?.includes(name);
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !isSecret(name)));
 }
 
 /** In kubectl's order of precedence. */
