@@ -1,4 +1,4 @@
-import type { Output } from '../model/command/terminal.ts';
+import type { Output } from '../model/command/terminal-values.ts';
 import { Problem } from '../model/problem.ts';
 import { t } from '../model/text.ts';
 import { type Document, paragraph } from '../render/document.ts';

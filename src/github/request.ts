@@ -9,7 +9,7 @@ import { markdownParts } from '../render/markdown-parts.ts';
 import type { Person } from './people.ts';
 import type { IssueJson, Repository } from './repository.ts';
 import type { Settings } from './settings.ts';
-import { BODY_LIMIT } from './state/pack.ts';
+import { TEXT_LIMIT } from './state/pack.ts';
 import type { Terms } from './terms.ts';
 import type { Comment, Thread } from './thread.ts';
 
@@ -46,7 +46,7 @@ export const printing = (all: Terms[], cluster: string): MarkdownOptions =>
   all.length > 1 ? { request: (target) => `/unstick ${target} --cluster ${cluster}` } : {};
 
 export async function reply({ thread, key }: Delivery, document: Document, options?: MarkdownOptions): Promise<void> {
-  const parts = markdownParts(document, BODY_LIMIT - 1000, options);
+  const parts = markdownParts(document, TEXT_LIMIT, options);
   const cut = paragraph(t`The rest is too long for GitHub. The same command in a terminal shows all of it.`);
   for (const [at, part] of parts.slice(0, MOST_PARTS).entries()) {
     const text = at === MOST_PARTS - 1 && parts.length > MOST_PARTS ? `${part}\n\n${markdown(cut)}` : part;

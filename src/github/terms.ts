@@ -24,16 +24,20 @@ export interface Terms {
 export const POLICY_FILE = '.github/unstick.yml';
 const HOUR = 3_600_000;
 
+/** The clusters that list a repository, as names with their settings. There is at least one. */
+export function clustersOf(config: OperatorConfig, fullName: string) {
+  const listed = Object.entries(config.clusters).filter(([, { repositories }]) =>
+    repositories.some((name) => sameName(name, fullName)),
+  );
+  if (listed.length) return listed;
+  throw new Problem(
+    t`${fullName} may not use any cluster. Whoever runs unstick can add it to a cluster's ${'repositories'}.`,
+  );
+}
+
 /** One entry for each cluster that the repository may use. No other cluster is ever named to it. */
 export async function loadTerms(repository: Repository, config: OperatorConfig): Promise<Terms[]> {
-  const listed = Object.entries(config.clusters).filter(([, { repositories }]) =>
-    repositories.some((name) => sameName(name, repository.fullName)),
-  );
-  if (!listed.length) {
-    throw new Problem(
-      t`${repository.fullName} may not use any cluster. Whoever runs unstick can add it to a cluster's ${'repositories'}.`,
-    );
-  }
+  const listed = clustersOf(config, repository.fullName);
   const usable = listed.filter(([, cluster]) => repository.isPrivate || cluster.allowPublicRepositories);
   if (!usable.length) {
     throw new Problem(

@@ -1,13 +1,15 @@
 import type { Repository } from './repository.ts';
 import { createOnce, unlessMissing } from './retry.ts';
-import type { Note } from './state/note.ts';
+import type { Note, RunNote } from './state/note.ts';
 import { type Place, seal, unseal } from './state/seal.ts';
 
-/** A comment by a bot. It is unstick's, and unchanged, exactly when it has a `note`. */
+/** A comment by a bot. It reads as unstick wrote it exactly when it has a `note`. */
 export interface Comment {
   id: number;
   author: number;
   body: string;
+  /** GitHub's times, in whole seconds. */
+  createdAt: string;
   updatedAt: string;
   note?: Note;
   data?: string;
@@ -25,7 +27,7 @@ export interface Thread {
   /** Posts unless the note's key is taken. False when something else stands under that key. */
   post(text: string, note: Note, data?: string): Promise<boolean>;
   /** Posts, or replaces the comment that has the note's key. */
-  put(text: string, note: Note): Promise<void>;
+  put(text: string, note: RunNote): Promise<void>;
 }
 
 export function openThread(repository: Repository, number: number, signingKey: string): Thread {
@@ -38,8 +40,8 @@ export function openThread(repository: Repository, number: number, signingKey: s
   async function reread(): Promise<Comment[]> {
     const all = await github.paginate(github.rest.issues.listComments, { ...issue, per_page: 100 });
     // A person's copy of a signed comment is not ours, however faithful.
-    known = all.flatMap(({ id, user, body = '', updated_at: updatedAt }) =>
-      user?.type === 'Bot' ? [{ id, author: user.id, body, updatedAt, ...unseal(place, body) }] : [],
+    known = all.flatMap(({ id, user, body = '', created_at: createdAt, updated_at: updatedAt }) =>
+      user?.type === 'Bot' ? [{ id, author: user.id, body, createdAt, updatedAt, ...unseal(place, body) }] : [],
     );
     return known;
   }
@@ -71,10 +73,11 @@ export function openThread(repository: Repository, number: number, signingKey: s
     return ((await find(note.key)) ?? (await create(body, note.key)))?.body === body;
   }
 
-  async function put(text: string, note: Note): Promise<void> {
+  async function put(text: string, unstamped: RunNote): Promise<void> {
+    const note = { ...unstamped, at: new Date().toISOString() };
     const body = seal(place, text, note);
     const comment = (await find(note.key)) ?? (await create(body, note.key));
-    if (!comment || comment.body === body) return;
+    if (comment?.note?.kind !== 'run' || comment.body === seal(place, text, { ...note, at: comment.note.at })) return;
     const edited = await github.rest.issues
       .updateComment({ ...where, comment_id: comment.id, body })
       .catch(unlessMissing);

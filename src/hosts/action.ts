@@ -4,9 +4,9 @@ import { githubApiUrl, signingKey } from '../config/app.ts';
 import { type Environment, required } from '../config/environment.ts';
 import { readNamedFile } from '../config/files.ts';
 import { loadOperatorConfig, type OperatorConfig } from '../config/operator.ts';
-import { sameName } from '../github/names.ts';
 import { isRelevant } from '../github/relevant.ts';
 import { repositoryCommand } from '../github/terminal.ts';
+import { clustersOf } from '../github/terms.ts';
 import { Problem } from '../model/problem.ts';
 import { t } from '../model/text.ts';
 import { createBot } from './bot.ts';
@@ -42,12 +42,8 @@ async function action(env: Environment): Promise<boolean> {
 /** One cluster that is down does not keep the others from being scanned. */
 async function scanAll(config: OperatorConfig, env: Environment): Promise<boolean> {
   const repo = fromRunner(env, 'GITHUB_REPOSITORY');
-  const clusters = Object.entries(config.clusters).filter(([, { repositories }]) =>
-    repositories.some((listed) => sameName(listed, repo)),
-  );
-  if (!clusters.length) throw new Problem(t`No cluster lists ${repo}. Add it to a cluster's ${'repositories'}.`);
   let ok = true;
-  for (const [cluster] of clusters) {
+  for (const [cluster] of clustersOf(config, repo)) {
     try {
       print((await repositoryCommand({ kind: 'scan', output: 'text', openIssues: true, repo, cluster }, env)).document);
     } catch (error) {

@@ -1,11 +1,10 @@
 import { type Text, t } from '../model/text.ts';
 
 /**
- * What a view says, before it is printed as Markdown or as text. Only the spans added here can link or notify, so
- * build them from GitHub's own data and never from the cluster's.
+ * What a view says, before it is printed as Markdown or as text. Only an `issue` span can link, so
+ * build it from GitHub's own data and never from the cluster's.
  */
-export type Span =
-  Text[number] | { strong: Inline } | { link: string; label: Text } | { issue: number } | { mention: string };
+export type Span = Text[number] | { strong: Inline } | { issue: number };
 export type Inline = Span[];
 
 export interface Item {
@@ -28,7 +27,7 @@ export type Block =
   | { kind: 'alert'; level: 'note' | 'warning' | 'caution'; paragraphs: Inline[] };
 export type Document = Block[];
 
-/** Like `t`, for a sentence that may also hold links and emphasis. */
+/** Like `t`, for a sentence that may also hold issue numbers and emphasis. */
 export function inline(parts: TemplateStringsArray, ...values: (string | number | Inline)[]): Inline {
   return parts.flatMap((part, index) => {
     const value = values[index] ?? [];
@@ -37,10 +36,7 @@ export function inline(parts: TemplateStringsArray, ...values: (string | number 
 }
 
 export const strong = (text: Inline): Inline => [{ strong: text }];
-export const link = (url: string, label: Text): Inline => [{ link: url, label }];
 export const issue = (number: number): Inline => [{ issue: number }];
-/** Notifies that GitHub user. */
-export const mention = (login: string): Inline => [{ mention: login }];
 
 /** For a phrase that is to stand alone. Foreign text keeps its case. */
 export const capitalised = (text: Text): Text =>

@@ -63,10 +63,7 @@ export function markdownInline(spans: Inline, options: MarkdownOptions, inTable 
     if ('code' in span) return codeSpan(span.code, inTable);
     if ('strong' in span) return `**${markdownInline(span.strong, options, inTable)}**`;
     if ('issue' in span) return `#${span.issue}`;
-    if ('mention' in span) return /^[\w-]+$/.test(span.mention) ? `@${span.mention}` : codeSpan(span.mention, inTable);
-    if ('request' in span) return markdownInline([span], options, inTable);
-    const label = markdownInline(span.label, options, inTable);
-    return /^https?:\/\/[^\s<>()|\\`]+$/.test(span.link) ? `[${label}](${span.link})` : label;
+    return markdownInline([span], options, inTable);
   };
   // What starts a line must not start a list or a rule.
   return normalised(spans, options)

@@ -90,9 +90,7 @@ function printInline(spans: Inline, options: TextOptions, marked = true): string
     if ('code' in span) return literal(span.code, span.code.length < 50);
     if ('request' in span) return literal(request(span.request), true);
     if ('strong' in span) return paint('bold', printInline(span.strong, options, marked), options);
-    if ('issue' in span) return `#${span.issue}`;
-    if ('mention' in span) return visible(span.mention);
-    return `${printInline(span.label, options, marked)} (${visible(span.link)})`;
+    return `#${span.issue}`;
   };
   return spans.map(print).join('');
 }

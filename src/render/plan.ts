@@ -1,17 +1,16 @@
-import type { Cause, Plan, Step, TargetStatus } from '../model/plan.ts';
-import { count, list, type Text, t } from '../model/text.ts';
+import type { Plan, Step } from '../model/plan.ts';
+import { count, list, t } from '../model/text.ts';
 import { byUrgency, firstFew, leftoverItem } from './advice.ts';
 import { choices, flagWords, type Offer } from './choices.ts';
+import { causeItem, state } from './diagnosis.ts';
 import {
   alert,
   bullets,
   capitalised,
-  code,
   type Document,
   fold,
   type Inline,
   type Item,
-  inline,
   joined,
   numbered,
   paragraph,
@@ -20,7 +19,6 @@ import {
   title,
 } from './document.ts';
 import { changesFold, inventoryFold, inventorySections, treeFold } from './inventory.ts';
-import { between } from './time.ts';
 
 export interface PlanOptions {
   id?: string;
@@ -111,32 +109,6 @@ export function planView(
   return folded ? [...answers, ...whatToType, ...details] : [...answers, ...details, ...whatToType];
 }
 
-export function state({ state, since, target }: TargetStatus, now: string): Text {
-  switch (state) {
-    case 'deleting': {
-      const doing = target.kind === 'release' ? t`uninstalling` : t`Terminating`;
-      return since ? t`${doing} for ${between(since, now)}` : doing;
-    }
-    case 'live':
-      return t`not being deleted`;
-    case 'stranded':
-      return t`gone, with objects stranded`;
-    case 'replaced':
-      return t`gone, and a new one has its name`;
-    case 'gone':
-      return t`gone`;
-    case 'unlocked':
-      return t`not locked`;
-  }
-}
-
-export function causeItem({ summary, evidence, advice }: Omit<Cause, 'targets'>, withEvidence: boolean): Item {
-  const better = advice
-    ? [{ text: inline`${strong(t`Try first:`)} ${advice.text}`, blocks: code(advice.commands) }]
-    : [];
-  return { text: summary, blocks: bullets([...(withEvidence ? evidence : []), ...better]) };
-}
-
 function stepList({ steps, waits }: Plan, folded: boolean): Document {
   const stepText = ({ summary, needs }: Step) =>
     joined([capitalised(summary), needs.length > 0 && strong(t`needs ${flagWords(needs).join(' ')}`)]);
@@ -161,7 +133,9 @@ function nextBlocks(plan: Plan, next: PlanOptions['next']): Document {
   if (plan.steps.length || plan.waits.length) return choices(plan, next);
   if (plan.refusals.length) return paragraph(t`Nothing can be run while the warning above holds.`);
   const gone = plan.targets.every(({ state }) => state === 'gone' || state === 'replaced' || state === 'unlocked');
+  if (!gone) return paragraph(t`There is no step to run. Deal with what is named above, then ask again.`);
+  const todo = plan.leftovers.some(({ followUp }) => followUp);
   return paragraph(
-    gone ? t`Nothing is left to do.` : t`There is no step to run. Deal with what is named above, then ask again.`,
+    todo ? t`There is no step to run. What is left behind is yours to deal with.` : t`Nothing is left to do.`,
   );
 }

@@ -3,8 +3,8 @@ import type { Scan, TargetStatus } from '../model/plan.ts';
 import { requestWords, targetWords } from '../model/target.ts';
 import { count, list, request, type Text, t } from '../model/text.ts';
 import { firstFew } from './advice.ts';
+import { causeItem, state } from './diagnosis.ts';
 import { alert, bullets, type Document, numbered, paragraph, section, title } from './document.ts';
-import { causeItem, state } from './plan.ts';
 
 const NAMES_PER_COMMAND = 40;
 

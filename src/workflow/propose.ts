@@ -3,8 +3,6 @@ import { inspect } from '../inspect/inspect.ts';
 import { createReader, type Reader } from '../inspect/reader.ts';
 import { findRecords } from '../inspect/release-records.ts';
 import { type ResolveOptions, resolve } from '../inspect/resolve.ts';
-import { findType } from '../inspect/type-names.ts';
-import { discover } from '../kube/discovery.ts';
 import { nearest } from '../model/nearest.ts';
 import type { Plan } from '../model/plan.ts';
 import { Problem } from '../model/problem.ts';
@@ -27,12 +25,6 @@ export const propose = async (...args: Parameters<typeof examine>): Promise<Plan
 /** A fresh plan for the targets of an earlier one. It tells whether they have gone since. */
 export async function proposeAgain(cluster: Cluster, targets: Target[]): Promise<Plan> {
   return plan(await inspect(await createReader(cluster), targets), cluster.rules).plan;
-}
-
-/** Tells for each type whether it lives in namespaces; undefined for one that the cluster does not serve. */
-export async function scopesOfTypes(cluster: Cluster): Promise<(type: string) => boolean | undefined> {
-  const discovery = await discover(cluster.kube);
-  return (type) => findType(discovery, type)?.namespaced;
 }
 
 /** To a run these states mean that it is done. As a first request they are a mistake. */

@@ -10,9 +10,10 @@ import { run } from '../../workflow/run.ts';
 import { requireSameCluster, withCluster } from '../cluster.ts';
 import { asProblem } from '../failure.ts';
 import { requirePart } from '../people.ts';
-import { findPlan, requireNoTwin } from '../plans/find.ts';
+import { findPlan } from '../plans/find.ts';
 import { askAgain, barredBecause, expiry, lifetimeOf, termsOf, withdrawal } from '../plans/standing.ts';
 import type { PostedPlan } from '../plans/store.ts';
+import { requireUntampered } from '../plans/tampering.ts';
 import { type Command, printing, problemKey, type Request, reply } from '../request.ts';
 import { putRunComment } from '../runs/comment.ts';
 import { showProgress } from '../runs/progress.ts';
@@ -62,12 +63,12 @@ export async function approve(request: Request, { id, consent, skip }: Command<'
 }
 
 /** Every refusal that needs no cluster. Write access was checked on admission. */
-async function requireMayApprove(request: Request, plan: PostedPlan, terms: Terms, { consent, skip }: Vote) {
+async function requireMayApprove(request: Request, plan: PostedPlan, terms: Terms, { comment, consent, skip }: Vote) {
   const { person, thread } = request;
   if (plan.thread.number !== thread.number) {
     throw new Problem(t`Plan ${plan.id} is in another thread. Read and approve it there: ${plan.thread.url}`);
   }
-  await requireNoTwin(request, plan);
+  await requireUntampered(request, plan, comment);
   const barred = terms.readOnly ? 'read-only' : plan.barred;
   if (barred) throw new Problem(barredBecause[barred]);
   if (terms.approvals > 0 && plan.requesters.some(({ id }) => id === person.id)) {

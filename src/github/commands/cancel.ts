@@ -1,3 +1,4 @@
+import { unique } from '../../model/collections.ts';
 import { Problem } from '../../model/problem.ts';
 import { list, type Text, t } from '../../model/text.ts';
 import { alert, paragraph } from '../../render/document.ts';
@@ -7,19 +8,23 @@ import { requireSameCluster, withCluster } from '../cluster.ts';
 import { noteCancellation } from '../incident/events.ts';
 import { amendIncident } from '../incident/store.ts';
 import { requirePart } from '../people.ts';
-import { findPlan, plansInReach } from '../plans/find.ts';
+import { plansInReach } from '../plans/find.ts';
 import { expiry, termsOf, withdrawal } from '../plans/standing.ts';
 import type { PostedPlan } from '../plans/store.ts';
 import { recordWithdrawal } from '../plans/withdraw.ts';
-import { type Command, type Request, reply } from '../request.ts';
+import { type Command, problemKey, type Request, reply } from '../request.ts';
 import { notesOf } from '../thread.ts';
+import { cancelLost } from './cancel-lost.ts';
 
 export async function cancel(request: Request, command: Command<'cancel'>): Promise<void> {
   const { person, thread } = request;
-  // A second delivery of a bare cancel must not reach a plan that was posted since.
+  // A cancel that has had its answer, even a refusal, must not choose again among the plans that are open now.
   const key = `withdrawal:${request.key}`;
-  if ((await thread.find(key)) || (await thread.find(`reply:${request.key}:0`))) return;
-  const plan = command.id ? await findPlan(request, command.id) : await onlyOpenPlan(request);
+  for (const answer of [key, `reply:${request.key}:0`, problemKey(request)]) if (await thread.find(answer)) return;
+  const plans = await plansInReach(request);
+  const id = command.id ?? (await onlyOpenPlan(request, plans));
+  const plan = plans.findLast((each) => each.id === id);
+  if (!plan) return cancelLost(request, id, key, plans.at(-1)?.id);
   const terms = termsOf(request.terms, plan);
   await requirePart(request, terms, 'requesters', 'approvers');
   if (plan.barred) return reply(request, paragraph(t`Plan ${plan.id} cannot be approved, so it needs no cancelling.`));
@@ -53,20 +58,38 @@ export async function cancel(request: Request, command: Command<'cancel'>): Prom
     await amendIncident(request.repository, plan.incident, noteCancellation(plan.id, person.login), {});
 }
 
-async function onlyOpenPlan(request: Request): Promise<PostedPlan> {
-  const open: PostedPlan[] = [];
-  for (const plan of await plansInReach(request)) {
+/** Among the plans and runs that were there when the person asked. */
+async function onlyOpenPlan(request: Request, plans: PostedPlan[]): Promise<string> {
+  const asked = request.comment?.id ?? 0;
+  const runs = notesOf(
+    (await request.thread.comments()).filter(({ id }) => id < asked),
+    'run',
+  );
+  const open = unique(
+    runs.filter(({ id, stage }) => stage === 'unsettled' && !plans.some((plan) => plan.id === id)).map(({ id }) => id),
+  );
+  for (const plan of plans.filter(({ head }) => head.id < asked)) {
     const terms = request.terms.find(({ cluster }) => cluster === plan.cluster);
-    const stage = notesOf(await plan.thread.comments(), 'run').findLast(({ id }) => id === plan.id)?.stage;
-    if (!terms || plan.barred || stage === 'done' || (await withdrawal(plan))) continue;
-    if (stage === 'unsettled' || !expiry(plan, terms)) open.push(plan);
+    const comments = await plan.thread.comments();
+    const stage = notesOf(comments, 'run').findLast(({ id }) => id === plan.id)?.stage;
+    if (!terms || plan.barred || stage === 'done') continue;
+    // A run outlives its plan's expiry, and a successor that came too late to stop it from starting.
+    const over =
+      stage === 'unsettled'
+        ? notesOf(comments, 'withdrawal').some(({ id }) => id === plan.id)
+        : (expiry(plan, terms) ?? (await withdrawal(plan)));
+    if (!over) open.push(plan.id);
   }
   const [only, another] = open;
-  if (!only) throw new Problem(t`No plan in this thread is running or waiting for approval.`, 'usage');
+  if (!only)
+    throw new Problem(
+      t`No plan in this thread is running or waiting for approval. If its comment was edited or deleted, give its id: ${'/unstick cancel ID'}.`,
+      'usage',
+    );
   if (!another) return only;
   throw new Problem(
     t`Which plan? Choose from ${list(
-      open.map(({ id }) => `/unstick cancel ${id}`),
+      open.map((id) => `/unstick cancel ${id}`),
       10,
     )}.`,
     'usage',

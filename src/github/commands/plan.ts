@@ -1,20 +1,22 @@
 import { uniqueBy } from '../../model/collections.ts';
 import type { Plan } from '../../model/plan.ts';
 import { Problem } from '../../model/problem.ts';
-import type { Target, TargetRequest } from '../../model/target.ts';
-import { t } from '../../model/text.ts';
+import { targetWords } from '../../model/target.ts';
+import { list, t } from '../../model/text.ts';
 import { type Document, paragraph } from '../../render/document.ts';
 import type { Cluster } from '../../workflow/cluster.ts';
 import { propose } from '../../workflow/propose.ts';
 import { withCluster } from '../cluster.ts';
 import { beforeRecord, hasRoom } from '../incident/body.ts';
-import { incidentIn } from '../incident/state.ts';
+import { type IncidentState, incidentIn } from '../incident/state.ts';
 import { recentIncidents } from '../incident/store.ts';
 import { authorOf, type Person, requirePart } from '../people.ts';
+import { plansInReach } from '../plans/find.ts';
 import { type Draft, publishPlan } from '../plans/publish.ts';
 import { refuseReplay } from '../plans/replay.ts';
 import { type Command, doneElsewhere, type Request, reply } from '../request.ts';
 import { requestInBody } from '../targets/issue-body.ts';
+import { asRequest } from '../targets/pins.ts';
 import { planForPull } from '../targets/pull.ts';
 import { chooseCluster } from '../terms.ts';
 
@@ -23,7 +25,7 @@ type Inspection = Partial<Pick<Draft, 'plan' | 'forecast' | 'remarks' | 'adopt'>
 export const planNamed = (request: Request, { targets, cluster }: Command<'plan'>): Promise<void> =>
   inspectAndPost(request, cluster, [], async (opened) => ({ plan: await propose(opened, targets) }));
 
-/** A bare `/unstick`, or the label: the targets are those of the diff, the incident or the issue's body. */
+/** A bare `/unstick`, or the label: the targets are those of the diff, the issue's body or the incident's last plan. */
 export async function planInferred(request: Request, { cluster, namespace }: Command<'infer'>): Promise<void> {
   const { issue, repository } = request;
   if (issue.pull_request) {
@@ -44,16 +46,23 @@ export async function planInferred(request: Request, { cluster, namespace }: Com
   if (!incident) {
     throw new Problem(t`This issue names no target. Comment one, such as ${'/unstick ns payments'}.`, 'usage');
   }
-  return inspectAndPost(request, cluster ?? incident.cluster.name, authors, async (opened) => ({
-    plan: await propose(opened, incident.targets.map(asRequest), { missing: 'skip' }),
+  // Nobody sees the incident's hidden line and nothing signs it, so it must not choose what someone asks for.
+  const last = (await plansInReach(request)).findLast((plan) => plan.incident === issue.number);
+  if (!last) throw nameTheTarget(request, incident, cluster);
+  return inspectAndPost(request, cluster ?? last.cluster, [...authors, ...last.requesters], async (opened) => ({
+    plan: await propose(opened, last.ticket.targets.map(asRequest), { missing: 'skip' }),
     adopt: true,
   }));
 }
 
-const asRequest = (target: Target): TargetRequest =>
-  target.kind === 'release'
-    ? target
-    : { kind: 'named', type: target.type, names: [target.name], namespace: target.namespace };
+function nameTheTarget({ terms }: Request, incident: IncidentState, cluster = incident.cluster.name): Problem {
+  const flag = terms.length > 1 ? ` --cluster ${cluster}` : '';
+  const commands = incident.targets.map((target) => `/unstick ${targetWords(target)}${flag}`);
+  return new Problem(
+    t`This incident has no plan to take a target from. Check the one you mean, and comment it: ${list(commands.length ? commands : ['/unstick TARGET'], 5)}.`,
+    'usage',
+  );
+}
 
 async function inspectAndPost(
   request: Request,

@@ -1,8 +1,8 @@
 import { flatMapAsync, unique } from '../../model/collections.ts';
 import type { RunRecord } from '../../model/record.ts';
 import { list, t, words } from '../../model/text.ts';
+import { state } from '../../render/diagnosis.ts';
 import { bullets, type Inline, inline, issue, joined, paragraph, title } from '../../render/document.ts';
-import { state } from '../../render/plan.ts';
 import { cancellation, outcomeWords } from '../../render/run.ts';
 import { moment } from '../../render/time.ts';
 import type { Cluster } from '../../workflow/cluster.ts';

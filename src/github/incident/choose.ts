@@ -6,7 +6,7 @@ import { statusOf } from '../retry.ts';
 import { hasTakenIn, takeIn } from './body.ts';
 import { type IncidentEvent, newState } from './events.ts';
 import { type Incident, isAbout } from './state.ts';
-import { amendIncident, createIncident } from './store.ts';
+import { amendIncident, createIncident, readIncident } from './store.ts';
 import { incidentTitle } from './views.ts';
 
 export interface Subject {
@@ -25,12 +25,12 @@ export function openIncident(repository: Repository, subject: Subject, isSame: (
 
 /**
  * The incident for a plan: the target's open one, else the issue to `adopt`, else a new one. `update` writes the event
- * into it, which can go on beside the posting of the plan. Undefined in a repository that has issues turned off.
+ * into it, once the plan is posted. Undefined in a repository that has issues turned off.
  */
 export async function incidentFor(repository: Repository, subject: Subject, related: Incident[], adopt?: number) {
   const { cluster, targets, event, options } = subject;
   const known = related.find(({ number }) => number === adopt) ?? related.at(-1);
-  if (!known && adopt !== undefined) {
+  if (!known && adopt !== undefined && (await isAdoptable(repository, adopt, cluster.uid))) {
     return { number: adopt, update: () => amendIncident(repository, adopt, event, options, newState(cluster)) };
   }
   try {
@@ -44,4 +44,10 @@ export async function incidentFor(repository: Repository, subject: Subject, rela
     if (statusOf(error) !== 410) throw error;
     return undefined;
   }
+}
+
+/** One cluster's run says nothing about another's incident. */
+async function isAdoptable(repository: Repository, number: number, clusterUid: string): Promise<boolean> {
+  const incident = await readIncident(repository, number);
+  return !incident || incident.state.cluster.uid === clusterUid;
 }

@@ -6,6 +6,7 @@ import { t } from '../../model/text.ts';
 import { type Document, paragraph } from '../../render/document.ts';
 import { moment } from '../../render/time.ts';
 import type { Person } from '../people.ts';
+import { forTheRecord } from '../targets/pins.ts';
 import { type IncidentState, MOST_TARGETS } from './state.ts';
 import { findingEntry, planEntry, runEntry } from './views.ts';
 
@@ -32,7 +33,7 @@ export const newState = ({ name, uid }: Plan['cluster']): IncidentState => ({
 
 /** A newer pin replaces an older one of the same name. */
 function widened(state: IncidentState, statuses: TargetStatus[], causes: Pick<Cause, 'kind' | 'key'>[]) {
-  const targets = uniqueBy([...statuses.map(({ target }) => target), ...state.targets], targetWords);
+  const targets = uniqueBy([...statuses.map(({ target }) => forTheRecord(target)), ...state.targets], targetWords);
   return {
     targets: targets.slice(0, MOST_TARGETS),
     partial: state.partial || targets.length > MOST_TARGETS,

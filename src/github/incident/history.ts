@@ -1,5 +1,5 @@
-import { isNamespaceType } from '../../model/command/targets.ts';
-import { type Target, type TargetRequest, targetWords } from '../../model/target.ts';
+import { type HistoryFilter, historyMatcher } from '../../model/history.ts';
+import { targetWords } from '../../model/target.ts';
 import { count, list, t, words } from '../../model/text.ts';
 import { type Document, issue, paragraph, table, title } from '../../render/document.ts';
 import { between, moment } from '../../render/time.ts';
@@ -7,30 +7,18 @@ import type { Repository } from '../repository.ts';
 import type { Incident } from './state.ts';
 import { listIncidents } from './store.ts';
 
-export interface HistoryQuery {
-  target?: TargetRequest[];
+export interface HistoryQuery extends HistoryFilter {
   cluster?: string;
   since?: Date;
 }
 
-/** There is no cluster here to say what a short name such as `pvc` means, so a name counts for any type of its sort. */
-function isAskedFor(target: Target, request: TargetRequest): boolean {
-  if (request.namespace && request.namespace !== target.namespace) return false;
-  if (target.kind === 'release' || request.kind === 'release') {
-    return target.kind === 'release' && request.kind === 'release' && target.name === request.name;
-  }
-  if (isNamespaceType(request.type) || isNamespaceType(target.type)) {
-    if (isNamespaceType(request.type) !== isNamespaceType(target.type)) return false;
-  } else if (request.kind === 'selected') return target.type.startsWith(request.type);
-  return request.kind === 'selected' || request.names.includes(target.name);
-}
-
 /** Newest first. This is also the JSON that the terminal prints. */
-export async function incidentHistory(repository: Repository, { target, cluster, since }: HistoryQuery) {
+export async function incidentHistory(repository: Repository, { cluster, since, ...filter }: HistoryQuery) {
+  const matches = historyMatcher(filter);
   const wanted = ({ state, openedAt }: Incident) =>
     (!cluster || state.cluster.name.toLowerCase() === cluster.toLowerCase()) &&
     (!since || new Date(openedAt) >= since) &&
-    (!target || state.targets.some((each) => target.some((request) => isAskedFor(each, request))));
+    matches(state.targets.map(targetWords));
   return (await listIncidents(repository, 'all')).filter(wanted).map(({ number, url, open, openedAt, state }) => ({
     number,
     url,

@@ -4,6 +4,7 @@ import { INCIDENT_LABEL, LABEL_PREFIX } from '../names.ts';
 import { authorOf, type Person } from '../people.ts';
 import type { IssueJson } from '../repository.ts';
 import { pack, unpack } from '../state/pack.ts';
+import { forTheRecord } from '../targets/pins.ts';
 
 /**
  * Hidden in the issue's body. It is not signed, because a scheduled scan has no key and people edit the body. So it
@@ -12,7 +13,7 @@ import { pack, unpack } from '../state/pack.ts';
 export const IncidentState = z.object({
   cluster: z.object({ name: z.string(), uid: z.string() }),
   stage: z.enum(['stuck', 'planned', 'running', 'unfinished', 'cancelled', 'resolved']),
-  targets: z.array(Target),
+  targets: z.array(Target.transform(forTheRecord)),
   /** There are more targets than an issue can hold. */
   partial: z.boolean(),
   causes: z.array(z.object({ kind: z.string(), key: z.string() })),

@@ -30,6 +30,7 @@ export async function isResolvedBy(
   { outcome }: Attempt,
   planned: Target[],
 ): Promise<boolean> {
+  if (incident.state.cluster.uid !== cluster.uid) return false;
   if (outcome !== 'done' || (incident.state.partial && planned.length <= MOST_TARGETS)) return false;
   const others = besides(incident, planned.map(targetWords));
   return !others.length || ((await isTrusted(repository, incident)) && isOver(await proposeAgain(cluster, others)));
@@ -37,7 +38,7 @@ export async function isResolvedBy(
 
 /**
  * Looks at an incident's targets again, and resolves it if they have gone since. `signed` are those of its latest
- * plan, for when its own list is cut short or not to be trusted.
+ * plan, which come before its own list: that is unsigned, and may be cut short.
  */
 export async function recheck(
   repository: Repository,
@@ -47,8 +48,9 @@ export async function recheck(
   signed: Target[] = [],
 ): Promise<{ fresh?: Plan; resolved: boolean }> {
   const { number, state } = incident;
-  const targets = !state.partial && (await isTrusted(repository, incident)) ? state.targets : signed;
-  if (!targets.length) return { resolved: false };
+  const listed = !state.partial && (await isTrusted(repository, incident));
+  const targets = [...signed, ...(listed ? besides(incident, signed.map(targetWords)) : [])];
+  if (!targets.length || state.cluster.uid !== cluster.uid) return { resolved: false };
   const fresh = await proposeAgain(cluster, targets);
   const complete =
     !besides(incident, targets.map(targetWords)).length && (!state.partial || targets.length > MOST_TARGETS);

@@ -3,6 +3,7 @@ import type { Attempt, RunRecord } from '../../model/record.ts';
 import { count, list, t, words } from '../../model/text.ts';
 import { adviceItem, firstFew } from '../../render/advice.ts';
 import { flagWords } from '../../render/choices.ts';
+import { causeItem, state } from '../../render/diagnosis.ts';
 import {
   bullets,
   type Document,
@@ -14,7 +15,6 @@ import {
   section,
   title,
 } from '../../render/document.ts';
-import { causeItem, state } from '../../render/plan.ts';
 import { outcomeWords, stepOutcomes, targetOutcomes } from '../../render/run.ts';
 import { requestsFor } from '../../render/scan.ts';
 import { between, moment } from '../../render/time.ts';

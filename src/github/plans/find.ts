@@ -6,6 +6,7 @@ import type { Request } from '../request.ts';
 import { unlessMissing } from '../retry.ts';
 import { openThread } from '../thread.ts';
 import { type PostedPlan, plansIn } from './store.ts';
+import { tampered } from './tampering.ts';
 
 const MOST_THREADS = 10;
 
@@ -43,21 +44,3 @@ export async function findPlan(request: Request, id: string): Promise<PostedPlan
   const hint = latest ? t`The latest here is ${latest.id}.` : t`Ask for one, such as ${'/unstick ns payments'}.`;
   throw new Problem(t`unstick has posted no plan ${id} in this thread. ${hint}`, 'usage');
 }
-
-/**
- * The approver may have read a doctored twin of the plan, made by editing another of unstick's comments. A twin can
- * disguise the id, so any later change counts; but not on Actions, where every workflow posts under the same name.
- */
-export async function requireNoTwin(
-  { settings }: Request,
-  { id, thread, author, postedAt }: PostedPlan,
-): Promise<void> {
-  const unsigned = (await thread.comments()).filter((comment) => comment.author === author && !comment.note);
-  const isLater = (updatedAt: string) => settings.host === 'app' && Date.parse(updatedAt) > Date.parse(postedAt);
-  if (unsigned.some(({ body, updatedAt }) => body.includes(id) || isLater(updatedAt))) throw tampered(id);
-}
-
-const tampered = (id: string) =>
-  new Problem(
-    t`A comment about plan ${id} fails its signature: it was edited, forged, or copied from another thread or repository. Ask for a new plan.`,
-  );

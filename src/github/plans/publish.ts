@@ -12,7 +12,7 @@ import { sign } from '../state/seal.ts';
 import type { Terms } from '../terms.ts';
 import type { Thread } from '../thread.ts';
 import { plansAround } from './find.ts';
-import { planParts, postPlan, type SignedPlan } from './store.ts';
+import { planParts, plansIn, postPlan, type SignedPlan } from './store.ts';
 import { postedPlanView } from './view.ts';
 import { predecessors, supersede } from './withdraw.ts';
 
@@ -30,8 +30,13 @@ export interface Draft {
   remarks?: Document;
 }
 
-/** Opens or updates the incident, posts the signed plan and supersedes older ones. Returns the plan's id. */
-export async function publishPlan(request: Request, cluster: Cluster, terms: Terms, draft: Draft): Promise<string> {
+/** Posts the signed plan, supersedes older ones and updates the incident. Returns the id of the plan that stands. */
+export async function publishPlan(
+  request: Request,
+  cluster: Cluster,
+  terms: Terms,
+  draft: Draft,
+): Promise<string | undefined> {
   const { plan, thread, key, requesters, incidents } = draft;
   // The id covers the steps, so the one that an approver types can never come to mean other steps.
   const id = sign(thread.place, 'plan id', JSON.stringify([key, ticketFor('', plan)])).toString('hex', 0, 4);
@@ -69,7 +74,12 @@ export async function publishPlan(request: Request, cluster: Cluster, terms: Ter
   const earlier = incidents.filter(({ number }) => number !== incident?.number);
   const remarks = [...(draft.remarks ?? []), ...seenBefore(plan, earlier)];
   const parts = planParts(signed, postedPlanView(plan, signed, terms, thread.number, remarks), options);
-  const [posted] = await Promise.all([postPlan(thread, key, id, parts), incident?.update()]);
-  if (posted) for (const old of older) await supersede(request, cluster, old, { id, thread });
-  return id;
+  if (await postPlan(thread, key, id, parts)) {
+    await supersede(request, cluster, older, { id, thread }).finally(() => incident?.update());
+    return id;
+  }
+  // Another delivery was first. Its plan may have other steps, or lack a part.
+  const standing = (await plansIn(thread)).find(({ head }) => head.note?.key === key)?.id;
+  if (standing === id) await incident?.update();
+  return standing;
 }

@@ -10,8 +10,8 @@ import { markdown } from '../../render/markdown.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';
 import { markdownParts } from '../../render/markdown-parts.ts';
 import { Person } from '../people.ts';
-import { BODY_LIMIT, pack, unpack } from '../state/pack.ts';
-import type { Thread } from '../thread.ts';
+import { pack, TEXT_LIMIT, unpack } from '../state/pack.ts';
+import type { Comment, Thread } from '../thread.ts';
 
 /** What an approval relies on. It holds fingerprints of steps, and nothing that could be executed. */
 export const SignedPlan = z.object({
@@ -31,12 +31,10 @@ export type SignedPlan = z.infer<typeof SignedPlan>;
 export interface PostedPlan extends SignedPlan {
   id: string;
   thread: Thread;
-  /** The account that posted it. */
-  author: number;
+  /** The comment that holds its first part. */
+  head: Comment;
 }
 
-/** Leaves room for a part's heading and its signed note. */
-const ROOM = BODY_LIMIT - 1000;
 /** Half of what GitHub lets an App create in a minute. */
 const MOST_PARTS = 40;
 /** GitHub asks for this between writes in bulk. */
@@ -44,11 +42,11 @@ const PAUSE = 1000;
 
 /** Splits a plan into comments. The state fills whatever room the text leaves. */
 export function planParts(plan: SignedPlan, document: Document, options: MarkdownOptions) {
-  const texts = markdownParts(document, ROOM, options);
+  const texts = markdownParts(document, TEXT_LIMIT, options);
   const parts: { text: string; data: string }[] = [];
   for (let rest = pack(plan); rest || parts.length < texts.length; ) {
     const text = texts[parts.length] ?? markdown(paragraph(t`This part holds only the fingerprints of its steps.`));
-    const data = rest.slice(0, Math.max(0, ROOM - text.length));
+    const data = rest.slice(0, Math.max(0, TEXT_LIMIT - text.length));
     parts.push({ text, data });
     rest = rest.slice(data.length);
   }
@@ -81,15 +79,15 @@ export async function postPlan(thread: Thread, key: string, id: string, parts: R
   return true;
 }
 
-/** The thread's plans of which every part is there and unchanged, oldest first. */
+/** The thread's plans of which every part is there and correctly signed, oldest first. */
 export async function plansIn(thread: Thread): Promise<PostedPlan[]> {
-  const parts = (await thread.comments()).flatMap(({ note, data, author }) =>
-    note?.kind === 'plan' ? [{ ...note, data, author }] : [],
+  const parts = (await thread.comments()).flatMap((comment) =>
+    comment.note?.kind === 'plan' ? [{ ...comment.note, comment }] : [],
   );
   return groups(parts, ({ posting }) => posting).flatMap((posted) => {
-    const [{ id, author, parts: length }] = posted;
-    const pieces = Array.from({ length }, (_, at) => posted.find(({ part }) => part === at)?.data);
+    const [{ id, comment: head, parts: length }] = posted;
+    const pieces = Array.from({ length }, (_, at) => posted.find(({ part }) => part === at)?.comment.data);
     const plan = pieces.includes(undefined) ? undefined : unpack(pieces.join(''), SignedPlan, 2 ** 26);
-    return plan ? [{ ...plan, id, thread, author }] : [];
+    return plan ? [{ ...plan, id, thread, head }] : [];
   });
 }

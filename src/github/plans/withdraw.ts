@@ -41,18 +41,31 @@ export const recordWithdrawal = (cluster: Cluster, plan: PostedPlan, by: string,
     supersededBy,
   );
 
+/** The cluster hears of all of them first, so that trouble with GitHub leaves none standing. */
 export async function supersede(
   { person, log }: Request,
   cluster: Cluster,
-  old: PostedPlan,
+  older: PostedPlan[],
   successor: Pick<PostedPlan, 'id' | 'thread'>,
 ) {
   // A dead webhook can block the record. The signed comments still say it.
-  await recordWithdrawal(cluster, old, person.login, successor.id).catch((error: unknown) =>
-    logFailure(log, 'Could not record a superseded plan in the cluster', error),
+  const complain = (error: unknown) => logFailure(log, 'Could not record a superseded plan in the cluster', error);
+  const records = await Promise.all(
+    older.map((old) => recordWithdrawal(cluster, old, person.login, successor.id).catch(complain)),
   );
-  if (old.thread.number === successor.thread.number) return;
-  const text = inline`Plan ${old.id} is superseded by plan ${successor.id} in ${issue(successor.thread.number)}.`;
-  const note = { key: `withdrawal:${old.id}`, id: old.id, by: person.login, supersededBy: successor.id };
-  await old.thread.post(markdown(paragraph(text)), { kind: 'withdrawal', ...note });
+  for (const [at, { id, thread }] of older.entries()) {
+    const record = records[at];
+    if (record && !record.cancelled) {
+      const sequel =
+        record.attempts.at(-1)?.outcome === 'running'
+          ? t`Its run goes on: wait for its report, or stop it with ${`/unstick cancel ${id}`}.`
+          : t`It is done.`;
+      const text = t`Plan ${id} began to run before plan ${successor.id} could supersede it. ${sequel}`;
+      await successor.thread.post(markdown(paragraph(text)), { kind: 'reply', key: `overtaken:${id}:${successor.id}` });
+    } else if (thread.number !== successor.thread.number) {
+      const text = inline`Plan ${id} is superseded by plan ${successor.id} in ${issue(successor.thread.number)}.`;
+      const note = { key: `withdrawal:${id}`, id, by: person.login, supersededBy: successor.id };
+      await thread.post(markdown(paragraph(text)), { kind: 'withdrawal', ...note });
+    }
+  }
 }

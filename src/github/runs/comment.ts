@@ -5,8 +5,8 @@ import { markdown } from '../../render/markdown.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';
 import { markdownParts } from '../../render/markdown-parts.ts';
 import type { PostedPlan } from '../plans/store.ts';
-import type { Note } from '../state/note.ts';
-import { BODY_LIMIT } from '../state/pack.ts';
+import type { RunNote } from '../state/note.ts';
+import { TEXT_LIMIT } from '../state/pack.ts';
 import type { Comment } from '../thread.ts';
 
 const keyOf = ({ id }: Attempt) => `run:${id}`;
@@ -18,11 +18,11 @@ export const isSettled = ({ note }: Comment, attempt: Attempt): boolean =>
 export function putRunComment(
   { id, thread }: PostedPlan,
   attempt: Attempt,
-  stage: Extract<Note, { kind: 'run' }>['stage'],
+  stage: RunNote['stage'],
   document: Document,
   options: MarkdownOptions,
 ): Promise<void> {
-  const [text = '', more] = markdownParts(document, BODY_LIMIT - 1000, options);
+  const [text = '', more] = markdownParts(document, TEXT_LIMIT, options);
   const cut = markdown(
     paragraph(t`The rest is too long for GitHub. ${'unstick history -o json'} has the run's record.`),
   );

@@ -1,5 +1,6 @@
 import type { Approval } from '../../model/approval.ts';
 import { unique, uniqueBy } from '../../model/collections.ts';
+import { Problem } from '../../model/problem.ts';
 import { count, t } from '../../model/text.ts';
 import { flagWords } from '../../render/choices.ts';
 import { joined, paragraph } from '../../render/document.ts';
@@ -7,6 +8,7 @@ import { markdown } from '../../render/markdown.ts';
 import { accessOf, exclusion, logins } from '../people.ts';
 import { lifetimeOf } from '../plans/standing.ts';
 import type { PostedPlan } from '../plans/store.ts';
+import { approveCommand } from '../plans/view.ts';
 import type { Request } from '../request.ts';
 import type { Note } from '../state/note.ts';
 import type { Terms } from '../terms.ts';
@@ -45,11 +47,28 @@ export async function tally(
   vote: Vote,
 ): Promise<Approval | undefined> {
   if (terms.approvals <= 1) return approvalOf(plan, [vote]);
-  const earlier = await validVotes(request, plan, terms, await votesFor(plan));
+  const cast = await votesFor(plan);
+  const own = cast.filter(({ approver }) => approver.id === vote.approver.id);
+  // Delivered late: its author has spoken again since.
+  if (own.some(({ comment }) => comment > vote.comment)) return undefined;
+  refuseNarrowing(vote, own);
+  const earlier = await validVotes(request, plan, terms, cast);
   await plan.thread.post(markdown(receipt(vote, earlier, terms.approvals)), vote);
   // Counted again after posting, so that of two people who approve at once, at least one sees both.
   const votes = await validVotes(request, plan, terms, await votesFor(plan));
   return votes.length >= terms.approvals ? approvalOf(plan, votes) : undefined;
+}
+
+/** Anyone with write access can delete a receipt, which would bring back the wider one before it. */
+function refuseNarrowing({ id, approver, consent, skip }: Vote, own: Vote[]): void {
+  const wider = own.findLast(
+    (vote) => vote.consent.some((flag) => !consent.includes(flag)) || skip.some((step) => !vote.skip.includes(step)),
+  );
+  if (!wider) return;
+  const flags = [...flagWords(wider.consent), ...(wider.skip.length ? ['--skip', wider.skip.join()] : [])];
+  throw new Problem(
+    t`${approver.login} has given a wider approval, ${[approveCommand(id), ...flags].join(' ')}, and it still stands. An approval can be repeated or widened, never narrowed. To take it back, comment ${`/unstick cancel ${id}`} and ask for a new plan.`,
+  );
 }
 
 /** Only what all of them consent to runs. Whoever counts the same votes arrives at the same id, so it runs once. */

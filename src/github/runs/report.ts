@@ -43,7 +43,7 @@ export async function report(scene: Scene, record: RunRecord, attempt: Attempt, 
   let stage: 'unsettled' | 'done' | 'not-done' = 'unsettled';
   try {
     const incident = await readIncident(request.repository, plan.incident);
-    if (incident) {
+    if (incident?.state.cluster.uid === cluster.uid) {
       const event = noteRun(
         record,
         attempt,

@@ -2,6 +2,7 @@ import type { Plan } from '../../model/plan.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
 import { count, t } from '../../model/text.ts';
 import { byUrgency, firstFew, leftoverItem } from '../../render/advice.ts';
+import { causeItem } from '../../render/diagnosis.ts';
 import {
   alert,
   bullets,
@@ -13,7 +14,6 @@ import {
   paragraph,
   section,
 } from '../../render/document.ts';
-import { causeItem } from '../../render/plan.ts';
 import { cancellation, resultView } from '../../render/run.ts';
 import { askAgain, expiry } from '../plans/standing.ts';
 import type { PostedPlan } from '../plans/store.ts';

@@ -23,7 +23,13 @@ export const Note = z.discriminatedUnion('kind', [
     skip: z.array(z.number()),
   }),
   /** A run's progress, and then its report. It is `unsettled` until the incident and any follow-up plan are written. */
-  keyed.extend({ kind: z.literal('run'), id: z.string(), stage: z.enum(['unsettled', 'done', 'not-done']) }),
+  keyed.extend({
+    kind: z.literal('run'),
+    id: z.string(),
+    stage: z.enum(['unsettled', 'done', 'not-done']),
+    /** When unstick wrote this version, which tells its own edits from other people's. */
+    at: z.string().optional(),
+  }),
   keyed.extend({
     kind: z.literal('withdrawal'),
     id: z.string(),
@@ -32,3 +38,4 @@ export const Note = z.discriminatedUnion('kind', [
   }),
 ]);
 export type Note = z.infer<typeof Note>;
+export type RunNote = Extract<Note, { kind: 'run' }>;

@@ -1,10 +1,11 @@
 import type { Consent } from '../consent.ts';
+import type { HistoryFilter } from '../history.ts';
 import { nearest } from '../nearest.ts';
 import type { TargetRequest } from '../target.ts';
 import { t } from '../text.ts';
 import { plainDashes, readLine } from './line.ts';
 import { commentCommands, consentFlags } from './table.ts';
-import { namespaceOf, parseTargets, pastedFlags, pastedTarget } from './targets.ts';
+import { historyFilter, namespaceOf, parseTargets, pastedFlags, pastedTarget } from './targets.ts';
 import { typed, usage } from './usage.ts';
 import { approvalFlags, isPlanId, planId, refuseExtra } from './values.ts';
 
@@ -16,7 +17,7 @@ export type CommentCommand =
   | { kind: 'cancel'; id?: string }
   | { kind: 'status' }
   | { kind: 'scan'; cluster?: string }
-  | { kind: 'history'; target?: TargetRequest[]; cluster?: string }
+  | ({ kind: 'history'; cluster?: string } & HistoryFilter)
   | { kind: 'help' };
 
 const verbs = ['approve', 'cancel', 'status', 'scan', 'history', 'help'] as const;
@@ -47,7 +48,7 @@ export function parseComment(body: string): CommentCommand | undefined {
       refuseExtra(rest, command);
       return { kind, id: first === undefined ? undefined : planId(first, command) };
     case 'history':
-      return { kind, target: first === undefined ? undefined : parseTargets(line), cluster };
+      return { kind, ...historyFilter(line), cluster };
     case 'scan':
       refuseExtra(line.words, command);
       return { kind, cluster };

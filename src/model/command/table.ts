@@ -82,7 +82,7 @@ export const terminalCommands = {
   history: {
     usage: 'history [TARGET]',
     summary: "List the cluster's runs, or with --repo the incidents",
-    flags: ['namespace', 'since', 'output', ...connection, 'repo', 'cluster'],
+    flags: ['namespace', 'all', 'since', 'output', ...connection, 'repo', 'cluster'],
     examples: ['history', 'history ns payments --since 30d', 'history --repo acme/platform -o json'],
   },
   backup: {
@@ -128,7 +128,7 @@ export const commentCommands = {
   history: {
     usage: 'history [TARGET]',
     summary: 'List earlier incidents',
-    flags: ['namespace', 'cluster'],
+    flags: ['namespace', 'all', 'cluster'],
     examples: [],
   },
   help: { usage: 'help', summary: 'Show these commands', flags: [], examples: [] },

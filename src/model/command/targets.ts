@@ -1,3 +1,4 @@
+import type { HistoryFilter } from '../history.ts';
 import type { TargetRequest } from '../target.ts';
 import { words as ours, t } from '../text.ts';
 import type { Line } from './line.ts';
@@ -23,7 +24,7 @@ const optional = (what: keyof typeof shapes, word?: string) => (word === undefin
 
 export const namespaceOf = (line: Line): string | undefined => optional('namespace name', line.value('namespace'));
 
-export const isNamespaceType = (type: string): boolean => /^(ns|namespaces?)$/.test(type);
+const isNamespaceType = (type: string): boolean => /^(ns|namespaces?)$/.test(type);
 
 /** Flags of `kubectl delete` and `helm uninstall`. In a pasted command they mean nothing, `--force` above all. */
 export const pastedFlags = ['force', 'grace-period', 'now', 'wait', 'ignore-not-found', 'timeout', 'purge'];
@@ -49,6 +50,10 @@ export function parseTargets(line: Line): TargetRequest[] {
   if (stray) throw usage(t`${`--${stray}`} is only for a release, as in ${'helm web -n shop'}.`);
   return requests;
 }
+
+/** For `history`, `-n` needs no target beside it. */
+export const historyFilter = (line: Line): HistoryFilter =>
+  line.words.length ? { target: parseTargets(line) } : { namespace: namespaceOf(line) };
 
 /** `TYPE NAME…`, `TYPE,TYPE` or `TYPE/NAME…`, as each type with its names. */
 function namedTypes([first, ...rest]: string[]): [string, string[]][] {

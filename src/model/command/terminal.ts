@@ -1,15 +1,14 @@
 import type { Consent } from '../consent.ts';
-import { parseDuration } from '../duration.ts';
+import type { HistoryFilter } from '../history.ts';
 import { nearest } from '../nearest.ts';
 import type { TargetRequest } from '../target.ts';
 import { t } from '../text.ts';
-import { type Line, plainDashes, readLine } from './line.ts';
-import { type FlagName, type TerminalCommandName, terminalCommands } from './table.ts';
-import { parseTargets, pastedFlags, pastedTarget } from './targets.ts';
+import { plainDashes, readLine } from './line.ts';
+import { type TerminalCommandName, terminalCommands } from './table.ts';
+import { historyFilter, parseTargets, pastedFlags, pastedTarget } from './targets.ts';
+import { duration, type Output, output, repository, since } from './terminal-values.ts';
 import { typed, usage } from './usage.ts';
 import { approvalFlags, planId, refuseExtra } from './values.ts';
-
-export type Output = 'text' | 'json' | 'markdown';
 
 /** Which cluster, and by which rules. Durations here and below are milliseconds. */
 export interface Connection {
@@ -33,12 +32,12 @@ export type TerminalCommand =
   | ({ kind: 'scan'; output: Output; openIssues: boolean; repo?: string; cluster?: string } & Connection)
   | ({
       kind: 'history';
-      target?: TargetRequest[];
       since?: Date;
       output: Output;
       repo?: string;
       cluster?: string;
-    } & Connection)
+    } & HistoryFilter &
+      Connection)
   | ({ kind: 'backup'; id: string } & Connection)
   | { kind: 'init'; readOnly: boolean; rbac: boolean }
   | ({ kind: 'doctor'; fix: boolean; readOnly: boolean; cluster?: string } & Connection)
@@ -82,10 +81,15 @@ export function parseArguments(argv: string[]): TerminalCommand {
         throw usage(t`These two go together: ${'unstick scan --open-issues --repo OWNER/NAME'}.`);
       }
       return { kind, output: output(line), openIssues: line.on('open-issues'), ...repository(line), ...connection };
-    case 'history': {
-      const target = word === undefined && !line.value('namespace') ? undefined : parseTargets(line);
-      return { kind, target, since: since(line), output: output(line), ...repository(line), ...connection };
-    }
+    case 'history':
+      return {
+        kind,
+        ...historyFilter(line),
+        since: since(line),
+        output: output(line),
+        ...repository(line),
+        ...connection,
+      };
     case 'backup':
       return { kind, id: planId(word, command), ...connection };
     case 'init':
@@ -121,45 +125,4 @@ function named(word: string, rest: string[]): TerminalCommandName {
   const meant = near ? [near, ...rest] : isTarget && ['plan', word, ...rest];
   const next = meant ? t`Did you mean ${typed(['unstick', ...meant].join(' '))}?` : t`See ${'unstick --help'}.`;
   throw usage(t`${typed(word) || '""'} is not a command. ${next}`);
-}
-
-function output(line: Line): Output {
-  const value = line.value('output')?.toLowerCase() ?? 'text';
-  if (value === 'text' || value === 'json' || value === 'markdown') return value;
-  throw usage(t`${typed(value)} is not a format. Use ${'-o text'}, ${'-o json'} or ${'-o markdown'}.`);
-}
-
-function duration(line: Line, flag: FlagName): number | undefined {
-  const value = line.value(flag);
-  if (value === undefined) return undefined;
-  const milliseconds = parseDuration(value);
-  if (milliseconds !== undefined) return milliseconds;
-  throw usage(t`${`--${flag}`} takes a duration such as ${'30s'}, ${'5m'} or ${'1h'}, not ${typed(value)}.`);
-}
-
-function since(line: Line): Date | undefined {
-  const value = line.value('since');
-  if (value === undefined) return undefined;
-  const ago = parseDuration(value);
-  const date = new Date(ago === undefined ? value : Date.now() - ago);
-  // Date reads almost anything, and rolls 30 February over into March.
-  const day = /^\d{4}-\d\d-\d\d/.exec(value)?.[0];
-  const real = ago !== undefined || (day && new Date(day).toJSON()?.startsWith(day));
-  if (real && date.toJSON()) return date;
-  throw usage(t`${'--since'} takes a date such as ${'2026-03-01'} or an age such as ${'7d'}, not ${typed(value)}.`);
-}
-
-/** With a repository the cluster comes from UNSTICK_CONFIG, and without one from the kubeconfig. */
-function repository(line: Line): { repo?: string; cluster?: string } {
-  const [repo, cluster] = [line.value('repo'), line.value('cluster')];
-  if (repo === undefined) {
-    if (cluster) throw usage(t`${'--cluster'} goes with ${'--repo'}. For your own kubeconfig, use ${'--context'}.`);
-    return {};
-  }
-  if (!/^\w[\w-]*\/(?!\.\.?$)[\w.-]+$/.test(repo)) {
-    throw usage(t`${typed(repo)} is not a repository. Write it as ${'--repo OWNER/NAME'}.`);
-  }
-  const own = (['kubeconfig', 'context', 'stuck-after'] as const).find((flag) => line.value(flag));
-  if (own) throw usage(t`${`--${own}`} does not go with ${'--repo'}. Choose a cluster with ${'--cluster NAME'}.`);
-  return { repo, cluster };
 }

@@ -1,0 +1,32 @@
+import type { Cause, TargetStatus } from '../model/plan.ts';
+import { type Text, t } from '../model/text.ts';
+import { bullets, code, type Item, inline, strong } from './document.ts';
+import { between } from './time.ts';
+
+// How a target stands and why, in the same words in plans, scans, reports and incidents.
+
+export function state({ state, since, target }: TargetStatus, now: string): Text {
+  switch (state) {
+    case 'deleting': {
+      const doing = target.kind === 'release' ? t`uninstalling` : t`Terminating`;
+      return since ? t`${doing} for ${between(since, now)}` : doing;
+    }
+    case 'live':
+      return t`not being deleted`;
+    case 'stranded':
+      return t`gone, with objects stranded`;
+    case 'replaced':
+      return t`gone, and a new one has its name`;
+    case 'gone':
+      return t`gone`;
+    case 'unlocked':
+      return t`not locked`;
+  }
+}
+
+export function causeItem({ summary, evidence, advice }: Omit<Cause, 'targets'>, withEvidence: boolean): Item {
+  const better = advice
+    ? [{ text: inline`${strong(t`Try first:`)} ${advice.text}`, blocks: code(advice.commands) }]
+    : [];
+  return { text: summary, blocks: bullets([...(withEvidence ? evidence : []), ...better]) };
+}
