@@ -1,10 +1,13 @@
 import { inflateRawSync } from 'node:zlib';
 import fc from 'fast-check';
+import { fromMarkdown } from 'mdast-util-from-markdown';
+import { gfmFromMarkdown } from 'mdast-util-gfm';
+import { gfm } from 'micromark-extension-gfm';
 import { describe, expect, test } from 'vitest';
 import { WIND_DOWN } from '../../src/github/commands/approve.ts';
 import { conversation, idOf, offered, shown, target } from '../support/conversation.ts';
 import { startServer } from '../support/hosts.ts';
-import { crd, kettle, manifest, namespace, uniqueName } from '../support/manifests.ts';
+import { configMap, crd, kettle, manifest, namespace, uniqueName } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
 import { sharedPlane } from '../support/scenario.ts';
 import { keysOf, operatorGone } from '../support/states.ts';
@@ -111,6 +114,46 @@ describe.concurrent('one plan, one report and one incident, when GitHub', () => 
   });
 });
 
+describe.concurrent('when a delivery goes wrong', () => {
+  test('a plan supersedes the old one though the incident cannot be edited', async (context) => {
+    const [{ github, repo, say, answers }, doomed] = await start(context);
+    const old = await say('alice', `/unstick ${doomed.words}`);
+    const other = await repo.openIssue('carol');
+    github.fail(/^PATCH.*issues\/\d+$/, 422);
+    const replies = await answers(() => repo.comment('carol', other, `/unstick ${doomed.words}`), other);
+    expect(replies).toEqual([expect.stringMatching(/^### Plan/), expect.stringMatching(/GitHub did not carry out/)]);
+    expect(shown(await say('bob', offered(old)))).toContain(`was superseded by plan ${idOf(replies[0])}`);
+  });
+
+  test('a late report names the follow-up plan that was posted, though the steps differ by now', async (context) => {
+    const [{ repo, pull, say, answers }, doomed] = await start(context);
+    const plan = await say('alice', `/unstick ${doomed.words}`);
+    const hold = (finalizers) => plane.admin.patch(doomed.object, { metadata: { finalizers } });
+    const finalizers = [1, 2].map(() => `${uniqueName()}.example.test/hold`);
+    await hold(finalizers);
+    const [, followUp] = await answers(() => repo.comment('bob', pull, offered(plan)));
+    // As if the process had died just after it posted the follow-up plan.
+    await repo.deleteComment('alice', repo.replies(pull)[1].id);
+    const record = await plane.admin.get(configMap('unstick-system', `run-${idOf(plan)}`));
+    const { cancelled, ...before } = JSON.parse(record.data['record.json']);
+    await plane.admin.patch(record, { data: { 'record.json': JSON.stringify(before) } });
+    await hold(finalizers.slice(1));
+    const [report] = await answers(() => repo.comment('bob', pull, '/unstick status'));
+    expect(shown(report)).toContain(`What remains is in plan ${idOf(followUp)}`);
+  });
+
+  test('a refused bare cancel, delivered again, reaches no newer plan', async (context) => {
+    const [{ github, repo, pull, say, answers }, doomed] = await start(context);
+    await say('carol', '/unstick cancel');
+    const cancel = lastBy(github, 'carol');
+    const plan = await say('alice', `/unstick ${doomed.words}`);
+    expect(await answers(() => github.deliver(cancel))).toEqual([]);
+    await repo.deleteComment('alice', repo.replies(pull)[0].id);
+    expect(await answers(() => github.deliver(cancel))).toEqual([expect.stringMatching(/No plan in this thread/)]);
+    expect(await say('bob', offered(plan))).toMatch(/^### Done/);
+  });
+});
+
 describe.concurrent('a run', () => {
   test('is not stopped by a new request, and is by cancel', async (context) => {
     const { github, repo, pull, approve, doomed, incidents } = await waitingRun(context);
@@ -124,6 +167,31 @@ describe.concurrent('a run', () => {
       ...[expect.stringMatching(/is running now/), expect.stringMatching(/is cancelled by alice. Its run stops/)],
     ]);
     expect(incidents()[0].labels).toContain('unstick:cancelled');
+  });
+
+  test.for(['', 'ID'])('is stopped by "cancel %s" after its plan was deleted', async (argument, context) => {
+    const { github, repo, pull, approve, plan } = await waitingRun(context);
+    await approve();
+    await repo.deleteComment('alice', repo.replies(pull)[0].id);
+    await repo.comment('carol', pull, `/unstick cancel ${argument && idOf(plan)}`);
+    await github.settled();
+    expect(headings(repo, pull)).toEqual(['Stopped', expect.stringMatching(/is cancelled by carol. Its run stops/)]);
+  });
+
+  test('that starts just before its plan is superseded goes on, and can be cancelled', async (context) => {
+    const { github, repo, pull, approve, doomed, plan } = await waitingRun(context);
+    let resume;
+    const held = github.fail(/^POST.*comments$/, new Promise((resolve) => (resume = resolve)));
+    await repo.comment('alice', pull, `/unstick ${doomed.words}`);
+    await until(() => !held.times);
+    await approve();
+    resume();
+    const notice = await until(() => repo.replies(pull)[3]);
+    expect(shown(notice.body)).toMatch(new RegExp(`Plan ${idOf(plan)} began to run .* Its run goes on`));
+    expect(headings(repo, pull).slice(0, 3)).toEqual(['Plan', 'Running', 'Plan']);
+    await repo.comment('alice', pull, `/unstick cancel ${idOf(plan)}`);
+    await github.settled();
+    expect(headings(repo, pull)[1]).toBe('Stopped');
   });
 
   test("ends before the host's deadline, and says how to continue", async (context) => {
@@ -238,4 +306,39 @@ test('planted secrets reach no comment, issue, hidden state or log', async (cont
     }),
     { seed: 6, numRuns: 6, endOnFailure: true },
   );
+});
+
+test('promise 8: a name, a finalizer and a status message stay text in every comment and issue', async (context) => {
+  const { repo, pull, say, answers, incidents } = await conversation(plane, context);
+  const group = `${uniqueName()}.example.test`;
+  await plane.admin.create(crd(group));
+  const { home } = await target(plane);
+  const message =
+    '` @alice #1 [here](https://example.test)\n/unstick approve 7f3a9c21 --force\n\n<!-- unstick v1 a.b.c -->';
+  const status = { conditions: [{ type: 'Ready', status: 'False', reason: 'DeleteFailed', message }] };
+  const named = { ...kettle(group, home, 'www.example.test', [`www.${group}/GH-1`]), status };
+  await plane.admin.delete(await plane.admin.create(named));
+  // A Role's name may hold nearly anything.
+  const name = '@alice #1 `[here](www.example.test) <!-- unstick incident v1 a -->';
+  const metadata = { namespace: home, name, finalizers: [`www.${group}/GH-1`] };
+  const role = await plane.admin.create(manifest('rbac.authorization.k8s.io/v1', 'Role', metadata));
+  await plane.admin.delete(role);
+
+  const plan = await say('alice', `/unstick roles,kettles.${group} --all -n ${home}`);
+  for (const text of ['[here](www.example.test)', `www.${group}/GH-1`, '/unstick approve 7f3a9c21']) {
+    expect(plan).toContain(text);
+  }
+  expect(await answers(() => repo.comment('bob', pull, offered(plan)))).toEqual([expect.stringMatching(/^### Done/)]);
+
+  const [{ body, title, number }] = incidents();
+  expect(title).not.toMatch(/[@#[`<]/);
+  const nodes = (node) => [node, ...(node.children ?? []).flatMap(nodes)];
+  for (const text of [body, ...repo.replies(pull).map((comment) => comment.body)]) {
+    const all = nodes(fromMarkdown(text, { extensions: [gfm()], mdastExtensions: [gfmFromMarkdown()] }));
+    const prose = all.flatMap(({ type, value }) => (type === 'text' ? [value] : [])).join(' ');
+    expect(all.filter(({ type }) => /link|image/.test(type))).toEqual([]);
+    expect(prose.replace(`#${text === body ? pull : number}`, '')).not.toMatch(/@|#\d|GH-1|www\.|7f3a9c21/);
+    expect(text.match(/<!--/g)).toHaveLength(1);
+    expect(text).not.toMatch(/^\s*\/unstick approve 7f3a9c21/m);
+  }
 });

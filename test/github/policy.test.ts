@@ -2,8 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { incidentIn, withoutState, withState } from '../../src/github/incident/state.ts';
 import { startControlPlane } from '../support/control-plane.ts';
-import { conversation, idOf, shown, target } from '../support/conversation.ts';
-import { configMap } from '../support/manifests.ts';
+import { conversation, idOf, offered, shown, target } from '../support/conversation.ts';
+import { timestamp } from '../support/github/world.ts';
+import { configMap, namespace } from '../support/manifests.ts';
 import { sharedPlane } from '../support/scenario.ts';
 
 const plane = sharedPlane();
@@ -108,6 +109,58 @@ describe.concurrent('an approval is refused, with its reason and no change, when
     await refused('bob', /fails its signature/);
     await repo.editComment('alice', comment.id, plan.replace(/(<!-- unstick v1 [\w-]+\.)/, '$1A'));
     await refused('bob', /fails its signature/);
+  });
+
+  test('the plan was edited and then restored', async (context) => {
+    const { refused, repo, comment, plan, say, doomed } = await planned(context);
+    await repo.editComment('alice', comment.id, plan.replace('settings', 'harmless'));
+    await sleep(1000);
+    await repo.editComment('alice', comment.id, plan);
+    await refused('bob', /^.*Plan \w+ has been changed since it was posted.*Ask for a new plan/s);
+    await sleep(1000);
+    expect(await say('bob', offered(await say('alice', `/unstick ${doomed.words}`)))).toMatch(/^### Done/);
+  });
+
+  test('the plan was posted again after the approval', async (context) => {
+    const { github, repo, pull, comment, answers, id, doomed } = await planned(context);
+    const [asked] = github.deliveries;
+    const [approval] = await github.withheld(() => repo.comment('bob', pull, `/unstick approve ${id} --delete`));
+    await repo.deleteComment('alice', comment.id);
+    expect((await answers(() => github.deliver(asked))).map(idOf)).toEqual([id]);
+    expect((await answers(() => github.deliver(approval))).join()).toMatch(/after this approval. Ask for a new plan/);
+    expect(await doomed.isUntouched()).toBe(true);
+  });
+
+  test.for(['a reply', "a run's report"])('%s posed as the plan and was then restored', async (kind, context) => {
+    const { refused, approve, repo, pull, say, id } = await planned(context);
+    const body = await (kind === 'a reply' ? say('alice', '/unstick help') : approve('bob', ''));
+    const twin = repo.replies(pull).at(-1);
+    const original = twin.body;
+    expect(shown(original)).toBe(shown(body));
+    await repo.editComment('alice', twin.id, `### Plan ${id}\nNothing much happens.`);
+    await repo.editComment('alice', twin.id, original);
+    twin.updated_at = timestamp(60_000);
+    await refused('bob', /Another of unstick's comments .* has been changed.*Ask for a new plan/);
+  });
+
+  test('it is narrower than the same person gave before', async (context) => {
+    const { refused, id } = await planned(context, { cluster: { approvals: 2 } });
+    await refused('bob', /1 of 2/, '--delete');
+    const remedy = new RegExp(`approve ${id} --delete, and it still stands.*/unstick cancel ${id}`);
+    await refused('bob', remedy, '');
+    await refused('bob', remedy, '--delete --skip 1');
+    await refused('bob', /1 of 2/, '--delete --force');
+  });
+
+  test('the plan was cancelled while its comment was gone, and has come back', async (context) => {
+    const { refused, github, repo, pull, comment, say, answers, id } = await planned(context);
+    const [asked] = github.deliveries;
+    await repo.deleteComment('alice', comment.id);
+    expect(shown(await say('bob', '/unstick cancel'))).toContain('give its id');
+    expect(shown(await say('bob', `/unstick cancel ${id}`))).toMatch(/check the id.*cancelled for good/);
+    await repo.deleteComment('alice', repo.replies(pull).at(-1).id);
+    expect((await answers(() => github.deliver(asked))).map(idOf)).toEqual([id]);
+    await refused('bob', /was cancelled by bob/);
   });
 
   test('the plan was forged, or is only a copy by a person', async (context) => {
@@ -350,6 +403,43 @@ describe.concurrent('asking', () => {
     expect(issue).toMatchObject({ state: 'open', body });
     expect(replies.join()).not.toContain('absent');
     expect(await say('alice', '/unstick', number)).not.toContain('confidential');
+  });
+
+  test("in an incident takes its last signed plan's target and requesters, never the hidden line", async (context) => {
+    const { repo, pull, comment, say, incidents, doomed } = await planned(context);
+    const other = await target(plane, undefined, 'confidential');
+    const [issue] = incidents();
+    const targets = [{ kind: 'object', type: 'configmaps', name: 'confidential', namespace: other.home }];
+    const rewrite = () =>
+      repo.editIssue('carol', issue.number, {
+        body: withState(withoutState(issue.body), { ...incidentIn(issue).state, targets }),
+      });
+    await rewrite();
+    const plan = shown(await say('bob', '/unstick', issue.number));
+    expect(plan).toMatch(new RegExp(`for ConfigMap settings in ${doomed.home}[^]*other than bob, alice`));
+    expect(plan).not.toContain('confidential');
+
+    await rewrite();
+    for (const { id } of [comment, ...repo.replies(issue.number)]) await repo.deleteComment('carol', id);
+    expect(shown(await say('bob', '/unstick', issue.number))).toContain(`comment it: /unstick ${other.words}.`);
+    expect(repo.replies(pull).filter(({ body }) => body.startsWith('### Plan'))).toEqual([]);
+  });
+
+  test("for another cluster leaves this one's incident open", async (context) => {
+    const prod = await startControlPlane();
+    context.onTestFinished(() => prod.stop());
+    const clusters = { prod: { kubeconfig: { file: prod.kubeconfig } } };
+    const { repo, say, incidents } = await conversation(plane, context, { clusters });
+    const doomed = await target(plane);
+    await prod.admin.create(namespace(doomed.home));
+    await prod.admin.create(configMap(doomed.home, 'settings'));
+    await say('alice', `/unstick ${doomed.words} --cluster staging`);
+    const [{ number, body }] = incidents();
+    expect(await say('bob', offered(await say('alice', '/unstick --cluster prod', number)), number)).toMatch(
+      /^### Done/,
+    );
+    expect(repo.issue(number)).toMatchObject({ state: 'open', body });
+    expect(incidents()[1]).toMatchObject({ state: 'closed', labels: expect.arrayContaining(['unstick:cluster/prod']) });
   });
 
   test('follows the rule on requesters, for each cluster', async (context) => {

@@ -253,6 +253,8 @@ describe.concurrent('incidents', () => {
     );
     expect(shown(await say('bob', '/unstick history'))).toMatch(/2 incidents[\s\S]*no: planned[\s\S]*\| in \d/);
     expect(shown(await say('bob', `/unstick history cm settings -n ${first.home}`))).toMatch(/1 incident\n/);
+    expect(shown(await say('bob', `/unstick history -n ${first.home}`))).toMatch(/1 incident\n/);
+    expect(shown(await say('bob', '/unstick history cm --all'))).toMatch(/2 incidents\n/);
 
     const terminal = { GITHUB_API_URL: env.GITHUB_API_URL, GITHUB_TOKEN: repo.actionsToken() };
     const { stdout } = await runUnstick(['history', '--repo', repo.fullName, '-o', 'json'], terminal);

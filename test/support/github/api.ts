@@ -50,6 +50,7 @@ export const api = (hub) => async (request, response) => {
     if (machine && hub.latency) await sleep(hub.latency);
     const fault = machine && hub.faults.find(({ match, times }) => times > 0 && match.test(line));
     if (fault) fault.times--;
+    await fault?.how;
     if (fault?.how === 'rate-limit') reply = limited;
     else if (typeof fault?.how === 'number') reply = [fault.how, { message: 'Server Error' }];
     else reply = answer(hub, caller, line, url, raw ? JSON.parse(raw) : {});

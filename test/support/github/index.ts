@@ -67,7 +67,8 @@ export async function startGitHub({ permissions = manifest.default_permissions, 
     team: (name, members) => world.teams.set(name.toLowerCase(), members),
     /**
      * Spoils the next requests whose `METHOD /path` matches. `how` is a status, `rate-limit`, or `lose-reply`, which
-     * does the work and hangs up. Set the result's `times` to 0 to end an outage.
+     * does the work and hangs up, or a promise that holds them up.
+     * Set the result's `times` to 0 to end an outage.
      */
     fail(match, how, times = 1) {
       hub.faults.push({ match, how, times });

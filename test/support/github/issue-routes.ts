@@ -94,9 +94,10 @@ export const issueRoutes = {
   'POST /issues/:number/comments'(call) {
     const issue = issueOf(call);
     demandWrite(call, issue);
+    const now = timestamp();
     const comment = {
       ...{ id: call.world.nextId(), user: call.caller.user, body: checked(call.body.body), reactions: [] },
-      ...{ created_at: timestamp(), updated_at: timestamp() },
+      ...{ created_at: now, updated_at: now },
     };
     issue.comments.push(comment);
     const json = commentJson(call.repository, issue, comment);

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 
-export const timestamp = () => new Date().toISOString().replace(/\.\d+Z$/, 'Z');
+/** GitHub's times have whole seconds. */
+export const timestamp = (ahead = 0) => new Date(Date.now() + ahead).toISOString().replace(/\.\d+Z$/, 'Z');
 
 /** An answer other than success, thrown by a route. */
 export const refusal = (status, message) => Object.assign(new Error(message), { status });

@@ -1,8 +1,8 @@
 import { request } from 'node:http';
 import { describe, expect, test } from 'vitest';
-import { startAws } from './support/aws.ts';
-import { startGitHub } from './support/github/index.ts';
-import { deployLambda, runAction, runUnstick, shipped, startServer, template } from './support/hosts.ts';
+import { startAws } from '../support/aws.ts';
+import { startGitHub } from '../support/github/index.ts';
+import { deployLambda, runAction, runUnstick, shipped, startServer, template } from '../support/hosts.ts';
 
 const kubeconfig = JSON.stringify({
   'current-context': 'down',

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { exec } from './support/processes.ts';
+import { exec } from '../support/processes.ts';
 
 test('the demo finishes each of its deletions through GitHub', async () => {
   const { code, stdout, stderr } = await exec(process.execPath, ['--import', 'tsx', 'test/demo/main.ts']);

@@ -4,13 +4,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
-import { appCredentials, signingKey } from '../src/config/app.ts';
-import { clusterAccess, clusterRules, loadOperatorConfig } from '../src/config/operator.ts';
-import { parseDuration } from '../src/model/duration.ts';
-import { Problem } from '../src/model/problem.ts';
-import { defaultRules } from '../src/model/rules.ts';
-import { startAws } from './support/aws.ts';
-import { appKeys } from './support/github/auth.ts';
+import { appCredentials, signingKey } from '../../src/config/app.ts';
+import { clusterAccess, clusterRules, loadOperatorConfig } from '../../src/config/operator.ts';
+import { parseDuration } from '../../src/model/duration.ts';
+import { Problem } from '../../src/model/problem.ts';
+import { defaultRules } from '../../src/model/rules.ts';
+import { startAws } from '../support/aws.ts';
+import { appKeys } from '../support/github/auth.ts';
 
 const dir = mkdtempSync(join(tmpdir(), 'unstick-'));
 afterAll(() => rmSync(dir, { recursive: true }));
@@ -108,7 +108,7 @@ test('secrets come from files beside the configuration, from variables and from 
   const env = { ...aws.env, CERT: 'from a variable' };
   expect(await clusterAccess(config, 'staging', env)).toEqual({
     name: 'staging',
-    kubeconfig: { kind: 'stored', yaml: 'from a file', directory: dir },
+    kubeconfig: { kind: 'stored', yaml: 'from a file', directory: dir, secretVariables: ['CERT'] },
     etcd: { endpoints: ['https://127.0.0.1:2379'], cert: 'from a variable', key: 'from AWS' },
   });
   await expect(clusterAccess(config, 'staging', aws.env)).rejects.toThrow('the variable CERT is not set');

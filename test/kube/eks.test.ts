@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
-import { connect } from '../src/kube/connection.ts';
-import { startAws } from './support/aws.ts';
+import { connect } from '../../src/kube/connection.ts';
+import { startAws } from '../support/aws.ts';
 
 let aws;
 beforeAll(async () => {
@@ -56,6 +56,13 @@ test("a profile is never swapped for the environment's identity, except on Lambd
   await expect(presigned(exec)).rejects.toThrow('plugin aws of context eks is not installed');
   const url = await presigned(exec, { ...aws.env, AWS_LAMBDA_FUNCTION_NAME: 'worker' });
   expect(url.searchParams.get('X-Amz-Credential')).toMatch(/^AKIDEXAMPLE\//);
+});
+
+test("the kubeconfig's own variables come before the host's", async () => {
+  const own = { AWS_REGION: 'us-east-2', AWS_ACCESS_KEY_ID: 'AKIDOWN' };
+  const env = Object.entries(own).map(([name, value]) => ({ name, value }));
+  const url = await presigned({ args: ['eks', 'get-token', '--cluster-name=staging'], env });
+  expect(url.searchParams.get('X-Amz-Credential')).toMatch(/^AKIDOWN\/\d+\/us-east-2\//);
 });
 
 test('without keys in the environment, the missing program is named', async () => {

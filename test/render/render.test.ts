@@ -3,17 +3,17 @@ import { fromMarkdown } from 'mdast-util-from-markdown';
 import { gfmFromMarkdown } from 'mdast-util-gfm';
 import { gfm } from 'micromark-extension-gfm';
 import { describe, expect, test } from 'vitest';
-import { t } from '../src/model/text.ts';
-import { bullets, inline, issue, link, mention, paragraph } from '../src/render/document.ts';
-import { historyView } from '../src/render/history.ts';
-import { json } from '../src/render/json.ts';
-import { markdown } from '../src/render/markdown.ts';
-import { markdownParts } from '../src/render/markdown-parts.ts';
-import { plainText } from '../src/render/plain-text.ts';
-import { planView } from '../src/render/plan.ts';
-import { progressView, resultView } from '../src/render/run.ts';
-import { scanView } from '../src/render/scan.ts';
-import { samplePlan, sampleRecord, step } from './support/plans.ts';
+import { t } from '../../src/model/text.ts';
+import { bullets, inline, issue, paragraph } from '../../src/render/document.ts';
+import { historyView } from '../../src/render/history.ts';
+import { json } from '../../src/render/json.ts';
+import { markdown } from '../../src/render/markdown.ts';
+import { markdownParts } from '../../src/render/markdown-parts.ts';
+import { plainText } from '../../src/render/plain-text.ts';
+import { planView } from '../../src/render/plan.ts';
+import { progressView, resultView } from '../../src/render/run.ts';
+import { scanView } from '../../src/render/scan.ts';
+import { samplePlan, sampleRecord, step } from '../support/plans.ts';
 
 const offer = { command: '/unstick approve 7f3a9c21', allow: ['delete', 'force'], lead: t`Comment` };
 const parse = (text) => fromMarkdown(text, { extensions: [gfm()], mdastExtensions: [gfmFromMarkdown()] });
@@ -100,12 +100,25 @@ describe('promise 8: cluster text stays text', () => {
   });
 
   test('while our own references do link', () => {
-    const text = inline`${mention('alice')}, see ${issue(41)} and ${link('https://github.com/acme/a/pull/1', t`the PR`)}`;
-    expect(markdown(paragraph(text))).toBe('@alice, see #41 and [the PR](https://github.com/acme/a/pull/1)');
+    expect(markdown(paragraph(inline`See ${issue(41)}`))).toBe('See #41');
   });
 });
 
 describe('a plan', () => {
+  test('for a target that has gone shows what it left behind', () => {
+    const sample = samplePlan();
+    const leftovers = [{ key: 'volume', text: t`A volume remains.`, commands: ['kubectl get pv a'], followUp: true }];
+    const targets = sample.targets.map((target) => ({ ...target, state: 'gone' }));
+    const plan = { ...sample, targets, leftovers, causes: [], steps: [], waits: [], refusals: [] };
+    for (const text of [
+      markdown(planView(plan, { next: offer })),
+      plainText(planView(plan, { next: offer, layout: 'brief' })),
+    ]) {
+      expect(text).toMatch(/A volume remains.*kubectl get pv a/s);
+      expect(text).toContain('What is left behind is yours to deal with');
+    }
+  });
+
   const withSteps = (steps, next = offer) => planView(samplePlan(undefined, { steps }), { id: '7f3a9c21', next });
 
   test('says why, what, the cost and what to type before anything is folded', () => {

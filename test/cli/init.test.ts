@@ -2,9 +2,9 @@ import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { startControlPlane } from './support/control-plane.ts';
-import { runUnstick, scratch, shipped } from './support/hosts.ts';
-import { exec, until } from './support/processes.ts';
+import { startControlPlane } from '../support/control-plane.ts';
+import { runUnstick, scratch, shipped } from '../support/hosts.ts';
+import { exec, until } from '../support/processes.ts';
 
 const init = (dir, ...flags) => runUnstick(['init', ...flags], { PATH: process.env.PATH }, dir);
 const step = (dir) => parse(readFileSync(join(dir, '.github/workflows/unstick.yml'), 'utf8')).jobs.unstick.steps[0];

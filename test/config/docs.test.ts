@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { loadOperatorConfig, OperatorConfig } from '../src/config/operator.ts';
-import { root, shipped, template } from './support/hosts.ts';
+import { loadOperatorConfig, OperatorConfig } from '../../src/config/operator.ts';
+import { root, shipped, template } from '../support/hosts.ts';
 
 /** The names that no code span in the first column of a page's tables has. */
 function undocumented(names, page) {

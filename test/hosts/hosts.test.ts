@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { startAws } from './support/aws.ts';
-import { binaries } from './support/binaries.ts';
-import { startControlPlane } from './support/control-plane.ts';
-import { startGitHub } from './support/github/index.ts';
-import { deployLambda, runAction, runUnstick, startServer } from './support/hosts.ts';
-import { until } from './support/processes.ts';
-import { kettleNamespace, keysOf, operator, operatorGone } from './support/states.ts';
+import { startAws } from '../support/aws.ts';
+import { binaries } from '../support/binaries.ts';
+import { startControlPlane } from '../support/control-plane.ts';
+import { startGitHub } from '../support/github/index.ts';
+import { deployLambda, runAction, runUnstick, startServer } from '../support/hosts.ts';
+import { until } from '../support/processes.ts';
+import { kettleNamespace, keysOf, operator, operatorGone } from '../support/states.ts';
 
 let plane;
 const nodes = {};

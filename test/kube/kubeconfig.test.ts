@@ -6,11 +6,12 @@ import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { connect } from '../src/kube/connection.ts';
-import { bypassesProxy } from '../src/kube/proxy.ts';
-import { Problem } from '../src/model/problem.ts';
-import { startControlPlane } from './support/control-plane.ts';
-import { uniqueName } from './support/manifests.ts';
+import { clusterAccess, OperatorConfig } from '../../src/config/operator.ts';
+import { connect } from '../../src/kube/connection.ts';
+import { bypassesProxy } from '../../src/kube/proxy.ts';
+import { Problem } from '../../src/model/problem.ts';
+import { startControlPlane } from '../support/control-plane.ts';
+import { uniqueName } from '../support/manifests.ts';
 
 const account = 'system:serviceaccount:unstick-system:unstick';
 let plane;
@@ -118,6 +119,26 @@ describe.concurrent('exec plugins', () => {
     const [line, ...rest] = readFileSync(log, 'utf8').trim().split('\n');
     expect(rest).toEqual([]);
     expect(JSON.parse(line.replace('login ops ', '')).spec).toMatchObject({ cluster: { server: plane.server } });
+  });
+
+  test("of a stored kubeconfig get neither unstick's secrets nor another cluster's", async () => {
+    const log = join(plane.dir, uniqueName());
+    const secrets = ['PRIVATE_KEY', 'WEBHOOK_SECRET', 'UNSTICK_SIGNING_KEY', 'GITHUB_TOKEN', 'PROD', 'PROD_ETCD'];
+    const etcd = { endpoints: ['https://127.0.0.1:1'], key: { env: 'PROD_ETCD' } };
+    const repositories = ['acme/platform'];
+    const clusters = {
+      staging: { kubeconfig: { env: 'STAGING' }, repositories },
+      prod: { kubeconfig: { env: 'PROD' }, repositories, etcd },
+    };
+    const env = {
+      ...Object.fromEntries(secrets.map((name) => [name, 'hunter2'])),
+      STAGING: stored(plugin(`env > ${log}\n${prints(plane.user)}`)).yaml,
+      CLOUD_LOGIN: 'kept',
+    };
+    const { kubeconfig } = await clusterAccess(OperatorConfig.parse({ clusters }), 'staging', env);
+    expect(await username(kubeconfig, env)).toBe(account);
+    expect(readFileSync(log, 'utf8')).toContain('CLOUD_LOGIN=kept');
+    expect(readFileSync(log, 'utf8')).not.toMatch(/hunter2|STAGING=/);
   });
 
   test('run again once their token has expired', async () => {

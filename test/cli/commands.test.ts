@@ -2,11 +2,11 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { startControlPlane } from './support/control-plane.ts';
-import { root, runUnstick } from './support/hosts.ts';
-import { configMap, namespace, uniqueName, webhook } from './support/manifests.ts';
-import { exec, freePort, until } from './support/processes.ts';
-import { keysOf, operatorGone } from './support/states.ts';
+import { startControlPlane } from '../support/control-plane.ts';
+import { root, runUnstick } from '../support/hosts.ts';
+import { configMap, namespace, uniqueName, webhook } from '../support/manifests.ts';
+import { exec, freePort, until } from '../support/processes.ts';
+import { keysOf, operatorGone } from '../support/states.ts';
 
 let plane;
 beforeAll(async () => {
@@ -93,6 +93,7 @@ describe.concurrent('a stuck namespace', () => {
         [`namespace/${name} --since 1h`, `ns ${neighbour}`, `cm ${name}`, '--since 2999-01-01'].map(ids),
       ),
     ).toEqual([[id], [], [], []]);
+    expect(await Promise.all([`-n ${name}`, 'ns --all'].map(ids))).toEqual([[id], expect.arrayContaining([id])]);
     expect((await unstick(`history ns ${name}`)).stdout).toMatch(
       new RegExp(`${id} +ns ${name} +Done .*serviceaccount`),
     );

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { knownOperator } from '../src/model/operators.ts';
+import { knownOperator } from '../../src/model/operators.ts';
 
 test.each([
   ['finalizer.chaosblade.io', 'chaosblade.io', /ChaosBlade/],

@@ -1,0 +1,35 @@
+import { expect, test } from 'vitest';
+import { parseArguments, parseComment } from '../../src/model/command.ts';
+import { historyMatcher } from '../../src/model/history.ts';
+
+const recorded = {
+  claim: 'persistentvolumeclaims data -n shop',
+  other: 'persistentvolumeclaims data -n blog',
+  map: 'configmaps data -n shop',
+  home: 'ns shop',
+  release: 'helm web -n shop',
+  custom: 'policies.example.test strict',
+};
+
+test.each([
+  ['', 'claim other map home release custom'],
+  ['pvc --all', 'claim other'],
+  ['pvc --all -n shop', 'claim'],
+  ['PersistentVolumeClaim data', 'claim other'],
+  ['-n shop', 'claim map home release'],
+  ['namespace shop', 'home'],
+  ['helm web -n shop', 'release'],
+  ['policy --all', 'custom'],
+  ['pol strict', 'custom'],
+  ['cm strict', ''],
+])('history %s finds [%s] in both front ends', (words, expected) => {
+  const line = `history ${words}`.trim();
+  for (const command of [parseArguments(line.split(' ')), parseComment(`/unstick ${line}`)]) {
+    const matches = historyMatcher(command);
+    expect(
+      Object.keys(recorded)
+        .filter((key) => matches([recorded[key]]))
+        .join(' '),
+    ).toBe(expected);
+  }
+});
