@@ -7,7 +7,7 @@ import { asRequest } from '../../src/github/targets/pins.ts';
 
 const flags = { noHooks: true, keepHistory: false, unlock: false };
 const typed = { kind: 'release', name: 'web', namespace: 'shop', ...flags };
-const pinned = { ...typed, uid: 'a', failed: ['b'] };
+const pinned = { ...typed, records: ['a'], failed: ['b'], owners: [{ type: 'pods', name: 'web', uid: 'd' }] };
 
 test("the engine's notes on a target survive in a signed plan", () => {
   const ticket = { id: '7f3a9c21', clusterUid: 'c', targets: [pinned], steps: [] };
@@ -17,6 +17,6 @@ test("the engine's notes on a target survive in a signed plan", () => {
 
 test("they are not read from an incident's hidden line, and never enter a request", () => {
   const body = withState('', { ...newState({ name: 'staging', uid: 'c' }), targets: [pinned] });
-  expect(incidentIn({ body, labels: ['unstick:incident'] }).state.targets).toEqual([{ ...typed, uid: 'a' }]);
+  expect(incidentIn({ body, labels: ['unstick:incident'] }).state.targets).toEqual([typed]);
   expect(asRequest(pinned)).toEqual(typed);
 });

@@ -64,6 +64,27 @@ describe.concurrent('the main job', () => {
     expect(await keysOf(plane, name)).toEqual([]);
   });
 
+  test('a namespace that has gone shows what still points into it, here and in a terminal', async (context) => {
+    const { say } = await conversation(plane, context);
+    const [gone, name] = [uniqueName(), uniqueName()];
+    const group = 'rbac.authorization.k8s.io';
+    await plane.admin.create(
+      manifest(
+        `${group}/v1`,
+        'ClusterRoleBinding',
+        { name },
+        {
+          roleRef: { apiGroup: group, kind: 'ClusterRole', name: 'view' },
+          subjects: [{ kind: 'ServiceAccount', name: 'robot', namespace: gone }],
+        },
+      ),
+    );
+    const leftover = new RegExp(`Left behind.*${name}`, 's');
+    expect(await say('alice', `/unstick ns ${gone}`)).toMatch(leftover);
+    const applied = await runUnstick(['apply', 'ns', gone, '--yes'], { KUBECONFIG: plane.kubeconfig });
+    expect(applied).toMatchObject({ code: 0, stdout: expect.stringMatching(leftover) });
+  });
+
   test('what appears after the plan goes into a follow-up plan', async (context) => {
     const { repo, pull, say, answers, incidents } = await conversation(plane, context);
     const doomed = await target(plane);
@@ -321,7 +342,8 @@ test('a scheduled scan opens one incident for each root cause, once, and closes 
   expect(await say('alice', '/unstick scan')).toContain(`/unstick ${one.words}`);
 
   const [{ number }] = ours();
-  expect(shown(await say('alice', '/unstick', number))).toMatch(/2 targets/);
+  const toType = shown(await say('alice', '/unstick', number));
+  for (const { words } of [one, two]) expect(toType).toContain(`/unstick ${words}`);
   expect(await say('bob', offered(await say('alice', `/unstick ${one.words}`)))).toContain(`#${number}`);
   expect(repo.issue(number).labels).not.toContain('unstick:resolved');
   await plane.admin.patch(two.object, { metadata: { finalizers: null } });
