@@ -17,10 +17,7 @@ export async function inspectAdmission(
   writes: Write[],
   namespaces: Map<string, Item>,
 ): Promise<Admission> {
-  const [{ gates, unread }, isAggregated] = await Promise.all([
-    writes.length ? readGates(reader) : { gates: [] as ConfiguredGate[], unread: [] },
-    aggregatedTypes(reader),
-  ]);
+  const [{ gates, unread }, isAggregated] = await Promise.all([reader.once(readGates), aggregatedTypes(reader)]);
   for (const write of writes) write.aggregated = isAggregated(write.ref.type);
   const onLoan = uniqueBy(
     gates.filter((gate) => gate.onLoan).map(({ item }) => item),

@@ -9,6 +9,7 @@ import { inspectAdmission } from './admission.ts';
 import { unavailableApis } from './apis.ts';
 import { settleSharedDependents } from './dependents.ts';
 import { gatherEvidence, readBodies } from './evidence.ts';
+import { readGates } from './gates.ts';
 import { checkSize } from './limits.ts';
 import { objectScope } from './object-scope.ts';
 import type { Reader } from './reader.ts';
@@ -41,6 +42,8 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
     ),
     unavailableApis(reader),
     cluster.etcd(),
+    // Not needed until the members are known, and read meanwhile.
+    reader.once(readGates),
   ]);
   await settleSharedDependents(reader);
   checkSize(scopes.reduce((sum, { members }) => sum + members.length, 0));

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { type Discovery, discover, isAlias, type ServedType } from '../kube/discovery.ts';
 import { ApiError, asApiError } from '../kube/errors.ts';
 import { FEW } from '../kube/fetch.ts';
@@ -47,6 +48,8 @@ export async function createReader(cluster: Cluster): Promise<Reader> {
   const complete = (listing: Listing) => !listing.unreadable.length && !listing.corrupt.length;
   const byNamespace = memoize((listing: Listing) => groupBy(listing.items, (item) => item.namespace));
   const byName = memoize((listing: Listing) => groupBy(listing.items, (item) => item.name));
+  // Hundreds of lists queue here, so that the few requests on which others depend do not wait behind them.
+  const inBulk = pLimit(cluster.kube.width());
   let wide = false;
 
   function list(type: ResourceType, namespace?: string): Promise<Listing> {
@@ -62,7 +65,7 @@ export async function createReader(cluster: Cluster): Promise<Reader> {
       const all = await list(type);
       if (complete(all)) return { ...all, items: byNamespace(all).get(namespace) ?? [] };
     }
-    return listType(cluster, type, namespace);
+    return inBulk(listType, cluster, type, namespace);
   }
 
   async function get(ref: Ref): Promise<Listing> {

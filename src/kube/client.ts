@@ -70,6 +70,8 @@ export function createKube({ server, dispatcher, headers }: Connection): Kube {
         'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
       },
       body: call.body && JSON.stringify(call.body),
+      // Left to itself, undici closes the connection after every DELETE that has a body.
+      reset: false,
       headersTimeout: timeout,
       bodyTimeout: timeout,
       // A write that is under way is seen through, so that its outcome is known.

@@ -36,7 +36,7 @@ export interface Page {
   metadata: { resourceVersion?: string; continue?: string; remainingItemCount?: number };
 }
 
-const PAGE_BYTES = 3 * 2 ** 20;
+const PAGE_BYTES = 2 ** 20;
 
 /**
  * Lists page by page, sizing each page by the one before so that large objects do not fill memory. If the list's

@@ -75,9 +75,14 @@ export const refKey = (ref: Ref): string => `${typeName(ref.type)}/${ref.namespa
 
 const readAnnotations = /^(unstick|(meta\.)?helm\.sh|argocd\.argoproj\.io)\//;
 
+// Shared, since a scan holds an item for every object in the cluster.
+const NOTHING: Record<string, string> = {};
+const NO_OWNERS: OwnerReference[] = [];
+
 export function toItem(type: ResourceType, { metadata }: Manifest): Item {
   const graceEndsAt = metadata.deletionTimestamp ? Date.parse(metadata.deletionTimestamp) : undefined;
   const finalizers = metadata.finalizers ?? [];
+  const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => readAnnotations.test(key));
   return {
     type,
     name: metadata.name,
@@ -88,11 +93,9 @@ export function toItem(type: ResourceType, { metadata }: Manifest): Item {
     deletedAt: graceEndsAt && graceEndsAt - (metadata.deletionGracePeriodSeconds ?? 0) * 1000,
     graceEndsAt,
     finalizers,
-    owners: metadata.ownerReferences ?? [],
-    labels: metadata.labels ?? {},
-    annotations: Object.fromEntries(
-      Object.entries(metadata.annotations ?? {}).filter(([key]) => readAnnotations.test(key)),
-    ),
+    owners: metadata.ownerReferences ?? NO_OWNERS,
+    labels: metadata.labels ?? NOTHING,
+    annotations: annotations.length ? Object.fromEntries(annotations) : NOTHING,
     writers: (finalizers.length ? (metadata.managedFields ?? []) : []).map(({ manager, time, fieldsV1 }) => {
       const owned = dig(fieldsV1, 'f:metadata', 'f:finalizers');
       return {

@@ -63,6 +63,24 @@ test.concurrent('a seeded mix of 429s, 500s, resets and lost replies is ridden o
   await expectFinished(await runThrough(() => faults[dice.pop()], approval));
 });
 
+test.concurrent('deletions share kept-alive connections', async () => {
+  const name = uniqueName();
+  const names = Array.from({ length: 200 }, (_, index) => `item-${index}`);
+  await createAll(
+    plane,
+    namespace(name),
+    names.map((one) => configMap(name, one)),
+  );
+  const connections = new Set();
+  const approval = approvalOf(await plane.unstick.plan(`cm ${names.join(' ')} -n ${name}`), ['delete']);
+  const { attempt } = await runThrough(
+    ({ method, connection }) => void (method === 'DELETE' && connections.add(connection)),
+    approval,
+  );
+  expect(attempt.outcome).toBe('done');
+  expect(connections.size).toBeLessThanOrEqual(100);
+});
+
 test.concurrent('a conflict is worked out again from the object as it is now', async () => {
   const { held, approval } = await blocked(1);
   const meddle = once(isPatch, () =>
