@@ -1,17 +1,6 @@
 import { cp, rm, writeFile } from 'node:fs/promises';
 import { build } from 'esbuild';
 
-/** A CommonJS package that is imported lazily has no named exports in a split bundle, unless a module names them. */
-const namedEtcdExports = {
-  name: 'etcd3',
-  setup({ onResolve, onLoad }) {
-    onResolve({ filter: /^etcd3$/ }, ({ kind, path }) =>
-      kind === 'dynamic-import' ? { path, namespace: 'lazy' } : null,
-    );
-    onLoad({ filter: /./, namespace: 'lazy' }, () => ({ contents: "export { Etcd3 } from 'etcd3'", resolveDir: '.' }));
-  },
-};
-
 /** zod's sixty translations are most of its size, and every command would parse them. */
 const englishZod = {
   name: 'zod',
@@ -44,7 +33,7 @@ await build({
   banner: {
     js: "import{createRequire as __cr}from'node:module';const require=__cr(import.meta.url),__dirname=import.meta.dirname;",
   },
-  plugins: [namedEtcdExports, englishZod],
+  plugins: [englishZod],
   logLevel: 'warning',
 });
 // etcd3 reads these from beside its own directory, which is now dist/chunks.

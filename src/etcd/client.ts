@@ -1,4 +1,7 @@
-import type { Etcd3 } from 'etcd3';
+import { isIP } from 'node:net';
+import { checkServerIdentity } from 'node:tls';
+import { Channel, type ClientOptions, credentials } from '@grpc/grpc-js';
+import { Etcd3 } from 'etcd3';
 import type { EtcdAccess } from '../model/access.ts';
 import { Problem } from '../model/problem.ts';
 import { excerpt } from '../model/redact.ts';
@@ -22,12 +25,34 @@ export interface Etcd {
 const PAGE = 10_000;
 const within = (milliseconds: number) => ({ deadline: Date.now() + milliseconds });
 
+function clientFor(endpoint: string, { ca, cert, key }: EtcdAccess): Etcd3 {
+  const { protocol, hostname } = new URL(endpoint);
+  if (protocol !== 'https:') return new Etcd3({ hosts: endpoint });
+  const host = hostname.replace(/^\[|\]$/g, '');
+  const [root, privateKey, chain] = [ca, key, cert].map((pem) => (pem ? Buffer.from(pem) : null));
+  const tls = credentials.createSsl(root, privateKey, chain, {
+    checkServerIdentity: (_, peer) => checkServerIdentity(host, peer),
+  });
+  const grpcOptions: ClientOptions = {
+    // gRPC would send an IP address as the TLS server name, which Node 25 refuses. The certificate is still checked for it.
+    'grpc.ssl_target_name_override': isIP(host) ? 'etcd' : host,
+    // A value can be 1.5 MiB, and a page of keys more.
+    'grpc.max_receive_message_length': 64 * 2 ** 20,
+    channelFactoryOverride: (address, _, options) => new Channel(address, tls, options),
+  };
+  return new Etcd3({ hosts: endpoint, grpcOptions });
+}
+
 /** Connects to whichever endpoint answers first. */
-export async function connectEtcd({ endpoints, ca, cert, key }: EtcdAccess): Promise<Etcd> {
-  const { Etcd3 } = await import('etcd3');
-  const pem = (text?: string) => (text ? Buffer.from(text) : undefined);
-  const credentials = ca ? { rootCertificate: Buffer.from(ca), certChain: pem(cert), privateKey: pem(key) } : undefined;
-  const clients = endpoints.map((hosts) => new Etcd3({ hosts, credentials }));
+export async function connectEtcd(access: EtcdAccess): Promise<Etcd> {
+  let clients: Etcd3[];
+  try {
+    clients = access.endpoints.map((endpoint) => clientFor(endpoint, access));
+  } catch {
+    throw new Problem(
+      t`etcd's endpoints or certificates are malformed. An endpoint is a URL, and a certificate needs its key.`,
+    );
+  }
   const answering = async (client: Etcd3) => {
     await client.kv.range({ key: Buffer.from('/'), count_only: true }, within(10_000));
     return client;

@@ -37,9 +37,6 @@ async function dispatch(command: TerminalCommand): Promise<number> {
   }
 }
 
-// Nobody at a terminal can act on these. The etcd client causes one whenever an endpoint is an IP address.
-process.noDeprecation = true;
-
 try {
   process.exitCode = await dispatch(parseArguments(process.argv.slice(2)));
 } catch (error) {

@@ -1,5 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { discover } from '../../src/kube/discovery.ts';
@@ -73,6 +75,22 @@ test.concurrent('without etcd, or with the wrong one, a person gets the commands
   await shell(commands[0]);
   expect((await shell(`cat *${name}*.json`)).stdout).toContain(btoa(value));
   expect(await plane.etcdKeys()).not.toContain(key);
+});
+
+test.concurrent("etcd's certificate is checked for the address that was configured", async () => {
+  const elsewhere = createServer((socket) =>
+    socket
+      .pipe(connect(new URL(plane.etcd.endpoints[0]).port, '127.0.0.1'))
+      .on('error', () => socket.destroy())
+      .pipe(socket)
+      .on('error', () => socket.destroy()),
+  );
+  await once(elsewhere.listen(0, '127.0.0.2'), 'listening');
+  const etcd = await withEtcd({ endpoints: [`https://127.0.0.2:${elsewhere.address().port}`] }).using((cluster) =>
+    cluster.etcd(),
+  );
+  elsewhere.close();
+  expect(etcd.message).toContain('does not match');
 });
 
 test.concurrent('a key that changed after approval stays', async () => {

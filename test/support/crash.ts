@@ -25,13 +25,13 @@ export const buildRunner = () =>
     bundle: true,
     platform: 'node',
     format: 'esm',
-    external: ['etcd3'],
+    external: ['etcd3', '@grpc/grpc-js'],
     banner: { js: "import{createRequire as __cr}from'node:module';const require=__cr(import.meta.url);" },
   });
 
 /** Starts an approval's run in a process of its own. `ended` gives its result, or nothing if it was killed. */
 export function startRun(options, approval) {
-  const child = spawn(process.execPath, ['--no-deprecation', runner], { stdio: ['pipe', 'pipe', 'inherit'] });
+  const child = spawn(process.execPath, [runner], { stdio: ['pipe', 'pipe', 'inherit'] });
   child.stdin.end(JSON.stringify({ options, approval }));
   const ended = Promise.all([text(child.stdout), once(child, 'exit')]).then(([output]) =>
     output ? JSON.parse(output) : undefined,
