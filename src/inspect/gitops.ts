@@ -1,13 +1,12 @@
-import { releaseNameOf } from '../helm/record.ts';
 import { typeOfKind } from '../kube/discovery.ts';
 import { tolerate } from '../kube/errors.ts';
 import { getObject } from '../kube/objects.ts';
-import { FLUX_RELEASES, Secrets } from '../model/builtins.ts';
+import { FLUX_RELEASES } from '../model/builtins.ts';
 import { flatMapAsync } from '../model/collections.ts';
-import { dig, digList, digText, groupOf, type Item, type Ref, typeName } from '../model/objects.ts';
+import { dig, digList, digText, groupOf, type Item, typeName } from '../model/objects.ts';
 import { markedFor } from '../model/release.ts';
 import type { Recreator } from '../model/snapshot.ts';
-import type { ReleaseTarget } from '../model/target.ts';
+import { fluxRelease } from './flux.ts';
 import type { Reader } from './reader.ts';
 
 const APPLICATIONS = 'applications.argoproj.io';
@@ -48,25 +47,6 @@ export async function managedBy(reader: Reader, item: Item): Promise<Item[]> {
   return pools
     .flatMap(({ items }) => items)
     .filter((other) => markedFor(other)?.name === release.name && markedFor(other)?.namespace === release.target);
-}
-
-function fluxRelease(ref: Ref, body: unknown) {
-  const target = digText(body, 'spec', 'targetNamespace');
-  return {
-    name: digText(body, 'spec', 'releaseName') ?? (target ? `${target}-${ref.name}` : ref.name),
-    target: target ?? ref.namespace,
-    namespace: digText(body, 'spec', 'storageNamespace') ?? ref.namespace ?? '',
-  };
-}
-
-/** The release that a deleted Flux HelmRelease still has to uninstall. Flux leaves a suspended one's alone. */
-export async function fluxReleaseOf(reader: Reader, ref: Ref): Promise<ReleaseTarget[]> {
-  if (typeName(ref.type) !== FLUX_RELEASES) return [];
-  const body = await getObject(reader.cluster.kube, ref);
-  if (!body?.metadata.deletionTimestamp || dig(body, 'spec', 'suspend') || dig(body, 'spec', 'kubeConfig')) return [];
-  const { name, namespace } = fluxRelease(ref, body);
-  const stored = (await reader.list(Secrets, namespace)).items.some((item) => releaseNameOf(item) === name);
-  return stored ? [{ kind: 'release', name, namespace, noHooks: false, keepHistory: false, unlock: false }] : [];
 }
 
 /** The live owner, Application or Flux object that will create this object again. */

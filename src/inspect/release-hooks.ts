@@ -2,9 +2,11 @@ import { hookState } from '../helm/hook-state.ts';
 import { parseDocument } from '../helm/manifest.ts';
 import { getObject } from '../kube/objects.ts';
 import { marks } from '../model/builtins.ts';
+import { flatMapAsync, uniqueBy } from '../model/collections.ts';
 import { digest } from '../model/digest.ts';
-import { toItem } from '../model/objects.ts';
+import { type Ref, refKey, toItem } from '../model/objects.ts';
 import { type Hook, PASS_HOLDS_FOR } from '../model/release.ts';
+import type { ReleaseTarget } from '../model/target.ts';
 import type { Reader } from './reader.ts';
 import { locate } from './release-objects.ts';
 import type { Decoded } from './release-records.ts';
@@ -39,4 +41,25 @@ export function releaseHooks(reader: Reader, { revision, stored }: Decoded, name
         }),
     ),
   );
+}
+
+/** Hook objects that outlive the release: those that are there, and those that its delete hooks will leave. */
+export async function lastingHooks(
+  reader: Reader,
+  records: Decoded[],
+  { namespace, noHooks }: ReleaseTarget,
+): Promise<Ref[]> {
+  const hooks = uniqueBy(
+    records.toReversed().flatMap(({ stored }) => stored?.hooks ?? []),
+    ({ manifest }) => manifest,
+  );
+  const refs = await flatMapAsync(hooks, async ({ manifest, events, delete_policies }) => {
+    const [declared] = parseDocument(manifest) ?? [];
+    const ref = declared && locate(reader, declared, namespace);
+    if (!ref) return [];
+    if (!noHooks && events.some((event) => event.endsWith('-delete')))
+      return delete_policies.includes('hook-succeeded') ? [] : [ref];
+    return (await reader.get(ref)).items;
+  });
+  return uniqueBy(refs, refKey);
 }

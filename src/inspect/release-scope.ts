@@ -3,10 +3,10 @@ import { flatMapAsync, unique } from '../model/collections.ts';
 import { is } from '../model/objects.ts';
 import type { Scope } from '../model/snapshot.ts';
 import type { ReleaseTarget } from '../model/target.ts';
-import { recreatorOf } from './gitops.ts';
+import { helmReleasesOf } from './flux.ts';
 import { emptyScope, gatherer } from './members.ts';
 import type { Reader } from './reader.ts';
-import { releaseHooks } from './release-hooks.ts';
+import { lastingHooks, releaseHooks } from './release-hooks.ts';
 import { releaseObjects } from './release-objects.ts';
 import { decodeRecords, findRecords, TILLER_HOME } from './release-records.ts';
 
@@ -49,7 +49,7 @@ export async function releaseScope(reader: Reader, index: number, asked: Release
   // Once this run has purged the records, the inspection before knows what they named.
   const purged = !latest && previous !== undefined;
   const lacksManifest = latest ? current.some(({ stored }) => !stored) : !purged;
-  const [{ doomed, ...sorted }, hooks] = await Promise.all([
+  const [{ doomed, ...sorted }, hooks, lasting] = await Promise.all([
     releaseObjects(
       reader,
       scope,
@@ -58,7 +58,9 @@ export async function releaseScope(reader: Reader, index: number, asked: Release
       hasObjects && lacksManifest && !onlyTiller && !latest?.revision.tiller,
     ),
     hasObjects && latest ? releaseHooks(reader, latest, target.namespace) : [],
+    hasObjects ? lastingHooks(reader, current, target) : [],
   ]);
+  sorted.kept.push(...lasting.map((item) => ({ item, why: 'hook' as const })));
   scope.release = { ...sorted, revisions: records.map((r) => r.revision), latest: latest?.revision, migrated, hooks };
   if (status === 'uninstalling' || status === 'uninstalled') scope.since = latest?.revision.changedAt;
   else if (purged) scope.since = previous.since;
@@ -72,7 +74,8 @@ export async function releaseScope(reader: Reader, index: number, asked: Release
   }
   if (purged) scope.release.unproven = new Set([...sorted.unproven, ...(previous.release?.unproven ?? [])]);
   await gather.finish();
-  scope.recreator = doomed[0] && (await recreatorOf(reader, { ...doomed[0], owners: [] }));
+  const manager = (await helmReleasesOf(reader, target)).find(({ deletedAt }) => deletedAt === undefined);
+  if (manager && !target.unlock) scope.recreator = { item: manager, by: 'Flux' };
   return scope;
 }
 

@@ -7,7 +7,7 @@ import { type Item, is, type Ref, toItem, typeName } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import { type ObjectTarget, type Target, type TargetRequest, targetWords } from '../model/target.ts';
 import { request, type Text, t } from '../model/text.ts';
-import { fluxReleaseOf } from './gitops.ts';
+import { helmReleasesOf, releaseOf } from './flux.ts';
 import { hiddenInstances, unservedCrds } from './hidden.ts';
 import { checkSize } from './limits.ts';
 import { pointersInto } from './pointers.ts';
@@ -35,7 +35,11 @@ export async function resolve(reader: Reader, requests: TargetRequest[], options
     throw new Problem(text);
   };
   const targets = await flatMapAsync(requests, async (asked): Promise<Target[]> => {
-    if (asked.kind === 'release') return [asked];
+    // A deleted Flux HelmRelease and its release are one deletion, whichever is named.
+    if (asked.kind === 'release') {
+      const managers = asked.unlock || asked.keepHistory ? [] : await helmReleasesOf(reader, asked);
+      return [asked, ...managers.filter(({ deletedAt }) => deletedAt !== undefined).map(targetOf)];
+    }
     const type = findType(reader.discovery, asked.type);
     if (!type) return missing(await unknownType(reader, asked.type));
     const namespace = type.namespaced ? (asked.namespace ?? options.defaultNamespace) : undefined;
@@ -52,7 +56,7 @@ export async function resolve(reader: Reader, requests: TargetRequest[], options
       );
     }
     checkSize(refs.length);
-    const releases = await flatMapAsync(refs, (ref) => fluxReleaseOf(reader, ref));
+    const releases = await flatMapAsync(refs, (ref) => releaseOf(reader, ref));
     return [...refs.map(targetOf), ...releases];
   });
   return uniqueBy(targets, targetWords);

@@ -46,7 +46,7 @@ export interface Release {
   hooks: Hook[];
   /** UIDs of objects that only an untrusted record, or only their own marks, tie to the release. */
   unproven: Set<string>;
-  kept: { item: Item; why: 'policy' | 'adopted' | 'history' }[];
+  kept: { item: Ref; why: 'policy' | 'adopted' | 'history' | 'hook' }[];
   /** Manifest documents that could not be parsed. */
   badDocuments: number;
   /** Kinds in the manifest that the cluster no longer has. */

@@ -59,7 +59,9 @@ export function deleteObjects(
     const why: Text = taken.length
       ? t`, which also deletes ${tally(taken)} that the release does not own`
       : unproven
-        ? t`, though no ownership mark and record together prove ${members.length === 1 ? t`it` : t`them`} the release's`
+        ? release.latest
+          ? t`, which no ownership marks confirm as the release's`
+          : t`, which no record confirms as the release's`
         : [];
     const label: Label = { stage, say: (subjects) => t`delete ${named(subjects)}${why}` };
     const awaits = stage === 'delete' || stage === 'delete containers' ? { gone: operated } : undefined;

@@ -1,4 +1,5 @@
 import { groupBy } from '../model/collections.ts';
+import { refKey } from '../model/objects.ts';
 import type { Leftover } from '../model/plan.ts';
 import type { Release, Revision } from '../model/release.ts';
 import type { Scope } from '../model/snapshot.ts';
@@ -14,11 +15,14 @@ const keptBecause = {
   policy: 'by its resource policy',
   adopted: 'as another release has adopted it',
   history: 'since it holds the history',
+  hook: 'as Helm keeps them, being hooks that no policy deletes',
 };
 
 /** What a plan says about a release, apart from its steps. */
-export function describeRelease({ index }: Scope, target: ReleaseTarget, release: Release): Finding {
+export function describeRelease({ index, members }: Scope, target: ReleaseTarget, release: Release): Finding {
   const { revisions, migrated, badDocuments, vanishedKinds, movedKinds, kept } = release;
+  const going = new Set(members.map(({ item }) => refKey(item)));
+  const staying = kept.filter(({ item }) => !going.has(refKey(item)));
   const undecodable = revisions.filter((revision) => revision.undecodable);
   const details = [
     migrated &&
@@ -38,7 +42,7 @@ export function describeRelease({ index }: Scope, target: ReleaseTarget, release
     targets: [index],
     cause: { kind: 'helm', key: `helm ${key}`, summary: [...summary, ...details.flatMap((detail) => t` ${detail}`)] },
     releases: revisions.map((revision) => t`${target.name}: ${describeRevision(revision)}`),
-    leftovers: [...groupBy(kept, ({ why }) => why)].map(
+    leftovers: [...groupBy(staying, ({ why }) => why)].map(
       ([why, same]): Leftover => ({
         key: `kept ${why} ${target.namespace}/${target.name}`,
         text: t`Kept ${words(keptBecause[why])}: ${list(
@@ -58,7 +62,9 @@ function situation(target: ReleaseTarget, { latest }: Release): { key: string; s
     return { key: 'without records', summary };
   }
   const state = t`Release ${target.name}${latest.tiller ? t` (Helm 2)` : []} has been ${words(latest.status)} since ${timeOfDay(latest.changedAt)}`;
-  if (!latest.status.startsWith('pending')) return { key: latest.status, summary: t`${state}.` };
+  if (latest.status.startsWith('uninstall')) return { key: latest.status, summary: t`${state}.` };
+  if (!latest.status.startsWith('pending'))
+    return { key: 'live', summary: t`${state}, and no uninstall was asked for.` };
   const unlock = request(requestWords({ ...target, noHooks: false, keepHistory: false, unlock: true }));
   return { key: 'pending', summary: t`${state}. If you only want helm to work on it again, ask for ${unlock}.` };
 }

@@ -69,7 +69,10 @@ export function toSteps(ordered: [Identified, ...Identified[]][]): Step[] {
     const after = unique(batch.flatMap(({ requires }) => requires)).flatMap((name) => [...(providers.get(name) ?? [])]);
     return {
       number: index + 1,
-      summary: flatten(summary).includes(`${subjects[0]?.namespace}/`) ? summary : [...summary, ...where(subjects)],
+      summary:
+        batch[0].member?.role === 'record' || flatten(summary).includes(`${subjects[0]?.namespace}/`)
+          ? summary
+          : [...summary, ...where(subjects)],
       needs: batch[0].needs,
       optional: batch.every(({ optional }) => optional),
       after: unique(after)

@@ -15,6 +15,14 @@ export const token = {
   begun: (target: number) => `begun ${target}`,
   /** This object's deletion is under way. */
   deleted: (item: Item) => `deleted ${item.uid}`,
+  /** This release's pre-delete hooks have passed, and it is marked. */
+  prepared: (target: number) => `prepared ${target}`,
+  /** This release's objects are deleted. */
+  emptied: (target: number) => `emptied ${target}`,
+  /** This release's records are purged. */
+  purged: (target: number) => `purged ${target}`,
+  /** This release's hook at this place in its event's order has passed. */
+  hook: (target: number, event: string, position: number) => `${event} ${target} ${position}`,
   /** This release's objects and hooks are seen to. */
   uninstalled: (target: number) => `uninstalled ${target}`,
 };

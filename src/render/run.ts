@@ -42,7 +42,7 @@ function stepStatus({ status, number, needs, milliseconds, error }: StepOutcome,
     case 'unneeded':
       return t`no longer needed`;
     case 'pending':
-      return attempt.outcome === 'running' ? t`waiting` : strong(t`not reached`);
+      return attempt.outcome === 'running' ? t`waiting` : strong(t`not finished`);
     case 'failed':
       return joined([strong(t`failed`), error], ': ');
     case 'left-out': {

@@ -51,7 +51,11 @@ export function beginAttempt(
   const interrupt = () => stop('interrupted', t`The run was told to stop.`);
   if (signal?.aborted) interrupt();
   signal?.addEventListener('abort', interrupt);
-  const deadline = setTimeout(() => stop('timed-out'), Math.min(timeout, 2 ** 31 - 1));
+  let waitingFor: Text | undefined;
+  const deadline = setTimeout(
+    () => stop('timed-out', waitingFor && t`It was waiting for ${waitingFor}.`),
+    Math.min(timeout, 2 ** 31 - 1),
+  );
 
   /** For the lock, the record and putting things back, which a stop must not cut short. */
   const steady = cluster.kube.with({ patience: PATIENCE, urgent: true });
@@ -74,7 +78,9 @@ export function beginAttempt(
     async idle(activity, wait) {
       report(t`waiting for ${activity}`);
       await lock.release();
+      waitingFor = activity;
       const result = await wait();
+      waitingFor = undefined;
       await acquire();
       return result;
     },

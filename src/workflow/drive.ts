@@ -68,8 +68,9 @@ export async function drive(
     if (!conditions.length || Date.now() >= waitUntil) {
       await released;
       if (ledger.changedAt !== changedBefore) continue;
+      const rest = await followUp(life, approval, ledger, view);
       attempt.outcome = conditions.length ? 'timed-out' : 'blocked';
-      return followUp(life, view, ledger);
+      return rest;
     }
     report(t`waiting for ${work.plan.waits.length ? list(work.plan.waits) : t`Kubernetes to finish`}`);
     const soonest = hopeful.reduce((at, { index }) => Math.min(at, patience(index)), waitUntil);

@@ -45,7 +45,9 @@ export function patienceFor(
   progressAt: number,
 ) {
   const inTheWay = obstacles(work, chosen, ledger);
-  const expecting = new Set(waiting.flatMap(({ optional, targets }) => (optional ? [] : targets)));
+  const expecting = new Set(
+    waiting.flatMap(({ optional, awaits, targets }) => (awaits?.marked && !optional ? targets : [])),
+  );
   return (target: number): number => {
     const own = inTheWay.get(target) ?? [];
     if (!isHopeless(work, target, own)) {
@@ -54,6 +56,9 @@ export function patienceFor(
         : Infinity;
     }
     if (!ledger.touched.has(target) || own.some(ledger.hasFailed)) return 0;
-    return (expecting.has(target) ? ledger.changedAt : ledger.unblockedAt) + SETTLE;
+    // Approved steps may only be waiting for Kubernetes to mark their objects, and a live controller may yet act.
+    if (expecting.has(target)) return ledger.changedAt + SETTLE;
+    const mayClear = !work.blocked.has(target) && own.every(({ overridesController }) => overridesController);
+    return mayClear ? ledger.unblockedAt + SETTLE : 0;
   };
 }

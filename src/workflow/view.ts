@@ -26,12 +26,20 @@ export async function look(life: Life, approval: Approval, ledger: Ledger, previ
   return viewOf(life, approval, ledger, await inspect(await createReader(life.session.cluster), targets, previous));
 }
 
-/** The plan for what remains. It remembers server errors, which no later inspection could see. */
-export function followUp({ session }: Life, { snapshot, work }: View, { serverErrors, borrowed }: Ledger): Plan {
-  if (!serverErrors.size) return work.plan;
-  for (const scope of snapshot.scopes) {
-    const failed = scope.members.map(({ item }) => item.uid).filter((uid) => serverErrors.has(uid));
-    scope.target = { ...scope.target, failed: failed.length ? failed : undefined };
-  }
-  return plan(snapshot, session.cluster.rules, borrowed).plan;
+/**
+ * The plan for what remains. Its own run will start without this one's snapshots, so it is made without them too. Only
+ * server errors are passed on, which no inspection could see.
+ */
+export async function followUp(
+  life: Life,
+  approval: Approval,
+  ledger: Ledger,
+  { snapshot, work }: View,
+): Promise<Plan> {
+  if (!ledger.changedAt && !ledger.serverErrors.size) return work.plan;
+  const targets = snapshot.scopes.map(({ target, members }) => {
+    const failed = members.map(({ item }) => item.uid).filter((uid) => ledger.serverErrors.has(uid));
+    return { ...target, failed: failed.length ? failed : undefined };
+  });
+  return (await look(life, { ...approval, ticket: { ...approval.ticket, targets } }, ledger)).work.plan;
 }

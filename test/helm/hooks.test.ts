@@ -33,7 +33,9 @@ test.concurrent('a failed hook stops the run; one that passed is not run again; 
   );
   expect(attempt.outcome).toBe('blocked');
   expect(said(attempt.steps[1].error)).toContain(`To go on without hooks: ${release.words} --no-hooks`);
-  await plane.unstick.apply(release.words, ['delete']);
+  expect(said((await plane.unstick.apply(release.words, ['delete'])).plan.causes)).toContain(
+    'a-guard failed last time',
+  );
   expect(kubelet.endedIn(release.name)).toEqual(['z-backup', 'a-guard', 'a-guard']);
   expect((await release.helm(['status', release.name, '-o', 'json'])).stdout).toContain('"status":"deployed"');
 

@@ -56,7 +56,7 @@ test.concurrent.each(['ConfigMap', 'Secret'])('a %s of Tiller in kube-system is 
 test.concurrent('under a record anywhere else, unmarked objects need --force', async () => {
   const { words } = await helm2();
   expect(stepsOf(await plane.unstick.plan(words))[1]).toMatch(
-    /^\[delete,force\] delete 1 ConfigMap, 1 Deployment, though/,
+    /^\[delete,force\] delete 1 ConfigMap, 1 Deployment, which no ownership marks/,
   );
 });
 

@@ -146,8 +146,8 @@ test.concurrent('its own Namespace goes last, needs --force for bystanders, and 
     `[delete,force] delete Namespace ${release.name}, which also deletes 1 ConfigMap that the release does not own`,
   );
   expect(await release.left()).toEqual(['bystander']);
-  expect(stepsOf(followUp)).toHaveLength(1);
-  await expectGone(plane, release.name, await uninstall(release, ['delete', 'force']));
+  expect(stepsOf(followUp)).toEqual(stepsOf(await plane.unstick.plan(release.words)));
+  await expectGone(plane, release.name, await plane.unstick.run(approvalOf(followUp, followUp.steps[0].needs)));
 
   await uninstall(historic, ['delete'], '--keep-history');
   expect((await historic.helm(['history', historic.name, '-o', 'json'])).stdout).toContain('"status":"uninstalled"');
@@ -177,6 +177,7 @@ test.concurrent.each([3, 4])(
       findings.find(({ cause }) => cause.key === 'helm pending').targets.map(({ target }) => target),
     ).toContainEqual(expect.objectContaining({ name, unlock: true }));
 
+    expect(said((await patient.plan(words)).leftovers)).toContain(`hooks that no policy deletes: Job ${name}/migrate`);
     const app = await plane.admin.get(configMap(name, 'app'));
     expect((await uninstall(release, [], '--unlock')).attempt.targets[0].outcome).toBe('unlocked');
     await expectUntouched(plane, app);
@@ -211,7 +212,11 @@ test.concurrent("a Flux HelmRelease's release is uninstalled before its finalize
     crd(group, 'HelmRelease'),
     manifest(`${group}/v1`, 'HelmRelease', { name, namespace: name, finalizers: ['finalizers.fluxcd.io'] }),
   );
+  expect(said((await plane.unstick.plan(release.words)).causes)).toContain(
+    `created again by Flux HelmRelease ${name}/${name}`,
+  );
   await plane.admin.delete(flux);
+  expect((await plane.unstick.plan(release.words)).targets).toHaveLength(2);
   const words = `helmrelease ${name} -n ${name}`;
   expect((await plane.unstick.apply(words)).attempt.steps.map(({ status }) => status)).toEqual(
     Array(4).fill('left-out'),

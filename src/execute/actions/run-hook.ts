@@ -17,7 +17,9 @@ export async function runHook(session: Session, hook: HookAction): Promise<Effec
   const { ref, existing, digest } = hook;
   const item = existing && !existing.replace ? existing.item : await start(session, hook);
   const name = t`${ref.type.kind} ${ref.name}`;
-  const state = runs(ref) ? await session.idle(t`the hook ${name}`, () => outcomeOf(session, item)) : 'succeeded';
+  const state = runs(ref)
+    ? await session.idle(t`the hook ${name}, which ${request(hook.without)} would skip`, () => outcomeOf(session, item))
+    : 'succeeded';
   if (state !== 'succeeded') {
     if (hook.deleteOnFailure) await deleteObject(kube, item);
     const ending = state === 'failed' ? t`failed` : t`did not finish`;

@@ -2,7 +2,7 @@ import { FLUX_RELEASES, foreignFinalizers, Namespaces, specFinalizers } from '..
 import { groupBy, groups, memoize, unique } from '../../model/collections.ts';
 import { type Item, is, typeName } from '../../model/objects.ts';
 import { knownOperator } from '../../model/operators.ts';
-import { controllerKey, lineage, type Member } from '../../model/snapshot.ts';
+import { controllerKey, lineage, type Member, mustGo } from '../../model/snapshot.ts';
 import { type Text, t, words } from '../../model/text.ts';
 import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
 import { agree, named, timeOfDay } from '../phrases.ts';
@@ -98,7 +98,9 @@ function removal(facts: Case, name: string, verdict: Verdict, held: Member[]): F
       requires: fluxReleases.map(({ index }) => token.uninstalled(index)),
       awaits: {
         marked: item,
-        gone: unique([...before, ...fluxReleases.flatMap(({ members }) => members)].map((other) => other.item)),
+        gone: unique(
+          [...before, ...fluxReleases.flatMap(({ members }) => members.filter(mustGo))].map((other) => other.item),
+        ),
       },
     };
     const inSpec = namespace && specFinalizers(facts.bodies.get(item.uid)).includes(name);
