@@ -110,7 +110,7 @@ function clusterConfig(config: OperatorConfig, name: string): ClusterConfig {
 
 export function clusterRules(config: OperatorConfig, name: string): Rules {
   const { stuckAfter, protected: patterns, allowKubeSystem, backupLimit } = clusterConfig(config, name);
-  return { stuckAfter, protected: patterns, allowKubeSystem, backupLimit };
+  return { ...defaultRules, stuckAfter, protected: patterns, allowKubeSystem, backupLimit };
 }
 
 /** Fetches a cluster's secrets. */

@@ -21,10 +21,10 @@ const identity = (entry: Entry | Wanted['keys'][number]) =>
   'object' in entry ? (entry.object.metadata.uid ?? '') : `${entry.key}@${entry.revision}`;
 
 /** A plan's backup. It only grows: what an earlier round or attempt saved is the original, and stays. */
-export function createBackup({ cluster, kube, plan }: Session, resumed: boolean) {
+export async function openBackup({ cluster, kube, plan }: Session, resumed: boolean) {
   const saved = new Set<string>();
   const tried = new Set<string>();
-  let size = resumed ? undefined : { batches: 0, bytes: 0 };
+  let size = resumed ? await readBackup(kube, plan, (entry) => saved.add(identity(entry))) : { batches: 0, bytes: 0 };
 
   const unsaved = ({ objects, keys }: Wanted): Wanted => ({
     objects: uniqueBy(objects, ({ item }) => item.uid).filter(
@@ -34,7 +34,6 @@ export function createBackup({ cluster, kube, plan }: Session, resumed: boolean)
   });
 
   async function save(wanted: Wanted): Promise<void> {
-    size ??= await readBackup(kube, plan, (entry) => saved.add(identity(entry)));
     const { objects, keys } = unsaved(wanted);
     const chunks: Buffer[] = [];
     const added: string[] = [];

@@ -24,6 +24,7 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
   const { cluster } = reader;
   const isNamespace = (target: Target) => target.kind === 'object' && target.type === Namespaces.resource;
   const involved = unique(targets.flatMap((target) => (isNamespace(target) ? target.name : (target.namespace ?? []))));
+  for (const target of targets.filter(isNamespace)) reader.bound(target.name);
   if (involved.length >= MANY_NAMESPACES) reader.widen();
   reader.expect(
     targets.flatMap((target) => {
@@ -46,7 +47,10 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
     reader.once(readGates),
   ]);
   await settleSharedDependents(reader);
-  checkSize(scopes.reduce((sum, { members }) => sum + members.length, 0));
+  checkSize(
+    cluster.rules,
+    scopes.reduce((sum, { members }) => sum + members.length, 0),
+  );
   const namespaces = await readNamespaces(reader, scopes);
   const holdsNamespace = scopes.some(
     ({ target, members }) => isNamespace(target) || members.some(({ item }) => is(item, Namespaces)),

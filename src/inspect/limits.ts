@@ -1,11 +1,10 @@
 import { Problem } from '../model/problem.ts';
+import type { Rules } from '../model/rules.ts';
 import { t } from '../model/text.ts';
 
-const MAX_OBJECTS = 50_000;
-
-export function checkSize(objects: number): void {
-  if (objects <= MAX_OBJECTS) return;
+export function checkSize({ objectLimit }: Rules, objects: number): void {
+  if (objects <= objectLimit) return;
   throw new Problem(
-    t`This involves more than ${MAX_OBJECTS} objects, the most that one plan holds. Ask for fewer targets, or delete the bulk with ${'kubectl delete TYPE --all'} first.`,
+    t`This involves more than ${objectLimit} objects, the most that one plan holds. Ask for fewer targets, or delete the bulk with ${'kubectl delete TYPE --all'} first.`,
   );
 }

@@ -41,10 +41,16 @@ export function unreadable(type: ResourceType, error: ApiError): Omit<Unreadable
   return { type: typeName(type), reason, message: error.summary };
 }
 
-export async function listType(cluster: Cluster, served: ServedType, namespace?: string): Promise<Listing> {
+/** `bounded`: all of it would be in the plan, so its first page can show that it is too much. */
+export async function listType(
+  cluster: Cluster,
+  served: ServedType,
+  namespace?: string,
+  bounded = false,
+): Promise<Listing> {
   const result = await throughAnyVersion(served, (type) =>
     listObjects(cluster.kube, type, { namespace }, (manifest, page) => {
-      if (namespace) checkSize(page.metadata.remainingItemCount ?? 0);
+      if (bounded) checkSize(cluster.rules, page.items.length + (page.metadata.remainingItemCount ?? 0));
       return toItem(type, manifest);
     }),
   );

@@ -117,7 +117,7 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
         await Promise.all(wave.map(follow));
       }
       await Promise.all(waves.flat().map(open));
-      checkSize(scope.members.length);
+      checkSize(reader.cluster.rules, scope.members.length);
     }
     const owners = scope.members.flatMap(({ role, parent }) => (role === 'dependent' && parent ? parent.item : []));
     const known = [

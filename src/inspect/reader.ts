@@ -25,6 +25,8 @@ export interface Reader {
   get(ref: Ref): Promise<Listing>;
   /** Announces what `get` will be asked for, so that crowded collections are listed instead. */
   expect(refs: Ref[]): void;
+  /** Announces that all of a namespace goes into the plan, so that one with too much is refused at once. */
+  bound(namespace: string): void;
   /** From now on, namespaces are cut from cluster-wide lists. That pays when there are many. */
   widen(): void;
   whole<T = Manifest>(type: ResourceType, options?: ListOptions): Promise<Found<T>[] | ApiError>;
@@ -50,6 +52,7 @@ export async function createReader(cluster: Cluster): Promise<Reader> {
   const byName = memoize((listing: Listing) => groupBy(listing.items, (item) => item.name));
   // Hundreds of lists queue here, so that the few requests on which others depend do not wait behind them.
   const inBulk = pLimit(cluster.kube.width());
+  const bounded = new Set<string | undefined>();
   let wide = false;
 
   function list(type: ResourceType, namespace?: string): Promise<Listing> {
@@ -65,7 +68,7 @@ export async function createReader(cluster: Cluster): Promise<Reader> {
       const all = await list(type);
       if (complete(all)) return { ...all, items: byNamespace(all).get(namespace) ?? [] };
     }
-    return inBulk(listType, cluster, type, namespace);
+    return inBulk(listType, cluster, type, namespace, bounded.has(namespace));
   }
 
   async function get(ref: Ref): Promise<Listing> {
@@ -106,6 +109,7 @@ export async function createReader(cluster: Cluster): Promise<Reader> {
         if (group.length > FEW) list(group[0].type, group[0].namespace).catch(() => undefined);
       }
     },
+    bound: (namespace) => void bounded.add(namespace),
     widen() {
       wide = true;
     },

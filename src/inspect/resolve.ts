@@ -55,7 +55,7 @@ export async function resolve(reader: Reader, requests: TargetRequest[], options
         t`No ${type.kind}${namespace ? t` in ${namespace}` : []}${asked.selector ? t` with ${asked.selector}` : []} is being deleted. ${'--all'} and ${'-l'} select only what is; name an object to begin its deletion.`,
       );
     }
-    checkSize(refs.length);
+    checkSize(reader.cluster.rules, refs.length);
     const releases = await flatMapAsync(refs, (ref) => releaseOf(reader, ref));
     return [...refs.map(targetOf), ...releases];
   });

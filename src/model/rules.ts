@@ -8,6 +8,8 @@ export interface Rules {
   allowKubeSystem: boolean;
   /** Compressed bytes. */
   backupLimit: number;
+  /** The most objects that one plan holds. It is not a setting. */
+  objectLimit: number;
 }
 
 export const defaultRules: Rules = {
@@ -15,6 +17,7 @@ export const defaultRules: Rules = {
   protected: [],
   allowKubeSystem: false,
   backupLimit: 64 * 2 ** 20,
+  objectLimit: 50_000,
 };
 
 /** Where the lock, the backups and the run records live. */

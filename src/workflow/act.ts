@@ -1,4 +1,4 @@
-import { createBackup, type Wanted } from '../execute/backup.ts';
+import { openBackup, type Wanted } from '../execute/backup.ts';
 import type { Journal } from '../execute/journal.ts';
 import type { Ledger } from '../execute/ledger.ts';
 import { frontier, runRound } from '../execute/round.ts';
@@ -24,9 +24,10 @@ export function noteLeftovers(attempt: Attempt, leftovers: Leftover[]): void {
 }
 
 /** Makes the function that locks, backs up and runs whatever is ready. `onChange` updates the attempt's account. */
-export function actor(life: Life, journal: Journal, ledger: Ledger, onChange: (view: View) => void) {
+export async function actor(life: Life, journal: Journal, ledger: Ledger, onChange: (view: View) => void) {
   const { attempt, session, report, guard } = life;
-  const backup = createBackup(session, journal.record.attempts.length > 1);
+  const backup = await openBackup(session, journal.record.attempts.length > 1);
+  journal.record.backedUp = backup.count();
 
   return async (view: View, batches: Identified[][]): Promise<'reinspect' | 'wait'> => {
     const { work } = view;

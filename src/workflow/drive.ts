@@ -31,7 +31,7 @@ export async function drive(
   const update = ({ work, chosen }: View) => {
     attempt.steps = account(work, chosen, work.plan.targets.every(isVerified));
   };
-  const act = actor(life, journal, ledger, update);
+  const act = await actor(life, journal, ledger, update);
   // The last inspection has to fit before the deadline.
   const waitUntil = session.deadline - Math.min(10_000, (session.deadline - Date.now()) / 4);
   let progress = { open: Infinity, at: 0 };

@@ -22,7 +22,13 @@ const toRun = [
 
 /** A cluster's permissions, its etcd, and anything left borrowed. With `fix`, that is put back. */
 export async function checkCluster(cluster: Cluster, options: { readOnly: boolean; fix: boolean }): Promise<Check[]> {
-  const failed = (error: unknown) => [{ ok: false, text: asApiError(error).text }];
+  function failed(error: unknown): Check[] {
+    const { gate, summary, text } = asApiError(error);
+    const blocked =
+      gate &&
+      t`The webhook ${gate.name} blocks even a question about permissions: ${summary}. Repair or remove it; until then each plan has a step that exempts from it.`;
+    return [{ ok: false, text: blocked ?? text }];
+  }
   const checks = [permissions(cluster, options.readOnly), etcd(cluster), loans(cluster, options.fix)];
   return (await Promise.all(checks.map((check) => check.catch(failed)))).flat();
 }

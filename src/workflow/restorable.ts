@@ -52,3 +52,28 @@ export function restorable(
   if (!Object.keys(annotations ?? {}).length) manifest.metadata.annotations = undefined;
   return manifest;
 }
+
+const madeByControllers =
+  /^(v1 Pod|apps\/v1 (ReplicaSet|ControllerRevision)|batch\/v1 Job|discovery\.k8s\.io\/\w+ EndpointSlice)$/;
+
+/** Tells which objects Kubernetes makes again from the others. Applying those would race it, or run a Job's pod twice. */
+export function remadeAmong(objects: Manifest[]): (object: Manifest) => boolean {
+  const uids = new Set(objects.map(({ metadata }) => metadata.uid));
+  const place = ({ metadata }: Manifest) => `${metadata.namespace}/${metadata.name}`;
+  const selecting = new Set(
+    objects.filter((object) => object.kind === 'Service' && dig(object, 'spec', 'selector')).map(place),
+  );
+  return (object) => {
+    const { apiVersion, kind, metadata, secrets: _, ...rest } = object;
+    const type = `${apiVersion} ${kind}`;
+    if (type === 'v1 Endpoints') return selecting.has(place(object));
+    if (type === 'v1 ConfigMap') return metadata.name === 'kube-root-ca.crt';
+    if (type === 'v1 ServiceAccount') {
+      return metadata.name === 'default' && !metadata.annotations && !metadata.labels && !Object.keys(rest).length;
+    }
+    return (
+      madeByControllers.test(type) &&
+      !!metadata.ownerReferences?.some(({ controller, uid }) => controller && uids.has(uid))
+    );
+  };
+}

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { createServer } from 'node:https';
 import { expect, test } from 'vitest';
 import { listRecords } from '../../src/workflow/records.ts';
 import { kindsOf, said, stepsOf } from '../support/engine.ts';
@@ -48,6 +50,29 @@ test('an unavailable APIService whose Service exists is only borrowed, with --fo
   await expectGone(plane, name, await plane.unstick.apply(`ns ${name}`, ['force']));
   await expectRestored(plane, api);
   await plane.admin.delete(api);
+});
+
+test('an APIService that calls itself Available while its discovery is stale is found too', async () => {
+  const server = createServer(plane.tls, (_, response) => response.end('not discovery')).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const name = uniqueName();
+  const stale = apiService(`${name}.example.test`, 'metrics');
+  Object.assign(stale.spec.service, { name: 'stale', port: server.address().port });
+  const service = manifest(
+    'v1',
+    'Service',
+    { name: 'stale', namespace: 'metrics' },
+    { spec: { type: 'ExternalName', externalName: 'localhost' } },
+  );
+  const [, , api] = await createAll(plane, namespace(name), service, stale);
+  await until(async () => (await plane.admin.get(api)).status.conditions[0].status === 'True');
+  await terminate(plane, name);
+  const result = await plane.unstick.apply(`ns ${name}`, ['force']);
+  expect(said(result.plan.causes[0].evidence)).toContain('its discovery is stale');
+  await expectGone(plane, name, result);
+  await expectRestored(plane, api);
+  await plane.admin.delete(api);
+  server.close().closeAllConnections();
 });
 
 test("two dead catch-all webhooks are exempted for the deletion and for unstick's own records", async () => {

@@ -125,6 +125,15 @@ test.concurrent('a pod on a lost node is in the first plan, before it is marked'
   expect(stepsOf(await plane.unstick.plan(`ns ${name}`))).toContain('[force] force-delete Pod db');
 });
 
+test.concurrent('a plan past the size limit is refused, and one object among as many is not', async () => {
+  const [name] = await inNamespace(
+    ...Array.from({ length: 12 }, (_, index) => (name) => configMap(name, `item-${index}`)),
+  );
+  const small = engine(plane, { objectLimit: 10 });
+  await expect(small.plan(`ns ${name}`)).rejects.toThrow('more than 10 objects');
+  expect(stepsOf(await small.plan(`cm item-0 -n ${name}`))).toEqual(['[delete] delete ConfigMap item-0']);
+});
+
 test.concurrent('a forged Tiller record does not break a scan', async () => {
   const [name, record] = await inNamespace((name) => tillerRecord(name, { name, namespace: '..' }));
   await plane.admin.patch(record, { metadata: { labels: { STATUS: 'DELETING' } } });

@@ -138,13 +138,11 @@ test.concurrent('promise 3: the backup comes first, and kubectl apply restores i
   });
   await expectGone(plane, name, result);
   const yaml = await plane.unstick.using((cluster) => backupYaml(cluster, result.record.id));
-  expect(yaml).not.toMatch(/^ *(uid|deletionTimestamp|resourceVersion|ownerReferences):|kind: Event/m);
-  expect(parseAllDocuments(yaml)).toHaveLength(result.record.backedUp);
-  const applied = await plane.kubectl(['apply', '-f', '-'], yaml);
-  // Kubernetes races kubectl to create what every namespace has.
-  expect(
-    applied.stderr.split('\n').filter((line) => /^Error|^error/.test(line) && !/kube-root-ca|"default"/.test(line)),
-  ).toEqual([]);
+  expect(yaml).not.toMatch(/^[# ]*(uid|deletionTimestamp|resourceVersion|ownerReferences):|kind: Event/m);
+  const remade = [...yaml.matchAll(/^# kind: (\w+)/gm)].map(([, kind]) => kind);
+  expect(remade.sort()).toEqual(['ConfigMap', 'Pod', 'Pod', 'ReplicaSet', 'ServiceAccount']);
+  expect(parseAllDocuments(yaml).length + remade.length).toBe(result.record.backedUp);
+  expect(await plane.kubectl(['apply', '-f', '-'], yaml)).toMatchObject({ code: 0 });
   expect((await plane.admin.get(configMap(name, 'tricky'))).data).toEqual(data);
   expect(atob((await plane.admin.get(secret(name, 'token'))).data.password)).toBe('made-up-value');
   expect(await plane.admin.get(kettle(group, name, 'one'))).toBeDefined();

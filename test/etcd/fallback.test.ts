@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { discover } from '../../src/kube/discovery.ts';
 import { keyOf } from '../../src/model/etcd-keys.ts';
+import { apiVersionOf } from '../../src/model/objects.ts';
 import { backupYaml } from '../../src/workflow/backup.ts';
 import { scan } from '../../src/workflow/scan.ts';
 import { startControlPlane } from '../support/control-plane.ts';
@@ -37,12 +38,13 @@ test('every built-in type has the key that the API server writes', async () => {
   const { types } = await plane.unstick.using(({ kube }) => discover(kube));
   const kept = types.filter(({ verbs }) => verbs.includes('list') && verbs.includes('delete'));
   await oneOfEach(plane, uniqueName());
-  const keys = await plane.etcdKeys();
+  const expected = [];
   for (const type of kept) {
-    const [object] = await plane.admin.list([type.group, type.version].filter(Boolean).join('/'), type.kind);
-    expect(object, `an object of ${type.resource}`).toBeDefined();
-    expect(keys).toContain(keyOf('/registry', { type, ...object.metadata }));
+    const object = await until(async () => (await plane.admin.list(apiVersionOf(type), type.kind))[0], 30_000);
+    expected.push(keyOf('/registry', { type, ...object.metadata }));
   }
+  const keys = await plane.etcdKeys();
+  expect(expected.filter((key) => !keys.includes(key))).toEqual([]);
 });
 
 test.concurrent('an undecryptable Secret is saved and deleted by its exact key, only with --etcd', async () => {

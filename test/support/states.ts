@@ -13,10 +13,12 @@ export async function kettleNamespace({ admin }, name = uniqueName(), group = `$
   return { name, group, neighbour, one, two, bystander };
 }
 
-/** Asks for the namespace's deletion and waits until its controller has marked the given object. */
+/** Asks for the namespace's deletion and waits until its controller has marked the given object, and ended that pass. */
 export async function terminate({ admin }, name, marked) {
   await admin.delete(namespace(name));
-  if (marked) await until(async () => (await admin.get(marked)).metadata.deletionTimestamp);
+  if (!marked) return;
+  await until(async () => (await admin.get(marked)).metadata.deletionTimestamp);
+  await until(async () => (await admin.get(namespace(name))).status.conditions);
 }
 
 /** A namespace in Terminating that only unstick can finish. */
