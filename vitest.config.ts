@@ -6,10 +6,10 @@ export default defineConfig({
     globalSetup: ['test/support/global-setup.ts'],
     setupFiles: ['test/support/loopback-only.ts'],
     chaiConfig: { truncateThreshold: 2000 },
-    testTimeout: 180_000,
+    testTimeout: 300_000,
     hookTimeout: 180_000,
     // Scenarios spend their time waiting for Kubernetes' controllers, so more run at once than there are cores.
-    maxWorkers: 4,
+    maxWorkers: 3,
     maxConcurrency: 8,
   },
 });

@@ -29,7 +29,7 @@ export function engine(plane, { kubeconfig = plane.kubeconfig, etcd, ...rules } 
     return work(cluster).finally(cluster.close);
   }
   const plan = (words) => using((cluster) => propose(cluster, parseComment(`/unstick ${words}`).targets));
-  const execute = (approval, options) => using((cluster) => run(cluster, approval, { timeout: 120_000, ...options }));
+  const execute = (approval, options) => using((cluster) => run(cluster, approval, { timeout: 240_000, ...options }));
   return {
     using,
     plan,

@@ -1,4 +1,4 @@
-import { Namespaces, Pods, specFinalizers } from '../../model/builtins.ts';
+import { foreignFinalizers, Namespaces, Pods, specFinalizers } from '../../model/builtins.ts';
 import { digList, is } from '../../model/objects.ts';
 import type { Member } from '../../model/snapshot.ts';
 import { t } from '../../model/text.ts';
@@ -24,18 +24,7 @@ export const namespace: Diagnose = (facts) => {
   const items = namespaces.map(({ item }) => item);
   const operations = [
     ...namespaces.flatMap((member) => deleteContent(facts, member)),
-    // The controller sleeps for up to a minute after an error, and changes to the content do not wake it.
-    ...deleting
-      .filter(({ item, scope }) => !scope.target.failed?.includes(item.uid))
-      .map(
-        (member): Operation => ({
-          ...on(member),
-          action: { kind: 'nudge', item: member.item },
-          label: labels.nudge,
-          needs: [],
-          optional: true,
-        }),
-      ),
+    ...namespaces.flatMap((member) => nudge(facts, member)),
   ];
   return [
     {
@@ -49,6 +38,17 @@ export const namespace: Diagnose = (facts) => {
     ),
   ];
 };
+
+/** The controller sleeps for up to a minute after an error, and changes to the content do not wake it. */
+function nudge(facts: Case, member: Member): Operation[] {
+  const { item, scope } = member;
+  const live = item.deletedAt === undefined;
+  const takesRounds = facts.inside(member).some((content) => foreignFinalizers(content.item).length);
+  // A nudge would change the revision that an etcd step was approved for.
+  if ((live && !takesRounds) || scope.target.failed?.includes(item.uid)) return [];
+  const awaits = live ? { marked: item } : undefined;
+  return [{ ...on(member), action: { kind: 'nudge', item }, label: labels.nudge, needs: [], optional: true, awaits }];
+}
 
 function deleteContent(facts: Case, namespace: Member): Operation[] {
   const content = facts.inside(namespace);
