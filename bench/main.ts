@@ -10,6 +10,9 @@ if (wanted.some((name) => !names.includes(name))) {
   process.exit(2);
 }
 
+// Node reads these at every start, which would flatter whatever is compared with an empty process.
+for (const name of ['NODE_EXTRA_CA_CERTS', 'NODE_OPTIONS']) delete process.env[name];
+
 const lab = await startLab();
 const row = (cells) => console.log(`| ${cells.join(' | ')} |`);
 console.log(`${cpus().length} cores (${cpus()[0].model}), Node ${process.version}\n`);

@@ -36,6 +36,9 @@ export interface TargetStatus {
   unverified: string[];
 }
 
+export const isOver = (state: TargetStatus['state']) =>
+  state === 'gone' || state === 'replaced' || state === 'unlocked';
+
 export interface Cause {
   /** A short fixed word for labels and docs, such as `finalizer` or `webhook`. */
   kind: string;

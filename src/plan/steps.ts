@@ -1,9 +1,9 @@
 import { subjectOf } from '../model/action.ts';
 import { groups, unique } from '../model/collections.ts';
-import { Consent } from '../model/consent.ts';
 import { digest } from '../model/digest.ts';
 import { refKey } from '../model/objects.ts';
 import type { Step } from '../model/plan.ts';
+import { inOrder } from '../model/steps.ts';
 import { flatten } from '../model/text.ts';
 import { type Operation, stages } from './finding.ts';
 import { placing } from './phrases.ts';
@@ -15,8 +15,6 @@ export interface Identified extends Operation {
   requires: string[];
   provides: string[];
 }
-
-export const inOrder = (needs: Consent[]): Consent[] => Consent.options.filter((kind) => needs.includes(kind));
 
 function fingerprintOf(clusterUid: string, { action, argument, byName }: Operation): string {
   const subject = subjectOf(action);

@@ -1,6 +1,7 @@
 import { uniqueBy } from '../model/collections.ts';
 import type { Consent } from '../model/consent.ts';
-import type { Plan, Step } from '../model/plan.ts';
+import type { Plan } from '../model/plan.ts';
+import { flagsFor, inOrder } from '../model/steps.ts';
 import { list, type Text, t, words } from '../model/text.ts';
 import { code, type Document, type Inline, inline, joined, paragraph } from './document.ts';
 
@@ -20,20 +21,7 @@ const meaning: Record<Consent, string> = {
   etcd: 'deletes keys directly in etcd',
 };
 
-/** In the order in which they are always written. */
-const ordered = (consent: readonly Consent[]): Consent[] =>
-  (['delete', 'force', 'etcd'] as const).filter((flag) => consent.includes(flag));
-
-export const flagWords = (consent: readonly Consent[]): string[] => ordered(consent).map((flag) => `--${flag}`);
-
-/** By step number, the flags it takes to run: its own and those of the steps it depends on. */
-function flagsByStep(steps: Step[]): Map<number, Consent[]> {
-  const needs = new Map<number, Consent[]>();
-  for (const step of steps) {
-    needs.set(step.number, ordered([...step.needs, ...step.after.flatMap((number) => needs.get(number) ?? [])]));
-  }
-  return needs;
-}
+export const flagWords = (consent: readonly Consent[]): string[] => inOrder(consent).map((flag) => `--${flag}`);
 
 /** Such as "step 2" or "steps 1–3, 5". */
 export function stepNumbers(numbers: number[]): Text {
@@ -47,12 +35,12 @@ export function stepNumbers(numbers: number[]): Text {
 /** The exact commands to choose from, the most careful first. */
 export function choices({ steps }: Plan, { command, allow, lead }: Offer): Document {
   if (!steps.length) return [...paragraph(inline`${lead}, to wait and verify:`), ...code([command])];
-  const needs = [...flagsByStep(steps)];
+  const needs = steps.map((step) => [step.number, flagsFor(step, steps)] as const);
   const runs = (consent: readonly Consent[]) =>
     needs.filter(([, flags]) => flags.every((flag) => consent.includes(flag))).map(([number]) => number);
   const possible = new Set(runs(allow));
   const open = needs.filter(([number]) => possible.has(number));
-  const widest = ordered(open.flatMap(([, flags]) => flags));
+  const widest = inOrder(open.flatMap(([, flags]) => flags));
   // A command that runs nothing but optional steps is no real alternative.
   const optional = new Set(steps.filter((step) => step.optional).map(({ number }) => number));
   const sets = [

@@ -1,4 +1,4 @@
-import type { Plan, Step } from '../model/plan.ts';
+import { isOver, type Plan, type Step } from '../model/plan.ts';
 import { count, list, t } from '../model/text.ts';
 import { byUrgency, firstFew, leftoverItem } from './advice.ts';
 import { choices, flagWords, type Offer } from './choices.ts';
@@ -132,7 +132,7 @@ function nextBlocks(plan: Plan, next: PlanOptions['next']): Document {
   if (!next || Array.isArray(next)) return paragraph(next);
   if (plan.steps.length || plan.waits.length) return choices(plan, next);
   if (plan.refusals.length) return paragraph(t`Nothing can be run while the warning above holds.`);
-  const gone = plan.targets.every(({ state }) => state === 'gone' || state === 'replaced' || state === 'unlocked');
+  const gone = plan.targets.every(({ state }) => isOver(state));
   if (!gone) return paragraph(t`There is no step to run. Deal with what is named above, then ask again.`);
   const todo = plan.leftovers.some(({ followUp }) => followUp);
   return paragraph(

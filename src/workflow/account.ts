@@ -1,13 +1,14 @@
 import type { Ledger } from '../execute/ledger.ts';
 import type { Approval } from '../model/approval.ts';
 import { groupBy, unique } from '../model/collections.ts';
-import type { Plan, Step, TargetStatus } from '../model/plan.ts';
+import { isOver, type Plan, type TargetStatus } from '../model/plan.ts';
 import { Problem } from '../model/problem.ts';
 import type { Attempt, StepOutcome } from '../model/record.ts';
+import { flagsFor, inOrder } from '../model/steps.ts';
 import { targetWords } from '../model/target.ts';
 import { list, t } from '../model/text.ts';
 import type { Work } from '../plan/plan.ts';
-import { type Identified, inOrder } from '../plan/steps.ts';
+import type { Identified } from '../plan/steps.ts';
 
 /** Makes the function that tells what has become of each approved step. `earlier` is the attempt before this one. */
 export function stepAccount({ ticket, consent, skip }: Approval, ledger: Ledger, earlier?: Attempt) {
@@ -27,7 +28,7 @@ export function stepAccount({ ticket, consent, skip }: Approval, ledger: Ledger,
         summary: before?.summary ?? steps[0]?.summary ?? t`step ${number} of the plan`,
         needs,
       };
-      description.needs = inOrder([...description.needs, ...steps.flatMap((step) => needsWithin(work.plan, step))]);
+      description.needs = inOrder([...description.needs, ...steps.flatMap((step) => flagsFor(step, work.plan.steps))]);
       if (steps.length) described.set(number, description);
 
       const results = fingerprints.flatMap((fingerprint) => ledger.resultOf(fingerprint) ?? []);
@@ -60,16 +61,7 @@ export function stepAccount({ ticket, consent, skip }: Approval, ledger: Ledger,
   };
 }
 
-/** A step's flags, with those of every step it depends on. */
-function needsWithin({ steps }: Plan, step: Step) {
-  const reached = new Set([step]);
-  for (const { after } of reached) for (const number of after) reached.add(steps[number - 1] ?? step);
-  return [...reached].flatMap(({ needs }) => needs);
-}
-
 export const isVerified = ({ state, unverified }: TargetStatus): boolean => isOver(state) && !unverified.length;
-
-const isOver = (state: TargetStatus['state']) => state === 'gone' || state === 'replaced' || state === 'unlocked';
 
 export function targetAccount({ targets, causes }: Plan): Attempt['targets'] {
   const causesOf = groupBy(

@@ -225,3 +225,11 @@ test('a terminal wraps prose, and never a command', () => {
   expect(Math.max(...lines.map((line) => line.length))).toBeLessThanOrEqual(60);
   expect(lines.some((line) => line.includes('unstick plan kettles.example.test one -n payments'))).toBe(true);
 });
+
+test('no command is offered for a step that depends on a later one without its flag', () => {
+  const plan = samplePlan(undefined, { steps: [step(1, [], [2]), step(2, ['delete'], [1])] });
+  const next = { command: '/unstick approve 7f3a9c21', allow: ['delete'], lead: ['Comment'] };
+  expect(markdown(planView(plan, { next })).match(/^\/unstick approve.*/gm)).toEqual([
+    '/unstick approve 7f3a9c21 --delete',
+  ]);
+});
