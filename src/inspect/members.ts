@@ -142,7 +142,7 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
     await close();
     return true;
   });
-  return { add, addNamespaceContent, addDependents, finish };
+  return { add, addContent, addNamespaceContent, addDependents, finish };
 }
 
 export type Gatherer = ReturnType<typeof gatherer>;

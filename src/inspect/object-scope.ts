@@ -40,6 +40,9 @@ export async function objectScope(reader: Reader, index: number, target: ObjectT
     else if (target.uid && !found.unreadable.length) await gather.addDependents({ ...ref, uid: target.uid });
     if (absent && is(ref, Namespaces)) await gather.addNamespaceContent(target.name);
     if (absent && is(ref, Crds)) await addHidden(reader, scope, gather, target.name);
+    // The API server goes on serving the instances of a CRD that it can no longer read.
+    const orphaned = is(ref, Crds) && found.corrupt.length > 0 && reader.served(target.name);
+    if (orphaned) gather.addContent(await reader.list(orphaned));
     await gather.finish();
   }
   const namespace = is(ref, Namespaces) && !scope.successor ? target.name : undefined;

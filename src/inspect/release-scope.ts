@@ -26,11 +26,10 @@ async function recordsOf(reader: Reader, { name, namespace, tillerNamespace }: R
 }
 
 export async function releaseScope(reader: Reader, index: number, asked: ReleaseTarget, previous?: Scope) {
-  const [{ helm, tiller }] = await Promise.all([
-    recordsOf(reader, asked),
-    // The search for dependents will need this, and so it overlaps with decoding.
-    previous || asked.unlock ? undefined : reader.sweep({ namespace: asked.namespace }),
-  ]);
+  // These reads are needed later, and overlap with decoding. A failure surfaces where they are awaited.
+  if (previous) reader.expect(objectsOf(previous));
+  else if (!asked.unlock) reader.sweep({ namespace: asked.namespace }).catch(() => undefined);
+  const { helm, tiller } = await recordsOf(reader, asked);
   const migrated = helm.length > 0 && tiller.length > 0;
   // After a migration the objects are the new release's. Naming Tiller's namespace asks for Tiller's release alone.
   const onlyTiller = asked.tillerNamespace !== undefined;
@@ -79,8 +78,9 @@ export async function releaseScope(reader: Reader, index: number, asked: Release
   return scope;
 }
 
-async function stillThere(reader: Reader, previous: Scope) {
-  const earlier = previous.members.filter(({ role }) => role === 'target').map(({ item }) => item);
-  reader.expect(earlier);
-  return flatMapAsync(earlier, async (item) => (await reader.get(item)).items.filter(({ uid }) => uid === item.uid));
-}
+const objectsOf = ({ members }: Scope) => members.flatMap(({ role, item }) => (role === 'target' ? item : []));
+
+const stillThere = (reader: Reader, previous: Scope) =>
+  flatMapAsync(objectsOf(previous), async (item) =>
+    (await reader.get(item)).items.filter(({ uid }) => uid === item.uid),
+  );

@@ -33,7 +33,8 @@ export async function openCluster(access: ClusterAccess, rules: Rules): Promise<
         accept: METADATA,
         timeout: FIRST_CONTACT,
       }),
-      kube.send({ path: '/version', timeout: FIRST_CONTACT }),
+      // A new connection takes three round trips. Asking more than once opens those that discovery is about to need.
+      ...Array.from({ length: 3 }, () => kube.send({ path: '/version', timeout: FIRST_CONTACT })),
     ]);
     const uid = digText(system, 'metadata', 'uid');
     if (!uid)

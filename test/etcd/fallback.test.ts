@@ -12,7 +12,7 @@ import { scan } from '../../src/workflow/scan.ts';
 import { startControlPlane } from '../support/control-plane.ts';
 import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
-import { configMap, crd, namespace, secret, uniqueName } from '../support/manifests.ts';
+import { configMap, crd, kettle, namespace, secret, uniqueName } from '../support/manifests.ts';
 import { oneOfEach } from '../support/one-of-each.ts';
 import { exec, freePort, until } from '../support/processes.ts';
 import { createAll, expectGone, expectUntouched, sharedPlane } from '../support/scenario.ts';
@@ -151,6 +151,22 @@ test.concurrent('after a server error that nothing explains, the follow-up plan 
   expect((await unstick.run(approvalOf(first.followUp, ['etcd']))).attempt.outcome).toBe('done');
   expect(await plane.admin.get(held)).toBeUndefined();
   proxy.stop();
+});
+
+test("an undecodable CRD's key goes after its instances", async () => {
+  const name = uniqueName();
+  const group = `${name}.example.test`;
+  const [, definition] = await createAll(plane, namespace(name), crd(group), kettle(group, name, 'one', []));
+  await corrupt(`/registry/apiextensions.k8s.io/customresourcedefinitions/kettles.${group}`, definition);
+  const { plan, attempt } = await withEtcd().apply(`crd kettles.${group}`, ['delete', 'force', 'etcd']);
+  expect(stepsOf(plan)).toEqual([
+    '[delete,force,etcd] delete its content: 1 Kettle',
+    `[delete,force,etcd] save and delete the etcd key of CustomResourceDefinition kettles.${group}`,
+  ]);
+  expect(attempt.outcome, said(attempt)).toBe('done');
+  expect(
+    (await plane.etcdKeys()).filter((key) => key.includes(`kettles.${group}`) || key.includes(`${group}/`)),
+  ).toEqual([]);
 });
 
 test("an undecodable Namespace's key goes last, once nothing is left under it", async () => {

@@ -9,7 +9,7 @@ import { agree, named, tally } from '../phrases.ts';
 
 const emptying: Label = {
   stage: 'delete content',
-  say: (subjects) => t`delete the namespace's content: ${tally(subjects)}`,
+  say: (subjects) => t`delete its content: ${tally(subjects)}`,
 };
 
 /** Values that the API server can neither read nor delete. No API route exists. */
@@ -32,7 +32,7 @@ function knownKeys(facts: Case, scope: Scope): Finding[] {
         : (['delete', 'force'] as const);
     const key = deleteKey({ ...value, revision: value.revision }, scope.index, [...needs]);
     if (!isTarget(value)) return [key];
-    // Nothing else will empty a namespace that Kubernetes cannot read.
+    // Nothing else will empty a namespace or CRD that Kubernetes cannot read.
     const rest = content
       .filter(({ item }) => item.deletedAt === undefined)
       .map((member) => deletion(facts, member, { label: emptying, needs: key.needs }));
