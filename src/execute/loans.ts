@@ -1,29 +1,17 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Kube } from '../kube/client.ts';
-import { type ApiError, asApiError, tolerate } from '../kube/errors.ts';
-import { createObject, deleteObject, getObject, listObjects, METADATA } from '../kube/objects.ts';
-import {
-  ApiServices,
-  ConfigMaps,
-  Crds,
-  MutatingWebhooks,
-  marks,
-  Policies,
-  ValidatingWebhooks,
-} from '../model/builtins.ts';
-import { flatMapAsync } from '../model/collections.ts';
+import { tolerate } from '../kube/errors.ts';
+import { createObject, deleteObject, getObject, METADATA } from '../kube/objects.ts';
+import { ApiServices, ConfigMaps, Crds, MutatingWebhooks, Policies, ValidatingWebhooks } from '../model/builtins.ts';
 import { dig, digList, digText, type Manifest, toItem } from '../model/objects.ts';
 import { type Text, t } from '../model/text.ts';
 import { replaceCurrent } from './change.ts';
 import { exemptionIds, withoutExemptions } from './exemptions.ts';
-import { atHome, createAtHome, homeMetadata, ofKind } from './home.ts';
-import { LIFETIME } from './lock.ts';
-import { getStored, isSilent, runningAttempt } from './records.ts';
+import { atHome, createAtHome, homeMetadata } from './home.ts';
 import type { Session } from './session.ts';
 
-const gateTypes = [MutatingWebhooks, ValidatingWebhooks, Policies];
+export const gateTypes = [MutatingWebhooks, ValidatingWebhooks, Policies];
 
 const Borrowed = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('exemption'), resource: z.string(), name: z.string(), original: z.unknown() }),
@@ -47,7 +35,7 @@ const Borrowed = z.discriminatedUnion('kind', [
  * The marker of one temporary change. An exemption's is an annotation written together with it, since a catch-all
  * webhook blocks every other write. Any other's is a ConfigMap, written first.
  */
-const Loan = z.object({
+export const Loan = z.object({
   version: z.literal(1),
   id: z.string(),
   plan: z.string(),
@@ -123,69 +111,3 @@ export async function putBack(kube: Kube, loan: Loan): Promise<void> {
 
 export const crdVersion = (crd: Manifest, name: string): object =>
   digList(crd, 'spec', 'versions').find((version) => digText(version, 'name') === name) ?? {};
-
-function parseLoan(json = ''): Loan | undefined {
-  try {
-    return Loan.parse(JSON.parse(json));
-  } catch {
-    return undefined;
-  }
-}
-
-async function findLoans(kube: Kube): Promise<Loan[]> {
-  const markers = listObjects(
-    kube,
-    ConfigMaps,
-    { ...ofKind('loan'), whole: true },
-    (marker) => parseLoan(digText(marker, 'data', 'loan.json')) ?? [],
-  );
-  const exemptions = flatMapAsync(gateTypes, async (type) => {
-    const found = await listObjects(kube, type, { whole: true }, (manifest) =>
-      exemptionIds(manifest).map((id): Loan => {
-        const never = new Date(0).toISOString();
-        const marker = parseLoan(manifest.metadata.annotations?.[marks.loan + id]);
-        // The marker speaks only for the object it is on. A condition that has lost its marker is nobody's.
-        const what = {
-          kind: 'exemption',
-          resource: type.resource,
-          name: manifest.metadata.name,
-          original: undefined,
-        } as const;
-        return { version: 1, plan: 'unknown', attempt: '', createdAt: never, expires: never, ...marker, id, what };
-      }),
-    ).catch(tolerate(403, 404));
-    return found?.flat() ?? [];
-  });
-  // Exemptions come last, because putting back the others may need them.
-  return (await Promise.all([markers.then((found) => found.flat()), exemptions])).flat();
-}
-
-/** The loans of runs that have died. Telling takes one heartbeat of a live run, or the lifetime of a dead one. */
-export async function abandonedLoans(kube: Kube): Promise<Loan[]> {
-  const firstSigns = new Map<string, number>();
-  async function stateOf(loan: Loan): Promise<'dead' | 'alive' | 'unknown'> {
-    if (kube.now() > Date.parse(loan.expires)) return 'dead';
-    const stored = await getStored(kube, loan.plan);
-    // An exemption for unstick's own records comes before the record.
-    if (!stored?.record.attempts.some(({ id }) => id === loan.attempt)) {
-      return Math.abs(kube.now() - Date.parse(loan.createdAt)) > LIFETIME ? 'dead' : 'unknown';
-    }
-    if (runningAttempt(stored)?.id !== loan.attempt || isSilent(kube, stored)) return 'dead';
-    if (!firstSigns.has(loan.attempt)) firstSigns.set(loan.attempt, stored.aliveAt);
-    return firstSigns.get(loan.attempt) === stored.aliveAt ? 'unknown' : 'alive';
-  }
-  for (;;) {
-    const loans = await findLoans(kube);
-    const states = await Promise.all(loans.map(stateOf));
-    if (!states.includes('unknown')) return loans.filter((_, index) => states[index] === 'dead');
-    await sleep(400);
-  }
-}
-
-/** One that cannot be put back now keeps its marker, so `scan` and `doctor` go on reporting it. */
-export async function putBackAbandoned(kube: Kube): Promise<{ loan: Loan; failure?: ApiError }[]> {
-  const results = [];
-  for (const loan of await abandonedLoans(kube))
-    results.push({ loan, failure: (await putBack(kube, loan).catch(asApiError)) ?? undefined });
-  return results;
-}

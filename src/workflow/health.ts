@@ -1,4 +1,5 @@
-import { abandonedLoans, describeLoan, putBackAbandoned } from '../execute/loans.ts';
+import { abandonedLoans, putBackAbandoned } from '../execute/abandoned.ts';
+import { describeLoan } from '../execute/loans.ts';
 import { asApiError } from '../kube/errors.ts';
 import { dig } from '../model/objects.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';

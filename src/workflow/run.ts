@@ -1,7 +1,8 @@
+import { putBackAbandoned } from '../execute/abandoned.ts';
 import { prune } from '../execute/home.ts';
 import { claim, createJournal, type Journal } from '../execute/journal.ts';
 import { createLedger, type Ledger } from '../execute/ledger.ts';
-import { describeLoan, type Loan, putBack, putBackAbandoned } from '../execute/loans.ts';
+import { describeLoan, type Loan, putBack } from '../execute/loans.ts';
 import { ApiError, asApiError } from '../kube/errors.ts';
 import type { Approval } from '../model/approval.ts';
 import type { Plan } from '../model/plan.ts';

@@ -1,4 +1,5 @@
-import { abandonedLoans, describeLoan } from '../execute/loans.ts';
+import { abandonedLoans } from '../execute/abandoned.ts';
+import { describeLoan } from '../execute/loans.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { createReader } from '../inspect/reader.ts';
 import { findStuck } from '../inspect/stuck.ts';
