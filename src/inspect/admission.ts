@@ -32,13 +32,15 @@ export async function inspectAdmission(
     const { member } = write;
     const block = (gate: ConfiguredGate, failure: Block['failure'], message?: string) =>
       found.push({ gate, failure: gate.dead ? 'dead' : failure, message, write });
-    const named = error?.gate && [...matching, ...gates].find(({ name }) => name === error.gate?.name);
-    if (named && error?.gate) block(named, error.gate.failure, error.summary);
+    // An error gives only a name, and a mutating and a validating webhook often share theirs.
+    const byName = (among: ConfiguredGate[]) => among.filter(({ name }) => name === error?.gate?.name);
+    const named = byName(matching).length ? byName(matching) : byName(gates);
+    if (error?.gate) for (const gate of named) block(gate, error.gate.failure, error.summary);
 
     // A dry run reports one failure. A webhook that is dead, or shares an unreachable backend, would be the next.
     const sameBackend = (gate: ConfiguredGate) =>
-      error?.gate?.failure === 'unreachable' && gate.backend === named?.backend;
-    for (const gate of matching.filter((other) => other !== named && other.kind === 'webhook')) {
+      error?.gate?.failure === 'unreachable' && named.some(({ backend }) => backend === gate.backend);
+    for (const gate of matching.filter((other) => !named.includes(other) && other.kind === 'webhook')) {
       const passed = trial && !error && !gate.onLoan;
       if (gate.failsClosed && !passed && (gate.dead || sameBackend(gate))) block(gate, 'unreachable');
       if (!gate.failsClosed && !gate.dead && (trial?.milliseconds ?? 0) >= gate.timeout) block(gate, 'slow');

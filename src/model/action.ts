@@ -16,7 +16,7 @@ export type Action =
   | { kind: 'finalize'; item: Item; finalizer: string }
   | { kind: 'nudge'; item: Item }
   | { kind: 'unblock-owner'; item: Item; owner: string }
-  | { kind: 'exempt'; gate: Gate; cover: Cover; confirm: Write }
+  | { kind: 'exempt'; gate: Gate; cover: Cover; confirm?: Write }
   | { kind: 'borrow-api'; item: Item }
   | { kind: 'edit-crd'; item: Item; edits: CrdEdit[]; confirm?: Write }
   | { kind: 'recreate'; ref: Ref; manifest: Manifest }

@@ -133,6 +133,28 @@ test.concurrent.each(Object.keys(live))(
   },
 );
 
+test.concurrent.each([
+  ['are dead', () => ({}), () => ({}), []],
+  [
+    'answer, and the second denies',
+    () => ({ clientConfig: server.clientConfig('allow') }),
+    () => ({ clientConfig: server.clientConfig('deny') }),
+    ['force'],
+  ],
+])('a mutating and a validating webhook of one name that %s are one plan', async (_, mutating, validating, consent) => {
+  const { name, gate, words } = await behind(validating());
+  const twin = await plane.admin.create(
+    webhook(name, { type: 'Mutating', namespaces: [name], rule: { resources: ['configmaps'] }, ...mutating() }),
+  );
+  const { plan, attempt } = await plane.unstick.apply(words, consent);
+  expect(stepsOf(plan)[0]).toContain(`from ${name}.example.test in MutatingWebhookConfiguration ${name}`);
+  expect(
+    attempt.steps.map(({ status }) => status),
+    said(attempt.steps),
+  ).toEqual(['done', 'done', 'done']);
+  for (const one of [gate, twin]) await expectRestored(plane, one);
+});
+
 test.concurrent('a second failing webhook shows in a follow-up plan, beside the first', async () => {
   const { name, object, gate, words } = await behind({ type: 'Mutating', clientConfig: server.clientConfig('deny') });
   const second = await plane.admin.create(

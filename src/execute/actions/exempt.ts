@@ -52,10 +52,10 @@ export async function exempt(session: Session, { gate, cover, confirm }: ActionO
   if (!(await apply(expressionsFor(cover, session.username)))) return 'unneeded';
   session.liftedAt = Date.now();
 
+  if (!confirm || !canTry(confirm)) return 'changed';
   let stillBlocks = false;
   const started = Date.now();
-  await poll(canTry(confirm) ? 10_000 : 0, signal, async () => {
-    if (!canTry(confirm)) return true;
+  await poll(10_000, signal, async () => {
     const { error, readded } = await dryRun(kube, confirm, { timeout: 1000 });
     stillBlocks = error?.gate?.name === gate.name;
     // A timeout or a changed result names nobody, and may be another webhook's doing.

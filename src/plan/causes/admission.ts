@@ -1,4 +1,4 @@
-import type { Block, Cover, Write } from '../../model/admission.ts';
+import type { Block, Cover, Gate, Write } from '../../model/admission.ts';
 import { Crds, Namespaces } from '../../model/builtins.ts';
 import { groupBy, unique, uniqueBy } from '../../model/collections.ts';
 import { is, refKey, typeName } from '../../model/objects.ts';
@@ -43,7 +43,17 @@ export const admission: Diagnose = (facts) =>
           : [],
     };
     if (!hasMatchConditions(facts)) return [byHand(finding, block, provides), report];
-    return [{ ...finding, operations: exemptions(block, scopes) }, report];
+    return [
+      {
+        ...finding,
+        operations: exemptions(
+          block,
+          scopes,
+          facts.admission.blocks.map((other) => other.gate).filter(({ name }) => name === gate.name),
+        ),
+      },
+      report,
+    ];
   });
 
 /** A release's own webhooks are deleted before its other objects. */
@@ -76,8 +86,13 @@ function describe({ gate, failure, message = '', writes }: Block): Text {
   }
 }
 
-function exemptions({ gate, failure, writes }: Block, scopes: Scope[]): Operation[] {
-  const label: Label = { stage: 'exempt', say: () => t`exempt this deletion from ${gate.name} (put back afterwards)` };
+/** A dry run cannot tell namesakes apart, so only the last one's exemption is confirmed by one. */
+function exemptions({ gate, failure, writes }: Block, scopes: Scope[], namesakes: Gate[]): Operation[] {
+  const which = namesakes.length > 1 ? t` in ${named([gate.item])}` : [];
+  const label: Label = {
+    stage: 'exempt',
+    say: () => t`exempt this deletion from ${gate.name}${which} (put back afterwards)`,
+  };
   const byTarget = groupBy(writes, ({ target }) => target);
   const home = byTarget.get(undefined) ?? [];
   return scopes.flatMap((scope): Operation[] => {
@@ -87,7 +102,12 @@ function exemptions({ gate, failure, writes }: Block, scopes: Scope[]): Operatio
     const provides = [...own.map(token.write), ...(home.length ? [token.home] : [])];
     return [
       {
-        action: { kind: 'exempt', gate, cover: coverFor(scope, own, home.length > 0), confirm },
+        action: {
+          kind: 'exempt',
+          gate,
+          cover: coverFor(scope, own, home.length > 0),
+          confirm: gate === namesakes.at(-1) ? confirm : undefined,
+        },
         label,
         needs: failure === 'dead' ? [] : ['force'],
         targets: [scope.index],
