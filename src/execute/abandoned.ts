@@ -5,9 +5,10 @@ import { listObjects } from '../kube/objects.ts';
 import { ConfigMaps, marks } from '../model/builtins.ts';
 import { flatMapAsync } from '../model/collections.ts';
 import { digText } from '../model/objects.ts';
+import { type Text, t } from '../model/text.ts';
 import { exemptionIds } from './exemptions.ts';
 import { ofKind } from './home.ts';
-import { gateTypes, Loan, putBack } from './loans.ts';
+import { describeLoan, gateTypes, Loan, putBack } from './loans.ts';
 import { LIFETIME } from './lock.ts';
 import { getStored, isSilent, runningAttempt } from './records.ts';
 
@@ -76,3 +77,6 @@ export async function putBackAbandoned(kube: Kube): Promise<{ loan: Loan; failur
     results.push({ loan, failure: (await putBack(kube, loan).catch(asApiError)) ?? undefined });
   return results;
 }
+
+export const describeAbandoned = (loan: Loan): Text =>
+  t`${describeLoan(loan)} was not put back. Run ${'unstick doctor --fix'}.`;

@@ -1,3 +1,4 @@
+import { lacksPermission } from '../kube/errors.ts';
 import type { Admission, Block, Write } from '../model/admission.ts';
 import { Crds, isCustom } from '../model/builtins.ts';
 import { groups, unique, uniqueBy } from '../model/collections.ts';
@@ -48,7 +49,7 @@ export async function inspectAdmission(
 
     const mutators = matching.filter((gate) => gate.mutating && !gate.dead);
     if (trial?.readded) for (const gate of mutators) block(gate, 're-adds');
-    if (error?.status === 403 && / cannot \w+ /.test(error.summary)) admission.notProbed ??= error.summary;
+    if (error && lacksPermission(error)) admission.notProbed ??= error.summary;
     if (!member) return;
 
     const unconverted = error?.stored === 'conversion';

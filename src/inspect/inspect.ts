@@ -1,4 +1,4 @@
-import { Namespaces } from '../model/builtins.ts';
+import { isNamespaceTarget, Namespaces } from '../model/builtins.ts';
 import { flatMapAsync, unique } from '../model/collections.ts';
 import { is } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
@@ -22,9 +22,10 @@ const MANY_NAMESPACES = 6;
 /** Reads everything that bears on the targets. `previous` is the same run's last snapshot of them. */
 export async function inspect(reader: Reader, targets: Target[], previous?: Snapshot): Promise<Snapshot> {
   const { cluster } = reader;
-  const isNamespace = (target: Target) => target.kind === 'object' && target.type === Namespaces.resource;
-  const involved = unique(targets.flatMap((target) => (isNamespace(target) ? target.name : (target.namespace ?? []))));
-  for (const target of targets.filter(isNamespace)) reader.bound(target.name);
+  const involved = unique(
+    targets.flatMap((target) => (isNamespaceTarget(target) ? target.name : (target.namespace ?? []))),
+  );
+  for (const target of targets.filter(isNamespaceTarget)) reader.bound(target.name);
   if (involved.length >= MANY_NAMESPACES) reader.widen();
   reader.expect(
     targets.flatMap((target) => {
@@ -53,7 +54,7 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
   );
   const namespaces = await readNamespaces(reader, scopes);
   const holdsNamespace = scopes.some(
-    ({ target, members }) => isNamespace(target) || members.some(({ item }) => is(item, Namespaces)),
+    ({ target, members }) => isNamespaceTarget(target) || members.some(({ item }) => is(item, Namespaces)),
   );
   const apiServices = holdsNamespace ? apis : [];
 

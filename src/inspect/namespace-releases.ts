@@ -3,10 +3,10 @@ import { asApiError } from '../kube/errors.ts';
 import { Namespaces } from '../model/builtins.ts';
 import { flatMapAsync, groupBy, groups, unique, uniqueBy } from '../model/collections.ts';
 import { type Item, is, type Ref, refKey } from '../model/objects.ts';
-import { markedFor, type NamespaceRelease } from '../model/release.ts';
+import { markedFor, type NamespaceRelease, TILLER_HOME } from '../model/release.ts';
 import type { Reader } from './reader.ts';
 import { declaredIn, locate } from './release-objects.ts';
-import { type Decoded, decodeRecords, findRecords, TILLER_HOME } from './release-records.ts';
+import { type Decoded, decodeRecords, findRecords } from './release-records.ts';
 
 /** The newest record of each release among these objects. */
 export const latestRecords = (items: Item[]): Item[] =>

@@ -2,14 +2,14 @@ import { type Declared, isKept, parseDocument, RESOURCE_POLICY, splitDocuments }
 import { typeOfKind } from '../kube/discovery.ts';
 import { unique, uniqueBy } from '../model/collections.ts';
 import { digText, groupOf, type Item, type Ref, refKey, typeName } from '../model/objects.ts';
-import { markedFor, type Release } from '../model/release.ts';
+import { isMarkedFor, isTrusted, markedFor, type Release } from '../model/release.ts';
 import type { Scope } from '../model/snapshot.ts';
 import type { ReleaseTarget } from '../model/target.ts';
 import { undiscovered, unserved } from './contents.ts';
 import { unservedCrds } from './hidden.ts';
 import { noteUnreadable } from './members.ts';
 import type { Reader } from './reader.ts';
-import { type Decoded, TILLER_HOME } from './release-records.ts';
+import type { Decoded } from './release-records.ts';
 
 /** Where a declared object lives today, or undefined if the cluster does not serve its kind. */
 export function locate(reader: Reader, declared: Declared, namespace: string): Ref | undefined {
@@ -18,9 +18,6 @@ export function locate(reader: Reader, declared: Declared, namespace: string): R
     type && { type, name: declared.name, namespace: type.namespaced ? (declared.namespace ?? namespace) : undefined }
   );
 }
-
-/** Only an administrator can write to Tiller's usual home. Any other record may be a tenant's forgery. */
-export const isTrusted = ({ revision }: Decoded): boolean => revision.tiller && revision.item.namespace === TILLER_HOME;
 
 /** The objects that any revision names, newest revision first. A document that several share is parsed once. */
 export function declaredIn(records: Decoded[]) {
@@ -63,10 +60,7 @@ export async function releaseObjects(
   const unplaced = placed.filter(({ ref }) => !ref).map(({ object }) => object);
   sorted.vanishedKinds = await vanishedKinds(reader, scope, unplaced);
 
-  const isOurs = (item: Item) => {
-    const mark = markedFor(item);
-    return mark?.name === target.name && mark.namespace === target.namespace;
-  };
+  const isOurs = (item: Item) => isMarkedFor(item, target);
   function sort(item: Item, tiller: boolean, proven: boolean, policy?: string) {
     // Tiller never marked anything, so a marked object is a later Helm's, even under the same name.
     if (markedFor(item) && (tiller || !isOurs(item))) sorted.kept.push({ item, why: 'adopted' });
@@ -89,7 +83,7 @@ export async function releaseObjects(
     }
     for (const item of items) {
       seen.add(item.uid);
-      sort(item, record.revision.tiller, isOurs(item) || isTrusted(record), object.policy);
+      sort(item, record.revision.tiller, isOurs(item) || isTrusted(record.revision), object.policy);
     }
   }
 

@@ -7,8 +7,6 @@ import { type Item, toItem } from '../model/objects.ts';
 import type { Revision } from '../model/release.ts';
 import type { Reader } from './reader.ts';
 
-export const TILLER_HOME = 'kube-system';
-
 export interface Decoded {
   revision: Revision;
   stored?: StoredRelease;

@@ -1,6 +1,7 @@
 import { Namespaces } from '../model/builtins.ts';
 import { flatMapAsync, unique } from '../model/collections.ts';
 import { is } from '../model/objects.ts';
+import { TILLER_HOME } from '../model/release.ts';
 import type { Scope } from '../model/snapshot.ts';
 import type { ReleaseTarget } from '../model/target.ts';
 import { helmReleasesOf } from './flux.ts';
@@ -8,7 +9,7 @@ import { emptyScope, gatherer } from './members.ts';
 import type { Reader } from './reader.ts';
 import { lastingHooks, releaseHooks } from './release-hooks.ts';
 import { releaseObjects } from './release-objects.ts';
-import { decodeRecords, findRecords, TILLER_HOME } from './release-records.ts';
+import { decodeRecords, findRecords } from './release-records.ts';
 
 async function recordsOf(reader: Reader, { name, namespace, tillerNamespace }: ReleaseTarget) {
   const homes = tillerNamespace ? [tillerNamespace] : unique([TILLER_HOME, namespace]);

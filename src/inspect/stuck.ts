@@ -3,12 +3,13 @@ import { getObject } from '../kube/objects.ts';
 import { Crds, Namespaces } from '../model/builtins.ts';
 import { flatMapAsync, uniqueBy } from '../model/collections.ts';
 import { type Item, is, typeName } from '../model/objects.ts';
+import { TILLER_HOME } from '../model/release.ts';
 import { type Target, targetWords } from '../model/target.ts';
 import { hiddenInstances } from './hidden.ts';
 import { type Listing, merge } from './listing.ts';
 import { latestRecords } from './namespace-releases.ts';
 import type { Reader } from './reader.ts';
-import { decodeRecords, TILLER_HOME } from './release-records.ts';
+import { decodeRecords } from './release-records.ts';
 import { targetOf } from './resolve.ts';
 
 /** Finds everything in a cluster that is stuck or stranded, as the outermost targets that cover it. */

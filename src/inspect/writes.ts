@@ -1,6 +1,15 @@
 import type { Write } from '../model/admission.ts';
-import { ConfigMaps, Crds, foreignFinalizers, Leases, Namespaces, Pods, Secrets } from '../model/builtins.ts';
-import { is, type Ref, typeName } from '../model/objects.ts';
+import {
+  ConfigMaps,
+  Crds,
+  containerType,
+  foreignFinalizers,
+  Leases,
+  Namespaces,
+  Pods,
+  Secrets,
+} from '../model/builtins.ts';
+import { is, type Ref } from '../model/objects.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
 import { type Member, mustGo, type Scope, type Snapshot } from '../model/snapshot.ts';
 
@@ -52,7 +61,7 @@ function otherWrites({ target, root, members, release, unreadable }: Scope): Wri
       if (object) writes.push({ verb: 'CREATE', ref: object.ref }, { verb: 'DELETE', ref: object.ref });
     }
   }
-  const type = [Namespaces, Crds].find((container) => target.kind === 'object' && typeName(container) === target.type);
+  const type = containerType(target);
   if (type && !root && members.some(({ role }) => role === 'content')) {
     const ref = { type, name: target.name };
     writes.push({ verb: 'CREATE', ref }, { verb: 'DELETE', ref }, { verb: 'UPDATE', ref, subresource: 'status' });

@@ -112,3 +112,7 @@ export function typeOfKind({ types }: Discovery, group: string, kind: string): S
   const candidates = group === 'extensions' ? ['apps', 'networking.k8s.io', 'policy', group] : [group];
   return candidates.flatMap((name) => types.filter((type) => type.group === name && type.kind === kind))[0];
 }
+
+/** Whether discovery shows this `plural.group` now. */
+export const isDiscovered = async (kube: Kube, name: string): Promise<boolean> =>
+  (await discover(kube)).types.some((type) => typeName(type) === name);

@@ -67,7 +67,7 @@ function explain(status: number, summary: string): Text {
   if (status === 401) {
     return t`The cluster rejected the credentials: they have expired or were revoked. Renew them in the kubeconfig, then try again.`;
   }
-  if (status === 403 && / cannot \w+ /.test(summary)) {
+  if (lacksPermission({ status, summary })) {
     return t`A permission is missing: ${summary}. Grant it (${'unstick init'} prints the RBAC that unstick needs), then try again.`;
   }
   return t`The API server answered ${status}: ${summary}`;
@@ -85,3 +85,8 @@ export const tolerate =
   (error: unknown): undefined => {
     if (!statuses.includes(asApiError(error).status)) throw error;
   };
+
+/** RBAC's refusal, as opposed to admission's, which can be a 403 too. */
+export function lacksPermission({ status, summary }: Pick<ApiError, 'status' | 'summary'>): boolean {
+  return status === 403 && / cannot \w+ /.test(summary);
+}

@@ -1,4 +1,5 @@
-import { dig, digText, type Item, is, type Manifest, type Ref, type ResourceType } from './objects.ts';
+import { dig, digText, type Item, is, type Manifest, type Ref, type ResourceType, typeName } from './objects.ts';
+import type { Target } from './target.ts';
 
 const type = (group: string, resource: string, kind: string, namespaced: boolean): ResourceType => ({
   group,
@@ -99,3 +100,9 @@ export const marks = {
 };
 
 export const FLUX_RELEASES = 'helmreleases.helm.toolkit.fluxcd.io';
+
+/** The type of a target that is a Namespace or a CRD, and so has content. */
+export const containerType = (target: Target): ResourceType | undefined =>
+  [Namespaces, Crds].find((type) => target.kind === 'object' && target.type === typeName(type));
+
+export const isNamespaceTarget = (target: Target): boolean => containerType(target) === Namespaces;

@@ -74,3 +74,13 @@ export function markedFor({ annotations }: Item): { name: string; namespace?: st
   const name = annotations['meta.helm.sh/release-name'];
   return name ? { name, namespace: annotations['meta.helm.sh/release-namespace'] } : undefined;
 }
+
+export function isMarkedFor(item: Item, release: { name: string; namespace: string }): boolean {
+  const mark = markedFor(item);
+  return mark?.name === release.name && mark.namespace === release.namespace;
+}
+
+export const TILLER_HOME = 'kube-system';
+
+/** Only an administrator can write to Tiller's usual home. Any other record may be a tenant's forgery. */
+export const isTrusted = ({ tiller, item }: Revision): boolean => tiller && item.namespace === TILLER_HOME;

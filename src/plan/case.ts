@@ -24,6 +24,7 @@ export function toCase(snapshot: Snapshot, rules: Rules): Case {
     where: placing(members.map(({ item }) => item)),
     inside: ({ item, scope }) => (is(item, Namespaces) && byNamespace(scope).get(item.name)) || [],
     rules,
+    gated: new Set(snapshot.admission.blocks.flatMap(({ writes }) => writes.flatMap(({ member }) => member ?? []))),
     doomed: snapshot.scopes.flatMap((scope) => (isFinished(scope) ? [] : scope.members.filter(mustGo))),
     isOverdue: (since) => since !== undefined && Math.max(0, snapshot.now - since) >= rules.stuckAfter,
     volumesUnder: (member) => (under.get(member) ?? []).map(({ volume }) => volume.item),

@@ -46,8 +46,7 @@ export function etcdByHand({ etcd }: Case, why: Text, keys: string[]): Advice {
  */
 export function afterServerErrors(facts: Case, operations: Operation[]): Finding[] {
   const failed = new Set(facts.scopes.flatMap(({ target }) => target.failed ?? []));
-  for (const { writes } of facts.admission.blocks)
-    for (const { member } of writes) failed.delete(member?.item.uid ?? '');
+  for (const { item } of facts.gated) failed.delete(item.uid);
   const ending = operations.filter(
     ({ action, member }) =>
       member && failed.has(member.item.uid) && subjectOf(action) === member.item && action.kind !== 'nudge',

@@ -11,6 +11,8 @@ export interface Case extends Snapshot {
   rules: Rules;
   /** The members of every target that have to go. */
   doomed: Member[];
+  /** The members on which a webhook or policy stops a write. */
+  gated: Set<Member>;
   /** Whether something asked for at this time is overdue. */
   isOverdue(since: number | undefined): boolean;
   /** Names the namespace of some objects, if the targets span several. */

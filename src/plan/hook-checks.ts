@@ -2,7 +2,15 @@ import { Claims, Crds, marks, Namespaces, RBAC, Volumes } from '../model/builtin
 import { unique } from '../model/collections.ts';
 import { type Item, is, type Manifest, type Ref } from '../model/objects.ts';
 import { excerpt } from '../model/redact.ts';
-import { HOOK_TIMEOUT, type Hook, markedFor, PASS_HOLDS_FOR, type Revision } from '../model/release.ts';
+import {
+  HOOK_TIMEOUT,
+  type Hook,
+  isMarkedFor,
+  isTrusted,
+  markedFor,
+  PASS_HOLDS_FOR,
+  type Revision,
+} from '../model/release.ts';
 import type { ReleaseTarget } from '../model/target.ts';
 import { list, type Text, t } from '../model/text.ts';
 import type { Case } from './finding.ts';
@@ -20,8 +28,7 @@ export function obstacleTo(
   target: ReleaseTarget,
 ): Text | undefined {
   const owner = existing && markedFor(existing.item);
-  if (owner && (owner.name !== target.name || owner.namespace !== target.namespace))
-    return t`has the name of an object of release ${owner.name}`;
+  if (owner && !isMarkedFor(existing.item, target)) return t`has the name of an object of release ${owner.name}`;
   if (existing && !isHook(existing.item)) return t`has the name of ${fullName(existing.item)}, which is no hook`;
   if (existing && holdsData(existing.item))
     return t`would replace ${fullName(existing.item)}, and destroy what that holds`;
@@ -49,9 +56,9 @@ export function reuse({ now }: Case, { existing, digest, object }: Hook) {
 }
 
 /** Why a hook from a record that a tenant could have forged needs `--force`. */
-export function dangerOf(ref: Ref, manifest: Manifest, { item, tiller }: Revision): Text | undefined {
-  if (tiller && item.namespace === 'kube-system') return undefined;
-  if (ref.namespace !== item.namespace) return ref.namespace ? t`is in another namespace` : t`is cluster-scoped`;
+export function dangerOf(ref: Ref, manifest: Manifest, record: Revision): Text | undefined {
+  if (isTrusted(record)) return undefined;
+  if (ref.namespace !== record.item.namespace) return ref.namespace ? t`is in another namespace` : t`is cluster-scoped`;
   if (ref.type.group === RBAC) return t`grants permissions`;
   const privileges =
     /^(privileged|allowPrivilegeEscalation|host(Network|PID|IPC|Path|Port|Process)|procMount|add|sysctls|seLinuxOptions)$/;

@@ -1,4 +1,4 @@
-import { abandonedLoans, putBackAbandoned } from '../execute/abandoned.ts';
+import { abandonedLoans, describeAbandoned, putBackAbandoned } from '../execute/abandoned.ts';
 import { describeLoan } from '../execute/loans.ts';
 import { asApiError } from '../kube/errors.ts';
 import { dig } from '../model/objects.ts';
@@ -79,7 +79,7 @@ async function loans({ kube }: Cluster, fix: boolean): Promise<Check[]> {
       }))
     : (await abandonedLoans(kube)).map((loan) => ({
         ok: false,
-        text: t`${describeLoan(loan)} was not put back. Run ${'unstick doctor --fix'}.`,
+        text: describeAbandoned(loan),
       }));
   return checks.length ? checks : [{ ok: true, text: t`No exemption or temporary change is left behind.` }];
 }

@@ -1,5 +1,4 @@
-import { abandonedLoans } from '../execute/abandoned.ts';
-import { describeLoan } from '../execute/loans.ts';
+import { abandonedLoans, describeAbandoned } from '../execute/abandoned.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { createReader } from '../inspect/reader.ts';
 import { findStuck } from '../inspect/stuck.ts';
@@ -28,7 +27,7 @@ export async function scan(cluster: Cluster): Promise<Scan> {
         ),
       }))
       .sort((a, b) => b.targets.length - a.targets.length),
-    borrowed: loans.map((loan) => t`${describeLoan(loan)} was not put back. Run ${'unstick doctor --fix'}.`),
+    borrowed: loans.map(describeAbandoned),
     notes: [
       ...(unread.length ? [t`${count(unread.length, 'type')} could not be scanned: ${list(unread, 10)}.`] : []),
       ...planned.notes,

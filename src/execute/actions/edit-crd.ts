@@ -1,8 +1,8 @@
 import { dryRun } from '../../inspect/dry-run.ts';
-import { discover } from '../../kube/discovery.ts';
+import { isDiscovered } from '../../kube/discovery.ts';
 import { getObject } from '../../kube/objects.ts';
 import type { ActionOf } from '../../model/action.ts';
-import { dig, typeName } from '../../model/objects.ts';
+import { dig } from '../../model/objects.ts';
 import { replaceCurrent } from '../change.ts';
 import { borrow, crdVersion } from '../loans.ts';
 import { poll } from '../poll.ts';
@@ -19,7 +19,7 @@ export async function editCrd(session: Session, { item, edits, confirm }: Action
     return crd;
   });
   await poll(10_000, signal, async () => {
-    if (!confirm) return (await discover(kube)).types.some((type) => typeName(type) === item.name);
+    if (!confirm) return isDiscovered(kube, item.name);
     const { error } = await dryRun(kube, confirm);
     return !error || !!error.gate || error.status === 404;
   });

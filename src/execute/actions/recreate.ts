@@ -1,9 +1,9 @@
-import { discover } from '../../kube/discovery.ts';
+import { isDiscovered } from '../../kube/discovery.ts';
 import { tolerate } from '../../kube/errors.ts';
 import { createObject, deleteObject, getObject, METADATA } from '../../kube/objects.ts';
 import type { ActionOf } from '../../model/action.ts';
 import { Crds, marks } from '../../model/builtins.ts';
-import { is, toItem, typeName } from '../../model/objects.ts';
+import { is, toItem } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
 import { t } from '../../model/text.ts';
 import { poll } from '../poll.ts';
@@ -17,8 +17,7 @@ export async function recreate({ kube, signal }: Session, { ref, manifest }: Act
     throw new Problem(t`Somebody has created a new ${ref.type.kind} ${ref.name}, so it is left alone.`);
   }
   // Kubernetes does not clean up after a CRD that was never established.
-  const served = async () => (await discover(kube)).types.some((type) => typeName(type) === ref.name);
-  if (is(ref, Crds) && !(await poll(20_000, signal, served))) {
+  if (is(ref, Crds) && !(await poll(20_000, signal, () => isDiscovered(kube, ref.name)))) {
     throw new Problem(t`The recreated CRD ${ref.name} was not established. Approve again to go on.`);
   }
   await deleteObject(kube, toItem(ref.type, standIn));

@@ -1,5 +1,5 @@
 import type { Block, Cover, Gate, Write } from '../../model/admission.ts';
-import { Crds, Namespaces } from '../../model/builtins.ts';
+import { Crds, isNamespaceTarget, Namespaces } from '../../model/builtins.ts';
 import { groupBy, unique, uniqueBy } from '../../model/collections.ts';
 import { is, refKey, typeName } from '../../model/objects.ts';
 import { sh } from '../../model/shell.ts';
@@ -124,9 +124,8 @@ function coverFor({ target }: Scope, writes: Write[], home: boolean): Cover {
   const cover: Cover = { namespaces: [], uids: [], types: [], named: [], home };
   for (const { verb, ref, member } of writes) {
     const container = member?.role === 'content' ? lineage(member)[1]?.item : undefined;
-    const isTargetNamespace = target.kind === 'object' && target.type === Namespaces.resource;
     if (verb === 'CREATE' || !('uid' in ref)) cover.named.push(ref);
-    else if (isTargetNamespace && target.name === (is(ref, Namespaces) ? ref.name : ref.namespace))
+    else if (isNamespaceTarget(target) && target.name === (is(ref, Namespaces) ? ref.name : ref.namespace))
       cover.namespaces.push(target.name);
     else if (container && is(container, Crds) && target.kind === 'object') cover.types.push(ref.type);
     else cover.uids.push(ref.uid);

@@ -50,8 +50,7 @@ export const builtIn: Diagnose = (facts) => {
 
 /** The Job controller can lose track of a pod. While a webhook stands in its way, it has not had its turn. */
 function abandoned(facts: Case, marked: Member[]): Finding[] {
-  const blocked = new Set(facts.admission.blocks.flatMap(({ writes }) => writes.map(({ member }) => member)));
-  const members = marked.filter((member) => facts.isOverdue(member.item.deletedAt) && !blocked.has(member));
+  const members = marked.filter((member) => facts.isOverdue(member.item.deletedAt) && !facts.gated.has(member));
   const operations = members.map(
     (member): Operation => ({
       ...on(member),

@@ -1,6 +1,7 @@
 import { groups, unique } from '../../model/collections.ts';
-import { dig, digList, digText, typeName } from '../../model/objects.ts';
+import { typeName } from '../../model/objects.ts';
 import { t } from '../../model/text.ts';
+import { storageVersion } from '../crd.ts';
 import { type Diagnose, type Finding, type Label, type Operation, targetsOf } from '../finding.ts';
 import { named } from '../phrases.ts';
 import { token } from '../tokens.ts';
@@ -15,10 +16,7 @@ export const conversion: Diagnose = ({ admission, bodies }) =>
     const { version } = member.item.type;
     const members = unique(same.map((entry) => entry.member));
     const unwritable = same.filter(({ writable }) => !writable).map((entry) => entry.member);
-    const storage = digText(
-      digList(bodies.get(crd?.uid ?? ''), 'spec', 'versions').find((entry) => dig(entry, 'storage')),
-      'name',
-    );
+    const storage = storageVersion(bodies.get(crd?.uid ?? ''));
     const provides = unwritable.flatMap(({ item: ref }) => [
       token.write({ verb: 'UPDATE', ref }),
       token.write({ verb: 'DELETE', ref }),

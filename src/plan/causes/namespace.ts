@@ -72,14 +72,13 @@ function deleteContent(facts: Case, namespace: Member): Operation[] {
 }
 
 function empty(facts: Case, candidates: Member[]): Finding[] {
-  const blocked = new Set(facts.admission.blocks.flatMap(({ writes }) => writes.map(({ member }) => member)));
   const members = candidates.filter(
     (member) =>
       facts.isOverdue(member.item.deletedAt) &&
       specFinalizers(facts.bodies.get(member.item.uid)).includes('kubernetes') &&
       !member.scope.unreadable.some(({ content }) => content) &&
       member.scope.corrupt.length + member.scope.hidden.length + facts.apiServices.length === 0 &&
-      !blocked.has(member),
+      !facts.gated.has(member),
   );
   if (!members.length) return [];
   const items = members.map(({ item }) => item);

@@ -1,11 +1,10 @@
 import { groups, unique } from '../../model/collections.ts';
 import { typeName } from '../../model/objects.ts';
 import { list, t } from '../../model/text.ts';
+import { ANY_OBJECT } from '../crd.ts';
 import { type Diagnose, type Label, type Operation, targetsOf } from '../finding.ts';
 import { agree, named } from '../phrases.ts';
 import { token } from '../tokens.ts';
-
-const anything = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
 
 /** Objects that fail a schema tightened since they were written. A repair, if one was found, rides on the finalizer's step. */
 export const schema: Diagnose = ({ admission }) =>
@@ -17,7 +16,7 @@ export const schema: Diagnose = ({ admission }) =>
       stage: 'change a CRD',
       say: (crds) => t`switch off validation in ${named(crds)} for a moment`,
     };
-    const edits = [{ version: type.version, field: 'schema' as const, value: anything }];
+    const edits = [{ version: type.version, field: 'schema' as const, value: ANY_OBJECT }];
     return {
       targets: targetsOf(same.map(({ member }) => member)),
       cause: {

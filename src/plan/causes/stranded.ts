@@ -1,8 +1,9 @@
-import { Crds, marks, Namespaces } from '../../model/builtins.ts';
+import { Crds, containerType, isNamespaceTarget, marks, Namespaces } from '../../model/builtins.ts';
 import { groups } from '../../model/collections.ts';
 import { type Item, type Manifest, type Ref, type ResourceType, typeName } from '../../model/objects.ts';
 import type { Scope } from '../../model/snapshot.ts';
 import { count, t } from '../../model/text.ts';
+import { ANY_OBJECT } from '../crd.ts';
 import { type Case, type Diagnose, type Finding, type Label, targetsOf } from '../finding.ts';
 import { agree, askFor, distinct, named, tally } from '../phrases.ts';
 import { token } from '../tokens.ts';
@@ -18,7 +19,7 @@ export const stranded: Diagnose = (facts) => [
 /** The API refuses to change stranded objects until their container exists again. */
 function recreate(facts: Case, scope: Scope): Finding[] {
   const { target, root, index, members, since } = scope;
-  const type = [Namespaces, Crds].find((container) => target.kind === 'object' && target.type === typeName(container));
+  const type = containerType(target);
   const content = members.filter(({ role }) => role === 'content');
   const waitsForDelete = root ? root.deletedAt === undefined : content.length > 0;
   if (!type || since !== 0 || !waitsForDelete) return [];
@@ -53,7 +54,6 @@ function recreate(facts: Case, scope: Scope): Finding[] {
 function minimalCrd(metadata: Manifest['metadata'], instances: Item[]): Manifest {
   const types = groups(instances, ({ type }) => type.version).map(([{ type }]): ResourceType => type);
   const { group = '', resource: plural, kind, namespaced } = types[0] ?? {};
-  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
   const approval: Record<string, string> = /(^|\.)(k8s|kubernetes)\.io$/.test(group)
     ? { 'api-approved.kubernetes.io': 'unapproved, for deletion only' }
     : {};
@@ -63,7 +63,12 @@ function minimalCrd(metadata: Manifest['metadata'], instances: Item[]): Manifest
       group,
       scope: namespaced ? 'Namespaced' : 'Cluster',
       names: { plural, kind },
-      versions: types.map(({ version: name }, index) => ({ name, served: true, storage: index === 0, schema })),
+      versions: types.map(({ version: name }, index) => ({
+        name,
+        served: true,
+        storage: index === 0,
+        schema: ANY_OBJECT,
+      })),
     },
   };
 }
@@ -83,7 +88,7 @@ const hidden = ({ hidden, index, root }: Scope): Finding[] =>
 /** An object in a vanished namespace, reached through some other target. */
 function outside({ doomed, namespaces }: Case): Finding[] {
   const lost = doomed.filter(
-    ({ item, scope }) => item.namespace && !namespaces.has(item.namespace) && !isNamespaceTarget(scope),
+    ({ item, scope }) => item.namespace && !namespaces.has(item.namespace) && !isNamespaceTarget(scope.target),
   );
   return groups(
     lost.filter(({ item }) => item.finalizers.length),
@@ -103,5 +108,3 @@ function outside({ doomed, namespaces }: Case): Finding[] {
     };
   });
 }
-
-const isNamespaceTarget = ({ target }: Scope) => target.kind === 'object' && target.type === Namespaces.resource;

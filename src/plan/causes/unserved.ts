@@ -1,6 +1,6 @@
 import { groups } from '../../model/collections.ts';
-import { dig, digList, digText } from '../../model/objects.ts';
 import { t } from '../../model/text.ts';
+import { storageVersion } from '../crd.ts';
 import type { Diagnose, Label, Operation } from '../finding.ts';
 import { named } from '../phrases.ts';
 import { token } from '../tokens.ts';
@@ -10,11 +10,7 @@ export const unserved: Diagnose = ({ scopes, bodies, etcd }) => {
   const entries = scopes.flatMap((scope) => scope.unreadable.flatMap(({ crd }) => (crd ? [{ scope, crd }] : [])));
   return groups(entries, ({ crd }) => crd.uid).map((same) => {
     const { crd } = same[0];
-    const version =
-      digText(
-        digList(bodies.get(crd.uid), 'spec', 'versions').find((entry) => dig(entry, 'storage')),
-        'name',
-      ) ?? '';
+    const version = storageVersion(bodies.get(crd.uid)) ?? '';
     const edits = [{ version, field: 'served' as const, value: true }];
     const label: Label = {
       stage: 'change a CRD',
