@@ -1,15 +1,33 @@
 import { execFile, spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { closeSync, openSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 
+/** Below every system's ephemeral range, so that no outgoing connection and no `listen(0)` is given one of these. */
+const PORTS = [12_000, 30_000];
+
+/**
+ * A TCP port for a program to bind later, or again after a restart. Holding the UDP port of the same number reserves it
+ * against other test processes for as long as this one lives.
+ */
 export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
+  for (;;) {
+    const port = randomInt(...PORTS);
+    const reservation = createSocket('udp4').unref().bind(port, '127.0.0.1');
+    try {
+      await once(reservation, 'listening');
+      const trial = createServer().listen(port, '127.0.0.1');
+      await once(trial, 'listening');
+      await once(trial.close(), 'close');
+      return port;
+    } catch (error) {
+      reservation.close();
+      if (error.code !== 'EADDRINUSE') throw error;
+    }
+  }
 }
 
 /**
