@@ -1,10 +1,12 @@
 import type { V1ClusterRole, V1DaemonSet, V1Deployment, V1Lease, V1Pod, V1RoleBinding } from '@kubernetes/client-node';
+import { knownOperator } from '../catalogue/lookup.ts';
 import { ApiError } from '../kube/errors.ts';
 import { eachManifest } from '../kube/fetch.ts';
 import * as types from '../model/builtins.ts';
 import { flatMapAsync, unique, uniqueBy } from '../model/collections.ts';
 import { type Item, is, type ResourceType, typeName } from '../model/objects.ts';
 import type { Controller, Workload } from '../model/snapshot.ts';
+import { readCatalogue } from './catalogue.ts';
 import { accountName, grantsBySubject, isStock, mayWrite } from './rbac.ts';
 import { type Found, orNone, type Reader } from './reader.ts';
 import { tiesTo } from './ties.ts';
@@ -37,7 +39,12 @@ export async function controllerFinder(reader: Reader) {
   return async (finalizer: string, holders: [Item, ...Item[]]): Promise<Controller> => {
     const { type } = holders[0];
     const writers = holders.flatMap(({ writers }) => writers.filter((writer) => writer.finalizers.includes(finalizer)));
-    const ties = tiesTo(finalizer, type, unique(writers.map(({ manager }) => manager)));
+    const ties = tiesTo(
+      finalizer,
+      type,
+      unique(writers.map(({ manager }) => manager)),
+      knownOperator(await reader.once(readCatalogue), finalizer, type),
+    );
 
     function tie({ item, body }: Found<Runner>): Omit<Workload, 'wanted' | 'ready'> | undefined {
       const spec = body.spec?.template?.spec ?? body.spec;

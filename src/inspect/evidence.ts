@@ -1,12 +1,13 @@
 import type { V1Node } from '@kubernetes/client-node';
+import { knownOperator } from '../catalogue/lookup.ts';
 import { asApiError } from '../kube/errors.ts';
 import { eachManifest } from '../kube/fetch.ts';
 import { getObject } from '../kube/objects.ts';
 import * as types from '../model/builtins.ts';
 import { groupBy, memoize, unique, uniqueBy } from '../model/collections.ts';
 import { digText, type Item, is, type Manifest } from '../model/objects.ts';
-import { knownOperator } from '../model/operators.ts';
 import { controllerKey, mustGo, type Scope, type Snapshot } from '../model/snapshot.ts';
+import { readCatalogue } from './catalogue.ts';
 import { complaintsOf } from './complaints.ts';
 import { controllerFinder } from './controllers.ts';
 import type { Reader } from './reader.ts';
@@ -70,8 +71,9 @@ async function examine(
     }),
   );
   const lastWrite = (item: Item) => Math.max(0, ...item.writers.map(({ at }) => at || 0));
+  const catalogue = await reader.once(readCatalogue);
   const worthReading = kinds.flatMap(({ finalizer, items }) =>
-    knownOperator(finalizer, items[0].type.group)?.identifiers.length
+    knownOperator(catalogue, finalizer, items[0].type)?.identifiers
       ? items
       : items.toSorted((a, b) => lastWrite(b) - lastWrite(a)).slice(0, SAMPLE),
   );

@@ -7,6 +7,7 @@ import type { Target } from '../model/target.ts';
 import { t } from '../model/text.ts';
 import { inspectAdmission } from './admission.ts';
 import { unavailableApis } from './apis.ts';
+import { readCatalogue } from './catalogue.ts';
 import { settleSharedDependents } from './dependents.ts';
 import { gatherEvidence, readBodies } from './evidence.ts';
 import { readGates } from './gates.ts';
@@ -34,7 +35,7 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
     }),
   );
 
-  const [scopes, apis, etcd] = await Promise.all([
+  const [scopes, apis, etcd, catalogue] = await Promise.all([
     Promise.all(
       targets.map((target, index) =>
         target.kind === 'object'
@@ -44,6 +45,7 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
     ),
     unavailableApis(reader),
     cluster.etcd(),
+    reader.once(readCatalogue),
     // Not needed until the members are known, and read meanwhile.
     reader.once(readGates),
   ]);
@@ -69,6 +71,7 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
     now: cluster.kube.now(),
     scopes,
     namespaces,
+    catalogue,
     admission,
     apiServices,
     etcd: etcd instanceof Error ? { state: 'failed', reason: etcd.message } : { state: etcd ? 'verified' : 'absent' },

@@ -1,7 +1,8 @@
 import type { V1PolicyRule } from '@kubernetes/client-node';
+import { isWorkloadOf } from '../catalogue/lookup.ts';
 import { isCustom } from '../model/builtins.ts';
+import type { Operator } from '../model/catalogue.ts';
 import type { ResourceType } from '../model/objects.ts';
-import { knownOperator } from '../model/operators.ts';
 import { writes, writesResource } from './rbac.ts';
 
 /** Words in a finalizer's domain that say nothing about whose it is. */
@@ -15,11 +16,11 @@ const commonManagers =
 const runsControllers = /operator|controller|manager|provisioner/;
 
 /** The tests by which a role, a workload or a Lease is tied to a finalizer. They err towards a tie. */
-export function tiesTo(finalizer: string, type: ResourceType, managers: string[]) {
+export function tiesTo(finalizer: string, type: ResourceType, managers: string[], operator?: Operator) {
   const domain = finalizer.split('/')[0]?.toLowerCase() ?? '';
   const words = domain.split('.').filter((word) => !commonWords.test(word));
   const own = [
-    ...(knownOperator(finalizer, type.group)?.workloads ?? []),
+    ...(operator?.workloads ?? []),
     ...managers.map((manager) => manager.toLowerCase()).filter((manager) => !commonManagers.test(manager)),
   ];
   const hints = isCustom(type) ? [...words, type.kind.toLowerCase()] : words;
@@ -43,6 +44,7 @@ export function tiesTo(finalizer: string, type: ResourceType, managers: string[]
       !!rule.resources?.includes(type.resource) &&
       !groupsOf(rule).some((g) => g === type.group || g === '*'),
     workload: (name: string, programs: string[], mayWrite: boolean) =>
+      (!!operator && isWorkloadOf(operator, name)) ||
       own.some((part) => [name, ...programs].some((text) => text.includes(part))) ||
       (hints.some((hint) => name.includes(hint)) && (mayWrite || runsControllers.test(name))),
     lease: (name: string, holder: string) =>

@@ -1,4 +1,5 @@
 import type { Admission } from './admission.ts';
+import type { Catalogue } from './catalogue.ts';
 import type { Item, Manifest, Ref, ResourceType } from './objects.ts';
 import type { Plan } from './plan.ts';
 import type { NamespaceRelease, Release } from './release.ts';
@@ -17,6 +18,7 @@ export interface Snapshot {
   complaints: Map<string, string[]>;
   /** By `controllerKey`. */
   controllers: Map<string, Controller>;
+  catalogue: Catalogue;
   admission: Admission;
   apiServices: UnavailableApi[];
   /** The nodes of pods that are being deleted. One that could not be read is absent. */

@@ -1,3 +1,4 @@
+import { knownOperator } from '../catalogue/lookup.ts';
 import { allFinalizers, builtInFinalizers, Events } from '../model/builtins.ts';
 import { groupBy, groups, unique, uniqueBy } from '../model/collections.ts';
 import { is, typeName } from '../model/objects.ts';
@@ -63,7 +64,13 @@ export function inventory(facts: Case, findings: Finding[]): Inventory {
       const { name, item } = same[0];
       const controller = facts.controllers.get(key);
       const active = same.some((hold) => wroteSinceDeletion(hold.item, name));
-      const verdicts = controller ? unique(same.map((hold) => verdictOn(controller, name, hold.item, active))) : [];
+      const verdicts = controller
+        ? unique(
+            same.map((hold) =>
+              verdictOn(controller, hold.item, active, knownOperator(facts.catalogue, name, item.type)),
+            ),
+          )
+        : [];
       const builtIn = builtInFinalizers.get(name);
       return {
         name,

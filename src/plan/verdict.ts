@@ -1,7 +1,7 @@
 import { ClusterRoles } from '../model/builtins.ts';
+import type { Operator } from '../model/catalogue.ts';
 import { unique } from '../model/collections.ts';
 import { type Item, is, typeName } from '../model/objects.ts';
-import { knownOperator } from '../model/operators.ts';
 import type { Advice } from '../model/plan.ts';
 import { sh } from '../model/shell.ts';
 import type { Controller, Workload } from '../model/snapshot.ts';
@@ -22,14 +22,14 @@ export const wroteSinceDeletion = (item: Item, finalizer: string): boolean =>
   );
 
 /** Whether the controller of a finalizer is there. `active`: its manager has written since a deletion. */
-export function verdictOn(controller: Controller, finalizer: string, item: Item, active: boolean): Verdict {
+export function verdictOn(controller: Controller, item: Item, active: boolean, operator?: Operator): Verdict {
   const { workloads, leases, outsiders, unread } = controller;
   const ready = workloads.filter((workload) => workload.ready > 0);
   if (ready.some((workload) => permitted(workload, item) || unread.length)) return 'running';
   if (ready.length) return 'without permission';
   if (leases.length) return 'running';
   if (workloads.length) return workloads.some(({ wanted }) => wanted > 0) ? 'failing' : 'scaled to zero';
-  const outside = knownOperator(finalizer, item.type.group)?.outside;
+  const outside = operator?.outside;
   return unread.length || outsiders.length || active || outside ? 'not visible' : 'gone';
 }
 
@@ -38,6 +38,7 @@ export function evidenceFor(
   finalizer: string,
   items: [Item, ...Item[]],
   active: boolean,
+  operator?: Operator,
 ): Text[] {
   const { workloads, leases, outsiders, roles, unread } = controller;
   const { type } = items[0];
@@ -51,7 +52,7 @@ export function evidenceFor(
     ),
     leases.length && t`Lease ${list(leases.map(qualified))} is being renewed.`,
     outsiders.length && t`${list(outsiders)} has a controller's rights on the type, and may run outside the cluster.`,
-    knownOperator(finalizer, type.group)?.outside && t`This controller often runs outside the cluster.`,
+    operator?.outside && t`This controller often runs outside the cluster.`,
     !workloads.length &&
       !leases.length &&
       !unread.length &&

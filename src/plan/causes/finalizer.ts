@@ -1,7 +1,7 @@
+import { knownOperator, rowText } from '../../catalogue/lookup.ts';
 import { FLUX_RELEASES, foreignFinalizers, Namespaces, specFinalizers } from '../../model/builtins.ts';
 import { groupBy, groups, memoize, unique } from '../../model/collections.ts';
 import { type Item, is, typeName } from '../../model/objects.ts';
-import { knownOperator } from '../../model/operators.ts';
 import { controllerKey, lineage, type Member, mustGo } from '../../model/snapshot.ts';
 import { type Text, t, words } from '../../model/text.ts';
 import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
@@ -20,22 +20,24 @@ export const finalizer: Diagnose = (facts) => {
     if (!controller) throw new Error(`The inspection has no evidence on ${key}`);
     const { name } = same[0];
     const members = same.map(({ member }) => member);
+    const operator = knownOperator(facts.catalogue, name, same[0].member.item.type);
     const active = members.some(({ item }) => wroteSinceDeletion(item, name));
-    return [...groupBy(members, ({ item }) => verdictOn(controller, name, item, active))].flatMap(([verdict, held]) => {
-      const items = held.map(({ item }) => item) as [Item, ...Item[]];
-      const complaints = complaintsOf(facts, items);
-      const marked = items.some(({ deletedAt }) => deletedAt !== undefined);
-      const operator = knownOperator(name, items[0].type.group)?.name;
-      const whose = t`${agree(items, 'its', 'their')} controller${operator ? t` (${words(operator)})` : []}`;
-      const cause = {
-        kind: 'finalizer',
-        key: `finalizer ${name}`,
-        summary: t`${named(items)}${facts.where(items)} ${marked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(verdict)}.${complaints[0] ? t` ${complaints[0]}` : []}`,
-        evidence: [...evidenceFor(controller, name, items, active), ...complaints.slice(1, 6)],
-        advice: adviceFor(verdict, controller, items),
-      };
-      return [{ targets: targetsOf(held), cause }, ...removal(facts, name, verdict, held)];
-    });
+    return [...groupBy(members, ({ item }) => verdictOn(controller, item, active, operator))].flatMap(
+      ([verdict, held]) => {
+        const items = held.map(({ item }) => item) as [Item, ...Item[]];
+        const complaints = complaintsOf(facts, items);
+        const marked = items.some(({ deletedAt }) => deletedAt !== undefined);
+        const whose = t`${agree(items, 'its', 'their')} controller${operator ? t` (${rowText(operator, operator.name)})` : []}`;
+        const cause = {
+          kind: 'finalizer',
+          key: `finalizer ${name}`,
+          summary: t`${named(items)}${facts.where(items)} ${marked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(verdict)}.${complaints[0] ? t` ${complaints[0]}` : []}`,
+          evidence: [...evidenceFor(controller, name, items, active, operator), ...complaints.slice(1, 6)],
+          advice: adviceFor(verdict, controller, items),
+        };
+        return [{ targets: targetsOf(held), cause }, ...removal(facts, name, verdict, held)];
+      },
+    );
   });
 };
 

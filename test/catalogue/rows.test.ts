@@ -1,5 +1,10 @@
 import { expect, test } from 'vitest';
-import { knownOperator } from '../../src/model/operators.ts';
+import { cleanupOf } from '../../src/catalogue/cleanup.ts';
+import { knownOperator } from '../../src/catalogue/lookup.ts';
+import { shipped } from '../../src/catalogue/shipped.ts';
+import { OperatorRow } from '../../src/model/catalogue.ts';
+
+const catalogue = { operators: shipped };
 
 test.each([
   ['finalizer.chaosblade.io', 'chaosblade.io', /ChaosBlade/],
@@ -21,16 +26,16 @@ test.each([
   ['service.kubernetes.io/load-balancer-cleanup', '', /load balancer/],
   ['service.k8s.aws/resources', '', /AWS/],
 ])('%s on group "%s" is known, and its commands use only its identifiers', (finalizer, group, name) => {
-  const operator = knownOperator(finalizer, group);
+  const operator = OperatorRow.parse(knownOperator(catalogue, finalizer, { group, resource: 'things' }));
   expect(operator.name).toMatch(name);
   const used = (operator.byHand?.commands ?? []).flatMap((line) =>
     [...line.matchAll(/\{(.+?)}/g)].map((match) => match[1]),
   );
-  expect(['name', 'namespace', ...operator.identifiers.map(({ label }) => label)]).toEqual(
-    expect.arrayContaining(used),
-  );
+  expect(['name', 'namespace', ...Object.keys(operator.identifiers ?? {})]).toEqual(expect.arrayContaining(used));
 });
 
 test('a finalizer that only resembles a known one is not known', () => {
-  expect(knownOperator('example.test/finalizer.keda.sh', 'example.test')).toBeUndefined();
+  expect(
+    cleanupOf(catalogue, 'example.test/finalizer.keda.sh', { type: { group: 'example.test', resource: 'things' } }),
+  ).toEqual({ kind: 'unknown' });
 });
