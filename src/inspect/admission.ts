@@ -3,7 +3,7 @@ import type { Admission, Block, Write } from '../model/admission.ts';
 import { Crds, isCustom } from '../model/builtins.ts';
 import { groups, unique, uniqueBy } from '../model/collections.ts';
 import { type Item, typeName } from '../model/objects.ts';
-import { aggregatedTypes } from './apis.ts';
+import { take } from '../model/reading.ts';
 import { canTry, dryRun, type Trial } from './dry-run.ts';
 import { type ConfiguredGate, intercepts, readGates } from './gates.ts';
 import type { Reader } from './reader.ts';
@@ -18,15 +18,15 @@ export async function inspectAdmission(
   writes: Write[],
   namespaces: Map<string, Item>,
 ): Promise<Admission> {
-  const [{ gates, unread }, isAggregated] = await Promise.all([reader.once(readGates), aggregatedTypes(reader)]);
-  for (const write of writes) write.aggregated = isAggregated(write.ref.type);
+  const { gates, unread } = await reader.once(readGates);
   const onLoan = uniqueBy(
     gates.filter((gate) => gate.onLoan).map(({ item }) => item),
     ({ uid }) => uid,
   );
   const admission: Admission = { blocks: [], invalid: [], unconverted: [], unread, onLoan };
   const found: (Omit<Block, 'writes'> & { write: Write })[] = [];
-  const crdOf = async ({ type }: Item) => (await reader.get({ type: Crds, name: typeName(type) })).items[0];
+  const crdOf = async ({ type }: Item) =>
+    take(await reader.get({ type: Crds, name: typeName(type) }), () => unread.push(typeName(Crds)))[0];
 
   async function judge(write: Write, matching: ConfiguredGate[], trial?: Trial): Promise<void> {
     const { error } = trial ?? {};

@@ -1,42 +1,30 @@
-import type { V1APIService } from '@kubernetes/client-node';
-import { ApiServices, isCustom, Services } from '../model/builtins.ts';
-import { flatMapAsync } from '../model/collections.ts';
-import type { ResourceType } from '../model/objects.ts';
+import { Services } from '../model/builtins.ts';
+import { isAbsent, type Reading, readingOf, refine } from '../model/reading.ts';
 import { excerpt } from '../model/redact.ts';
 import type { UnavailableApi } from '../model/snapshot.ts';
-import { orNone, type Reader } from './reader.ts';
-
-/** Leaves out the APIServices that the API server keeps for its own groups and for every CRD. */
-export const AGGREGATED = { labelSelector: '!kube-aggregator.kubernetes.io/automanaged' };
+import { apiVersionServedBy, availability } from './extensions.ts';
+import type { Reader } from './reader.ts';
 
 /** A Service that could not be read is not known to be missing. */
-export async function serviceIsMissing(reader: Reader, namespace = '', name = ''): Promise<boolean> {
-  const { items, unreadable, corrupt } = await reader.get({ type: Services, namespace, name });
-  return items.length + unreadable.length + corrupt.length === 0;
-}
+export const serviceIsMissing = async (reader: Reader, namespace = '', name = ''): Promise<boolean> =>
+  isAbsent(await reader.get({ type: Services, namespace, name }));
 
-/** An APIService can call itself Available while its discovery is stale, and the other way round for a moment. */
-export async function unavailableApis(reader: Reader): Promise<UnavailableApi[]> {
-  return flatMapAsync(orNone(await reader.whole<V1APIService>(ApiServices, AGGREGATED)), async ({ item, body }) => {
-    const { service, group, version } = body.spec ?? {};
-    const available = body.status?.conditions?.find(({ type }) => type === 'Available');
-    const stale = reader.discovery.failed.includes(`${group}/${version}`);
-    if (!service || (available?.status === 'True' && !stale)) return [];
-    return [
-      {
-        item,
-        service: `${service.namespace}/${service.name}`,
-        dead: await serviceIsMissing(reader, service.namespace, service.name),
-        message: excerpt((available?.status === 'False' && available.message) || 'its discovery is stale'),
-      },
-    ];
-  });
-}
-
-/** Tells which types an extension server may serve. If that cannot be read, any custom one may. */
-export async function aggregatedTypes(reader: Reader): Promise<(type: ResourceType) => boolean> {
-  const apis = await reader.whole<V1APIService>(ApiServices, AGGREGATED);
-  if (apis instanceof Error) return isCustom;
-  const groups = new Set(apis.flatMap(({ body: { spec } }) => (spec?.service ? [spec.group] : [])));
-  return ({ group }) => groups.has(group);
+export async function unavailableApis(reader: Reader): Promise<Reading<UnavailableApi>> {
+  const { extensions, discovery } = reader;
+  if (!extensions.complete) return refine(extensions, () => []);
+  const down = extensions.items.filter(({ body }) => discovery.down.includes(apiVersionServedBy(body)));
+  return readingOf(
+    await Promise.all(
+      down.map(async ({ item, body }) => {
+        const { namespace, name } = body.spec?.service ?? {};
+        const available = availability(body);
+        return {
+          item,
+          service: `${namespace}/${name}`,
+          dead: await serviceIsMissing(reader, namespace, name),
+          message: excerpt((available?.status === 'False' && available.message) || 'its discovery is stale'),
+        };
+      }),
+    ),
+  );
 }

@@ -3,16 +3,18 @@ import { Events, Namespaces } from '../model/builtins.ts';
 import { flatMapAsync, groupBy, unique } from '../model/collections.ts';
 import { digText, type Item, is, type Manifest } from '../model/objects.ts';
 import { excerpt } from '../model/redact.ts';
-import { orNone, type Reader } from './reader.ts';
+import type { Reader } from './reader.ts';
 
 const MOST = 3;
 
 /** What held objects report as wrong, in their status at any depth and in their warning events. */
 export async function complaintsOf(reader: Reader, held: Item[], bodies: Map<string, Manifest>) {
   const namespaces = unique(held.map((item) => item.namespace ?? 'default'));
-  const events = await flatMapAsync(namespaces.length > 5 ? [undefined] : namespaces, async (namespace) =>
-    orNone(await reader.whole<CoreV1Event>(Events, { namespace, fieldSelector: 'type=Warning' })),
-  );
+  const events = await flatMapAsync(namespaces.length > 5 ? [undefined] : namespaces, async (namespace) => {
+    const warnings = await reader.whole<CoreV1Event>(Events, { namespace, fieldSelector: 'type=Warning' });
+    // Complaints are only quoted, and nothing follows from their absence.
+    return warnings.complete ? warnings.items : [];
+  });
   const eventsOf = groupBy(events, ({ body }) => body.involvedObject.uid);
   const complaints = new Map<string, string[]>();
   for (const item of held) {

@@ -1,44 +1,43 @@
+import { Events } from '../model/builtins.ts';
 import type { Item } from '../model/objects.ts';
+import { merge, type Reading, readingOf, refine, type Unreadable } from '../model/reading.ts';
 import { laggingTypes, typeNamed, unservedCrds } from './hidden.ts';
-import { type Listing, merge } from './listing.ts';
+import type { Found } from './listing.ts';
 import type { Reader } from './reader.ts';
 
-const unseen = (unreadable: Listing['unreadable']): Listing => ({ items: [], corrupt: [], unreadable });
-
-export const unserved = (crd: Item): Listing['unreadable'][number] => ({
+export const unserved = (crd: Item): Unreadable => ({
   type: crd.name,
   reason: 'unserved',
   message: 'its CRD serves no version',
   crd,
 });
 
-export const undiscovered = (type: string): Listing['unreadable'][number] => ({
-  type,
-  reason: 'unavailable',
-  message: 'not answering',
-});
+/** CRDs that serve no version, as the gaps that they are. */
+const asGaps = (crds: Reading<Found>): Reading =>
+  merge([
+    refine(crds, () => []),
+    readingOf(
+      [],
+      (crds.complete ? crds.items : crds.seen).map(({ item }) => unserved(item)),
+    ),
+  ]);
 
-/** Everything in a namespace, and every type that may have objects there which cannot be seen. */
-export async function namespaceContent(reader: Reader, namespace: string): Promise<Listing> {
-  const [listing, crds, lagging] = await Promise.all([
+/** Everything in a namespace. Every type that may have objects there which cannot be seen is a gap. */
+export async function namespaceContent(reader: Reader, namespace: string): Promise<Reading> {
+  const [listing, events, crds, lagging] = await Promise.all([
     reader.sweep({ namespace }),
+    reader.list(Events, namespace),
     unservedCrds(reader, namespace),
     laggingTypes(reader),
   ]);
   const late = await Promise.all(
     lagging.filter(({ namespaced }) => namespaced).map((type) => reader.list(type, namespace)),
   );
-  return merge([
-    listing,
-    ...late,
-    unseen([...reader.discovery.failed.map(undiscovered), ...crds.map(({ item }) => unserved(item))]),
-  ]);
+  return merge([listing, events, ...late, asGaps(crds)]);
 }
 
-export async function instancesOf(reader: Reader, crd: Item): Promise<Listing> {
+export async function instancesOf(reader: Reader, crd: Item): Promise<Reading> {
   const type = await typeNamed(reader, crd.name);
   if (type) return reader.list(type);
-  return unseen(
-    (await unservedCrds(reader)).filter(({ item }) => item.uid === crd.uid).map(({ item }) => unserved(item)),
-  );
+  return asGaps(refine(await unservedCrds(reader), (all) => all.filter(({ item }) => item.uid === crd.uid)));
 }

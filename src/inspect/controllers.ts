@@ -1,14 +1,15 @@
 import type { V1ClusterRole, V1DaemonSet, V1Deployment, V1Lease, V1Pod, V1RoleBinding } from '@kubernetes/client-node';
 import { knownOperator } from '../catalogue/lookup.ts';
-import { ApiError } from '../kube/errors.ts';
 import { eachManifest } from '../kube/fetch.ts';
 import * as types from '../model/builtins.ts';
 import { flatMapAsync, unique, uniqueBy } from '../model/collections.ts';
+import type { Controller, Workload } from '../model/controller.ts';
 import { type Item, is, type ResourceType, typeName } from '../model/objects.ts';
-import type { Controller, Workload } from '../model/snapshot.ts';
+import { take } from '../model/reading.ts';
 import { readCatalogue } from './catalogue.ts';
+import type { Found } from './listing.ts';
 import { accountName, grantsBySubject, isStock, mayWrite } from './rbac.ts';
-import { type Found, orNone, type Reader } from './reader.ts';
+import type { Reader } from './reader.ts';
 import { tiesTo } from './ties.ts';
 
 type Runner = V1Deployment & V1DaemonSet & V1Pod;
@@ -17,11 +18,7 @@ type Runner = V1Deployment & V1DaemonSet & V1Pod;
 export async function controllerFinder(reader: Reader) {
   const unread: string[] = [];
   const read = <T>(...wanted: ResourceType[]) =>
-    flatMapAsync(wanted, async (type) => {
-      const result = await reader.whole<T>(type);
-      if (result instanceof ApiError) unread.push(typeName(type));
-      return orNone(result);
-    });
+    flatMapAsync(wanted, async (type) => take(await reader.whole<T>(type), () => unread.push(typeName(type))));
   const [runners, roles, bindings, leases] = await Promise.all([
     read<Runner>(types.Deployments, types.StatefulSets, types.DaemonSets),
     read<V1ClusterRole>(types.ClusterRoles, types.Roles),
@@ -68,18 +65,17 @@ export async function controllerFinder(reader: Reader) {
     const examine = (candidates: Found<Runner>[]) =>
       flatMapAsync(candidates, async (runner) => {
         const tied = tie(runner);
-        return tied ? [{ ...tied, ...(await health(reader, runner)) }] : [];
+        return tied ? [{ ...tied, ...(await health(reader, runner, unread)) }] : [];
       });
 
     let workloads = await examine(runners);
     const missed = [...unread];
     if (!workloads.length) {
       // Pods are many, so they are only gone through before a controller would be called gone.
-      const pods = await reader.list(types.Pods);
-      missed.push(...pods.unreadable.map((entry) => entry.type));
-      workloads = await examine(await barePods(reader, pods.items));
+      const pods = take(await reader.list(types.Pods), () => missed.push(typeName(types.Pods)));
+      workloads = await examine(await barePods(reader, pods));
     }
-    const everywhere = workloads.length ? (await reader.list(type)).items : [];
+    const everywhere = workloads.length ? take(await reader.list(type), () => missed.push(typeName(type))) : [];
     return {
       workloads,
       leases: freshLeases
@@ -122,15 +118,16 @@ async function barePods(reader: Reader, pods: Item[]): Promise<Found<Runner>[]> 
 async function health(
   reader: Reader,
   { item, body }: Found<Runner>,
+  unread: string[],
 ): Promise<Pick<Workload, 'wanted' | 'ready' | 'trouble'>> {
   const labelSelector = Object.entries(body.spec?.selector?.matchLabels ?? {})
     .map(([key, value]) => `${key}=${value}`)
     .join(',');
   const pods: V1Pod[] = is(item, types.Pods)
     ? [body]
-    : orNone(await reader.whole<V1Pod>(types.Pods, { namespace: item.namespace, labelSelector })).map(
-        (pod) => pod.body,
-      );
+    : take(await reader.whole<V1Pod>(types.Pods, { namespace: item.namespace, labelSelector }), () =>
+        unread.push('pods'),
+      ).map((pod) => pod.body);
   const isReady = ({ status }: V1Pod) => status?.conditions?.some((c) => c.type === 'Ready' && c.status === 'True');
   const unready = pods.find((pod) => !isReady(pod))?.status;
   return {

@@ -1,12 +1,13 @@
-import { isAlias } from '../kube/discovery.ts';
-import { Namespaces } from '../model/builtins.ts';
+import { minorVersion, Namespaces } from '../model/builtins.ts';
 import { flatMapAsync, groupBy, memoize } from '../model/collections.ts';
-import type { Item, ResourceType } from '../model/objects.ts';
+import { type Item, type ResourceType, typeName } from '../model/objects.ts';
+import { decodable, type Reading, readingOf } from '../model/reading.ts';
 import type { Scope } from '../model/snapshot.ts';
-import type { Listing } from './listing.ts';
 import type { Reader } from './reader.ts';
+import { see } from './scope.ts';
 
-export type Owner = Pick<Item, 'uid' | 'namespace'> & { type?: ResourceType };
+/** `uid` is unknown for an undecodable object, and `type` for one whose type is no longer served. */
+export type Owner = Pick<Item, 'name' | 'namespace'> & { uid?: string; type?: ResourceType };
 
 /** What the targets of one inspection know together. */
 export const ownership = () => ({
@@ -14,38 +15,46 @@ export const ownership = () => ({
   doomed: new Set<string>(),
   /** Each takes a second look at one target's spared dependents, and says whether any goes after all. */
   secondLooks: [] as (() => Promise<boolean>)[],
-  indexOf: memoize((pool: Listing) =>
+  byOwnerName: memoize((pool: Reading) =>
     groupBy(
-      pool.items.flatMap((item) => (isAlias(item.type) ? [] : item.owners.map(({ uid }) => ({ item, uid })))),
+      (pool.complete ? pool.items : pool.seen).flatMap((item) => item.owners.map((owner) => ({ item, ...owner }))),
+      ({ name }) => name,
+    ),
+  ),
+  byOwner: memoize((pool: Reading) =>
+    groupBy(
+      (pool.complete ? pool.items : pool.seen).flatMap((item) => item.owners.map(({ uid }) => ({ item, uid }))),
       ({ uid }) => uid,
     ),
   ),
 });
 
-/**
- * The objects that name this owner, and the listings that were searched. A namespaced owner can own only its
- * neighbours, and a cluster-scoped one anything. `types` limits the search, for a repeated inspection.
- */
-export async function ownedBy(reader: Reader, owner: Owner, types?: ResourceType[]) {
-  const { namespace } = owner;
-  const everywhere = () => [
-    reader.sweep('cluster-scoped'),
-    ...(owner.type?.resource === Namespaces.resource ? [] : [reader.sweep({})]),
-  ];
-  const pools = await Promise.all(
-    types?.filter((type) => type.namespaced || !namespace).map((type) => reader.list(type, namespace)) ??
-      (namespace ? [reader.sweep({ namespace })] : everywhere()),
+/** Before Kubernetes 1.20, the garbage collector also followed a namespaced owner into other namespaces. */
+export const ownsNeighboursOnly = ({ cluster }: Reader): boolean => !(minorVersion(cluster) < 20);
+
+/** The listings in which an owner's dependents can be. A cluster-scoped owner can own anything. */
+export function dependentPools(reader: Reader, owner: Owner, types?: ResourceType[]): Promise<Reading[]> {
+  const namespace = ownsNeighboursOnly(reader) ? owner.namespace : undefined;
+  if (types) {
+    return Promise.all(
+      types.filter((type) => type.namespaced || !namespace).map((type) => reader.list(type, namespace)),
+    );
+  }
+  if (namespace) return Promise.all([reader.sweep({ namespace })]);
+  const isNamespace = owner.type && typeName(owner.type) === Namespaces.resource;
+  return Promise.all([reader.sweep('cluster-scoped'), reader.sweep(isNamespace ? 'namespace-owned' : {})]);
+}
+
+/** The objects that name this owner, among those that a listing saw. */
+export function ownedIn(reader: Reader, pool: Reading, { uid, name, type }: Owner): { item: Item; uid: string }[] {
+  const { byOwner, byOwnerName } = reader.once(ownership);
+  return (
+    (uid
+      ? byOwner(pool).get(uid)
+      : byOwnerName(pool)
+          .get(name)
+          ?.filter(({ kind }) => kind === type?.kind)) ?? []
   );
-  const { indexOf } = reader.once(ownership);
-  return {
-    pools,
-    items: pools.flatMap(
-      (pool): Item[] =>
-        indexOf(pool)
-          .get(owner.uid)
-          ?.map(({ item }) => item) ?? [],
-    ),
-  };
 }
 
 /** A dependent whose owners are under different targets goes too, which no one target can tell. */
@@ -61,8 +70,8 @@ export function departedOwners(reader: Reader, scope: Scope, members: Set<string
     .map((owner) => ({ ...owner, type: reader.served(owner.type) }));
   reader.expect(missing.flatMap(({ type, ...owner }) => (type ? [{ ...owner, type }] : [])));
   return flatMapAsync(missing, async ({ type, ...owner }) => {
-    const { items = [], unreadable = [] } = type ? await reader.get({ ...owner, type }) : {};
-    scope.unreadable.push(...unreadable.map((entry) => ({ ...entry, content: true })));
-    return unreadable.length || items.some(({ uid }) => uid === owner.uid) ? [] : [{ ...owner, type }];
+    const reading = type ? decodable(await reader.get({ ...owner, type })) : readingOf<Item>([]);
+    const isThere = see(scope, 'content', reading).some(({ uid }) => uid === owner.uid);
+    return reading.complete && !isThere ? [{ ...owner, type }] : [];
   });
 }

@@ -15,7 +15,7 @@ export interface Trial {
 export const canTry = (write: Write): boolean =>
   write.verb === 'CREATE'
     ? write.target === undefined
-    : 'uid' in write.ref && !write.member?.stored && !write.aggregated;
+    : 'uid' in write.ref && !write.member?.stored && !write.ref.type.aggregated;
 
 /** Sends a write through admission without storing it. */
 export async function dryRun(

@@ -1,49 +1,32 @@
 import type { V1Node } from '@kubernetes/client-node';
 import { knownOperator } from '../catalogue/lookup.ts';
 import { asApiError } from '../kube/errors.ts';
-import { eachManifest } from '../kube/fetch.ts';
 import { getObject } from '../kube/objects.ts';
 import * as types from '../model/builtins.ts';
 import { groupBy, memoize, unique, uniqueBy } from '../model/collections.ts';
-import { digText, type Item, is, type Manifest } from '../model/objects.ts';
-import { controllerKey, mustGo, type Scope, type Snapshot } from '../model/snapshot.ts';
+import { controllerKey } from '../model/controller.ts';
+import { digText, type Item, is } from '../model/objects.ts';
+import { mustGo, type Scope, type Snapshot } from '../model/snapshot.ts';
+import { readBodies } from './bodies.ts';
 import { readCatalogue } from './catalogue.ts';
 import { complaintsOf } from './complaints.ts';
 import { controllerFinder } from './controllers.ts';
 import type { Reader } from './reader.ts';
 
-/** Types whose spec or status the causes read. */
-const telling = [types.Namespaces, types.Pods, types.Volumes, types.Attachments];
 /** Of many objects that one unknown finalizer holds, this many are read for their errors. */
 const SAMPLE = 8;
 
-export async function readBodies(reader: Reader, items: Item[], bodies: Snapshot['bodies']): Promise<void> {
-  const wanted = items.filter(
-    (item) => !bodies.has(item.uid) && !is(item, types.Secrets) && !is(item, types.ConfigMaps),
-  );
-  await eachManifest(reader.cluster.kube, wanted, (item, { metadata, spec, status }) => {
-    // Crossplane keeps the one identifier of what it made in an annotation.
-    const annotations = Object.entries(metadata.annotations ?? {}).filter(([, value]) => value.length < 1000);
-    bodies.set(item.uid, { metadata: { ...metadata, annotations: Object.fromEntries(annotations) }, spec, status });
-  });
-}
-
 /** What it takes to judge why the members do not go. */
-export async function gatherEvidence(reader: Reader, scopes: Scope[]) {
+export async function gatherEvidence(reader: Reader, scopes: Scope[], memberBodies: Promise<Snapshot['bodies']>) {
   const members = scopes.flatMap((scope) => scope.members);
-  const bodies = new Map(
-    members.flatMap(({ item, stored }): [string, Manifest][] => (stored ? [[item.uid, stored]] : [])),
-  );
-  const items = [...members.map(({ item }) => item), ...scopes.flatMap(({ pointers }) => pointers)];
-  const tells = (item: Item) => telling.some((type) => is(item, type));
   const doomed = uniqueBy(
     members.filter(mustGo).map(({ item }) => item),
     ({ uid }) => uid,
   );
   // Controllers take the longest to look for, so that starts before a Namespace's second list of finalizers is known.
   const finder = memoize(() => controllerFinder(reader));
-  await Promise.all([
-    readBodies(reader, items.filter(tells), bodies),
+  const [bodies] = await Promise.all([
+    memberBodies,
     doomed.some((item) => types.foreignFinalizers(item).length) && finder(),
   ]);
   const holds = doomed.flatMap((item) =>

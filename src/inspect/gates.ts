@@ -4,13 +4,13 @@ import type {
   V1ValidatingAdmissionPolicy,
   V1ValidatingWebhookConfiguration,
 } from '@kubernetes/client-node';
-import { ApiError } from '../kube/errors.ts';
 import type { Gate, Write } from '../model/admission.ts';
 import { isAdmission, MutatingWebhooks, marks, Namespaces, Policies, ValidatingWebhooks } from '../model/builtins.ts';
 import { flatMapAsync } from '../model/collections.ts';
 import { type Item, is, type ResourceType, typeName } from '../model/objects.ts';
+import { take } from '../model/reading.ts';
 import { serviceIsMissing } from './apis.ts';
-import { orNone, type Reader } from './reader.ts';
+import type { Reader } from './reader.ts';
 
 export interface ConfiguredGate extends Gate {
   rules: V1NamedRuleWithOperations[];
@@ -30,9 +30,7 @@ const hasLoan = (conditions?: { name: string }[]) => !!conditions?.some(({ name 
 export async function readGates(reader: Reader): Promise<{ gates: ConfiguredGate[]; unread: string[] }> {
   const unread: string[] = [];
   async function read<T>(type: ResourceType) {
-    const result = reader.served(typeName(type)) ? await reader.whole<T>(type) : [];
-    if (result instanceof ApiError) unread.push(typeName(type));
-    return orNone(result);
+    return reader.served(typeName(type)) ? take(await reader.whole<T>(type), () => unread.push(typeName(type))) : [];
   }
   const webhooks = flatMapAsync([MutatingWebhooks, ValidatingWebhooks], async (type) =>
     flatMapAsync(await read<V1ValidatingWebhookConfiguration>(type), ({ item, body }) =>

@@ -1,6 +1,5 @@
-import { getObject } from '../kube/objects.ts';
 import { Crds } from '../model/builtins.ts';
-import { flatMapAsync, groupBy, memoize } from '../model/collections.ts';
+import { groupBy, memoize } from '../model/collections.ts';
 import { parseKey } from '../model/etcd-keys.ts';
 import {
   dig,
@@ -13,20 +12,24 @@ import {
   toItem,
   typeName,
 } from '../model/objects.ts';
-import type { CorruptValue, Scope } from '../model/snapshot.ts';
+import { type CorruptValue, decodable, merge, type Reading, refine } from '../model/reading.ts';
+import type { Scope } from '../model/snapshot.ts';
 import { usableEtcd } from './cluster.ts';
-import type { Found, Reader } from './reader.ts';
+import { type Found, getWhole } from './listing.ts';
+import type { Reader } from './reader.ts';
 
 /** What discovery does not show: CRDs that serve no version, and in etcd the keys of types that are not served. */
 async function survey(reader: Reader) {
-  const [crds, keys] = await Promise.all([reader.list(Crds), reader.keys()]);
-  const undiscovered = crds.items.filter(({ name }) => !reader.served(name));
-  const found = await flatMapAsync(undiscovered, async (item): Promise<Found[]> => {
-    const body = await getObject(reader.cluster.kube, item);
-    return body ? [{ item, body }] : [];
-  });
-  const unserved = found.filter(({ body }) => !servedType(body));
-  const lagging = found.flatMap(({ body }) => servedType(body) ?? []);
+  const [listing, keys] = await Promise.all([reader.list(Crds), reader.keys()]);
+  const crds = listing.complete ? listing.items : listing.seen;
+  const missing = crds.filter(({ name }) => !reader.served(name));
+  const found = merge([
+    refine(decodable(listing), () => []),
+    ...(await Promise.all(missing.map((item) => getWhole(reader.cluster, item)))),
+  ]);
+  const unserved = refine(found, (all) => all.filter(({ body }) => !servedType(body)));
+  // Whoever needs all types reads `unserved` too, and finds the gaps there.
+  const lagging = (found.complete ? found.items : found.seen).flatMap(({ body }) => servedType(body) ?? []);
   const failedGroups = reader.discovery.failed.map(groupOf);
   const isHidden = memoize(
     (type: string) => !reader.served(type) && !failedGroups.includes(type.slice(type.indexOf('.') + 1)),
@@ -34,8 +37,10 @@ async function survey(reader: Reader) {
   const entries = keys
     .map((key) => ({ key, ...parseKey(reader.cluster.etcdPrefix, key) }))
     .filter(({ custom }) => custom && isHidden(custom));
-  const defined = new Set([...crds.items.map(({ name }) => name), ...crds.corrupt.map(({ ref }) => ref.name)]);
-  return { unserved, lagging, entries, defined, certain: !crds.unreadable.length };
+  const defined = new Set(
+    [...crds, ...(listing.complete ? [] : listing.corrupt.map(({ ref }) => ref))].map(({ name }) => name),
+  );
+  return { unserved, lagging, entries, defined, certain: found.complete };
 }
 
 function servedType(crd: Manifest): ResourceType | undefined {
@@ -62,14 +67,16 @@ export const typeNamed = async (reader: Reader, name: string): Promise<ResourceT
   reader.served(name) ?? (await laggingTypes(reader)).find((type) => typeName(type) === name);
 
 /** CRDs that serve no version and may have objects in the namespace. Only etcd can rule that out. */
-export async function unservedCrds(reader: Reader, namespace?: string): Promise<Found[]> {
+export async function unservedCrds(reader: Reader, namespace?: string): Promise<Reading<Found>> {
   const { unserved, entries } = await surveyed(reader);
   if (!namespace) return unserved;
   const seesKeys = await usableEtcd(reader.cluster);
-  return unserved.filter(
-    ({ item, body }) =>
-      digText(body, 'spec', 'scope') === 'Namespaced' &&
-      (!seesKeys || entries.some((entry) => entry.custom === item.name && entry.namespace === namespace)),
+  return refine(unserved, (all) =>
+    all.filter(
+      ({ item, body }) =>
+        digText(body, 'spec', 'scope') === 'Namespaced' &&
+        (!seesKeys || entries.some((entry) => entry.custom === item.name && entry.namespace === namespace)),
+    ),
   );
 }
 

@@ -1,20 +1,21 @@
 import { isNamespaceTarget, Namespaces } from '../model/builtins.ts';
-import { flatMapAsync, unique } from '../model/collections.ts';
-import { is } from '../model/objects.ts';
-import { Problem } from '../model/problem.ts';
-import type { Scope, Snapshot } from '../model/snapshot.ts';
+import { flatMapAsync, memoize, unique } from '../model/collections.ts';
+import { decodable } from '../model/reading.ts';
+import { HOME_NAMESPACE } from '../model/rules.ts';
+import { holdsNamespace, type Scope, type Snapshot } from '../model/snapshot.ts';
 import type { Target } from '../model/target.ts';
-import { t } from '../model/text.ts';
 import { inspectAdmission } from './admission.ts';
 import { unavailableApis } from './apis.ts';
+import { readBodies, readMemberBodies } from './bodies.ts';
 import { readCatalogue } from './catalogue.ts';
 import { settleSharedDependents } from './dependents.ts';
-import { gatherEvidence, readBodies } from './evidence.ts';
+import { gatherEvidence } from './evidence.ts';
 import { readGates } from './gates.ts';
-import { checkSize } from './limits.ts';
+import { fitTogether } from './limits.ts';
 import { objectScope } from './object-scope.ts';
 import type { Reader } from './reader.ts';
 import { releaseScope } from './release-scope.ts';
+import { see } from './scope.ts';
 import { neededWrites } from './writes.ts';
 
 /** From this many namespaces on, one cluster-wide list of each type costs less than one for each namespace. */
@@ -26,7 +27,7 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
   const involved = unique(
     targets.flatMap((target) => (isNamespaceTarget(target) ? target.name : (target.namespace ?? []))),
   );
-  for (const target of targets.filter(isNamespaceTarget)) reader.bound(target.name);
+  reader.expectNamespaces(targets.filter(isNamespaceTarget).map(({ name }) => name));
   if (involved.length >= MANY_NAMESPACES) reader.widen();
   reader.expect(
     targets.flatMap((target) => {
@@ -43,25 +44,20 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
           : releaseScope(reader, index, target, previous?.scopes[index]),
       ),
     ),
-    unavailableApis(reader),
+    reader.once(unavailableApis),
     cluster.etcd(),
     reader.once(readCatalogue),
     // Not needed until the members are known, and read meanwhile.
     reader.once(readGates),
   ]);
   await settleSharedDependents(reader);
-  checkSize(
-    cluster.rules,
-    scopes.reduce((sum, { members }) => sum + members.length, 0),
-  );
+  fitTogether(scopes, cluster.rules);
   const namespaces = await readNamespaces(reader, scopes);
-  const holdsNamespace = scopes.some(
-    ({ target, members }) => isNamespaceTarget(target) || members.some(({ item }) => is(item, Namespaces)),
-  );
-  const apiServices = holdsNamespace ? apis : [];
+  // If they cannot be read, that is a gap of each target that they could hold.
+  const apiServices = apis.complete && scopes.some(holdsNamespace) ? apis.items : [];
 
   const [evidence, admission] = await Promise.all([
-    gatherEvidence(reader, scopes),
+    gatherEvidence(reader, scopes, readMemberBodies(reader, scopes)),
     inspectAdmission(reader, neededWrites({ scopes, apiServices, namespaces }), namespaces),
   ]);
   const crds = [...admission.invalid, ...admission.unconverted, ...scopes.flatMap(({ unreadable }) => unreadable)];
@@ -80,19 +76,18 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
   };
 }
 
-/** A namespace's annotation protects what is in it, so a namespace that matters and cannot be read stops the plan. */
+/** A namespace's annotation protects what is in it, so one that cannot be read is a gap of the targets that reach it. */
 async function readNamespaces(reader: Reader, scopes: Scope[]): Promise<Snapshot['namespaces']> {
-  const { items, unreadable } = await reader.list(Namespaces);
-  const needed = scopes.flatMap(({ members, release }) => [
-    ...members.map(({ item }) => item.namespace),
-    ...(release?.hooks.map(({ object }) => object?.ref.namespace) ?? []),
-  ]);
-  const singly = await flatMapAsync(unreadable.length ? unique(needed) : [], async (name) => {
-    const found = name ? await reader.get({ type: Namespaces, name }) : undefined;
-    if (name && found?.unreadable[0]) {
-      throw new Problem(t`Namespace ${name} cannot be read, so it may be protected: ${found.unreadable[0].message}`);
-    }
-    return found?.items ?? [];
-  });
-  return new Map([...items, ...singly].map((item) => [item.name, item]));
+  const all = await reader.list(Namespaces);
+  const get = memoize(async (name: string) => decodable(await reader.get({ type: Namespaces, name })));
+  const singly = (scope: Scope) => {
+    const names = unique([
+      HOME_NAMESPACE,
+      ...scope.members.flatMap(({ item }) => item.namespace ?? []),
+      ...(scope.release?.hooks.flatMap(({ object }) => object?.ref.namespace ?? []) ?? []),
+    ]);
+    return flatMapAsync(names, async (name) => see(scope, 'effects', await get(name)));
+  };
+  const items = all.complete ? all.items : [...all.seen, ...(await flatMapAsync(scopes, singly))];
+  return new Map(items.map((item) => [item.name, item]));
 }

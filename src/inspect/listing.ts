@@ -1,23 +1,16 @@
 import type { ServedType } from '../kube/discovery.ts';
 import { ApiError, asApiError } from '../kube/errors.ts';
-import { getObject, listObjects, METADATA } from '../kube/objects.ts';
+import { getObject, type ListOptions, listObjects, METADATA, wentWithItsCrd } from '../kube/objects.ts';
+import { Events } from '../model/builtins.ts';
 import { keyPrefix, parseKey } from '../model/etcd-keys.ts';
-import { type Item, type ResourceType, toItem, typeName } from '../model/objects.ts';
-import type { CorruptValue, Unreadable } from '../model/snapshot.ts';
+import { type Item, type Manifest, type Ref, type ResourceType, toItem, typeName } from '../model/objects.ts';
+import { merge, type Reading, readingOf } from '../model/reading.ts';
 import { type Cluster, usableEtcd } from './cluster.ts';
-import { checkSize } from './limits.ts';
 
-export interface Listing {
-  items: Item[];
-  unreadable: Omit<Unreadable, 'content'>[];
-  corrupt: CorruptValue[];
+export interface Found<T = Manifest> {
+  item: Item;
+  body: T;
 }
-
-export const merge = (listings: Listing[]): Listing => ({
-  items: listings.flatMap(({ items }) => items),
-  unreadable: listings.flatMap(({ unreadable }) => unreadable),
-  corrupt: listings.flatMap(({ corrupt }) => corrupt),
-});
 
 /** With a dead conversion webhook, objects can be read only through the version they are stored in. */
 async function throughAnyVersion<T>(served: ServedType, read: (type: ResourceType) => Promise<T>) {
@@ -31,33 +24,36 @@ async function throughAnyVersion<T>(served: ServedType, read: (type: ResourceTyp
   return failure ?? new ApiError(404, {});
 }
 
-/** A cluster that cannot be reached or refuses us altogether is an error, not two hundred unreadable types. */
-function throwIfTotal(error: ApiError): void {
-  if (error.status === 401 || (error.status === 0 && !/TIMEOUT/.test(error.raw.reason ?? ''))) throw error;
+/** A failed read as a value. A cluster that is out of reach altogether is an error, not two hundred of those. */
+export async function failedRead({ kube }: Cluster, type: ResourceType, error: ApiError): Promise<Reading<never>> {
+  if (error.status === 0 || error.status === 401) await kube.with({ patience: 0 }).text({ path: '/version' });
+  if ((await wentWithItsCrd(kube, type, error).catch(asApiError)) === true) return readingOf([]);
+  const reason = error.status === 403 ? 'forbidden' : (error.stored ?? 'error');
+  return readingOf([], [{ type: typeName(type), reason, message: error.summary }]);
 }
 
-export function unreadable(type: ResourceType, error: ApiError): Omit<Unreadable, 'content'> {
-  const reason = error.status === 403 ? 'forbidden' : error.status === 503 ? 'unavailable' : (error.stored ?? 'error');
-  return { type: typeName(type), reason, message: error.summary };
-}
+/** Of a namespace's Events, this many stand for the rest. They all go the same way, and there can be very many. */
+const EVENTS_KEPT = 100;
 
-/** `bounded`: all of it would be in the plan, so its first page can show that it is too much. */
+/** Lists a type's metadata. `wanted` leaves out what the caller would only throw away. */
 export async function listType(
   cluster: Cluster,
   served: ServedType,
   namespace?: string,
-  bounded = false,
-): Promise<Listing> {
+  wanted: (metadata: Manifest['metadata']) => boolean = () => true,
+): Promise<Reading> {
+  const events = new Map<string | undefined, number>();
+  function isSurplus({ namespace, finalizers }: Manifest['metadata']): boolean {
+    if (typeName(served) !== Events.resource || finalizers?.length) return false;
+    events.set(namespace, (events.get(namespace) ?? 0) + 1);
+    return (events.get(namespace) ?? 0) > EVENTS_KEPT;
+  }
   const result = await throughAnyVersion(served, (type) =>
-    listObjects(cluster.kube, type, { namespace }, (manifest, page) => {
-      if (bounded) checkSize(cluster.rules, page.items.length + (page.metadata.remainingItemCount ?? 0));
-      return toItem(type, manifest);
-    }),
+    listObjects(cluster.kube, type, { namespace }, (manifest) =>
+      wanted(manifest.metadata) && !isSurplus(manifest.metadata) ? toItem(type, manifest) : undefined,
+    ),
   );
-  if (!(result instanceof ApiError)) return { items: result, unreadable: [], corrupt: [] };
-  // The type went between discovery and now.
-  if (result.status === 404) return merge([]);
-  throwIfTotal(result);
+  if (!(result instanceof ApiError)) return readingOf(result);
 
   const etcd = result.stored && (await usableEtcd(cluster));
   const prefix = keyPrefix(cluster.etcdPrefix, served, namespace);
@@ -69,21 +65,32 @@ export async function listType(
   // Without etcd, the one key that the error names is all that can be known.
   const key = /key "([^"]+)"/.exec(result.raw.message)?.[1];
   const corrupt = key?.startsWith(prefix) ? [{ ref: refOf(key), key, message: result.summary }] : [];
-  return { items: [], unreadable: [unreadable(served, result)], corrupt };
+  return merge([await failedRead(cluster, served, result), readingOf([], [], corrupt)]);
 }
+
+export const listWhole = <T>(cluster: Cluster, type: ResourceType, options: ListOptions): Promise<Reading<Found<T>>> =>
+  listObjects(cluster.kube, type, { ...options, whole: true }, (body) => ({
+    item: toItem(type, body),
+    body: { ...body, metadata: { ...body.metadata, managedFields: undefined } } as T,
+  })).then(readingOf, (error) => failedRead(cluster, type, asApiError(error)));
+
+export const getWhole = (cluster: Cluster, ref: Ref): Promise<Reading<Found>> =>
+  getObject(cluster.kube, ref).then(
+    (body) => readingOf(body ? [{ item: toItem(ref.type, body), body }] : []),
+    (error) => failedRead(cluster, ref.type, asApiError(error)),
+  );
 
 export async function getOne(
   cluster: Cluster,
   ref: { type: ServedType; name: string; namespace?: string },
-): Promise<Listing> {
+): Promise<Reading> {
   const result = await throughAnyVersion(ref.type, async (type) => {
     const manifest = await getObject(cluster.kube, { ...ref, type }, METADATA);
     return manifest ? [toItem(type, manifest)] : [];
   });
-  if (!(result instanceof ApiError)) return { items: result, unreadable: [], corrupt: [] };
-  throwIfTotal(result);
-  if (result.stored !== 'storage') return { items: [], unreadable: [unreadable(ref.type, result)], corrupt: [] };
+  if (!(result instanceof ApiError)) return readingOf(result);
+  if (result.stored !== 'storage') return failedRead(cluster, ref.type, result);
   const key = keyPrefix(cluster.etcdPrefix, ref.type, ref.namespace) + ref.name;
   const revision = (await (await usableEtcd(cluster))?.get(key))?.revision;
-  return { items: [], unreadable: [], corrupt: [{ ref, key, revision, message: result.summary }] };
+  return readingOf([], [], [{ ref, key, revision, message: result.summary }]);
 }

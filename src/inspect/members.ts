@@ -1,42 +1,36 @@
-import { Claims, Crds, Namespaces, Volumes } from '../model/builtins.ts';
+import { Claims, Crds, isNamespaceTarget, Namespaces, Nodes, Services, Volumes } from '../model/builtins.ts';
 import { uniqueBy } from '../model/collections.ts';
-import { type Item, is, type Manifest, typeName } from '../model/objects.ts';
-import type { Member, Scope } from '../model/snapshot.ts';
-import type { Target } from '../model/target.ts';
+import { isGitOps, isPruningFinalizer, pruningOf } from '../model/gitops.ts';
+import { type Item, is, type Manifest, type Ref, type ResourceType, typeName } from '../model/objects.ts';
+import { decodable, type Reading } from '../model/reading.ts';
+import { holdsNamespace, leavesUnknown, type Member, mustGo, type Scope } from '../model/snapshot.ts';
+import { isReclaimed } from '../model/storage.ts';
+import { unavailableApis } from './apis.ts';
 import { instancesOf, namespaceContent } from './contents.ts';
-import { departedOwners, type Owner, ownedBy, ownership } from './dependents.ts';
-import { managedBy } from './gitops.ts';
+import { departedOwners, dependentPools, type Owner, ownedIn, ownership, ownsNeighboursOnly } from './dependents.ts';
+import { prunedHere } from './gitops.ts';
 import { hiddenInstances } from './hidden.ts';
-import { checkSize } from './limits.ts';
-import type { Listing } from './listing.ts';
+import { checkSize, markTooLarge, sizeOf, TooLarge } from './limits.ts';
+import { getWhole } from './listing.ts';
+import { podsOn } from './nodes.ts';
+import { callersOf } from './pointers.ts';
 import type { Reader } from './reader.ts';
-import { type Holds, holdsOnClaim, holdsOnVolume, volumeOf } from './storage.ts';
-
-export const emptyScope = (index: number, target: Target): Scope => ({
-  index,
-  target,
-  members: [],
-  unreadable: [],
-  corrupt: [],
-  hidden: [],
-  users: new Map(),
-  pointers: [],
-  releases: [],
-});
-
-export function noteUnreadable(scope: Scope, entries: Listing['unreadable'], content: boolean): void {
-  if (!entries.length) return;
-  const all = [...scope.unreadable, ...entries.map((entry) => ({ ...entry, content }))];
-  scope.unreadable = uniqueBy(all, (entry) => `${entry.type} ${entry.content}`);
-}
+import { see, seeContent } from './scope.ts';
+import { dataOf, type Hold, holdsOnClaim, holdsOnVolume } from './storage.ts';
 
 /** Fills a scope with what goes when its first members go. */
 export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
   const { doomed, secondLooks } = reader.once(ownership);
   const seen = new Set<string>();
-  const searched = new Set<Listing>();
-  const dependentTypes = previous?.members.flatMap(({ item, role }) => (role === 'dependent' ? item.type : []));
-  const types = dependentTypes && uniqueBy(dependentTypes, typeName);
+  const searched = new Set<Reading>();
+  // An owner that has gone gets no new dependents, so only the types that the last full search found are searched.
+  const knownTypes =
+    previous && !previous.unreadable.some(leavesUnknown)
+      ? uniqueBy(
+          previous.members.flatMap(({ item, role }) => (role === 'dependent' ? item.type : [])),
+          typeName,
+        )
+      : undefined;
   let fresh: Member[] = [];
   let spared: { item: Item; parent?: Member }[] = [];
 
@@ -44,20 +38,20 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
     if (seen.has(item.uid)) return;
     seen.add(item.uid);
     doomed.add(item.uid);
-    const member = { item, role: parent?.role === 'managed' ? parent.role : role, parent, scope, stored };
+    const inherits = parent && !mustGo(parent) && role !== 'reclaimed';
+    const member = { item, role: inherits ? parent.role : role, parent, scope, stored };
     scope.members.push(member);
     fresh.push(member);
   }
 
-  function addContent(listing: Listing, parent?: Member): void {
-    for (const item of listing.items) add(item, 'content', parent);
-    noteUnreadable(scope, listing.unreadable, parent?.role !== 'managed');
-    if (parent?.role !== 'managed') scope.corrupt.push(...listing.corrupt);
+  function addContent(reading: Reading, parent?: Member): void {
+    const items = !parent || mustGo(parent) ? seeContent(scope, reading) : see(scope, 'effects', decodable(reading));
+    for (const item of items) add(item, 'content', parent);
   }
 
   async function addNamespaceContent(namespace: string, parent?: Member): Promise<void> {
     addContent(await namespaceContent(reader, namespace), parent);
-    scope.hidden.push(...(await hiddenInstances(reader, namespace)));
+    if (!parent || mustGo(parent)) scope.hidden.push(...(await hiddenInstances(reader, namespace)));
   }
 
   /** The garbage collector spares a dependent that has another owner. */
@@ -66,44 +60,62 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
     else spared.push({ item, parent });
   }
 
-  async function addDependents(owner: Owner, parent?: Member): Promise<void> {
-    doomed.add(owner.uid);
-    const { pools, items } = await ownedBy(reader, owner, types);
-    for (const pool of pools.filter((one) => !searched.has(one))) noteUnreadable(scope, pool.unreadable, false);
-    for (const pool of pools) searched.add(pool);
-    for (const item of items) offerDependent(item, parent);
+  async function addDependents(owner: Owner, parent?: Member, types?: ResourceType[]): Promise<void> {
+    for (const pool of await dependentPools(reader, owner, types)) {
+      if (!searched.has(pool)) see(scope, 'effects', decodable(pool));
+      searched.add(pool);
+      for (const { item, uid } of ownedIn(reader, pool, owner)) {
+        doomed.add(uid);
+        offerDependent(item, parent);
+      }
+    }
   }
 
-  function addHolds(member: Member, { users, holders, unreadable }: Holds): void {
-    noteUnreadable(scope, unreadable, true);
-    const alive = users.filter(({ uid }) => !seen.has(uid));
+  /** For an owner that has gone. */
+  const addOrphans = (owner: Owner) => addDependents(owner, undefined, knownTypes);
+
+  async function addData(claim: Ref | Item, parent?: Member): Promise<void> {
+    for (const { item, body } of see(scope, 'effects', await dataOf(reader, claim))) {
+      if (isReclaimed(item, body)) add(item, 'reclaimed', parent);
+      else if (is(item, Volumes) && (!parent || mustGo(parent))) scope.pointers.push(item);
+    }
+  }
+
+  function addHolds(member: Member, reading: Reading<Hold>): void {
+    const holds = see(scope, 'content', reading);
+    const alive = holds.flatMap(({ item, over }) => (over || seen.has(item.uid) ? [] : item));
     if (alive.length) scope.users.set(member.item.uid, alive);
     // A volume whose claim is alive stays attached.
-    if (!alive.length || is(member.item, Claims)) for (const item of holders) add(item, 'holder', member);
+    if (alive.length && !is(member.item, Claims)) return;
+    for (const { item, over } of holds) if (over) add(item, 'holder', member);
   }
 
   async function follow(member: Member): Promise<void> {
-    const { item, role } = member;
+    const { item, role, parent } = member;
     // A namespace's content is listed whole, so there are no further dependents to find in it.
-    const enclosed = role === 'content' && (!member.parent || is(member.parent.item, Namespaces)) && !member.stored;
-    if (!enclosed && !item.finalizers.includes('orphan') && role !== 'volume') await addDependents(item, member);
-    if (is(item, Claims)) {
-      const { volume, reclaimed, unreadable } = await volumeOf(reader, item);
-      noteUnreadable(scope, unreadable, false);
-      if (volume && reclaimed) add(volume, 'volume', member);
-      else if (volume) scope.pointers.push(volume);
-    }
-    if (item.deletedAt !== undefined) return;
-    for (const managed of await managedBy(reader, item)) add(managed, 'managed', member);
+    const enclosed = parent
+      ? is(parent.item, Namespaces) && parent.item.name === item.namespace
+      : role === 'content' && isNamespaceTarget(scope.target);
+    if (!item.finalizers.includes('orphan') && !(enclosed && ownsNeighboursOnly(reader)))
+      await addDependents(item, member);
+    await addData(item, member);
+    if (is(item, Services)) member.callers = see(scope, 'effects', await callersOf(reader, item));
+    if (is(item, Nodes))
+      for (const pod of see(scope, 'effects', await podsOn(reader, item))) add(pod, 'evicted', member);
+    if (item.deletedAt !== undefined || !isGitOps(item) || !item.finalizers.some(isPruningFinalizer)) return;
+    const [found] = see(scope, 'effects', await getWhole(reader.cluster, item));
+    member.prunes = found && pruningOf(item, found.body);
+    const pruned = member.prunes ? see(scope, 'effects', await prunedHere(reader, item, member.prunes)) : [];
+    for (const one of pruned) add(one, 'pruned', member);
   }
 
   async function open(member: Member): Promise<void> {
     const { item, role } = member;
     if (is(item, Namespaces)) await addNamespaceContent(item.name, member);
     if (is(item, Crds)) addContent(await instancesOf(reader, item), member);
-    if (role === 'managed' || role === 'content') return;
+    if (!mustGo(member) || role === 'content') return;
     if (is(item, Claims)) addHolds(member, await holdsOnClaim(reader, item));
-    if (is(item, Volumes) && role !== 'volume') addHolds(member, await holdsOnVolume(reader, item));
+    if (is(item, Volumes)) addHolds(member, await holdsOnVolume(reader, item));
   }
 
   /** Owners are followed to the end before containers are opened, so that each object gets its closest reason. */
@@ -117,7 +129,7 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
         await Promise.all(wave.map(follow));
       }
       await Promise.all(waves.flat().map(open));
-      checkSize(reader.cluster.rules, scope.members.length);
+      checkSize(reader.cluster.rules, sizeOf(scope));
     }
     const owners = scope.members.flatMap(({ role, parent }) => (role === 'dependent' && parent ? parent.item : []));
     const known = [
@@ -127,11 +139,32 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
     if (known.length) scope.target = { ...scope.target, owners: uniqueBy(known, ({ uid }) => uid) };
   }
 
-  /** Adds everything that follows, also from owners that an earlier inspection knew and that have gone since. */
-  async function finish(): Promise<void> {
+  /**
+   * Adds everything that follows, also from owners that an earlier inspection knew and that have gone since. What is
+   * only in the way comes last, so that it takes nothing from the target.
+   */
+  async function finish(inTheWay: Item[] = []): Promise<void> {
     await close();
-    await Promise.all((await departedOwners(reader, scope, seen)).map((owner) => addDependents(owner)));
+    await Promise.all([
+      ...(await departedOwners(reader, scope, seen)).map(addOrphans),
+      // Deleting an undecodable value's key sets off what deleting its object would.
+      ...scope.corrupt.flatMap(({ ref, revision }) => (revision ? [addDependents(ref), addData(ref)] : [])),
+    ]);
     await close();
+    const apis = holdsNamespace(scope) ? see(scope, 'effects', await reader.once(unavailableApis)) : [];
+    for (const item of [...inTheWay, ...apis.map((api) => api.item)]) add(item, 'displaced');
+    await close();
+  }
+
+  /** Runs some of the above. A target that turns out too large is marked, so that the others go on. */
+  async function bounded(work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      if (!(error instanceof TooLarge)) throw error;
+      [fresh, spared] = [[], []];
+      markTooLarge(scope);
+    }
   }
 
   secondLooks.push(async () => {
@@ -139,10 +172,10 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
     spared = [];
     for (const { item, parent } of candidates) offerDependent(item, parent);
     if (!fresh.length) return false;
-    await close();
+    await bounded(close);
     return true;
   });
-  return { add, addContent, addNamespaceContent, addDependents, finish };
+  return { add, addContent, addNamespaceContent, addOrphans, finish, bounded };
 }
 
 export type Gatherer = ReturnType<typeof gatherer>;

@@ -1,9 +1,11 @@
 import { isTiller, labelledRevision, releaseNameOf } from '../helm/record.ts';
 import { asApiError } from '../kube/errors.ts';
-import { Namespaces } from '../model/builtins.ts';
+import { Namespaces, Secrets } from '../model/builtins.ts';
 import { flatMapAsync, groupBy, groups, unique, uniqueBy } from '../model/collections.ts';
 import { type Item, is, type Ref, refKey } from '../model/objects.ts';
+import { type Reading, readingOf, take, type Unreadable } from '../model/reading.ts';
 import { markedFor, type NamespaceRelease, TILLER_HOME } from '../model/release.ts';
+import { failedRead } from './listing.ts';
 import type { Reader } from './reader.ts';
 import { declaredIn, locate } from './release-objects.ts';
 import { type Decoded, decodeRecords, findRecords } from './release-records.ts';
@@ -14,40 +16,42 @@ export const latestRecords = (items: Item[]): Item[] =>
     (all) => all.reduce((a, b) => (labelledRevision(b).number > labelledRevision(a).number ? b : a)),
   );
 
-/** This only informs a plan, so records that cannot be read are left out. */
-const none = (error: unknown): [] => asApiError(error) && [];
+const decoded = (reader: Reader, records: Promise<Item[]> | Item[]): Promise<Reading<Decoded>> =>
+  Promise.resolve(records)
+    .then((items) => decodeRecords(reader, latestRecords(items)))
+    .then(readingOf, (error) => failedRead(reader.cluster, Secrets, asApiError(error)));
 
-const tillerReleases = (reader: Reader): Promise<Decoded[]> =>
-  findRecords(reader, TILLER_HOME, 'OWNER=TILLER')
-    .then((records) => decodeRecords(reader, latestRecords(records)))
-    .catch(none);
+const tillerReleases = (reader: Reader) => decoded(reader, findRecords(reader, TILLER_HOME, 'OWNER=TILLER'));
 
 /** The releases that live in a namespace or point to it, each with its objects outside it. */
-export async function releasesIn(reader: Reader, namespace: string): Promise<NamespaceRelease[]> {
+export async function releasesIn(reader: Reader, namespace: string): Promise<Reading<NamespaceRelease>> {
+  const gaps: Unreadable[] = [];
+  const seen = <T>(reading: Reading<T>) => take(reading, ({ unreadable }) => gaps.push(...unreadable));
   const [inside, clusterScoped, tiller] = await Promise.all([
-    reader.sweep({ namespace }),
-    reader.sweep('cluster-scoped'),
-    reader.once(tillerReleases),
+    reader.sweep({ namespace }).then(seen),
+    reader.sweep('cluster-scoped').then(seen),
+    reader.once(tillerReleases).then(seen),
   ]);
   const records = [
     ...tiller.filter(({ stored }) => stored?.namespace === namespace),
-    ...(await decodeRecords(reader, latestRecords(inside.items)).catch(none)),
+    ...seen(await decoded(reader, inside)),
   ];
   const isOutside = (ref: Ref) => (is(ref, Namespaces) ? ref.name : ref.namespace) !== namespace;
   const recorded = groupBy(records, ({ revision }) => releaseNameOf(revision.item) ?? '');
   const marked = groupBy(
-    clusterScoped.items.filter((item) => markedFor(item)?.namespace === namespace && isOutside(item)),
+    clusterScoped.filter((item) => markedFor(item)?.namespace === namespace && isOutside(item)),
     (item) => markedFor(item)?.name ?? '',
   );
-  return Promise.all(
+  const releases = await Promise.all(
     unique([...recorded.keys(), ...marked.keys()]).map(async (name) => {
       const own = recorded.get(name) ?? [];
       const refs = declaredIn(own)
         .declared.flatMap(({ object }) => locate(reader, object, namespace) ?? [])
         .filter(isOutside);
-      const declared = await flatMapAsync(refs, async (ref) => (await reader.get(ref)).items);
+      const declared = await flatMapAsync(refs, async (ref) => seen(await reader.get(ref)));
       const outside = uniqueBy([...declared, ...(marked.get(name) ?? [])], refKey);
       return { name, latest: own.at(-1)?.revision, outside };
     }),
   );
+  return readingOf(releases, gaps);
 }

@@ -1,79 +1,103 @@
 import { Crds, isCustom, isIncidental, marks, Namespaces } from '../model/builtins.ts';
 import { uniqueBy } from '../model/collections.ts';
-import { groupOf, type Item, is, type Ref } from '../model/objects.ts';
-import type { Scope } from '../model/snapshot.ts';
+import { parseKey } from '../model/etcd-keys.ts';
+import { type Item, is, type Ref } from '../model/objects.ts';
+import { isAbsent, readingOf, type Unreadable } from '../model/reading.ts';
+import type { NamespaceRelease } from '../model/release.ts';
+import { hasUnseenContent, type Recreator, type Scope } from '../model/snapshot.ts';
 import type { ObjectTarget } from '../model/target.ts';
 import { instancesOf, namespaceContent } from './contents.ts';
-import { recreatorOf } from './gitops.ts';
+import { removedApi, undiscovered } from './extensions.ts';
+import { recreatorsOf } from './gitops.ts';
 import { hiddenInstances, readHidden, typeNamed } from './hidden.ts';
-import { emptyScope, type Gatherer, gatherer, noteUnreadable } from './members.ts';
+import { type Gatherer, gatherer } from './members.ts';
 import { releasesIn } from './namespace-releases.ts';
 import { pointersInto } from './pointers.ts';
 import type { Reader } from './reader.ts';
+import { emptyScope, see, seeContent } from './scope.ts';
 
 export async function objectScope(reader: Reader, index: number, target: ObjectTarget, previous?: Scope) {
   const scope = emptyScope(index, target);
+  const gather = gatherer(reader, scope, previous);
   const type = await typeNamed(reader, target.type);
-  if (!type) {
-    if (!(await hasVanished(reader, target.type)))
-      noteUnreadable(scope, [{ type: target.type, reason: 'error', message: 'it is not served' }], true);
-    return scope;
-  }
+  if (!type) return unservedScope(reader, scope, target);
+  scope.target = { ...target, aggregated: type.aggregated ? [type.group] : [] };
   const ref: Ref = { type, name: target.name, namespace: target.namespace };
   const found = await reader.get(ref);
-  const [live] = found.items;
-  noteUnreadable(scope, found.unreadable, true);
-  scope.corrupt.push(...found.corrupt);
+  const [live] = seeContent(scope, found);
 
   const container = is(ref, Namespaces) || is(ref, Crds);
   const standIn = container && live && (await isStandIn(reader, live));
-  const absent = !live && !found.unreadable.length;
+  const unread = hasUnseenContent(scope);
+  const absent = !live && !unread;
   scope.kind = type.kind;
   scope.root = standIn || live?.uid === target.uid ? live : undefined;
   scope.successor = scope.root ? undefined : live;
-  if (standIn || (container && absent && !found.corrupt.length)) scope.since = 0;
+  if (standIn || (container && isAbsent(found))) scope.since = 0;
   else scope.since = scope.root ? scope.root.deletedAt : previous?.since;
 
-  const gather = gatherer(reader, scope, previous);
   async function gatherMembers() {
     if (scope.root) gather.add(scope.root, 'target');
-    else if (target.uid && !found.unreadable.length) await gather.addDependents({ ...ref, uid: target.uid });
+    else if (target.uid && !unread) await gather.addOrphans({ ...ref, uid: target.uid });
     if (absent && is(ref, Namespaces)) await gather.addNamespaceContent(target.name);
     if (absent && is(ref, Crds)) await addHidden(reader, scope, gather, target.name);
     // The API server goes on serving the instances of a CRD that it can no longer read.
-    const orphaned = is(ref, Crds) && found.corrupt.length > 0 && reader.served(target.name);
+    const orphaned = is(ref, Crds) && scope.corrupt.length > 0 && reader.served(target.name);
     if (orphaned) gather.addContent(await reader.list(orphaned));
     await gather.finish();
   }
   const namespace = is(ref, Namespaces) && !scope.successor ? target.name : undefined;
-  const [pointers, releases, recreator] = await Promise.all([
-    namespace ? pointersInto(reader, namespace) : [],
-    namespace ? releasesIn(reader, namespace) : [],
-    live && recreatorOf(reader, live),
-    gatherMembers(),
-    // Started now, since the content is asked for only after the dependents.
-    namespace && namespaceContent(reader, namespace),
-  ]);
-  const going = new Set(scope.members.map(({ item }) => item.uid));
-  scope.pointers = uniqueBy([...scope.pointers, ...pointers], ({ uid }) => uid).filter(({ uid }) => !going.has(uid));
-  return Object.assign(scope, { releases, recreator });
+  await gather.bounded(async () => {
+    const [pointers, releases, recreators] = await settledAll([
+      namespace ? pointersInto(reader, namespace) : readingOf<Item>([]),
+      namespace ? releasesIn(reader, namespace) : readingOf<NamespaceRelease>([]),
+      live ? recreatorsOf(reader, live) : readingOf<Recreator>([]),
+      gatherMembers(),
+      // Started now, since the content is asked for only after the dependents.
+      namespace && namespaceContent(reader, namespace),
+    ]);
+    const going = new Set(scope.members.flatMap(({ item, role }) => (role === 'displaced' ? [] : item.uid)));
+    const outside = uniqueBy([...scope.pointers, ...see(scope, 'report', pointers)], ({ uid }) => uid);
+    scope.pointers = outside.filter(({ uid }) => !going.has(uid));
+    scope.releases = see(scope, 'report', releases);
+    [scope.recreator] = see(scope, 'report', recreators);
+  });
+  return scope;
 }
 
-/** A type that is not served takes its objects with it only if its CRD has gone. */
-async function hasVanished(reader: Reader, type: string): Promise<boolean> {
+/** `Promise.all`, except that nothing is still at work on the scope when a failure is passed on. */
+async function settledAll<T extends unknown[] | []>(values: T) {
+  await Promise.allSettled(values);
+  return Promise.all(values);
+}
+
+/** A type that is no longer served has taken its objects with it only if a CRD defined it, and that has gone. */
+async function unservedScope(reader: Reader, scope: Scope, { type, name, namespace, aggregated }: ObjectTarget) {
   const group = type.split('.').slice(1).join('.');
-  if (!isCustom({ group }) || reader.discovery.failed.some((failed) => groupOf(failed) === group)) return false;
-  const { items, unreadable, corrupt } = await reader.get({ type: Crds, name: type });
-  return items.length + unreadable.length + corrupt.length === 0;
+  const failed = undiscovered(reader.discovery, group);
+  const wasCustom = isCustom({ group }) && !failed.length && aggregated?.length === 0;
+  if (wasCustom && isAbsent(await reader.get({ type: Crds, name: type }))) {
+    const isOwn = (key: string) => parseKey(reader.cluster.etcdPrefix, key).name === name;
+    const hidden = (await hiddenInstances(reader, namespace)).find((entry) => entry.type === type);
+    if (hidden?.keys.some(isOwn)) scope.hidden.push({ type, keys: hidden.keys.filter(isOwn) });
+    return scope;
+  }
+  const gap: Unreadable = aggregated?.length
+    ? removedApi(type)
+    : { type, reason: 'error', message: 'it is not served' };
+  see(scope, 'content', readingOf([], failed.length ? failed : [gap]));
+  return scope;
 }
 
-/** A namespace or CRD that a run recreated in order to delete it, unless somebody has put it to use since. */
+/** A namespace or CRD that a run recreated in order to delete it, unless somebody may have put it to use since. */
 async function isStandIn(reader: Reader, item: Item): Promise<boolean> {
   if (!(marks.recreated in item.annotations)) return false;
   if (item.deletedAt !== undefined) return true;
-  const { items } = await (is(item, Crds) ? instancesOf(reader, item) : namespaceContent(reader, item.name));
-  const isNew = (content: Item) => content.createdAt >= item.createdAt && !isIncidental(content);
-  return reader.cluster.kube.now() - item.createdAt < 3_600_000 && !items.some(isNew);
+  const content = await (is(item, Crds) ? instancesOf(reader, item) : namespaceContent(reader, item.name));
+  // Whatever could not be read here is a gap of the target too, and stops its steps.
+  const seen = content.complete ? content.items : content.seen;
+  const isNew = (one: Item) => one.createdAt >= item.createdAt && !isIncidental(one);
+  return reader.cluster.kube.now() - item.createdAt < 3_600_000 && !seen.some(isNew);
 }
 
 async function addHidden(reader: Reader, scope: Scope, gather: Gatherer, type: string): Promise<void> {

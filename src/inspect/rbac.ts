@@ -1,7 +1,7 @@
 import type { V1ClusterRole, V1PolicyRule, V1RoleBinding } from '@kubernetes/client-node';
 import { groupBy } from '../model/collections.ts';
 import type { Item, ResourceType } from '../model/objects.ts';
-import type { Found } from './reader.ts';
+import type { Found } from './listing.ts';
 
 export interface Grant {
   role: Item;

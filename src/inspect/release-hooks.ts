@@ -2,9 +2,10 @@ import { hookState } from '../helm/hook-state.ts';
 import { parseDocument } from '../helm/manifest.ts';
 import { getObject } from '../kube/objects.ts';
 import { marks } from '../model/builtins.ts';
-import { flatMapAsync, uniqueBy } from '../model/collections.ts';
+import { uniqueBy } from '../model/collections.ts';
 import { digest } from '../model/digest.ts';
 import { type Ref, refKey, toItem } from '../model/objects.ts';
+import { merge, type Reading, readingOf, refine } from '../model/reading.ts';
 import { type Hook, PASS_HOLDS_FOR } from '../model/release.ts';
 import type { ReleaseTarget } from '../model/target.ts';
 import type { Reader } from './reader.ts';
@@ -48,18 +49,20 @@ export async function lastingHooks(
   reader: Reader,
   records: Decoded[],
   { namespace, noHooks }: ReleaseTarget,
-): Promise<Ref[]> {
+): Promise<Reading<Ref>> {
   const hooks = uniqueBy(
     records.toReversed().flatMap(({ stored }) => stored?.hooks ?? []),
     ({ manifest }) => manifest,
   );
-  const refs = await flatMapAsync(hooks, async ({ manifest, events, delete_policies }) => {
-    const [declared] = parseDocument(manifest) ?? [];
-    const ref = declared && locate(reader, declared, namespace);
-    if (!ref) return [];
-    if (!noHooks && events.some((event) => event.endsWith('-delete')))
-      return delete_policies.includes('hook-succeeded') ? [] : [ref];
-    return (await reader.get(ref)).items;
-  });
-  return uniqueBy(refs, refKey);
+  const refs = await Promise.all(
+    hooks.map(async ({ manifest, events, delete_policies }): Promise<Reading<Ref>> => {
+      const [declared] = parseDocument(manifest) ?? [];
+      const ref = declared && locate(reader, declared, namespace);
+      if (!ref) return readingOf([]);
+      if (!noHooks && events.some((event) => event.endsWith('-delete')))
+        return readingOf(delete_policies.includes('hook-succeeded') ? [] : [ref]);
+      return reader.get(ref);
+    }),
+  );
+  return refine(merge(refs), (all) => uniqueBy(all, refKey));
 }

@@ -1,15 +1,17 @@
 import { type Declared, isKept, parseDocument, RESOURCE_POLICY, splitDocuments } from '../helm/manifest.ts';
 import { typeOfKind } from '../kube/discovery.ts';
 import { unique, uniqueBy } from '../model/collections.ts';
-import { digText, groupOf, type Item, type Ref, refKey, typeName } from '../model/objects.ts';
+import { digText, type Item, type Ref, refKey, typeName } from '../model/objects.ts';
+import { decodable, merge, readingOf } from '../model/reading.ts';
 import { isMarkedFor, isTrusted, markedFor, type Release } from '../model/release.ts';
 import type { Scope } from '../model/snapshot.ts';
 import type { ReleaseTarget } from '../model/target.ts';
-import { undiscovered, unserved } from './contents.ts';
+import { unserved } from './contents.ts';
+import { removedApi, undiscovered } from './extensions.ts';
 import { unservedCrds } from './hidden.ts';
-import { noteUnreadable } from './members.ts';
 import type { Reader } from './reader.ts';
 import type { Decoded } from './release-records.ts';
+import { see } from './scope.ts';
 
 /** Where a declared object lives today, or undefined if the cluster does not serve its kind. */
 export function locate(reader: Reader, declared: Declared, namespace: string): Ref | undefined {
@@ -76,26 +78,15 @@ export async function releaseObjects(
   const listings = await Promise.all(located.map(({ ref }) => reader.get(ref)));
   const seen = new Set<string>();
   for (const [index, { record, object }] of located.entries()) {
-    const { items = [], unreadable = [], corrupt = [] } = listings[index] ?? {};
-    noteUnreadable(scope, unreadable, true);
-    for (const value of corrupt) {
-      scope.unreadable.push({ type: value.key, reason: 'storage', message: value.message, content: true });
-    }
-    for (const item of items) {
+    for (const item of see(scope, 'content', listings[index] ?? readingOf<Item>([]))) {
       seen.add(item.uid);
       sort(item, record.revision.tiller, isOurs(item) || isTrusted(record.revision), object.policy);
     }
   }
 
   if (searchMarks || badDocuments) {
-    const pools = await Promise.all([reader.sweep({}), reader.sweep('cluster-scoped')]);
-    scope.unreadable.push(
-      ...pools.flatMap((pool) =>
-        pool.unreadable.map((entry) => ({ ...entry, content: entry.reason !== 'unavailable' })),
-      ),
-    );
-    noteUnreadable(scope, reader.discovery.failed.map(undiscovered), false);
-    for (const item of pools.flatMap(({ items }) => items)) {
+    const pool = decodable(merge(await Promise.all([reader.sweep({}), reader.sweep('cluster-scoped')])));
+    for (const item of see(scope, 'effects', pool)) {
       // Controllers copy annotations to what they create.
       const created = item.owners.some(({ controller }) => controller) || item.type.resource === 'endpoints';
       // With no record at all, the release may live in a store that unstick cannot see.
@@ -107,13 +98,13 @@ export async function releaseObjects(
 
 /** A kind that no longer exists has no objects. One that is only out of reach may have. */
 async function vanishedKinds(reader: Reader, scope: Scope, objects: Declared[]): Promise<string[]> {
-  const crds = objects.length ? await unservedCrds(reader) : [];
+  const crds = objects.length ? see(scope, 'content', await unservedCrds(reader)) : [];
   const vanished = objects.filter(({ group, kind }) => {
     const crd = crds.find(({ body }) => JSON.stringify([group, kind]) === kindOfCrd(body))?.item;
-    const failed = reader.discovery.failed.find((apiVersion) => groupOf(apiVersion) === group);
-    if (crd) noteUnreadable(scope, [unserved(crd)], true);
-    if (failed) noteUnreadable(scope, [undiscovered(failed)], true);
-    return !crd && !failed;
+    const gaps = [...(crd ? [unserved(crd)] : []), ...undiscovered(reader.discovery, group)];
+    if (!gaps.length && scope.target.aggregated?.includes(group)) gaps.push(removedApi(group));
+    see(scope, 'content', readingOf([], gaps));
+    return !gaps.length;
   });
   return unique(vanished.map(({ kind }) => kind));
 }

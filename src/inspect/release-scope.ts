@@ -1,15 +1,17 @@
-import { Namespaces } from '../model/builtins.ts';
+import { ApiServices, Namespaces } from '../model/builtins.ts';
 import { flatMapAsync, unique } from '../model/collections.ts';
-import { is } from '../model/objects.ts';
+import { type Item, is } from '../model/objects.ts';
+import { merge, type Reading, refine } from '../model/reading.ts';
 import { TILLER_HOME } from '../model/release.ts';
 import type { Scope } from '../model/snapshot.ts';
 import type { ReleaseTarget } from '../model/target.ts';
 import { helmReleasesOf } from './flux.ts';
-import { emptyScope, gatherer } from './members.ts';
+import { gatherer } from './members.ts';
 import type { Reader } from './reader.ts';
 import { lastingHooks, releaseHooks } from './release-hooks.ts';
 import { releaseObjects } from './release-objects.ts';
 import { decodeRecords, findRecords } from './release-records.ts';
+import { emptyScope, see } from './scope.ts';
 
 async function recordsOf(reader: Reader, { name, namespace, tillerNamespace }: ReleaseTarget) {
   const homes = tillerNamespace ? [tillerNamespace] : unique([TILLER_HOME, namespace]);
@@ -45,7 +47,8 @@ export async function releaseScope(reader: Reader, index: number, asked: Release
   }
 
   const status = latest?.revision.status;
-  const hasObjects = !target.unlock && !(onlyTiller && helm.length) && status !== 'uninstalled';
+  const hasObjects = !target.unlock && !(onlyTiller && helm.length);
+  const hasHooks = hasObjects && status !== 'uninstalled';
   // Once this run has purged the records, the inspection before knows what they named.
   const purged = !latest && previous !== undefined;
   const lacksManifest = latest ? current.some(({ stored }) => !stored) : !purged;
@@ -57,31 +60,53 @@ export async function releaseScope(reader: Reader, index: number, asked: Release
       hasObjects ? current : [],
       hasObjects && lacksManifest && !onlyTiller && !latest?.revision.tiller,
     ),
-    hasObjects && latest ? releaseHooks(reader, latest, target.namespace) : [],
-    hasObjects ? lastingHooks(reader, current, target) : [],
+    hasHooks && latest ? releaseHooks(reader, latest, target.namespace) : [],
+    lastingHooks(reader, hasHooks ? current : [], target),
   ]);
-  sorted.kept.push(...lasting.map((item) => ({ item, why: 'hook' as const })));
+  sorted.kept.push(...see(scope, 'report', lasting).map((item) => ({ item, why: 'hook' as const })));
   scope.release = { ...sorted, revisions: records.map((r) => r.revision), latest: latest?.revision, migrated, hooks };
   if (status === 'uninstalling' || status === 'uninstalled') scope.since = latest?.revision.changedAt;
   else if (purged) scope.since = previous.since;
 
+  // An uninstall that met errors leaves objects behind its "uninstalled". Whatever was made since is somebody else's.
+  const madeBy = status === 'uninstalled' ? (scope.since ?? 0) : Infinity;
+  const objects = [
+    ...doomed.filter(({ createdAt }) => createdAt <= madeBy),
+    ...(purged ? see(scope, 'content', await stillThere(reader, previous)) : []),
+  ];
+  scope.target = { ...target, aggregated: aggregatedGroups(target, objects) };
   const gather = gatherer(reader, scope, previous);
   for (const { revision } of records) gather.add(revision.item, 'record');
-  for (const item of [...doomed, ...(purged ? await stillThere(reader, previous) : [])]) {
+  for (const item of objects) {
     const isHome = is(item, Namespaces) && item.name === target.namespace;
     if (isHome && target.keepHistory) sorted.kept.push({ item, why: 'history' });
     else gather.add(item, 'target');
   }
   if (purged) scope.release.unproven = new Set([...sorted.unproven, ...(previous.release?.unproven ?? [])]);
-  await gather.finish();
-  const manager = (await helmReleasesOf(reader, target)).find(({ deletedAt }) => deletedAt === undefined);
-  if (manager && !target.unlock) scope.recreator = { item: manager, by: 'Flux' };
+  // Unlocking deletes nothing.
+  if (target.unlock) return scope;
+  await gather.bounded(() =>
+    gather.finish(target.noHooks ? [] : hooks.flatMap(({ existing }) => existing?.item ?? [])),
+  );
+  const manager = see(scope, 'report', await helmReleasesOf(reader, target)).find(({ deletedAt }) => !deletedAt);
+  if (manager) scope.recreator = { item: manager, by: 'Flux' };
   return scope;
+}
+
+/** The groups whose objects an APIService could hide by going. A release's own APIService goes after its objects. */
+function aggregatedGroups({ aggregated = [] }: ReleaseTarget, objects: Item[]): string[] {
+  const own = objects.filter((item) => is(item, ApiServices)).map(({ name }) => name.slice(name.indexOf('.') + 1));
+  const groups = objects.flatMap(({ type }) => (type.aggregated && !own.includes(type.group) ? type.group : []));
+  return unique([...aggregated, ...groups]);
 }
 
 const objectsOf = ({ members }: Scope) => members.flatMap(({ role, item }) => (role === 'target' ? item : []));
 
-const stillThere = (reader: Reader, previous: Scope) =>
-  flatMapAsync(objectsOf(previous), async (item) =>
-    (await reader.get(item)).items.filter(({ uid }) => uid === item.uid),
+const stillThere = async (reader: Reader, previous: Scope): Promise<Reading> =>
+  merge(
+    await Promise.all(
+      objectsOf(previous).map(async (item) =>
+        refine(await reader.get(item), (found) => found.filter(({ uid }) => uid === item.uid)),
+      ),
+    ),
   );

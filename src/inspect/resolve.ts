@@ -5,8 +5,10 @@ import { flatMapAsync, uniqueBy } from '../model/collections.ts';
 import { nearest } from '../model/nearest.ts';
 import { type Item, is, type Ref, toItem, typeName } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
+import { decodable, insistOn, isAbsent, merge } from '../model/reading.ts';
 import { type ObjectTarget, type Target, type TargetRequest, targetWords } from '../model/target.ts';
 import { request, type Text, t } from '../model/text.ts';
+import { namespaceContent } from './contents.ts';
 import { helmReleasesOf, releaseOf } from './flux.ts';
 import { hiddenInstances, unservedCrds } from './hidden.ts';
 import { checkSize } from './limits.ts';
@@ -37,7 +39,7 @@ export async function resolve(reader: Reader, requests: TargetRequest[], options
   const targets = await flatMapAsync(requests, async (asked): Promise<Target[]> => {
     // A deleted Flux HelmRelease and its release are one deletion, whichever is named.
     if (asked.kind === 'release') {
-      const managers = asked.unlock || asked.keepHistory ? [] : await helmReleasesOf(reader, asked);
+      const managers = asked.unlock || asked.keepHistory ? [] : insistOn(await helmReleasesOf(reader, asked));
       return [asked, ...managers.filter(({ deletedAt }) => deletedAt !== undefined).map(targetOf)];
     }
     const type = findType(reader.discovery, asked.type);
@@ -77,15 +79,12 @@ async function named(
   const refs = names.map((name) => ({ type, name, namespace }));
   reader.expect(refs);
   return flatMapAsync(refs, async (ref): Promise<Ref[]> => {
-    const { items, unreadable, corrupt } = await reader.get(ref);
-    if (unreadable[0]) {
-      throw new Problem(
-        t`${type.kind} ${ref.name} cannot be read: ${unreadable[0].message}. Run ${'unstick doctor'} to check the permissions.`,
-      );
-    }
+    const found = await reader.get(ref);
+    const items = insistOn(decodable(found));
     if (items.length) return items;
-    if (corrupt.length || (await hasLeftovers(reader, ref))) return [ref];
-    const others = (await reader.list(type, namespace)).items;
+    if (!found.complete || (await mayHaveLeftovers(reader, ref))) return [ref];
+    const neighbours = await reader.list(type, namespace);
+    const others = neighbours.complete ? neighbours.items : [];
     const near = nearest(
       ref.name,
       others.map(({ name }) => name),
@@ -101,21 +100,23 @@ async function named(
 }
 
 /** A namespace or a CRD can be gone while its content, or what points into it, is not. */
-async function hasLeftovers(reader: Reader, ref: Ref): Promise<boolean> {
+async function mayHaveLeftovers(reader: Reader, ref: Ref): Promise<boolean> {
   if (is(ref, Crds)) return (await hiddenInstances(reader)).some(({ type }) => type === ref.name);
   if (!is(ref, Namespaces)) return false;
-  const { items, corrupt, unreadable } = await reader.sweep({ namespace: ref.name });
+  const left = merge(await Promise.all([namespaceContent(reader, ref.name), pointersInto(reader, ref.name)]));
   const hidden = await hiddenInstances(reader, ref.name);
-  const unserved = await unservedCrds(reader, ref.name);
-  const pointers = await pointersInto(reader, ref.name);
-  return (
-    items.length + corrupt.length + hidden.length + unserved.length + pointers.length > 0 ||
-    unreadable.some(({ reason }) => reason === 'conversion' || reason === 'storage')
-  );
+  // An APIService that is down would make every mistyped name a target.
+  const isOnlyApiDown =
+    !left.complete &&
+    !left.seen.length &&
+    !left.corrupt.length &&
+    left.unreadable.every(({ reason }) => reason === 'unavailable');
+  return hidden.length > 0 || !(isAbsent(left) || isOnlyApiDown);
 }
 
 async function unknownType(reader: Reader, spelled: string): Promise<Text> {
-  const unserved = (await unservedCrds(reader)).find(({ item }) => item.name.startsWith(spelled));
+  const crds = await unservedCrds(reader);
+  const unserved = crds.complete && crds.items.find(({ item }) => item.name.startsWith(spelled));
   if (unserved) {
     return t`${unserved.item.name} serves no version, so its objects cannot be addressed. Ask for their namespace, or ${request(`crd ${unserved.item.name}`)}.`;
   }

@@ -1,57 +1,66 @@
 import type { V1PersistentVolume, V1Pod, V1VolumeAttachment } from '@kubernetes/client-node';
-import { ApiError } from '../kube/errors.ts';
 import { Attachments, Claims, Pods, podHasFinished, Volumes } from '../model/builtins.ts';
-import { groupBy } from '../model/collections.ts';
-import type { Item, Manifest } from '../model/objects.ts';
-import { type Listing, unreadable } from './listing.ts';
-import { orNone, type Reader } from './reader.ts';
+import { groupBy, memoize } from '../model/collections.ts';
+import { digText, type Item, is, type Manifest, type Ref, typeName } from '../model/objects.ts';
+import { merge, type Reading, readingOf, refine } from '../model/reading.ts';
+import { storageKinds } from '../model/storage.ts';
+import { undiscovered } from './extensions.ts';
+import type { Found } from './listing.ts';
+import type { Reader } from './reader.ts';
 
-async function volumesByClaim(reader: Reader) {
-  const volumes = await reader.whole<V1PersistentVolume>(Volumes);
-  return volumes instanceof ApiError ? volumes : groupBy(volumes, ({ body }) => body.spec?.claimRef?.uid);
-}
+/** Each kind's volumes or snapshot contents, by the `namespace/name` of the claim that they point at. */
+const dataByClaim = (reader: Reader) =>
+  memoize(async ({ data, reference }: (typeof storageKinds)[number]) => {
+    const type = reader.served(typeName(data));
+    const all = type ? await reader.whole(type) : readingOf<Found>([], undiscovered(reader.discovery, data.group));
+    const claimOf = ({ body }: Found) => ['namespace', 'name'].map((key) => digText(body, 'spec', reference, key));
+    return refine(all, (items) => [groupBy(items, (found) => claimOf(found).join('/'))]);
+  });
 
-/** A claim's volume, and whether its data goes with the claim. */
-export async function volumeOf(reader: Reader, claim: Item) {
-  const volumes = await reader.once(volumesByClaim);
-  if (volumes instanceof ApiError) return { unreadable: [unreadable(Volumes, volumes)] };
-  const [bound] = volumes.get(claim.uid) ?? [];
-  return {
-    volume: bound?.item,
-    reclaimed: bound?.body.spec?.persistentVolumeReclaimPolicy === 'Delete',
-    unreadable: [],
+/** The volume of a claim, or the content of a snapshot. One that is reserved for it by name may be bound at any time. */
+export async function dataOf(reader: Reader, claim: Ref | Item): Promise<Reading<Found>> {
+  const kind = storageKinds.find((one) => is(claim, one.claim));
+  if (!kind) return readingOf([]);
+  const isItsOwn = ({ body }: Found) => {
+    const uid = digText(body, 'spec', kind.reference, 'uid');
+    return !uid || !('uid' in claim) || uid === claim.uid;
   };
+  return refine(
+    await reader.once(dataByClaim)(kind),
+    ([index]) => index?.get(`${claim.namespace}/${claim.name}`)?.filter(isItsOwn) ?? [],
+  );
 }
 
-/** What keeps a claim or volume from going. `users` are alive, and `holders` have had their day. */
-export interface Holds {
-  users: Item[];
-  holders: Item[];
-  unreadable: Listing['unreadable'];
+/** What keeps a claim or volume from going. `over`: it has had its day, and may be deleted for that. */
+export interface Hold {
+  item: Item;
+  over: boolean;
 }
 
-export async function holdsOnClaim(reader: Reader, { name, namespace }: Item): Promise<Holds> {
+export async function holdsOnClaim(reader: Reader, { name, namespace }: Item): Promise<Reading<Hold>> {
   const mounts = ({ spec }: V1Pod) =>
     spec?.nodeName && spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === name);
-  const pods = orNone(await reader.whole<V1Pod & Manifest>(Pods, { namespace })).filter(({ body }) => mounts(body));
-  const byState = groupBy(pods, ({ item, body }) => item.deletedAt !== undefined || podHasFinished(body));
-  const items = (over: boolean) => byState.get(over)?.map(({ item }) => item) ?? [];
-  return { users: items(false), holders: items(true), unreadable: [] };
+  return refine(await reader.whole<V1Pod & Manifest>(Pods, { namespace }), (pods) =>
+    pods
+      .filter(({ body }) => mounts(body))
+      .map(({ item, body }) => ({ item, over: item.deletedAt !== undefined || podHasFinished(body) })),
+  );
 }
 
-export async function holdsOnVolume(reader: Reader, volume: Item): Promise<Holds> {
+export async function holdsOnVolume(reader: Reader, volume: Item): Promise<Reading<Hold>> {
   const [volumes, attachments] = await Promise.all([
     reader.whole<V1PersistentVolume>(Volumes),
     reader.whole<V1VolumeAttachment>(Attachments),
   ]);
-  if (volumes instanceof ApiError) return { users: [], holders: [], unreadable: [unreadable(Volumes, volumes)] };
-  const { name, namespace, uid } = volumes.find(({ item }) => item.uid === volume.uid)?.body.spec?.claimRef ?? {};
-  const claim = name && namespace ? await reader.get({ type: Claims, name, namespace }) : undefined;
-  return {
-    users: claim?.items.filter((item) => !uid || item.uid === uid) ?? [],
-    holders: orNone(attachments).flatMap(({ item, body }) =>
-      body.spec.source.persistentVolumeName === volume.name ? item : [],
+  if (!volumes.complete) return refine(volumes, () => []);
+  const { name, namespace, uid } = volumes.items.find(({ item }) => item.uid === volume.uid)?.body.spec?.claimRef ?? {};
+  const claims = name && namespace ? await reader.get({ type: Claims, name, namespace }) : readingOf<Item>([]);
+  return merge<Hold>([
+    refine(claims, (items) => items.filter((item) => !uid || item.uid === uid).map((item) => ({ item, over: false }))),
+    refine(attachments, (all) =>
+      all.flatMap(({ item, body }) =>
+        body.spec.source.persistentVolumeName === volume.name ? { item, over: true } : [],
+      ),
     ),
-    unreadable: claim?.unreadable ?? [],
-  };
+  ]);
 }

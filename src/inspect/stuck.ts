@@ -1,21 +1,22 @@
 import { labelledRevision, releaseNameOf } from '../helm/record.ts';
 import { getObject } from '../kube/objects.ts';
-import { Crds, Namespaces } from '../model/builtins.ts';
+import { Crds, Events, Namespaces } from '../model/builtins.ts';
 import { flatMapAsync, uniqueBy } from '../model/collections.ts';
 import { type Item, is, typeName } from '../model/objects.ts';
+import { merge, type Unreadable } from '../model/reading.ts';
 import { TILLER_HOME } from '../model/release.ts';
 import { type Target, targetWords } from '../model/target.ts';
 import { hiddenInstances } from './hidden.ts';
-import { type Listing, merge } from './listing.ts';
 import { latestRecords } from './namespace-releases.ts';
 import type { Reader } from './reader.ts';
 import { decodeRecords } from './release-records.ts';
 import { targetOf } from './resolve.ts';
 
 /** Finds everything in a cluster that is stuck or stranded, as the outermost targets that cover it. */
-export async function findStuck(reader: Reader): Promise<{ targets: Target[]; unreadable: Listing['unreadable'] }> {
+export async function findStuck(reader: Reader): Promise<{ targets: Target[]; unreadable: Unreadable[] }> {
   reader.widen();
-  const { items, corrupt, unreadable } = merge(await Promise.all([reader.sweep({}), reader.sweep('cluster-scoped')]));
+  const all = merge(await Promise.all([reader.sweep({}), reader.sweep('cluster-scoped'), reader.list(Events)]));
+  const { seen: items, corrupt, unreadable } = all.complete ? { seen: all.items, corrupt: [], unreadable: [] } : all;
   const before = reader.cluster.kube.now() - reader.cluster.rules.stuckAfter;
   const stuck = items.filter(
     (item) =>

@@ -11,7 +11,7 @@ import {
 } from '../model/builtins.ts';
 import { is, type Ref } from '../model/objects.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
-import { type Member, mustGo, type Scope, type Snapshot } from '../model/snapshot.ts';
+import { holdsNamespace, type Member, mustGo, type Scope, type Snapshot } from '../model/snapshot.ts';
 
 /** Every change that the targets' deletion needs, by unstick or by a controller. */
 export function neededWrites({
@@ -20,8 +20,7 @@ export function neededWrites({
   namespaces,
 }: Pick<Snapshot, 'scopes' | 'apiServices' | 'namespaces'>): Write[] {
   const writes = scopes.flatMap((scope) => {
-    const holdsNamespace = scope.members.some(({ item }) => is(item, Namespaces));
-    const apis = holdsNamespace ? apiServices : [];
+    const apis = holdsNamespace(scope) ? apiServices : [];
     return [
       ...scope.members.filter(mustGo).flatMap(memberWrites),
       ...otherWrites(scope),
@@ -55,7 +54,9 @@ function memberWrites(member: Member): Write[] {
 }
 
 function otherWrites({ target, root, members, release, unreadable }: Scope): Write[] {
-  const writes = unreadable.flatMap(({ crd }): Write[] => (crd ? [{ verb: 'UPDATE', ref: crd }] : []));
+  const writes = unreadable.flatMap(({ crd, affects }): Write[] =>
+    crd && affects === 'content' ? [{ verb: 'UPDATE', ref: crd }] : [],
+  );
   if (target.kind === 'release' && !target.noHooks) {
     for (const { object } of release?.hooks ?? []) {
       if (object) writes.push({ verb: 'CREATE', ref: object.ref }, { verb: 'DELETE', ref: object.ref });

@@ -94,7 +94,11 @@ export function createKube({ server, dispatcher, headers }: Connection): Kube {
         limit.concurrency = Math.min(throttled ? limit.concurrency + 1 : Infinity, width());
         return body;
       }
-      const error = new ApiError(reply.statusCode, parseReply(body) ?? { message: body });
+      const error = new ApiError(
+        reply.statusCode,
+        parseReply(body) ?? { message: body },
+        isRead(call) ? call.path : undefined,
+      );
       return { error, retryAfter: Number(reply.headers['retry-after']) * 1000 };
     } catch (cause) {
       signal?.throwIfAborted();
@@ -112,7 +116,7 @@ export function createKube({ server, dispatcher, headers }: Connection): Kube {
         const result = await (urgent ? attempt(call, signal) : limit(attempt, call, signal));
         if (typeof result === 'string') return result;
         firstFault ??= Date.now();
-        const allowed = retryWindow(result.error, patience, hasAnswered);
+        const allowed = retryWindow(call, result.error, patience, hasAnswered);
         if (allowed >= THROTTLED_PATIENCE && result.error.status === 429) {
           throttled = true;
           limit.concurrency = Math.max(2, limit.concurrency >> 1);
@@ -134,20 +138,25 @@ export function createKube({ server, dispatcher, headers }: Connection): Kube {
   return inManner({ patience: 1000 });
 }
 
+const isRead = ({ method = 'GET' }: Call) => method === 'GET';
+
 interface Fault {
   error: ApiError;
   retryAfter?: number;
 }
 
 /** For how long a fault is worth retrying. One with a lasting cause is not. */
-function retryWindow({ status, raw, gate, stored }: ApiError, patience: number, hasAnswered: boolean): number {
+function retryWindow(call: Call, error: ApiError, patience: number, hasAnswered: boolean): number {
+  const { status, raw, gate, stored } = error;
   if (gate || stored) return 0;
   // A type's cache takes a moment to start, and never does if one of its values is unreadable.
   if (status === 429) return /initializing/.test(raw.message) ? 2500 : Math.max(patience, THROTTLED_PATIENCE);
   // A server that is busy is slow to take new connections. One that never answered is not waited for twice.
   if (raw.reason === 'UND_ERR_CONNECT_TIMEOUT') return hasAnswered ? patience : 0;
   if (status === 0) return /^(ECONN|EPIPE|EAI_AGAIN|UND_ERR_SOCKET)/.test(raw.reason ?? '') ? patience : 0;
-  return status >= 500 ? Math.min(patience, 2000) : 0;
+  if (status >= 500) return Math.min(patience, 2000);
+  // A refused read stops steps, and one of several API servers can lag behind a new role or type.
+  return isRead(call) && !error.notFound && status !== 401 && status !== 410 ? Math.min(patience, 100) : 0;
 }
 
 /** A proxy or an extension server can answer with anything. */

@@ -16,6 +16,8 @@ export interface Discovery {
   types: ServedType[];
   /** Each `group/version` that could not be discovered. */
   failed: string[];
+  /** Those of them that the API server itself cannot reach. */
+  down: string[];
 }
 
 interface Root {
@@ -56,9 +58,10 @@ const accept = ['v2', 'v2beta1']
 
 export async function discover(kube: Kube): Promise<Discovery> {
   const failed: string[] = [];
+  const down: string[] = [];
 
   function aggregated(group: string, { version, freshness, resources = [] }: AggregatedVersion) {
-    if (freshness === 'Stale') failed.push(`${group}/${version}`);
+    if (freshness === 'Stale') down.push(`${group}/${version}`);
     return (freshness === 'Stale' ? [] : resources).map((entry) => ({
       group,
       version,
@@ -72,11 +75,9 @@ export async function discover(kube: Kube): Promise<Discovery> {
 
   async function single(root: string, apiVersion: string) {
     const reply = await kube.send<ResourceList>({ path: `${root}/${apiVersion}`, timeout: 10_000 }).catch(asApiError);
-    if (reply instanceof Error && reply.status !== 404) {
-      // Without Kubernetes' own types, everything would look gone.
-      if (!isCustom({ group: groupOf(apiVersion) })) throw reply;
-      failed.push(apiVersion);
-    }
+    // Without Kubernetes' own types, everything would look gone.
+    if (reply instanceof Error && !isCustom({ group: groupOf(apiVersion) })) throw reply;
+    if (reply instanceof Error && reply.status !== 404) failed.push(apiVersion);
     return (reply instanceof Error ? [] : (reply.resources ?? []))
       .filter(({ name }) => !name.includes('/'))
       .map(({ name, kind, namespaced, singularName, shortNames, verbs }) => ({
@@ -101,7 +102,7 @@ export async function discover(kube: Kube): Promise<Discovery> {
     return flatMapAsync(apiVersions, (apiVersion) => single(path, apiVersion));
   });
   const types = groups(served, typeName).map((same) => ({ ...same[0], versions: same.map(({ version }) => version) }));
-  return { types, failed };
+  return { types, failed: [...down, ...failed], down };
 }
 
 /** Two groups can serve the same objects. These are the second names. */

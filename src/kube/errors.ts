@@ -15,10 +15,13 @@ export class ApiError extends Problem {
   readonly raw: Status & { message: string };
   readonly summary: string;
 
-  constructor(status: number, raw: Status) {
+  /** `read`: the path, if the request was a read. */
+  constructor(status: number, raw: Status, read?: string) {
     const message = raw.message ?? '';
     const summary = summarise(raw, message);
-    super(explain(status, summary));
+    const isOwnFault = read !== undefined && status !== 0 && status !== 401;
+    const text = explain(status, summary);
+    super(isOwnFault ? t`${read} could not be read. ${text}` : text, isOwnFault ? 'unreadable' : 'failure');
     this.status = status;
     this.raw = { ...raw, message };
     this.summary = summary;
@@ -39,6 +42,12 @@ export class ApiError extends Problem {
     if (this.gate || (this.status < 500 && this.status !== 429)) return undefined;
     if (/conversion webhook for/.test(message)) return 'conversion';
     return undecodable.test(message) && !passing.test(message.replace(/"[^"]*"/g, '')) ? 'storage' : undefined;
+  }
+
+  /** The server knows the type and has no such object. Any other 404 says nothing about the object. */
+  get notFound(): boolean {
+    const { reason, message } = this.raw;
+    return this.status === 404 && reason === 'NotFound' && !message.includes('could not find the requested resource');
   }
 
   /** A 404 can also be about the object's namespace, while the object itself is still there. */

@@ -1,6 +1,7 @@
-import { apiVersionOf, type Item, type Manifest, type Ref, type ResourceType } from '../model/objects.ts';
+import { Crds, isCustom } from '../model/builtins.ts';
+import { apiVersionOf, type Item, type Manifest, type Ref, type ResourceType, typeName } from '../model/objects.ts';
 import { type Kube, notKubernetes, parseReply } from './client.ts';
-import { asApiError, tolerate } from './errors.ts';
+import { ApiError, asApiError, tolerate } from './errors.ts';
 
 const partial = (as: string) => `application/json;as=${as};g=meta.k8s.io;v=v1,application/json`;
 export const METADATA = partial('PartialObjectMetadata');
@@ -20,8 +21,19 @@ function segment(name: string): string {
 }
 
 /** The live object, or undefined. No read here names a resourceVersion, so none is answered from a stale cache. */
-export const getObject = (kube: Kube, ref: Ref, accept?: string): Promise<Manifest | undefined> =>
-  kube.send<Manifest>({ path: objectPath(ref), accept }).catch(tolerate(404));
+export async function getObject(kube: Kube, ref: Ref, accept?: string): Promise<Manifest | undefined> {
+  const reply = await kube.send<Manifest>({ path: objectPath(ref), accept }).catch(asApiError);
+  if (!(reply instanceof ApiError)) return reply;
+  if (reply.notFound || (await wentWithItsCrd(kube, ref.type, reply))) return undefined;
+  throw reply;
+}
+
+/** A 404 for a whole type proves that it has no objects only if a CRD defined it, and that has gone. */
+export const wentWithItsCrd = async (kube: Kube, type: ResourceType, { status }: ApiError): Promise<boolean> =>
+  status === 404 &&
+  isCustom(type) &&
+  !type.aggregated &&
+  !(await getObject(kube, { type: Crds, name: typeName(type) }, METADATA));
 
 export interface ListOptions {
   namespace?: string;
@@ -33,7 +45,7 @@ export interface ListOptions {
 
 export interface Page {
   items: Manifest[];
-  metadata: { resourceVersion?: string; continue?: string; remainingItemCount?: number };
+  metadata: { resourceVersion?: string; continue?: string };
 }
 
 const PAGE_BYTES = 2 ** 20;
@@ -68,17 +80,18 @@ export async function* pages(kube: Kube, type: ResourceType, options: ListOption
   }
 }
 
-/** Lists a type, keeping only what `keep` makes of each object. */
+/** Lists a type, keeping only what `keep` makes of each object, if it makes anything. */
 export async function listObjects<T>(
   kube: Kube,
   type: ResourceType,
   options: ListOptions,
-  keep: (manifest: Manifest, page: Page) => T,
+  keep: (manifest: Manifest) => T | undefined,
 ): Promise<T[]> {
   const kept = new Map<string, T>();
   for await (const page of pages(kube, type, options)) {
     for (const manifest of page.items) {
-      kept.set(`${manifest.metadata.namespace}/${manifest.metadata.name}`, keep(manifest, page));
+      const value = keep(manifest);
+      if (value !== undefined) kept.set(`${manifest.metadata.namespace}/${manifest.metadata.name}`, value);
     }
   }
   return [...kept.values()];

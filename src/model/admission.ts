@@ -21,8 +21,6 @@ export interface Write {
   /** The finalizer that an update takes off. */
   finalizer?: string;
   member?: Member;
-  /** An extension API server has it, and may take a dry run for the real thing. */
-  aggregated?: boolean;
   /** The target it serves. Absent for unstick's own lock, backup and record. */
   target?: number;
 }

@@ -21,6 +21,16 @@ export const Events = type('', 'events', 'Event', true);
 export const Claims = type('', 'persistentvolumeclaims', 'PersistentVolumeClaim', true);
 export const Volumes = type('', 'persistentvolumes', 'PersistentVolume', false);
 export const Attachments = type('storage.k8s.io', 'volumeattachments', 'VolumeAttachment', false);
+const snapshots = 'snapshot.storage.k8s.io';
+export const Snapshots = type(snapshots, 'volumesnapshots', 'VolumeSnapshot', true);
+export const SnapshotContents = type(snapshots, 'volumesnapshotcontents', 'VolumeSnapshotContent', false);
+export const GroupSnapshots = type(`group${snapshots}`, 'volumegroupsnapshots', 'VolumeGroupSnapshot', true);
+export const GroupSnapshotContents = type(
+  `group${snapshots}`,
+  'volumegroupsnapshotcontents',
+  'VolumeGroupSnapshotContent',
+  false,
+);
 export const Deployments = type('apps', 'deployments', 'Deployment', true);
 export const StatefulSets = type('apps', 'statefulsets', 'StatefulSet', true);
 export const DaemonSets = type('apps', 'daemonsets', 'DaemonSet', true);
@@ -98,6 +108,8 @@ export const marks = {
   /** The start of a marker's name, and of its match condition's. */
   loan: 'unstick/loan-',
 };
+
+export const minorVersion = ({ version }: { version: string }): number => Number(/^v\d+\.(\d+)/.exec(version)?.[1]);
 
 export const FLUX_RELEASES = 'helmreleases.helm.toolkit.fluxcd.io';
 

@@ -5,6 +5,8 @@ export interface ResourceType {
   resource: string;
   kind: string;
   namespaced: boolean;
+  /** An extension API server may have it. That can take a dry run for the real thing, and keeps its own storage. */
+  aggregated?: boolean;
 }
 
 /** Where an object is, or would be. */

@@ -1,7 +1,11 @@
 import type { Admission } from './admission.ts';
+import { isNamespaceTarget, Namespaces } from './builtins.ts';
 import type { Catalogue } from './catalogue.ts';
-import type { Item, Manifest, Ref, ResourceType } from './objects.ts';
+import type { Controller } from './controller.ts';
+import type { Pruning } from './gitops.ts';
+import { type Item, is, type Manifest } from './objects.ts';
 import type { Plan } from './plan.ts';
+import type { CorruptValue, Unreadable } from './reading.ts';
 import type { NamespaceRelease, Release } from './release.ts';
 import type { Target } from './target.ts';
 
@@ -40,7 +44,7 @@ export interface Scope {
   /** When the target's deletion was asked for; 0 if that is unknown and long ago. */
   since?: number;
   members: Member[];
-  unreadable: Unreadable[];
+  unreadable: Gap[];
   /** Values in etcd that the API server cannot decode. */
   corrupt: CorruptValue[];
   /** Instances that only etcd shows, because their CRD is gone. */
@@ -58,40 +62,53 @@ export interface Scope {
 export interface Member {
   item: Item;
   /**
-   * `target`: deleted by name. `content` of a namespace or CRD, and a `dependent` of an owner: deleted by Kubernetes.
-   * `holder`: keeps a claim or volume from going. `record`: a Helm release's. A `volume` to be reclaimed and what a
-   * GitOps object `managed` are destroyed by others later: they are backed up and protected, but not waited for.
+   * The target is not gone until these are:
+   * - `target`: deleted by name. `record`: a Helm release's.
+   * - `content` of a namespace or CRD, and a `dependent` of an owner: deleted by Kubernetes.
+   * - `holder`: keeps a claim or volume from going.
+   *
+   * These are shown, backed up and protected, but not waited for:
+   * - `reclaimed`: a volume or snapshot content whose data goes with its claim or snapshot.
+   * - `pruned` by Argo CD or Flux, and `evicted` from a Node that goes.
+   * - `displaced`: a step may delete it, though it is not the target's. An APIService or an old hook, say.
    */
-  role: 'target' | 'content' | 'dependent' | 'holder' | 'record' | 'volume' | 'managed';
+  role: 'target' | 'record' | 'content' | 'dependent' | 'holder' | 'reclaimed' | 'pruned' | 'evicted' | 'displaced';
   parent?: Member;
   scope: Scope;
   /** Its manifest, when only etcd can show it. */
   stored?: Manifest;
+  /** What an Argo CD or Flux object prunes when it is deleted. */
+  prunes?: Pruning;
+  /** The webhook configurations and APIServices that call a Service. */
+  callers?: Item[];
 }
 
-export const mustGo = (member: Member): boolean => member.role !== 'volume' && member.role !== 'managed';
+const awaitedRoles = new Set<Member['role']>(['target', 'record', 'content', 'dependent', 'holder']);
+export const mustGo = (member: Member): boolean => awaitedRoles.has(member.role);
+
+/** Whether the target waits for a namespace, which in turn waits for every API to be discoverable. */
+export const holdsNamespace = ({ target, members, successor }: Scope): boolean =>
+  members.some(
+    (member) => mustGo(member) && (is(member.item, Namespaces) || (isNamespaceTarget(target) && !successor)),
+  );
 
 export const lineage = (member: Member): Member[] => [member, ...(member.parent ? lineage(member.parent) : [])];
 
-export interface Unreadable {
-  /** `plural.group`, or a whole `group/version`. */
-  type: string;
-  reason: 'forbidden' | 'unavailable' | 'unserved' | 'conversion' | 'storage' | 'error';
-  message: string;
-  /** The type may hold content of the target. Otherwise it was only searched for dependents. */
-  content: boolean;
-  listed?: { type: ResourceType; namespace?: string };
-  /** The CRD of a type that serves no version. */
-  crd?: Item;
+export interface Gap extends Unreadable {
+  /**
+   * What the read was for. `content`: objects that the target waits for. `effects`: whatever else its deletion sets
+   * off. `report`: what it leaves behind.
+   */
+  affects: 'content' | 'effects' | 'report';
 }
 
-export interface CorruptValue {
-  ref: Ref;
-  key: string;
-  /** Known only with etcd access. */
-  revision?: string;
-  message: string;
-}
+/** Kubernetes cannot collect what the server can serve to nobody, so such a type matters only if it is waited for. */
+export const leavesUnknown = ({ affects, reason }: Gap): boolean =>
+  affects === 'content' || (affects === 'effects' && !['unavailable', 'conversion', 'unserved'].includes(reason));
+
+/** Whether the target may have content that could not be seen. */
+export const hasUnseenContent = ({ unreadable }: Scope): boolean =>
+  unreadable.some(({ affects }) => affects === 'content');
 
 export interface Recreator {
   item: Item;
@@ -104,32 +121,4 @@ export interface UnavailableApi {
   /** Its Service does not exist. */
   dead: boolean;
   message: string;
-}
-
-export const controllerKey = (finalizer: string, { group, resource }: ResourceType): string =>
-  `${finalizer} ${resource}.${group}`;
-
-/** The signs of whatever is meant to clear one finalizer from one type. */
-export interface Controller {
-  workloads: Workload[];
-  leases: Ref[];
-  /** Users, as opposed to ServiceAccounts, that have a controller's rights on the type. */
-  outsiders: string[];
-  /** Roles written for the type. */
-  roles: Ref[];
-  /** Evidence that could not be read. */
-  unread: string[];
-  /** Everything of the type in the cluster that waits for this finalizer. */
-  waiting: Item[];
-}
-
-export interface Workload extends Ref {
-  account: string;
-  tiedBy: 'RBAC' | 'name';
-  wanted: number;
-  ready: number;
-  /** Why its pods do not run, such as `CrashLoopBackOff`. */
-  trouble?: string;
-  /** The namespaces in which it may change the type; `*` for all. */
-  mayWriteIn: string[];
 }

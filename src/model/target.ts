@@ -8,6 +8,8 @@ const remembered = {
     .optional(),
   /** UIDs of objects on which an approved step met a server error that no cause explains. */
   failed: z.array(z.string()).optional(),
+  /** Its API groups that an APIService serves. Removing the APIService only hides their objects. */
+  aggregated: z.array(z.string()).optional(),
 };
 
 /** A Helm release, with the flags that shape its plan. */

@@ -31,7 +31,7 @@ export function cautionFor(facts: Case, what: Text, members: Member[]): Text {
   const running = items.filter(
     (item) => is(item, Pods) && digText(facts.bodies.get(item.uid), 'status', 'phase') === 'Running',
   );
-  const managed = members.filter(({ role }) => role === 'managed');
+  const managed = members.filter(({ role }) => role === 'pruned');
   const volumes = distinct(members.flatMap((member) => (member.parent ? [] : facts.volumesUnder(member))));
   return t`Nobody has begun to delete ${what}. This destroys ${count(items.length, 'object')}${managed.length ? t` (${managed.length} through GitOps pruning)` : []} and stops ${count(running.length, 'running pod')}. ${
     volumes.length

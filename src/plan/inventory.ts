@@ -1,17 +1,20 @@
 import { knownOperator } from '../catalogue/lookup.ts';
 import { allFinalizers, builtInFinalizers, Events } from '../model/builtins.ts';
 import { groupBy, groups, unique, uniqueBy } from '../model/collections.ts';
+import { controllerKey } from '../model/controller.ts';
 import { is, typeName } from '../model/objects.ts';
 import type { Inventory, TreeNode } from '../model/plan.ts';
-import { controllerKey, type Member } from '../model/snapshot.ts';
+import type { Member } from '../model/snapshot.ts';
 import { list, t, words } from '../model/text.ts';
 import type { Case, Finding } from './finding.ts';
 import { plural } from './phrases.ts';
 import { verdictOn, wroteSinceDeletion } from './verdict.ts';
 
 const roles: Partial<Record<Member['role'], string>> = {
-  volume: 'data destroyed',
-  managed: 'pruned',
+  reclaimed: 'data destroyed',
+  pruned: 'pruned',
+  evicted: 'evicted',
+  displaced: 'in the way',
   holder: 'holds it',
 };
 

@@ -1,14 +1,13 @@
+import { minorVersion } from '../model/builtins.ts';
 import { list, type Text, t } from '../model/text.ts';
 import type { Case } from './finding.ts';
 import { named } from './phrases.ts';
-
-export const minorVersion = ({ cluster }: Case): number => Number(/^v\d+\.(\d+)/.exec(cluster.version)?.[1]);
 
 /** The limits of an inspection. */
 export function inspectionNotes(facts: Case): Text[] {
   const { admission, etcd, cluster } = facts;
   return [
-    minorVersion(facts) < 17 && t`Kubernetes ${cluster.version} is older than any that unstick is tested on.`,
+    minorVersion(cluster) < 17 && t`Kubernetes ${cluster.version} is older than any that unstick is tested on.`,
     admission.notProbed && t`Admission was not probed, since these credentials may not write: ${admission.notProbed}`,
     admission.unread.length && t`Admission was not fully checked: ${list(admission.unread)} cannot be listed.`,
     admission.onLoan.length &&

@@ -2,7 +2,7 @@ import { groupBy } from '../model/collections.ts';
 import { refKey } from '../model/objects.ts';
 import type { Leftover } from '../model/plan.ts';
 import type { Release, Revision } from '../model/release.ts';
-import type { Scope } from '../model/snapshot.ts';
+import type { Member, Scope } from '../model/snapshot.ts';
 import { type ReleaseTarget, requestWords } from '../model/target.ts';
 import { count, list, request, type Text, t, words } from '../model/text.ts';
 import type { Finding } from './finding.ts';
@@ -21,7 +21,7 @@ const keptBecause = {
 /** What a plan says about a release, apart from its steps. */
 export function describeRelease({ index, members }: Scope, target: ReleaseTarget, release: Release): Finding {
   const { revisions, migrated, badDocuments, vanishedKinds, movedKinds, kept } = release;
-  const going = new Set(members.map(({ item }) => refKey(item)));
+  const going = new Set(members.flatMap(({ item, role }) => (role === 'displaced' ? [] : refKey(item))));
   const staying = kept.filter(({ item }) => !going.has(refKey(item)));
   const undecodable = revisions.filter((revision) => revision.undecodable);
   const details = [
@@ -37,7 +37,7 @@ export function describeRelease({ index, members }: Scope, target: ReleaseTarget
       t`Its manifest names ${list(movedKinds)}, which is no longer served. That stops helm; unstick uses the current version.`,
     vanishedKinds.length && t`The cluster no longer has ${list(vanishedKinds)}, so those count as gone.`,
   ].filter((detail) => Array.isArray(detail));
-  const { key, summary } = situation(target, release);
+  const { key, summary } = situation(target, release, members);
   return {
     targets: [index],
     cause: { kind: 'helm', key: `helm ${key}`, summary: [...summary, ...details.flatMap((detail) => t` ${detail}`)] },
@@ -56,13 +56,15 @@ export function describeRelease({ index, members }: Scope, target: ReleaseTarget
   };
 }
 
-function situation(target: ReleaseTarget, { latest }: Release): { key: string; summary: Text } {
+function situation(target: ReleaseTarget, { latest }: Release, members: Member[]): { key: string; summary: Text } {
   if (!latest) {
     const summary = t`Release ${target.name} has no record, but objects carry its marks. Its namespace may have gone first, or it may be alive in a store that unstick cannot see, such as Helm's SQL driver.`;
     return { key: 'without records', summary };
   }
   const state = t`Release ${target.name}${latest.tiller ? t` (Helm 2)` : []} has been ${words(latest.status)} since ${timeOfDay(latest.changedAt)}`;
-  if (latest.status.startsWith('uninstall')) return { key: latest.status, summary: t`${state}.` };
+  const remain = latest.status === 'uninstalled' && members.some(({ role }) => role === 'target');
+  if (latest.status.startsWith('uninstall'))
+    return { key: latest.status, summary: t`${state}${remain ? t`, but objects of it remain` : []}.` };
   if (!latest.status.startsWith('pending'))
     return { key: 'live', summary: t`${state}, and no uninstall was asked for.` };
   const unlock = request(requestWords({ ...target, noHooks: false, keepHistory: false, unlock: true }));

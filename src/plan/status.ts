@@ -1,15 +1,20 @@
 import { Namespaces } from '../model/builtins.ts';
+import { unique } from '../model/collections.ts';
 import { type Item, is } from '../model/objects.ts';
 import type { TargetStatus } from '../model/plan.ts';
-import { mustGo, type Scope } from '../model/snapshot.ts';
+import { leavesUnknown, mustGo, type Scope } from '../model/snapshot.ts';
 import { t } from '../model/text.ts';
 
 /** Whether nothing that can be seen of the target is left to do. */
 export function isFinished({ target, release, members, corrupt, hidden }: Scope): boolean {
   const status = release?.latest?.status;
   if (target.kind === 'release' && target.unlock) return !status?.startsWith('pending');
-  if (target.kind === 'release' && target.keepHistory && status === 'uninstalled') return true;
-  return !members.some(mustGo) && !corrupt.length && !hidden.length;
+  const keepsRecords = target.kind === 'release' && target.keepHistory && status === 'uninstalled';
+  return (
+    !members.some((member) => mustGo(member) && !(keepsRecords && member.role === 'record')) &&
+    !corrupt.length &&
+    !hidden.length
+  );
 }
 
 function stateOf(scope: Scope): TargetStatus['state'] {
@@ -34,7 +39,7 @@ export function statusOf(scope: Scope): TargetStatus {
     title: t`${kind} ${target.name}${target.namespace ? t` in ${target.namespace}` : []}`,
     state: stateOf(scope),
     since: since ? new Date(since).toISOString() : undefined,
-    unverified: unreadable.filter(({ content }) => content).map(({ type }) => type),
+    unverified: unique(unreadable.filter(leavesUnknown).map(({ type }) => type)),
   };
 }
 

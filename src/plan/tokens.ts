@@ -11,6 +11,8 @@ export const token = {
     `${verb} ${refKey(ref)} ${subresource ?? ''}`,
   /** unstick can write its lock, backup and record. */
   home: 'home',
+  /** No API that this target waits for is down, so what its deletion destroys is known. */
+  readable: (target: number) => `readable ${target}`,
   /** This target's deletion is under way. */
   begun: (target: number) => `begun ${target}`,
   /** This object's deletion is under way. */
@@ -37,6 +39,8 @@ export function impliedTokens({ action, member, targets }: Operation): string[] 
   return [
     token.home,
     ...targets.map(token.begun),
+    // Removing an APIService can itself need an exemption.
+    ...(action.kind === 'exempt' ? [] : targets.map(token.readable)),
     ...(action.kind === 'delete-key' ? [] : [token.write({ verb, ref, subresource })]),
     ...(member ? lineage(member).map(({ item }) => token.deleted(item)) : []),
   ];

@@ -1,10 +1,12 @@
+import { knownOperator } from '../catalogue/lookup.ts';
 import { ClusterRoles } from '../model/builtins.ts';
 import type { Operator } from '../model/catalogue.ts';
 import { unique } from '../model/collections.ts';
+import { type Controller, controllerKey, type Workload } from '../model/controller.ts';
 import { type Item, is, typeName } from '../model/objects.ts';
 import type { Advice } from '../model/plan.ts';
 import { sh } from '../model/shell.ts';
-import type { Controller, Workload } from '../model/snapshot.ts';
+import type { Snapshot } from '../model/snapshot.ts';
 import { list, type Text, t } from '../model/text.ts';
 import { forKubectl, fullName, qualified, tally } from './phrases.ts';
 
@@ -31,6 +33,15 @@ export function verdictOn(controller: Controller, item: Item, active: boolean, o
   if (workloads.length) return workloads.some(({ wanted }) => wanted > 0) ? 'failing' : 'scaled to zero';
   const outside = operator?.outside;
   return unread.length || outsiders.length || active || outside ? 'not visible' : 'gone';
+}
+
+/** The verdict on one finalizer of one object, if the inspection looked for its controller. */
+export function verdictFor({ controllers, catalogue }: Snapshot, item: Item, finalizer: string): Verdict | undefined {
+  const controller = controllers.get(controllerKey(finalizer, item.type));
+  return (
+    controller &&
+    verdictOn(controller, item, wroteSinceDeletion(item, finalizer), knownOperator(catalogue, finalizer, item.type))
+  );
 }
 
 export function evidenceFor(

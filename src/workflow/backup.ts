@@ -1,7 +1,6 @@
 import { stringify } from 'yaml';
 import { type Entry, readBackup } from '../execute/backup-store.ts';
 import { discover, typeOfKind } from '../kube/discovery.ts';
-import { asApiError } from '../kube/errors.ts';
 import { getObject, METADATA } from '../kube/objects.ts';
 import { flatMapAsync, groupBy, uniqueBy } from '../model/collections.ts';
 import { groupOf, type Manifest } from '../model/objects.ts';
@@ -62,14 +61,12 @@ async function livingOwners({ kube }: Cluster, objects: Manifest[]): Promise<Set
     (metadata.ownerReferences ?? []).map((owner) => ({ ...owner, namespace: metadata.namespace })),
   );
   const outside = uniqueBy(references, ({ uid }) => uid).filter(({ uid }) => !saved.has(uid));
-  const discovery = outside.length ? await discover(kube) : { types: [], failed: [] };
+  const discovery = outside.length ? await discover(kube) : { types: [], failed: [], down: [] };
   return new Set(
     await flatMapAsync(outside, async ({ apiVersion, kind, name, namespace, uid }) => {
       const type = typeOfKind(discovery, groupOf(apiVersion), kind);
-      const live = type && (await getObject(kube, { type, name, namespace }, METADATA).catch(asApiError));
-      return live && !(live instanceof Error) && live.metadata.uid === uid && !live.metadata.deletionTimestamp
-        ? [uid]
-        : [];
+      const live = type && (await getObject(kube, { type, name, namespace }, METADATA));
+      return live && live.metadata.uid === uid && !live.metadata.deletionTimestamp ? [uid] : [];
     }),
   );
 }

@@ -15,7 +15,7 @@ export async function scan(cluster: Cluster): Promise<Scan> {
   const { causes, ...planned } = plan(await inspect(reader, targets), cluster.rules).plan;
   // A built-in finalizer only waits for something else, and coming back is not a reason for being stuck.
   const roots = causes.filter(({ kind }) => kind !== 'built-in' && kind !== 'comes-back');
-  const unread = unique([...unreadable.map(({ type }) => type), ...reader.discovery.failed]);
+  const unread = unique(unreadable.map(({ type }) => type));
   return {
     cluster: planned.cluster,
     at: planned.at,

@@ -1,5 +1,5 @@
 import type { Block, Cover, Gate, Write } from '../../model/admission.ts';
-import { Crds, isNamespaceTarget, Namespaces } from '../../model/builtins.ts';
+import { Crds, isNamespaceTarget, minorVersion, Namespaces } from '../../model/builtins.ts';
 import { groupBy, unique, uniqueBy } from '../../model/collections.ts';
 import { is, refKey, typeName } from '../../model/objects.ts';
 import { sh } from '../../model/shell.ts';
@@ -7,7 +7,6 @@ import { lineage, type Scope } from '../../model/snapshot.ts';
 import { targetWords } from '../../model/target.ts';
 import { type Text, t, words } from '../../model/text.ts';
 import type { Case, Diagnose, Finding, Label, Operation } from '../finding.ts';
-import { minorVersion } from '../notes.ts';
 import { askFor, forKubectl, fullName, named } from '../phrases.ts';
 import { token } from '../tokens.ts';
 
@@ -65,7 +64,7 @@ function goesFirst({ gate }: Block, { member }: Write): boolean {
   );
 }
 
-const hasMatchConditions = (facts: Case) => minorVersion(facts) >= 28;
+const hasMatchConditions = (facts: Case) => minorVersion(facts.cluster) >= 28;
 
 function describe({ gate, failure, message = '', writes }: Block): Text {
   const own = writes.filter(({ target }) => target !== undefined).map(({ ref }) => ref);

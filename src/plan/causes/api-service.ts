@@ -1,16 +1,13 @@
-import { Namespaces } from '../../model/builtins.ts';
-import { is, refKey } from '../../model/objects.ts';
+import { refKey } from '../../model/objects.ts';
+import { holdsNamespace } from '../../model/snapshot.ts';
 import { list, t } from '../../model/text.ts';
 import type { Diagnose, Finding, Label, Operation } from '../finding.ts';
 import { forKubectl, named } from '../phrases.ts';
+import { token } from '../tokens.ts';
 
 /** The namespace controller finishes no namespace while it cannot discover every API. */
 export const apiService: Diagnose = ({ apiServices, scopes, namespaces }) => {
-  const held = scopes.filter(
-    ({ members, unreadable }) =>
-      members.some(({ item, role }) => role === 'target' && is(item, Namespaces)) ||
-      unreadable.some(({ reason, content }) => content && reason === 'unavailable'),
-  );
+  const held = scopes.filter(holdsNamespace);
   const own = new Set(held.map(({ target }) => target.name));
   const others = [...namespaces.values()].filter(({ name, deletedAt }) => deletedAt !== undefined && !own.has(name));
 
@@ -53,6 +50,7 @@ export const apiService: Diagnose = ({ apiServices, scopes, namespaces }) => {
           // It has a new UID each time it is put back.
           byName: !dead,
           argument: service,
+          provides: [token.readable(index)],
         }),
       ),
       leftovers: [{ key: refKey(item), text: leftover, commands: [], followUp: !dead }],

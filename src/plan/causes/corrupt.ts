@@ -1,6 +1,7 @@
 import { Crds, Namespaces } from '../../model/builtins.ts';
 import { is, typeName } from '../../model/objects.ts';
-import type { CorruptValue, Scope } from '../../model/snapshot.ts';
+import type { CorruptValue } from '../../model/reading.ts';
+import type { Scope } from '../../model/snapshot.ts';
 import { list, t } from '../../model/text.ts';
 import { deletion } from '../destruction.ts';
 import { deleteKey, etcdByHand } from '../etcd.ts';
@@ -80,7 +81,7 @@ function knownKeys(facts: Case, scope: Scope): Finding[] {
 
 /** Not every decoding error names its key. */
 function unknownKeys(facts: Case, scope: Scope): Finding[] {
-  const entries = scope.unreadable.filter(({ reason, content }) => reason === 'storage' && content);
+  const entries = scope.unreadable.filter(({ reason, affects }) => reason === 'storage' && affects === 'content');
   return (scope.corrupt.length ? [] : entries).map(({ type, message }) => ({
     targets: [scope.index],
     cause: {

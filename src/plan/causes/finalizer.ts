@@ -1,8 +1,9 @@
 import { knownOperator, rowText } from '../../catalogue/lookup.ts';
 import { FLUX_RELEASES, foreignFinalizers, Namespaces, specFinalizers } from '../../model/builtins.ts';
 import { groupBy, groups, memoize, unique } from '../../model/collections.ts';
+import { controllerKey } from '../../model/controller.ts';
 import { type Item, is, typeName } from '../../model/objects.ts';
-import { controllerKey, lineage, type Member, mustGo } from '../../model/snapshot.ts';
+import { hasUnseenContent, lineage, type Member, mustGo } from '../../model/snapshot.ts';
 import { type Text, t, words } from '../../model/text.ts';
 import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
 import { agree, named, timeOfDay } from '../phrases.ts';
@@ -108,7 +109,7 @@ function removal(facts: Case, name: string, verdict: Verdict, held: Member[]): F
     const inSpec = namespace && specFinalizers(facts.bodies.get(item.uid)).includes(name);
     // Without its own finalizer, a namespace would go while something unseen may still be in it.
     const unguarded = namespace && !specFinalizers(facts.bodies.get(item.uid)).includes('kubernetes');
-    if (unguarded && (scope.corrupt.length || scope.unreadable.some(({ content }) => content))) return [];
+    if (unguarded && (scope.corrupt.length || hasUnseenContent(scope))) return [];
     return [
       ...(inSpec ? [{ ...common, action: { kind: 'finalize' as const, item, finalizer: name } }] : []),
       ...(item.finalizers.includes(name)

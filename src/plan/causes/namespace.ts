@@ -1,6 +1,6 @@
 import { foreignFinalizers, Namespaces, Pods, specFinalizers } from '../../model/builtins.ts';
 import { digList, is } from '../../model/objects.ts';
-import type { Member } from '../../model/snapshot.ts';
+import { hasUnseenContent, type Member } from '../../model/snapshot.ts';
 import { t } from '../../model/text.ts';
 import { deletion } from '../destruction.ts';
 import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
@@ -76,7 +76,7 @@ function empty(facts: Case, candidates: Member[]): Finding[] {
     (member) =>
       facts.isOverdue(member.item.deletedAt) &&
       specFinalizers(facts.bodies.get(member.item.uid)).includes('kubernetes') &&
-      !member.scope.unreadable.some(({ content }) => content) &&
+      !hasUnseenContent(member.scope) &&
       member.scope.corrupt.length + member.scope.hidden.length + facts.apiServices.length === 0 &&
       !facts.gated.has(member),
   );

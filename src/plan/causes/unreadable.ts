@@ -1,57 +1,80 @@
-import { Crds, Namespaces } from '../../model/builtins.ts';
-import { groups, unique } from '../../model/collections.ts';
-import { is } from '../../model/objects.ts';
-import type { Scope } from '../../model/snapshot.ts';
-import { count, list, t } from '../../model/text.ts';
+import { groups, unique, uniqueBy } from '../../model/collections.ts';
+import type { Rules } from '../../model/rules.ts';
+import { type Gap, holdsNamespace, leavesUnknown, type Scope } from '../../model/snapshot.ts';
+import type { Text } from '../../model/text.ts';
+import { list, t } from '../../model/text.ts';
 import type { Diagnose, Finding } from '../finding.ts';
 import { isFinished } from '../status.ts';
 import { token } from '../tokens.ts';
 
-/** Types that could not be listed. What they hold is unknown, never empty. */
-export const unreadable: Diagnose = ({ scopes }) => {
-  const entries = scopes.flatMap((scope) => scope.unreadable.map((entry) => ({ ...entry, scope })));
-  return groups(entries, ({ reason, content }) => `${reason} ${content}`).flatMap((same): Finding[] => {
-    const { reason, content, message } = same[0];
-    const types = unique(same.map(({ type }) => type));
-    const affected = unique(same.map(({ scope }) => scope));
-    const what = t`${count(types.length, 'type')} cannot be listed (${list(types)})`;
-    // A namespace's own controller cannot reach an unavailable or unserved type either, so none of that is destroyed.
-    const destroyedUnseen = reason === 'forbidden' || (content && reason !== 'unavailable' && reason !== 'unserved');
-    // Recreating a namespace or CRD to empty it begins a deletion as well.
-    const isLive = ({ since, root, release }: Scope) =>
-      since === undefined ? (root ?? release) !== undefined : since === 0 && content && root?.deletedAt === undefined;
-    const containers = (content && reason !== 'unserved' ? affected : [])
-      .flatMap(({ members }) => members.map(({ item }) => item))
-      .filter((item) => is(item, Crds) || (destroyedUnseen && is(item, Namespaces)));
-    const refused = destroyedUnseen ? affected.filter((scope) => isLive(scope) && !isFinished(scope)) : [];
-    const releases = content ? affected.filter(({ release }) => release) : [];
-    const hasOwnCause = ['unserved', 'storage'].includes(reason) || (reason === 'unavailable' && !releases.length);
-    const next = reason === 'forbidden' ? t` ${'unstick init'} prints the RBAC that unstick needs.` : [];
-    return [
-      {
-        targets: affected.map(({ index }) => index),
-        withholds: containers.map((ref) => token.write({ verb: 'DELETE', ref })),
-        blocks: content && reason === 'conversion',
-        notes: content ? [] : [t`${what}, so dependents of those types are not shown: ${message}`],
-        cause:
-          content && !hasOwnCause
-            ? {
-                kind: 'unreadable',
-                key: `unreadable ${types[0]}`,
-                summary: t`${what}, so what they hold is unknown: ${message}${next}`,
-                evidence: types.length > 3 ? [t`Unreadable: ${list(types, 300)}`] : [],
-              }
-            : undefined,
-      },
-      ...refused.map(({ index }) => ({
-        targets: [index],
-        refusal: t`${what}, so what this deletion destroys can be neither shown nor backed up.${next}`,
-      })),
-      ...releases.map(({ index }) => ({
-        targets: [index],
-        blocks: reason !== 'unserved',
-        withholds: [token.uninstalled(index)],
-      })),
-    ];
-  });
+/** What could not be read. What it holds is unknown, never empty. */
+export const unreadable: Diagnose = ({ scopes, rules }) => {
+  const gaps = scopes.flatMap((scope) =>
+    // One read can serve several purposes, and the gravest decides.
+    uniqueBy(
+      scope.unreadable.toSorted((a, b) => gravity(b) - gravity(a)),
+      ({ type }) => type,
+    ).map((gap) => ({ ...gap, scope })),
+  );
+  return groups(gaps, (gap) => `${gap.reason} ${gap.affects} ${holdsNamespace(gap.scope)}`).flatMap(
+    (same): Finding[] => {
+      const [gap] = same;
+      const affected = unique(same.map(({ scope }) => scope));
+      const targets = affected.map(({ index }) => index);
+      if (gap.reason === 'too-large') return [tooLarge(affected, rules)];
+
+      const types = unique(same.map(({ type }) => type));
+      const what = t`${list(types)} cannot be read`;
+      if (gap.affects === 'report') {
+        const text = t`${what}, so more may be left behind than is listed here. It says: ${gap.message}`;
+        return [{ targets, leftovers: [{ key: `unreadable ${types[0]}`, text, commands: [], followUp: true }] }];
+      }
+      if (!leavesUnknown(gap)) {
+        return [{ targets, notes: [t`${what} by anyone, so Kubernetes deletes no dependents there: ${gap.message}`] }];
+      }
+      // The steps of these causes come first, and the others wait for them.
+      if (gap.reason === 'unavailable' && holdsNamespace(gap.scope)) return [];
+      if (gap.reason === 'unserved') {
+        return [
+          { targets, withholds: affected.flatMap(({ index, release }) => (release ? token.uninstalled(index) : [])) },
+        ];
+      }
+
+      const cause = {
+        kind: 'unreadable',
+        key: `unreadable ${types[0]}`,
+        summary: t`${what}, so what is there is unknown: ${gap.message}`,
+        evidence: types.length > 3 ? [t`Unreadable: ${list(types, 300)}`] : [],
+      };
+      const hasOwnCause = gap.reason === 'storage' && gap.affects === 'content';
+      const refusal = t`${what}, so what this deletion destroys can be neither shown nor backed up. No flag overrides that. ${wayOut(gap)}`;
+      return [
+        { targets, cause: hasOwnCause ? undefined : cause, blocks: true },
+        { targets: affected.flatMap((scope) => (isFinished(scope) ? [] : scope.index)), refusal },
+      ];
+    },
+  );
 };
+
+const gravity = ({ affects }: Gap) => ['report', 'effects', 'content'].indexOf(affects);
+
+function wayOut({ reason, affects }: Gap): Text {
+  if (reason === 'forbidden') return t`${'unstick init'} prints the RBAC that unstick needs.`;
+  if (reason === 'conversion') return t`Repair its conversion webhook, or give unstick access to etcd.`;
+  if (reason === 'storage' && affects !== 'content')
+    return t`Clear the undecodable value first: ${'unstick scan'} finds it.`;
+  return t`Ask again once it can be read.`;
+}
+
+function tooLarge(scopes: Scope[], { objectLimit }: Rules): Finding {
+  const names = list(
+    scopes.map(({ target }) => target.name),
+    10,
+  );
+  const summary = t`${names} cannot be planned: that would involve more than ${objectLimit} objects, the most that one plan holds.`;
+  return {
+    targets: scopes.map(({ index }) => index),
+    cause: { kind: 'too-large', key: 'too-large', summary },
+    refusal: t`${summary} Ask for fewer targets, or delete the bulk with ${'kubectl delete TYPE --all'} first.`,
+  };
+}

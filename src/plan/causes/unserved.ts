@@ -7,7 +7,9 @@ import { token } from '../tokens.ts';
 
 /** The namespace controller skips a CRD that serves no version, and its objects stay in etcd for good. */
 export const unserved: Diagnose = ({ scopes, bodies, etcd }) => {
-  const entries = scopes.flatMap((scope) => scope.unreadable.flatMap(({ crd }) => (crd ? [{ scope, crd }] : [])));
+  const entries = scopes.flatMap((scope) =>
+    scope.unreadable.flatMap(({ crd, affects }) => (crd && affects === 'content' ? [{ scope, crd }] : [])),
+  );
   return groups(entries, ({ crd }) => crd.uid).map((same) => {
     const { crd } = same[0];
     const version = storageVersion(bodies.get(crd.uid)) ?? '';

@@ -1,0 +1,53 @@
+import { asApiError } from '../kube/errors.ts';
+import { eachManifest } from '../kube/fetch.ts';
+import { collectionPath } from '../kube/objects.ts';
+import {
+  Attachments,
+  ConfigMaps,
+  GroupSnapshotContents,
+  Namespaces,
+  Pods,
+  Secrets,
+  Services,
+  SnapshotContents,
+  Volumes,
+} from '../model/builtins.ts';
+import { groups, unique } from '../model/collections.ts';
+import { type Item, is, type Manifest } from '../model/objects.ts';
+import type { Scope, Snapshot } from '../model/snapshot.ts';
+import { failedRead } from './listing.ts';
+import type { Reader } from './reader.ts';
+import { see } from './scope.ts';
+
+/** Types whose spec or status the causes and the effects read. */
+const telling = [Namespaces, Pods, Services, Volumes, SnapshotContents, GroupSnapshotContents, Attachments];
+
+/** Adds these objects' spec and status to `bodies`. A read that fails is thrown. */
+export async function readBodies(reader: Reader, items: Item[], bodies: Snapshot['bodies']): Promise<void> {
+  const wanted = items.filter((item) => !bodies.has(item.uid) && !is(item, Secrets) && !is(item, ConfigMaps));
+  await eachManifest(reader.cluster.kube, wanted, (item, { metadata, spec, status }) => {
+    // Crossplane keeps the one identifier of what it made in an annotation.
+    const annotations = Object.entries(metadata.annotations ?? {}).filter(([, value]) => value.length < 1000);
+    bodies.set(item.uid, { metadata: { ...metadata, annotations: Object.fromEntries(annotations) }, spec, status });
+  });
+}
+
+/** The bodies that decide what the targets' deletion sets off. One that cannot be read is a gap of its target. */
+export async function readMemberBodies(reader: Reader, scopes: Scope[]): Promise<Snapshot['bodies']> {
+  const members = scopes.flatMap((scope) => scope.members);
+  const bodies = new Map(
+    members.flatMap(({ item, stored }): [string, Manifest][] => (stored ? [[item.uid, stored]] : [])),
+  );
+  const wanted = [...members, ...scopes.flatMap((scope) => scope.pointers.map((item) => ({ item, scope })))].filter(
+    ({ item }) => telling.some((type) => is(item, type)),
+  );
+  await Promise.all(
+    groups(wanted, ({ item }) => collectionPath(item.type, item.namespace)).map(async (same) => {
+      const items = same.map(({ item }) => item);
+      const failure = await readBodies(reader, items, bodies).catch(asApiError);
+      const reading = failure && (await failedRead(reader.cluster, same[0].item.type, failure));
+      if (reading) for (const scope of unique(same.map(({ scope }) => scope))) see(scope, 'effects', reading);
+    }),
+  );
+  return bodies;
+}

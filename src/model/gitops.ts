@@ -1,0 +1,81 @@
+import { FLUX_RELEASES } from './builtins.ts';
+import { dig, digList, digText, type Item, type Manifest, type Ref, typeName } from './objects.ts';
+
+export const APPLICATIONS = 'applications.argoproj.io';
+const KUSTOMIZATIONS = 'kustomizations.kustomize.toolkit.fluxcd.io';
+
+/** An object as Argo CD or Flux lists it. */
+export interface Deployed {
+  group: string;
+  kind: string;
+  name: string;
+  namespace?: string;
+}
+
+/** What deleting an Application, a Kustomization or a HelmRelease deletes. */
+export interface Pruning {
+  objects: Deployed[];
+  release?: { name: string; namespace?: string };
+  /** The other cluster that it deploys to, by its name, its address or the Secret that holds its kubeconfig. */
+  remote?: { by: 'name' | 'server' | 'kubeconfig'; cluster: string };
+}
+
+export const isGitOps = ({ type }: Ref): boolean =>
+  [APPLICATIONS, KUSTOMIZATIONS, FLUX_RELEASES].includes(typeName(type));
+
+export const isPruningFinalizer = (finalizer: string): boolean =>
+  finalizer === 'finalizers.fluxcd.io' || finalizer.startsWith('resources-finalizer.argocd.argoproj.io');
+
+/** The Helm release of a HelmRelease: its name, where it is installed, and where its records are. */
+export function fluxRelease(ref: Ref, body: unknown) {
+  const target = digText(body, 'spec', 'targetNamespace');
+  return {
+    name: digText(body, 'spec', 'releaseName') ?? (target ? `${target}-${ref.name}` : ref.name),
+    target: target ?? ref.namespace,
+    namespace: digText(body, 'spec', 'storageNamespace') ?? ref.namespace ?? '',
+  };
+}
+
+export function pruningOf(ref: Ref, body: Manifest): Pruning | undefined {
+  if (typeName(ref.type) === APPLICATIONS) return argoPruning(body);
+  if (dig(body, 'spec', 'suspend')) return undefined;
+  const kubeConfig = dig(body, 'spec', 'kubeConfig');
+  const cluster = digText(kubeConfig, 'secretRef', 'name') ?? digText(kubeConfig, 'configMapRef', 'name') ?? 'unnamed';
+  const remote = kubeConfig ? { by: 'kubeconfig' as const, cluster } : undefined;
+  if (typeName(ref.type) === FLUX_RELEASES) {
+    const { name, target } = fluxRelease(ref, body);
+    return { objects: [], release: { name, namespace: target }, remote };
+  }
+  const policy = digText(body, 'spec', 'deletionPolicy') ?? 'MirrorPrune';
+  if (policy === 'Orphan' || (policy === 'MirrorPrune' && !dig(body, 'spec', 'prune'))) return undefined;
+  const objects = digList(body, 'status', 'inventory', 'entries').flatMap((entry): Deployed[] => {
+    // Flux writes namespace_name_group_kind, with two underscores for a colon in the name.
+    const [namespace, ...rest] = (digText(entry, 'id') ?? '').split('_');
+    const [group = '', kind = ''] = rest.splice(-2);
+    return [{ group, kind, name: rest.join('_').replaceAll('__', ':'), namespace: namespace || undefined }];
+  });
+  return { objects, remote };
+}
+
+function argoPruning(body: Manifest): Pruning {
+  const [name, server] = ['name', 'server'].map((key) => digText(body, 'spec', 'destination', key));
+  const objects = digList(body, 'status', 'resources').map((entry): Deployed => {
+    const [group = '', kind = '', name = '', namespace] = ['group', 'kind', 'name', 'namespace'].map((key) =>
+      digText(entry, key),
+    );
+    return { group, kind, name, namespace };
+  });
+  if (name && name !== 'in-cluster') return { objects, remote: { by: 'name', cluster: name } };
+  const isLocal = !server || /^https:\/\/kubernetes\.default(\.svc(\.cluster\.local)?)?(:443)?\/?$/.test(server);
+  return { objects, remote: isLocal ? undefined : { by: 'server', cluster: server } };
+}
+
+/** The name of the Argo CD Application that an object's tracking marks point to. */
+export const trackedBy = ({ annotations, labels }: Item): string | undefined =>
+  (
+    annotations['argocd.argoproj.io/tracking-id']?.split(':')[0] ??
+    labels['argocd.argoproj.io/instance'] ??
+    labels['app.kubernetes.io/instance']
+  )
+    ?.split('_')
+    .at(-1);
