@@ -2,7 +2,6 @@ import { userInfo } from 'node:os';
 import type { Approval } from '../model/approval.ts';
 import { consentFlags } from '../model/command/table.ts';
 import type { TerminalCommand } from '../model/command.ts';
-import type { Attempt } from '../model/record.ts';
 import type { RunOptions } from '../model/run.ts';
 import type { TargetRequest } from '../model/target.ts';
 import { t } from '../model/text.ts';
@@ -20,6 +19,7 @@ import { exitCode, print } from './output.ts';
 import { liveProgress } from './progress.ts';
 import { firstRound, hasWork, nextRound, question } from './round.ts';
 import { suggestions } from './spelling.ts';
+import { stillThere } from './still-there.ts';
 
 const DEFAULT_TIMEOUT = 10 * 60_000;
 
@@ -101,16 +101,4 @@ async function runInView(cluster: Cluster, approval: Approval, options: RunOptio
   } finally {
     progress.stop();
   }
-}
-
-/** Without the names that have gone: asking for one again would be refused, or aim at its successor. */
-function stillThere(requests: TargetRequest[], { targets }: Attempt): TargetRequest[] {
-  const nameOf = ({ words }: Attempt['targets'][number]) => words.split(' ')[1];
-  const open = new Set(targets.filter(({ outcome }) => outcome === 'remains' || outcome === 'unverified').map(nameOf));
-  const rest = requests.flatMap((request): TargetRequest[] => {
-    if (request.kind !== 'named') return request.kind === 'selected' || open.has(request.name) ? [request] : [];
-    const names = request.names.filter((name) => open.has(name));
-    return names.length ? [{ ...request, names }] : [];
-  });
-  return rest.length ? rest : requests;
 }

@@ -4,7 +4,7 @@ import type { CommentCommand } from '../model/command.ts';
 import { t } from '../model/text.ts';
 import { type Document, paragraph } from '../render/document.ts';
 import { markdown } from '../render/markdown.ts';
-import type { MarkdownOptions } from '../render/markdown-inline.ts';
+import { inComment, type MarkdownOptions } from '../render/markdown-inline.ts';
 import { markdownParts } from '../render/markdown-parts.ts';
 import type { Person } from './people.ts';
 import type { IssueJson, Repository } from './repository.ts';
@@ -43,7 +43,7 @@ export const problemKey = ({ key }: Delivery): string => `problem:${key}`;
 
 /** A command that is offered has to work as it stands, so it names the cluster when there is a choice. */
 export const printing = (all: Terms[], cluster: string): MarkdownOptions =>
-  all.length > 1 ? { request: (target) => `/unstick ${target} --cluster ${cluster}` } : {};
+  all.length > 1 ? { request: (target) => inComment([...target, '--cluster', cluster]) } : {};
 
 export async function reply({ thread, key }: Delivery, document: Document, options?: MarkdownOptions): Promise<void> {
   const parts = markdownParts(document, TEXT_LIMIT, options);

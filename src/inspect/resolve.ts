@@ -5,13 +5,15 @@ import { flatMapAsync, uniqueBy } from '../model/collections.ts';
 import { nearest } from '../model/nearest.ts';
 import { type Item, is, type Ref, toItem, typeName } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
+
 import { decodable, insistOn, isAbsent, merge } from '../model/reading.ts';
-import { type ObjectTarget, type Target, type TargetRequest, targetWords } from '../model/target.ts';
+import { type ObjectTarget, requestWords, type Target, type TargetRequest, targetWords } from '../model/target.ts';
 import { request, type Text, t } from '../model/text.ts';
 import { namespaceContent } from './contents.ts';
 import { helmReleasesOf, releaseOf } from './flux.ts';
 import { hiddenInstances, unservedCrds } from './hidden.ts';
 import { checkSize } from './limits.ts';
+import { meantNames } from './meant-names.ts';
 import { pointersInto } from './pointers.ts';
 import type { Reader } from './reader.ts';
 import { findType, namesOf } from './type-names.ts';
@@ -51,7 +53,7 @@ export async function resolve(reader: Reader, requests: TargetRequest[], options
     const refs =
       asked.kind === 'selected'
         ? await selected(reader, type, namespace, asked.selector)
-        : await named(reader, type, namespace, asked.names, missing);
+        : await named(reader, type, namespace, await meantNames(reader, type, asked.names), missing);
     if (!refs.length && asked.kind === 'selected') {
       return missing(
         t`No ${type.kind}${namespace ? t` in ${namespace}` : []}${asked.selector ? t` with ${asked.selector}` : []} is being deleted. ${'--all'} and ${'-l'} select only what is; name an object to begin its deletion.`,
@@ -90,7 +92,7 @@ async function named(
       others.map(({ name }) => name),
     );
     const hint = near
-      ? t`Did you mean ${request(targetWords(targetOf({ ...ref, name: near })))}?`
+      ? t`Did you mean ${request(requestWords(targetOf({ ...ref, name: near })))}?`
       : t`Check the name, the namespace and the cluster.`;
     const nothingLeft = is(ref, Namespaces) ? t`, and nothing is stranded under that name` : [];
     return missing(
@@ -118,7 +120,7 @@ async function unknownType(reader: Reader, spelled: string): Promise<Text> {
   const crds = await unservedCrds(reader);
   const unserved = crds.complete && crds.items.find(({ item }) => item.name.startsWith(spelled));
   if (unserved) {
-    return t`${unserved.item.name} serves no version, so its objects cannot be addressed. Ask for their namespace, or ${request(`crd ${unserved.item.name}`)}.`;
+    return t`${unserved.item.name} serves no version, so its objects cannot be addressed. Ask for their namespace, or ${request(['crd', unserved.item.name])}.`;
   }
   const near = nearest(spelled, reader.discovery.types.flatMap(namesOf));
   const failed = reader.discovery.failed[0];

@@ -37,7 +37,7 @@ export interface HookAction {
   existing?: { item: Item; replace: boolean };
   deleteOnFailure: boolean;
   /** The request that goes on without hooks. */
-  without: string;
+  without: string[];
 }
 
 export type ActionOf<K extends Action['kind']> = Extract<Action, { kind: K }>;

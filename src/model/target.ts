@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { pastedTarget } from './command/pasted.ts';
+import { escapeName, unescapeName } from './names.ts';
 
 /** What an earlier inspection or run knew, and a fresh one could not find out. */
 const remembered = {
@@ -50,22 +52,56 @@ export type ObjectTarget = z.infer<typeof ObjectTarget>;
 export const Target = z.discriminatedUnion('kind', [ObjectTarget, ReleaseTarget]);
 export type Target = z.infer<typeof Target>;
 
-/** The words that ask for this target, such as `ns payments`. They also identify it across plans. */
+const typeWord = (target: Target) =>
+  target.kind === 'release' ? 'helm' : target.type === 'namespaces' ? 'ns' : target.type;
+
+/** A target's identity across plans, records and incidents, such as `ns payments`. Commands use `requestWords`. */
 export function targetWords(target: Target): string {
-  const type = target.kind === 'release' ? 'helm' : target.type === 'namespaces' ? 'ns' : target.type;
-  return `${type} ${target.name}${target.namespace ? ` -n ${target.namespace}` : ''}`;
+  const escaped = escapeName(target.name);
+  const name = escaped.includes(' ') ? `'${escaped}'` : escaped;
+  return `${typeWord(target)} ${name}${target.namespace ? ` -n ${target.namespace}` : ''}`;
 }
 
-/** `targetWords` with a release's flags: what to type to get the same plan again. */
-export function requestWords(target: Target): string {
-  if (target.kind === 'object') return targetWords(target);
+/** The inverse of `targetWords`. A release's type is `helm`. Some stored records have a name with bare spaces. */
+export function readTargetWords(words: string): { type: string; name: string; namespace?: string } {
+  const [, type = '', quoted, bare, namespace] = /^(\S*) (?:'([^']*)'|(.*?))(?: -n ([a-z0-9-]+))?$/s.exec(words) ?? [];
+  const name = quoted ?? bare ?? '';
+  return { type: type === 'ns' ? 'namespaces' : type, name: unescapeName(name) ?? name, namespace };
+}
+
+/** The arguments that ask for this target again. `names` asks for several that differ in nothing else. */
+export function requestWords(target: Target, names = [target.name]): string[] {
+  return targetArguments(
+    target.kind === 'release'
+      ? names.map((name) => ({ ...target, name }))
+      : [{ kind: 'named', type: typeWord(target), names, namespace: target.namespace }],
+  );
+}
+
+export const flag = (name: string, value: string | undefined): string[] => (value === undefined ? [] : [name, value]);
+
+/** The words that parse back to these requests, which came from one command line and so share their flags. */
+export function targetArguments(requests: TargetRequest[]): string[] {
+  const pairs = requests.flatMap((request) => {
+    if (request.kind === 'release') return [{ type: 'helm', name: escapeName(request.name) }];
+    return request.kind === 'named'
+      ? request.names.map((name) => ({ type: request.type, name: escapeName(name) }))
+      : [];
+  });
+  const selected = requests.filter((request) => request.kind === 'selected');
+  const types = [...new Set([...pairs, ...selected].map(({ type }) => type))];
+  const selector = selected[0]?.selector;
+  const release = requests.find((request) => request.kind === 'release');
+  const listed = [types.join(), ...pairs.map(({ name }) => name)];
+  // A release can be named `delete`, and must not be read as a pasted `helm delete`.
+  const paired = (types.length > 1 && pairs.length) || pastedTarget(listed);
   return [
-    targetWords(target),
-    target.tillerNamespace && `--tiller-namespace ${target.tillerNamespace}`,
-    target.noHooks && '--no-hooks',
-    target.keepHistory && '--keep-history',
-    target.unlock && '--unlock',
-  ]
-    .filter(Boolean)
-    .join(' ');
+    ...(paired ? pairs.map(({ type, name }) => `${type}/${name}`) : listed),
+    ...(selected.length && !selector ? ['--all'] : flag('-l', selector)),
+    ...flag('-n', requests[0]?.namespace),
+    ...flag('--tiller-namespace', release?.tillerNamespace),
+    ...(release?.noHooks ? ['--no-hooks'] : []),
+    ...(release?.keepHistory ? ['--keep-history'] : []),
+    ...(release?.unlock ? ['--unlock'] : []),
+  ];
 }

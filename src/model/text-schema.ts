@@ -1,8 +1,18 @@
 import { z } from 'zod';
+import { readTargetWords, requestWords } from './target.ts';
 import type { Text as Sentence } from './text.ts';
+
+/** Older records hold a request as one line. Only an object's name can have spaces, and it never has release flags. */
+function argumentsOf(line: string): string[] {
+  if (line.startsWith('helm ')) return line.split(' ');
+  const { type, name, namespace } = readTargetWords(line);
+  return requestWords({ kind: 'object', type, name, namespace });
+}
+
+const Request = z.union([z.array(z.string()), z.string().transform(argumentsOf)]);
 
 /** For stored sentences. It lives apart from `text.ts` so that printing help does not load zod. */
 export const Text: z.ZodType<Sentence> = z.array(
-  z.union([z.string(), z.object({ code: z.string() }), z.object({ request: z.string() })]),
+  z.union([z.string(), z.object({ code: z.string() }), z.object({ request: Request })]),
 );
 export type Text = Sentence;

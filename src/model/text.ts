@@ -1,9 +1,11 @@
+import { commandLine } from './shell.ts';
+
 /**
  * A sentence that keeps unstick's own words apart from everybody else's. A bare string is ours. `code` came from a
- * cluster or a user and is only ever shown literally. `request` is a target such as `ns payments`, which each front
- * end turns into its own command.
+ * cluster or a user and is only ever shown literally. `request` holds the arguments that name a target, such as
+ * `['ns', 'payments']`, which each front end turns into its own command.
  */
-export type Text = (string | { code: string } | { request: string })[];
+export type Text = (string | { code: string } | { request: string[] })[];
 
 /** Builds a sentence. Interpolated strings are foreign by default; wrap our own in `words`. */
 export function t(parts: TemplateStringsArray, ...values: (string | number | Text)[]): Text {
@@ -17,7 +19,7 @@ function spans(value: string | number | Text): Text {
 
 export const words = (ours: string): Text => [ours];
 
-export const request = (target: string): Text => [{ request: target }];
+export const request = (target: string[]): Text => [{ request: target }];
 
 export const count = (n: number, one: string, many = `${one}s`): Text => t`${n} ${words(n === 1 ? one : many)}`;
 
@@ -29,4 +31,6 @@ export function list(items: readonly (string | Text)[], shown = 3): Text {
 
 /** The sentence without markup, for logs and error messages. */
 export const flatten = (text: Text): string =>
-  text.map((span) => (typeof span === 'string' ? span : 'code' in span ? span.code : span.request)).join('');
+  text
+    .map((span) => (typeof span === 'string' ? span : 'code' in span ? span.code : commandLine(span.request)))
+    .join('');

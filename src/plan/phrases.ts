@@ -1,7 +1,7 @@
 import { groups, uniqueBy } from '../model/collections.ts';
 import { type Ref, type ResourceType, refKey, typeName } from '../model/objects.ts';
 import { quote } from '../model/shell.ts';
-import { targetWords } from '../model/target.ts';
+import { requestWords } from '../model/target.ts';
 import { list, request, type Text, t, words } from '../model/text.ts';
 
 /** A Kind in the plural, with its capitals. */
@@ -53,7 +53,7 @@ export const agree = (refs: Ref[], one: string, many: string): Text => words(dis
 
 /** The command that makes this object a target. */
 export const askFor = ({ type, name, namespace }: Ref): Text =>
-  request(targetWords({ kind: 'object', type: typeName(type), name, namespace }));
+  request(requestWords({ kind: 'object', type: typeName(type), name, namespace }));
 
 /** An object as kubectl's arguments. */
 export const forKubectl = ({ type, name, namespace }: Ref): string =>

@@ -1,11 +1,12 @@
 import type { Text } from '../model/text.ts';
+import { inTerminal } from './plain-text.ts';
 
 /** The fields of plans, scans and records that hold one sentence, and those that hold several. */
 const sentence = new Set(['title', 'summary', 'text', 'controller', 'error', 'detail']);
 const sentences = new Set(['cautions', 'evidence', 'waits', 'refusals', 'notes', 'releases', 'borrowed', 'unreturned']);
 
 /** JSON for scripts, with every sentence as one plain string. */
-export function json(data: unknown, request = (target: string) => `unstick plan ${target}`): string {
+export function json(data: unknown, request = inTerminal): string {
   const plain = (text: Text | string) =>
     typeof text === 'string'
       ? text

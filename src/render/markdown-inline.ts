@@ -1,10 +1,13 @@
+import { commandLine } from '../model/shell.ts';
 import type { Inline, Span } from './document.ts';
 import { visible } from './visible.ts';
 
 export interface MarkdownOptions {
   /** The command that asks for a target. The default is `/unstick TARGET`. */
-  request?: (target: string) => string;
+  request?: (target: string[]) => string;
 }
+
+export const inComment = (target: string[]): string => commandLine(['/unstick', ...target]);
 
 /**
  * Text that is safe between backticks, and a run of them that it cannot close. GitHub's parser gives up on very long
@@ -35,7 +38,7 @@ const linkable = /@|#\d|gh-\d|:\/\/|www\./i;
  * Joins neighbours of one kind, since two code spans that touch would be read as one with a stray delimiter. Our own
  * words are checked too: sentences in a run record come back from the cluster, where anyone with rights can edit them.
  */
-function normalised(spans: Inline, { request = (target) => `/unstick ${target}` }: MarkdownOptions): Inline {
+function normalised(spans: Inline, { request = inComment }: MarkdownOptions): Inline {
   const merge = (spans: Inline) => {
     const merged: Inline = [];
     for (const span of spans) {

@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import { commandLine } from '../model/shell.ts';
 import type { Block, Document, Inline, Span } from './document.ts';
 import { visible } from './visible.ts';
 
@@ -7,8 +8,10 @@ export interface TextOptions {
   /** Where prose wraps. Without it each sentence stays on one line, as `grep` likes it. */
   width?: number;
   /** The command that asks for a target. The default is `unstick plan TARGET`. */
-  request?: (target: string) => string;
+  request?: (target: string[]) => string;
 }
+
+export const inTerminal = (target: string[]): string => commandLine(['unstick', 'plan', ...target]);
 
 const styles = { bold: [1, 22], dim: [2, 22], cyan: [36, 39], caution: [31, 39], warning: [33, 39], note: [34, 39] };
 
@@ -78,7 +81,7 @@ function printBlock(block: Block, indent: string, options: TextOptions): string[
 }
 
 function printInline(spans: Inline, options: TextOptions, marked = true): string {
-  const { request = (target) => `unstick plan ${target}` } = options;
+  const { request = inTerminal } = options;
   // Without colour, only marks can show where a foreign phrase ends.
   const literal = (text: string, whole: boolean) => {
     const shown = visible(text) || '""';

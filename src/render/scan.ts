@@ -1,12 +1,15 @@
 import { groups } from '../model/collections.ts';
 import type { Scan, TargetStatus } from '../model/plan.ts';
+import { commandLine } from '../model/shell.ts';
 import { requestWords, targetWords } from '../model/target.ts';
 import { count, list, request, type Text, t } from '../model/text.ts';
 import { firstFew } from './advice.ts';
 import { causeItem, state } from './diagnosis.ts';
 import { alert, bullets, type Document, numbered, paragraph, section, title } from './document.ts';
 
-const NAMES_PER_COMMAND = 40;
+const MOST_NAMES = 40;
+/** Markdown cuts a line at 4,000 characters, and each front end adds its own words. */
+const LONGEST = 3000;
 
 export function scanView({ cluster, at, findings, borrowed, notes }: Scan): Document {
   const stuck = new Set(findings.flatMap(({ targets }) => targets.map(({ target }) => targetWords(target))));
@@ -33,17 +36,18 @@ export function scanView({ cluster, at, findings, borrowed, notes }: Scan): Docu
   ];
 }
 
-/** As few requests as cover the targets: one for each type and namespace. */
-export function requestsFor(targets: TargetStatus[]): Text[] {
-  const alike = groups(
-    targets.map(({ target }) => target),
-    (target) => requestWords({ ...target, name: '' }),
-  );
-  return alike.flatMap((group) =>
-    group.flatMap((first, at) => {
-      if (at % NAMES_PER_COMMAND) return [];
-      const names = group.slice(at, at + NAMES_PER_COMMAND).map(({ name }) => name);
-      return [request(requestWords({ ...first, name: names.join(' ') }))];
-    }),
-  );
+/** As few requests as cover the targets: one for each type and namespace, unless that is too long to show whole. */
+export function requestsFor(statuses: TargetStatus[]): Text[] {
+  const targets = statuses.map(({ target }) => target);
+  return groups(targets, (target) => JSON.stringify(requestWords(target, ['']))).flatMap((group) => {
+    const commands: string[][] = [];
+    for (const { name } of group) {
+      const last = commands.at(-1);
+      const fits =
+        last && last.length < MOST_NAMES && commandLine(requestWords(group[0], [...last, name])).length <= LONGEST;
+      if (fits) last.push(name);
+      else commands.push([name]);
+    }
+    return commands.map((names) => request(requestWords(group[0], names)));
+  });
 }

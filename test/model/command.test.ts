@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { targetArguments } from '../../src/cli/spelling.ts';
 import { commentCommands, flags, terminalCommands } from '../../src/model/command/table.ts';
 import { parseArguments, parseComment } from '../../src/model/command.ts';
 import { Problem } from '../../src/model/problem.ts';
+import { targetArguments } from '../../src/model/target.ts';
 
 const terminal = (line) => parseArguments(line.split(' ').filter(Boolean));
 const named = (type, names, namespace?) => ({ kind: 'named', type, names, namespace });
@@ -176,7 +176,7 @@ test('any words give a command or a usage problem, and no accepted name can alte
     const segments = targets.flatMap(({ type, names, name, namespace }) => [type, names, name, namespace].flat());
     for (const segment of segments.filter((each) => each !== undefined)) {
       accepted++;
-      const { pathname } = new URL(`https://localhost/api/${segment}/end`);
+      const { pathname } = new URL(`https://localhost/api/${encodeURIComponent(segment)}/end`);
       expect(decodeURIComponent(pathname).split('/')).toEqual(['', 'api', segment, 'end']);
       expect(segment).not.toBe('');
     }

@@ -220,7 +220,7 @@ describe('a result', () => {
 });
 
 test('a terminal wraps prose, and never a command', () => {
-  const words = t`${[' word'.repeat(30)]} ${[{ request: 'kettles.example.test one -n payments' }]}`;
+  const words = t`${[' word'.repeat(30)]} ${[{ request: ['kettles.example.test', 'one', '-n', 'payments'] }]}`;
   const lines = plainText(bullets([words]), { width: 60 }).split('\n');
   expect(Math.max(...lines.map((line) => line.length))).toBeLessThanOrEqual(60);
   expect(lines.some((line) => line.includes('unstick plan kettles.example.test one -n payments'))).toBe(true);

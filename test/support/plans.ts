@@ -10,7 +10,7 @@ export const step = (number, needs = [], after = [], names = ['one']) => ({
 
 /** A plan with every field filled, in which `foreign()` gives each piece of cluster text. */
 export function samplePlan(foreign = () => 'x', overrides = {}) {
-  const sentence = () => t`${foreign()} holds ${foreign()}${foreign()}, see ${[{ request: foreign() }]}.`;
+  const sentence = () => t`${foreign()} holds ${foreign()}${foreign()}, see ${[{ request: [foreign()] }]}.`;
   const advice = () => ({ text: sentence(), commands: [foreign(), foreign()] });
   const object = () => ({ kind: foreign(), namespace: foreign(), name: foreign() });
   const target = () => ({

@@ -1,9 +1,10 @@
 import { uniqueBy } from '../../model/collections.ts';
 import type { Plan } from '../../model/plan.ts';
 import { Problem } from '../../model/problem.ts';
-import { targetWords } from '../../model/target.ts';
+import { flag, requestWords } from '../../model/target.ts';
 import { list, t } from '../../model/text.ts';
 import { type Document, paragraph } from '../../render/document.ts';
+import { inComment } from '../../render/markdown-inline.ts';
 import type { Cluster } from '../../workflow/cluster.ts';
 import { propose } from '../../workflow/propose.ts';
 import { withCluster } from '../cluster.ts';
@@ -14,7 +15,7 @@ import { authorOf, type Person, requirePart } from '../people.ts';
 import { plansInReach } from '../plans/find.ts';
 import { type Draft, publishPlan } from '../plans/publish.ts';
 import { refuseReplay } from '../plans/replay.ts';
-import { type Command, doneElsewhere, type Request, reply } from '../request.ts';
+import { type Command, doneElsewhere, printing, type Request, reply } from '../request.ts';
 import { requestInBody } from '../targets/issue-body.ts';
 import { asRequest } from '../targets/pins.ts';
 import { planForPull } from '../targets/pull.ts';
@@ -35,7 +36,7 @@ export async function planInferred(request: Request, { cluster, namespace }: Com
   const author = authorOf(issue);
   const authors = author ? [author] : [];
   const incident = incidentIn(issue)?.state;
-  const flags = [...(cluster ? ['--cluster', `'${cluster}'`] : []), ...(namespace ? ['-n', namespace] : [])];
+  const flags = [...flag('--cluster', cluster), ...flag('-n', namespace)];
   const asked = requestInBody(incident ? beforeRecord(issue.body ?? '') : (issue.body ?? ''), flags);
   if (asked) {
     return inspectAndPost(request, asked.cluster, authors, async (opened) => ({
@@ -56,8 +57,8 @@ export async function planInferred(request: Request, { cluster, namespace }: Com
 }
 
 function nameTheTarget({ terms }: Request, incident: IncidentState, cluster = incident.cluster.name): Problem {
-  const flag = terms.length > 1 ? ` --cluster ${cluster}` : '';
-  const commands = incident.targets.map((target) => `/unstick ${targetWords(target)}${flag}`);
+  const { request: command = inComment } = printing(terms, cluster);
+  const commands = incident.targets.map((target) => command(requestWords(target)));
   return new Problem(
     t`This incident has no plan to take a target from. Check the one you mean, and comment it: ${list(commands.length ? commands : ['/unstick TARGET'], 5)}.`,
     'usage',

@@ -1,5 +1,6 @@
 import { type CommentCommand, parseComment } from '../../model/command.ts';
 import { Problem } from '../../model/problem.ts';
+import { flag } from '../../model/target.ts';
 import { t } from '../../model/text.ts';
 import { prose } from '../prose.ts';
 
@@ -21,8 +22,8 @@ export function requestInBody(body: string, flags: string[] = []): PlanCommand |
     throw new Problem(t`This issue has several ${'/unstick'} lines. Keep one, or post the one you mean as a comment.`);
   }
   if (!asked[0]) return undefined;
-  const line = [asked[0].replace(/^`+|`+$/g, ''), ...(cluster ? ['--cluster', `'${cluster}'`] : []), ...flags];
-  const command = parseComment(line.join(' '));
+  const line = asked[0].startsWith('`') ? asked[0].replace(/^`+|(?<!`)`+$/g, '') : asked[0];
+  const command = parseComment(line, [...flag('--cluster', cluster), ...flags]);
   return command?.kind === 'plan' ? command : undefined;
 }
 
@@ -38,5 +39,6 @@ function answer(lines: string[], label: string): string | undefined {
   if (heading === undefined) return undefined;
   const text = lines.slice(heading + 1).find((line) => line.trim());
   if (!text || /^(#|_No response_$|None$)/.test(text.trim())) return undefined;
-  return text.replaceAll('`', '').trim();
+  // A backtick inside quotes is part of a name.
+  return text.replace(/('[^']*'|"[^"]*")|`/g, '$1').trim();
 }

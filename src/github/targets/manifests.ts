@@ -1,5 +1,6 @@
 import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
+import { hasFreeNames } from '../../model/names.ts';
 import { groupOf } from '../../model/objects.ts';
 
 /** An object as a manifest names it. */
@@ -17,17 +18,23 @@ export interface Manifests {
 }
 
 /** Anything else, such as `${NAME}`, is a placeholder. The names also end up in API paths. */
-const Manifest = z.object({
-  apiVersion: z.string().regex(/^([a-z0-9.-]+\/)?v\w+$/),
-  kind: z.string().regex(/^[A-Z][A-Za-z0-9]*$/),
-  metadata: z.object({
-    name: z.string().regex(/^[a-z0-9:][\w.:@-]{0,252}$/i),
-    namespace: z
-      .string()
-      .regex(/^([a-z0-9][a-z0-9-]{0,62})?$/)
-      .nullish(),
-  }),
-});
+const Manifest = z
+  .object({
+    apiVersion: z.string().regex(/^([a-z0-9.-]+\/)?v\w+$/),
+    kind: z.string().regex(/^[A-Z][A-Za-z0-9]*$/),
+    metadata: z.object({
+      name: z.string().regex(/^[^/%]{1,253}$/),
+      namespace: z
+        .string()
+        .regex(/^([a-z0-9][a-z0-9-]{0,62})?$/)
+        .nullish(),
+    }),
+  })
+  .refine(({ apiVersion, metadata: { name } }) =>
+    hasFreeNames(`.${groupOf(apiVersion)}`)
+      ? !/^\.\.?$|\$[{(\w]|\{\{|<.*>/.test(name)
+      : /^[a-z0-9:][\w.:@-]*$/i.test(name),
+  );
 const Typed = z.looseObject({ apiVersion: z.unknown(), kind: z.string() });
 const List = z.object({ kind: z.string().endsWith('List'), items: z.array(z.unknown()) });
 

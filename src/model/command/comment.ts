@@ -3,10 +3,12 @@ import type { HistoryFilter } from '../history.ts';
 import { nearest } from '../nearest.ts';
 import type { TargetRequest } from '../target.ts';
 import { t } from '../text.ts';
-import { plainDashes, readLine } from './line.ts';
+import { firstLineWords } from './comment-words.ts';
+import { asksForHelp, plainFlags, readLine, withFlags } from './line.ts';
+import { pastedFlags, pastedTarget } from './pasted.ts';
 import { commentCommands, consentFlags } from './table.ts';
-import { historyFilter, namespaceOf, parseTargets, pastedFlags, pastedTarget } from './targets.ts';
-import { typed, usage } from './usage.ts';
+import { historyFilter, namespaceOf, parseTargets } from './targets.ts';
+import { retyped, usage } from './usage.ts';
 import { approvalFlags, isPlanId, planId, refuseExtra } from './values.ts';
 
 export type CommentCommand =
@@ -22,17 +24,20 @@ export type CommentCommand =
 
 const verbs = ['approve', 'cancel', 'status', 'scan', 'history', 'help'] as const;
 
-/** Undefined when the comment is not addressed to us. Only its first non-blank line counts. */
-export function parseComment(body: string): CommentCommand | undefined {
-  const [trigger = '', ...args] = firstLineWords(body);
+/**
+ * Undefined when the comment is not addressed to us. Only its first non-blank line counts. `more` holds flags that a
+ * request gets from elsewhere.
+ */
+export function parseComment(body: string, more: string[] = []): CommentCommand | undefined {
+  const [trigger = '', ...args] = plainFlags(firstLineWords(body));
   if (trigger.toLowerCase() !== '/unstick') {
     if (!isMistypedTrigger(trigger.toLowerCase())) return undefined;
-    throw usage(t`${trigger} is not a command. Did you mean ${typed(['/unstick', ...args].join(' '))}?`);
+    throw usage(t`${trigger} is not a command. Did you mean ${retyped(['/unstick', ...args])}?`);
   }
   const lower = args.map((word) => word.toLowerCase());
-  if (lower.includes('--help') || lower.includes('-h')) return { kind: 'help' };
+  if (asksForHelp(args)) return { kind: 'help' };
   const kind = verbs.find((verb) => verb === lower[0]);
-  if (!kind) return parseRequest(lower[0] === 'plan' ? args.slice(1) : args);
+  if (!kind) return parseRequest(withFlags(lower[0] === 'plan' ? args.slice(1) : args, more));
 
   const command = `/unstick ${kind}`;
   const line = readLine(args.slice(1), command, commentCommands[kind].flags);
@@ -81,10 +86,10 @@ function refuseMistypedVerb([first = '', ...rest]: string[]): void {
   const alone = !rest.length || /^--cluster/.test(rest[0] ?? '');
   const takesId = near === 'approve' || near === 'cancel';
   if (word === 'apply' && !alone && !isPlanId(rest[0])) {
-    throw usage(t`In a comment, ask for a plan first: ${typed(['/unstick', ...rest].join(' '))}.`);
+    throw usage(t`In a comment, ask for a plan first: ${retyped(['/unstick', ...rest])}.`);
   }
   if (near && (alone || near === 'history' || (takesId && isPlanId(rest[0])))) {
-    throw usage(t`${first} is not a command. Did you mean ${typed(['/unstick', near, ...rest].join(' '))}?`);
+    throw usage(t`${first} is not a command. Did you mean ${retyped(['/unstick', near, ...rest])}?`);
   }
 }
 
@@ -92,16 +97,4 @@ function refuseMistypedVerb([first = '', ...rest]: string[]): void {
 function isMistypedTrigger(word: string): boolean {
   const letters = (text: string) => [...text].sort().join('');
   return /^\/[a-z]{6,8}$/.test(word) && (!!nearest(word, ['/unstick'], 1) || letters(word) === letters('/unstick'));
-}
-
-function firstLineWords(body: string): string[] {
-  const [line = ''] = body
-    .replace(/[\u200b-\u200f\u2060]/g, '')
-    .trim()
-    .split(/\r|\n/, 1);
-  const text = line.trim();
-  const command = /^(`{1,3})([^`]*)\1$/.exec(text)?.[2]?.trim() ?? text;
-  if (!command.startsWith('/')) return [];
-  const words = command.replace(/[‘’“”"`]/g, "'").match(/(?:'[^']*'|\S)+/g) ?? [];
-  return words.map((word) => plainDashes(word.replace(/'([^']*)'/g, '$1')));
 }

@@ -1,4 +1,5 @@
 import { parseArgs } from 'node:util';
+import { plainDashes } from '../names.ts';
 import { nearest } from '../nearest.ts';
 import { list, type Text, t } from '../text.ts';
 import { type FlagName, flags } from './table.ts';
@@ -20,17 +21,29 @@ const options = Object.fromEntries(
   ]),
 );
 
-/** Phones and word processors turn `--` into one long dash, and `-` into a short one. */
-export const plainDashes = (word: string): string =>
-  word
-    .replace(/^-?[\u2010-\u2015\u2212]+-?(?=[a-z]{2})/i, '--')
-    .replace(/^[\u2010-\u2015\u2212]/, '-')
-    .replace(/[\u2010-\u2015\u2212]/g, '-');
+/** After `--` every word is a name, whatever it begins with. */
+export const beforeNames = (args: string[]): string[] =>
+  args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
+
+/** Adds flags where they still count as flags. */
+export const withFlags = (args: string[], more: string[]): string[] =>
+  args.toSpliced(beforeNames(args).length, 0, ...more);
+
+/** Mends the dashes, spaces and capitals of flags. Other words may be names or paths, and stay as they were typed. */
+export function plainFlags(args: string[]): string[] {
+  const { length } = beforeNames(args);
+  return args.map((word, at) => {
+    if (at >= length || !plainDashes(word.trim()).startsWith('-')) return word;
+    return word.trim().replace(/^[^=]+/, (name) => plainDashes(name).replace(/^--.*/, (long) => long.toLowerCase()));
+  });
+}
+
+export const asksForHelp = (args: string[]): boolean => beforeNames(args).some((word) => /^(--help|-h)$/i.test(word));
 
 /** `ignored` flags are accepted and have no effect. */
 export function readLine(args: string[], command: string, taken: FlagName[], ignored: string[] = []): Line {
   const { tokens } = parseArgs({
-    args: args.map((word) => word.replace(/^--[^=]+/, (name) => name.toLowerCase())),
+    args,
     options: { ...options, 'grace-period': { type: 'string' } },
     strict: false,
     tokens: true,
@@ -40,7 +53,8 @@ export function readLine(args: string[], command: string, taken: FlagName[], ign
     if (token.kind !== 'option' || ignored.includes(token.name)) continue;
     const name = taken.find((name) => name === token.name);
     if (!name) throw usage(unknownFlag(token.name, token.rawName, command, taken));
-    given.set(name, [...(given.get(name) ?? []), checkedValue(name, token.rawName, token.value)]);
+    if (!given.has(name)) given.set(name, []);
+    given.get(name)?.push(checkedValue(name, token.rawName, token.value));
   }
   const values = (name: FlagName) => given.get(name) ?? [];
   const value = (name: FlagName) => {
@@ -60,7 +74,8 @@ function checkedValue(name: FlagName, spelled: string, given: string | undefined
     return value;
   }
   // kubectl reads `-n=shop` as `-n shop`.
-  const value = given?.replace(/^=/, '').trim();
+  const trimmed = given?.replace(/^=/, '').trim() ?? '';
+  const value = placeholder === 'FILE' ? trimmed : plainDashes(trimmed);
   if (!value || value.startsWith('-')) throw usage(t`${spelled} needs a value: ${`${spelled} ${placeholder}`}.`);
   return value;
 }

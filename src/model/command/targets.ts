@@ -1,12 +1,18 @@
+import { groupBy, unique } from '../collections.ts';
 import type { HistoryFilter } from '../history.ts';
+import { hasFreeNames, listedNames, plainDashes, unescapeName } from '../names.ts';
 import type { TargetRequest } from '../target.ts';
 import { words as ours, t } from '../text.ts';
+import { builtInType } from '../type-spelling.ts';
 import type { Line } from './line.ts';
 import { helmFlags } from './table.ts';
 import { typed, usage } from './usage.ts';
 
-/** Each of these becomes part of an API path or query, so none may hold a slash, `%`, `?` or `#`, or be `..`. */
+const MOST_TYPES = 50;
+
+/** Each of these becomes part of an API path or query, so none may be `..`, and only a selector may hold a slash. */
 const shapes = {
+  'object name': /^(?!\.\.?$)[^/%\p{Cs}]{1,1000}$/u,
   name: /^[\w:][\w.:@+=~-]{0,252}$/,
   type: /^[a-z][a-z0-9.-]{0,316}$/,
   'namespace name': /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/,
@@ -26,21 +32,6 @@ export const namespaceOf = (line: Line): string | undefined => optional('namespa
 
 const isNamespaceType = (type: string): boolean => /^(ns|namespaces?)$/.test(type);
 
-/** Flags of `kubectl delete` and `helm uninstall`. In a pasted command they mean nothing, `--force` above all. */
-export const pastedFlags = ['force', 'grace-period', 'now', 'wait', 'ignore-not-found', 'timeout', 'purge'];
-
-/** The target's words from a pasted `kubectl delete …` or `helm uninstall …`, or undefined if it is not one. */
-export function pastedTarget(args: string[]): string[] | undefined {
-  const lower = args.map((word) => word.toLowerCase());
-  const [program = ''] = lower;
-  const verbs = program === 'helm' ? ['uninstall', 'delete', 'del'] : ['delete'];
-  const verb = lower.findIndex(
-    (word, at) => verbs.includes(word) && !['-n', '--namespace'].includes(lower[at - 1] ?? ''),
-  );
-  if (verb < 0 || !['kubectl', 'k', 'oc', 'helm', 'delete'].includes(program)) return undefined;
-  return args.filter((_, at) => at !== verb && (at > 0 || program === 'helm'));
-}
-
 export function parseTargets(line: Line): TargetRequest[] {
   const requests = namedTypes(line.words).flatMap(([type, names]) =>
     type === 'helm' ? releases(names, line) : [objects(type, names, line)],
@@ -55,21 +46,37 @@ export function parseTargets(line: Line): TargetRequest[] {
 export const historyFilter = (line: Line): HistoryFilter =>
   line.words.length ? { target: parseTargets(line) } : { namespace: namespaceOf(line) };
 
+/** Whether no name of the type can hold a comma, a space or a long dash. For other types only the cluster can tell. */
+function hasPlainNames(type: string): boolean {
+  const known = builtInType(type);
+  return type === 'helm' || (!!known && !hasFreeNames(known));
+}
+
+const namesIn = (type: string, word: string): string[] =>
+  (hasPlainNames(type) ? listedNames(word) : [word]).map((name) => unescapeName(name) ?? name);
+
 /** `TYPE NAME…`, `TYPE,TYPE` or `TYPE/NAME…`, as each type with its names. */
 function namedTypes([first, ...rest]: string[]): [string, string[]][] {
   if (first === undefined) return [];
-  const items = (words: string[]) => words.flatMap((word) => word.split(',').filter((item) => item || !word));
-  if (!first.includes('/')) return items([first]).map((type) => [checked('type', type), items(rest)]);
-  const byType = new Map<string, string[]>();
-  for (const word of items([first, ...rest])) {
-    const [, spelled, name] = /^([^/]*)\/(.*)$/s.exec(word) ?? [];
-    if (spelled === undefined || name === undefined) {
-      throw usage(t`${typed(word)} has no type. Write every target as ${'TYPE/NAME'}, or one ${'TYPE NAME…'}.`);
-    }
-    const type = checked('type', spelled);
-    byType.set(type, [...(byType.get(type) ?? []), name]);
+  if (!first.includes('/')) {
+    const types = unique(listedNames(first).map((type) => checked('type', type)));
+    if (types.length > MOST_TYPES) throw usage(t`A command can name at most ${MOST_TYPES} types. Ask for fewer.`);
+    return types.map((type) => [type, rest.flatMap((word) => namesIn(type, word))]);
   }
-  return [...byType];
+  // No name holds a slash, so a comma that another `TYPE/` follows is between two targets.
+  const pairs = [first, ...rest]
+    .flatMap((word) => word.split(/,(?=[^,/]*\/)/))
+    .map((word) => {
+      const [, spelled, name] = /^([^/]*)\/(.*)$/s.exec(word) ?? [];
+      if (spelled === undefined || name === undefined) {
+        throw usage(t`${typed(word)} has no type. Write every target as ${'TYPE/NAME'}, or one ${'TYPE NAME…'}.`);
+      }
+      return { type: checked('type', plainDashes(spelled.trim())), name };
+    });
+  return [...groupBy(pairs, ({ type }) => type)].map(([type, same]) => [
+    type,
+    same.flatMap(({ name }) => namesIn(type, name)),
+  ]);
 }
 
 function objects(type: string, names: string[], line: Line): TargetRequest {
@@ -79,7 +86,8 @@ function objects(type: string, names: string[], line: Line): TargetRequest {
   if (selecting && names.length) throw usage(t`Give names, or ${'--all'} or ${'-l'}, but not both.`);
   if (selecting) return { kind: 'selected', type, selector, namespace };
   if (!names.length) throw usage(t`Which ${typed(type)}? Add its name, or ${'--all'} for all that are being deleted.`);
-  const valid = names.map((name) => checked(isNamespaceType(type) ? 'namespace name' : 'name', name));
+  const shape = isNamespaceType(type) ? 'namespace name' : hasPlainNames(type) ? 'name' : 'object name';
+  const valid = names.map((name) => checked(shape, name));
   return { kind: 'named', type, names: [...new Set(valid)], namespace };
 }
 

@@ -3,11 +3,12 @@ import type { HistoryFilter } from '../history.ts';
 import { nearest } from '../nearest.ts';
 import type { TargetRequest } from '../target.ts';
 import { t } from '../text.ts';
-import { plainDashes, readLine } from './line.ts';
+import { asksForHelp, plainFlags, readLine, withFlags } from './line.ts';
+import { pastedFlags, pastedTarget } from './pasted.ts';
 import { type TerminalCommandName, terminalCommands } from './table.ts';
-import { historyFilter, parseTargets, pastedFlags, pastedTarget } from './targets.ts';
+import { historyFilter, parseTargets } from './targets.ts';
 import { duration, type Output, output, repository, since } from './terminal-values.ts';
-import { typed, usage } from './usage.ts';
+import { retyped, typed, usage } from './usage.ts';
 import { approvalFlags, planId, refuseExtra } from './values.ts';
 
 /** Which cluster, and by which rules. Durations here and below are milliseconds. */
@@ -48,18 +49,18 @@ export type TerminalCommand =
 const names = Object.keys(terminalCommands) as TerminalCommandName[];
 
 export function parseArguments(argv: string[]): TerminalCommand {
-  const [first = 'help', ...rest] = commandFirst(argv.map((word) => plainDashes(word.trim())));
+  const [first = 'help', ...rest] = commandFirst(plainFlags(argv));
   if (/^(--version|-v)$/i.test(first)) return { kind: 'version' };
   if (/^(--help|-h)$/.test(first)) return { kind: 'help' };
   const [kind, args] = pastedTarget([first, ...rest])
     ? ['plan' as const, [first, ...rest]]
-    : [named(first, rest), rest];
-  if (args.includes('--help') || args.includes('-h')) return { kind: 'help', topic: kind };
+    : [named(first.trim(), rest), rest];
+  if (asksForHelp(args)) return { kind: 'help', topic: kind };
 
   const pasted = pastedTarget(args);
   const command = `unstick ${kind}`;
   const line = readLine(pasted ?? args, command, terminalCommands[kind].flags, pasted && pastedFlags);
-  const [word, ...more] = line.words;
+  const [word, ...more] = line.words.map((each) => each.trim());
   if (!/^(plan|apply|history)$/.test(kind)) refuseExtra(/^(backup|help)$/.test(kind) ? more : line.words, command);
   const connection = {
     kubeconfig: line.value('kubeconfig'),
@@ -114,7 +115,7 @@ export function parseArguments(argv: string[]): TerminalCommand {
 function commandFirst(args: string[]): string[] {
   let at = 0;
   while (/^(-n|--(namespace|context|kubeconfig))(=|$)/.test(args[at] ?? '')) at += args[at]?.includes('=') ? 1 : 2;
-  return [...args.slice(at), ...args.slice(0, at)];
+  return withFlags(args.slice(at), args.slice(0, at));
 }
 
 function named(word: string, rest: string[]): TerminalCommandName {
@@ -123,6 +124,6 @@ function named(word: string, rest: string[]): TerminalCommandName {
   const near = word === 'approve' ? 'apply' : word !== 'helm' && nearest(word.toLowerCase(), names);
   const isTarget = /^\w/.test(word) && (rest.length || word.includes('/'));
   const meant = near ? [near, ...rest] : isTarget && ['plan', word, ...rest];
-  const next = meant ? t`Did you mean ${typed(['unstick', ...meant].join(' '))}?` : t`See ${'unstick --help'}.`;
+  const next = meant ? t`Did you mean ${retyped(['unstick', ...meant])}?` : t`See ${'unstick --help'}.`;
   throw usage(t`${typed(word) || '""'} is not a command. ${next}`);
 }

@@ -14,7 +14,7 @@ export function planId(word: string | undefined, command: string): string {
 }
 
 export function approvalFlags(line: Line): { consent: Consent[]; skip: number[] } {
-  const steps = line.values('skip').flatMap((value) => value.split(/\s*,\s*/));
+  const steps = line.values('skip').flatMap((value) => value.split(',').map((step) => step.trim()));
   const wrong = steps.find((step) => !/^[1-9]\d{0,5}$/.test(step));
   if (wrong !== undefined) throw usage(t`${typed(wrong)} is not a step number. Write them as in ${'--skip 2,3'}.`);
   return { consent: consentFlags.filter((flag) => line.on(flag)), skip: [...new Set(steps.map(Number))] };
