@@ -1,6 +1,7 @@
 import type { Environment } from '../config/environment.ts';
 import { consentFlags } from '../model/command/table.ts';
 import type { TerminalCommand } from '../model/command.ts';
+import { Problem } from '../model/problem.ts';
 import { t } from '../model/text.ts';
 import { historyView } from '../render/history.ts';
 import { planView } from '../render/plan.ts';
@@ -26,7 +27,11 @@ export async function main(command: ClusterCommand, env: Environment): Promise<n
     await read(cluster, command);
     return exitCode.ok;
   } catch (error) {
-    return report(error, suggestions(command));
+    const code = report(error, suggestions(command));
+    // A deletion that is refused for a failed read is unfinished, wherever that read was.
+    return command.kind === 'apply' && error instanceof Problem && error.kind === 'unreadable'
+      ? exitCode.unfinished
+      : code;
   } finally {
     await cluster?.close();
   }

@@ -1,3 +1,4 @@
+import { knownOperator } from '../catalogue/lookup.ts';
 import { asApiError } from '../kube/errors.ts';
 import { eachManifest } from '../kube/fetch.ts';
 import { collectionPath } from '../kube/objects.ts';
@@ -15,6 +16,7 @@ import {
 import { groups, unique } from '../model/collections.ts';
 import { type Item, is, type Manifest } from '../model/objects.ts';
 import type { Scope, Snapshot } from '../model/snapshot.ts';
+import { readCatalogue } from './catalogue.ts';
 import { failedRead } from './listing.ts';
 import type { Reader } from './reader.ts';
 import { see } from './scope.ts';
@@ -38,8 +40,11 @@ export async function readMemberBodies(reader: Reader, scopes: Scope[]): Promise
   const bodies = new Map(
     members.flatMap(({ item, stored }): [string, Manifest][] => (stored ? [[item.uid, stored]] : [])),
   );
+  const catalogue = await reader.once(readCatalogue);
+  const hasKnownCleanup = ({ finalizers, type }: Item) =>
+    finalizers.some((name) => knownOperator(catalogue, name, type));
   const wanted = [...members, ...scopes.flatMap((scope) => scope.pointers.map((item) => ({ item, scope })))].filter(
-    ({ item }) => telling.some((type) => is(item, type)),
+    ({ item }) => telling.some((type) => is(item, type)) || (item.deletedAt === undefined && hasKnownCleanup(item)),
   );
   await Promise.all(
     groups(wanted, ({ item }) => collectionPath(item.type, item.namespace)).map(async (same) => {

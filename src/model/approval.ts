@@ -10,6 +10,8 @@ export const Ticket = z.object({
   clusterUid: z.string(),
   targets: z.array(Target),
   steps: z.array(z.object({ number: z.number(), needs: z.array(Consent), fingerprints: z.array(z.string()) })),
+  /** The losses of data or service that the plan showed. Absent when there are none. */
+  effects: z.array(z.string()).optional(),
 });
 export type Ticket = z.infer<typeof Ticket>;
 
@@ -23,6 +25,7 @@ export function ticketFor(id: string, plan: Plan): Ticket {
       needs,
       fingerprints: changes.map((change) => change.fingerprint),
     })),
+    effects: plan.effects.length ? plan.effects : undefined,
   };
 }
 

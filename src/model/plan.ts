@@ -11,6 +11,8 @@ export interface Plan {
   targets: TargetStatus[];
   /** What beginning a deletion, or overriding a safeguard, destroys. Shown before anything else. */
   cautions: Text[];
+  /** The fingerprint of each loss of data or service that the steps set off. */
+  effects: string[];
   causes: Cause[];
   steps: Step[];
   /** What Kubernetes or a controller still has to do after the steps. Each reads on from "wait for". */

@@ -1,8 +1,8 @@
-import { Namespaces, Volumes } from '../model/builtins.ts';
+import { Namespaces } from '../model/builtins.ts';
 import { groupBy, memoize } from '../model/collections.ts';
-import { digText, is } from '../model/objects.ts';
+import { is } from '../model/objects.ts';
 import type { Rules } from '../model/rules.ts';
-import { lineage, mustGo, type Scope, type Snapshot } from '../model/snapshot.ts';
+import { mustGo, type Scope, type Snapshot } from '../model/snapshot.ts';
 import type { Case } from './finding.ts';
 import { placing } from './phrases.ts';
 import { isFinished } from './status.ts';
@@ -10,14 +10,6 @@ import { isFinished } from './status.ts';
 /** A snapshot with the look-ups that several causes need. */
 export function toCase(snapshot: Snapshot, rules: Rules): Case {
   const members = snapshot.scopes.flatMap((scope) => scope.members);
-  const destroyed = members.filter(
-    ({ item }) =>
-      is(item, Volumes) && digText(snapshot.bodies.get(item.uid), 'spec', 'persistentVolumeReclaimPolicy') === 'Delete',
-  );
-  const under = groupBy(
-    destroyed.flatMap((volume) => lineage(volume).map((above) => ({ above, volume }))),
-    ({ above }) => above,
-  );
   const byNamespace = memoize((scope: Scope) => groupBy(scope.members.filter(mustGo), ({ item }) => item.namespace));
   return {
     ...snapshot,
@@ -27,6 +19,5 @@ export function toCase(snapshot: Snapshot, rules: Rules): Case {
     gated: new Set(snapshot.admission.blocks.flatMap(({ writes }) => writes.flatMap(({ member }) => member ?? []))),
     doomed: snapshot.scopes.flatMap((scope) => (isFinished(scope) ? [] : scope.members.filter(mustGo))),
     isOverdue: (since) => since !== undefined && Math.max(0, snapshot.now - since) >= rules.stuckAfter,
-    volumesUnder: (member) => (under.get(member) ?? []).map(({ volume }) => volume.item),
   };
 }

@@ -19,8 +19,6 @@ export interface Case extends Snapshot {
   where(refs: Ref[]): Text;
   /** Everything of this member's target that is inside it, if it is a Namespace. */
   inside(member: Member): Member[];
-  /** The volumes whose data is destroyed when this member goes. */
-  volumesUnder(member: Member): Item[];
 }
 
 /** A cause is a function from the case to what it finds there. */

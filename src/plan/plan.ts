@@ -1,10 +1,12 @@
-import { groups, uniqueBy } from '../model/collections.ts';
+import { groups, unique, uniqueBy } from '../model/collections.ts';
 import type { Leftover, Plan } from '../model/plan.ts';
 import type { Rules } from '../model/rules.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { flatten, type Text } from '../model/text.ts';
 import { toCase } from './case.ts';
 import { causes } from './causes/index.ts';
+import { costOf } from './cautions.ts';
+import { type Effects, effectsOf } from './effects.ts';
 import { afterServerErrors } from './etcd.ts';
 import type { Finding, Operation } from './finding.ts';
 import { inventory } from './inventory.ts';
@@ -26,6 +28,7 @@ export interface Work {
   changesAt: number;
   /** What is left behind if these operations run. Without any: what is left behind regardless. */
   leftoversOf(operations?: Operation[]): Leftover[];
+  effectsOn(targets: number[]): Effects[];
 }
 
 /**
@@ -50,7 +53,7 @@ export function plan(snapshot: Snapshot, rules: Rules, borrowed: Operation[] = [
 
   const refused = new Set(findings.flatMap(({ refusal, targets }) => (refusal ? targets : [])));
   const permitted = identify(
-    snapshot.cluster.uid,
+    facts,
     offered.filter(({ targets }) => !targets.some((index) => refused.has(index))),
   );
   const possible = withoutDependants(
@@ -72,13 +75,19 @@ export function plan(snapshot: Snapshot, rules: Rules, borrowed: Operation[] = [
       from.flatMap((finding) => pick(finding) ?? []),
       flatten,
     );
+  const unfinished = facts.scopes.filter((scope) => !isFinished(scope) && !refused.has(scope.index));
+  const shown = unique([
+    ...effectsOf(facts, { targets: unfinished.map(({ index }) => index) }),
+    ...possible.flatMap(({ effects }) => effects),
+  ]);
   const toldCauses = findings.flatMap(({ cause, targets }) => (cause ? [{ evidence: [], ...cause, targets }] : []));
   return {
     plan: {
       cluster: snapshot.cluster,
       at: new Date(snapshot.now).toISOString(),
       targets: snapshot.scopes.map(statusOf),
-      cautions: texts(open, ({ cautions }) => cautions),
+      cautions: [...costOf(facts, unfinished, possible), ...texts(open, ({ cautions }) => cautions)],
+      effects: unique(shown.flatMap(({ fingerprints }) => fingerprints)),
       causes: groups(toldCauses, ({ summary }) => flatten(summary)).map((same) => ({
         ...same[0],
         targets: same.flatMap(({ targets }) => targets),
@@ -94,5 +103,6 @@ export function plan(snapshot: Snapshot, rules: Rules, borrowed: Operation[] = [
     blocked: new Set([...refused, ...findings.flatMap(({ blocks, targets }) => (blocks ? targets : []))]),
     changesAt: findings.reduce((soonest, { changesAt = Infinity }) => Math.min(soonest, changesAt), Infinity),
     leftoversOf,
+    effectsOn: (targets) => effectsOf(facts, { targets }),
   };
 }

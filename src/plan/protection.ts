@@ -1,11 +1,12 @@
 import { isTiller } from '../helm/record.ts';
 import { changedBy, subjectOf } from '../model/action.ts';
 import { marks, Namespaces } from '../model/builtins.ts';
-import { uniqueBy } from '../model/collections.ts';
+import { unique, uniqueBy } from '../model/collections.ts';
 import { type Item, is, type Ref } from '../model/objects.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
 import type { Member } from '../model/snapshot.ts';
 import { type Text, t } from '../model/text.ts';
+import { effectsOf } from './effects.ts';
 import type { Case, Finding, Operation } from './finding.ts';
 import { fullName } from './phrases.ts';
 import { isFinished } from './status.ts';
@@ -39,9 +40,11 @@ function protection({ rules, namespaces }: Case) {
 /** Any step can let Kubernetes go on to destroy the rest, so one protected object stops its whole target. */
 export function protectedThings(facts: Case, operations: Operation[]): Finding[] {
   const why = protection(facts);
+  const unfinished = facts.scopes.filter((scope) => !isFinished(scope)).map(({ index }) => index);
+  const doomed = unique([{ targets: unfinished }, ...operations].flatMap((operation) => effectsOf(facts, operation)));
   const touched = [
-    ...facts.scopes.flatMap((scope) =>
-      isFinished(scope) ? [] : scope.members.map((member) => ({ ref: member.item, member, targets: [scope.index] })),
+    ...doomed.flatMap(({ objects }) =>
+      objects.map((member) => ({ ref: member.item, member, targets: [member.scope.index] })),
     ),
     ...operations.flatMap(({ action, member, targets }) => {
       // A hook's record is a member, and has been judged as one.

@@ -5,12 +5,11 @@ import { is } from '../model/objects.ts';
 import type { Release } from '../model/release.ts';
 import { lineage, type Member, mustGo, type Scope } from '../model/snapshot.ts';
 import { list, type Text, t } from '../model/text.ts';
-import { deletion } from './destruction.ts';
-import type { Case, Finding, Label, Operation } from './finding.ts';
+import { deletion } from './deletion.ts';
+import type { Finding, Label, Operation } from './finding.ts';
 import { fullName, named, tally } from './phrases.ts';
 
 export function deleteObjects(
-  facts: Case,
   scope: Scope,
   release: Release,
   needs: Consent[],
@@ -71,7 +70,7 @@ export function deleteObjects(
         ? [t`Deleting ${named([first.item])} takes these with it: ${list(taken.map(fullName), 20)}.`]
         : [],
       operations: members.map((member) =>
-        deletion(facts, member, {
+        deletion(member, {
           label,
           needs: unproven || taken.length ? [...needs, 'force'] : needs,
           awaits,

@@ -5,13 +5,15 @@ import { refKey } from '../model/objects.ts';
 import type { Step } from '../model/plan.ts';
 import { inOrder } from '../model/steps.ts';
 import { flatten } from '../model/text.ts';
-import { type Operation, stages } from './finding.ts';
+import { type Effects, effectsOf } from './effects.ts';
+import { type Case, type Operation, stages } from './finding.ts';
 import { placing } from './phrases.ts';
 import { impliedTokens } from './tokens.ts';
 
 /** An operation with its identity, and with every token it requires. */
 export interface Identified extends Operation {
   fingerprint: string;
+  effects: Effects[];
   requires: string[];
   provides: string[];
 }
@@ -22,13 +24,17 @@ function fingerprintOf(clusterUid: string, { action, argument, byName }: Operati
 }
 
 /** Several targets can want one and the same operation. It then runs once, for any of them, at the highest risk. */
-export function identify(clusterUid: string, operations: Operation[]): Identified[] {
+export function identify(facts: Case, operations: Operation[]): Identified[] {
   const all = operations.map((operation) => {
     const provides = operation.provides ?? [];
     const requires = [...(operation.requires ?? []), ...impliedTokens(operation)];
+    const effects = effectsOf(facts, operation);
     return {
       ...operation,
-      fingerprint: fingerprintOf(clusterUid, operation),
+      effects,
+      // A routine step may only set off what the target's own deletion dooms.
+      needs: effects.some(({ unasked }) => unasked.length) ? [...operation.needs, 'delete' as const] : operation.needs,
+      fingerprint: fingerprintOf(facts.cluster.uid, operation),
       provides,
       requires: requires.filter((name) => !provides.includes(name)),
     };
@@ -40,6 +46,7 @@ export function identify(clusterUid: string, operations: Operation[]): Identifie
     needs: inOrder(same.flatMap(({ needs }) => needs)),
     ...(same.length > 1 && {
       targets: unique(same.flatMap(({ targets }) => targets)),
+      effects: unique(same.flatMap(({ effects }) => effects)),
       provides: unique(same.flatMap(({ provides }) => provides)),
       requires: same.reduce((a, b) => (hurdles(b) < hurdles(a) ? b : a)).requires,
       optional: same.every(({ optional }) => optional),

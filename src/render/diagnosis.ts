@@ -1,11 +1,12 @@
-import type { Cause, TargetStatus } from '../model/plan.ts';
+import { type Cause, isOver, type TargetStatus } from '../model/plan.ts';
 import { type Text, t } from '../model/text.ts';
 import { bullets, code, type Item, inline, strong } from './document.ts';
 import { between } from './time.ts';
 
 // How a target stands and why, in the same words in plans, scans, reports and incidents.
 
-export function state({ state, since, target }: TargetStatus, now: string): Text {
+export function state({ state, since, target, unverified }: TargetStatus, now: string): Text {
+  if (isOver(state) && unverified.length) return t`not known to be gone`;
   switch (state) {
     case 'deleting': {
       const doing = target.kind === 'release' ? t`uninstalling` : t`Terminating`;

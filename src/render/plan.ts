@@ -63,7 +63,7 @@ export function planView(
     ...alert('caution', plan.cautions),
     ...alert('warning', [
       ...plan.refusals,
-      ...(unverified.length ? [t`Could not be read: ${list(unverified, 5)}.`] : []),
+      ...(unverified.length && !plan.refusals.length ? [t`Could not be read: ${list(unverified, 5)}.`] : []),
     ]),
     ...section(
       stuck ? 'Why it is stuck' : 'What is in the way',
@@ -132,7 +132,8 @@ function nextBlocks(plan: Plan, next: PlanOptions['next']): Document {
   if (!next || Array.isArray(next)) return paragraph(next);
   if (plan.steps.length || plan.waits.length) return choices(plan, next);
   if (plan.refusals.length) return paragraph(t`Nothing can be run while the warning above holds.`);
-  const gone = plan.targets.every(({ state }) => isOver(state));
+  const gone =
+    plan.targets.every(({ state }) => isOver(state)) && !plan.targets.some(({ unverified }) => unverified.length);
   if (!gone) return paragraph(t`There is no step to run. Deal with what is named above, then ask again.`);
   const todo = plan.leftovers.some(({ followUp }) => followUp);
   return paragraph(

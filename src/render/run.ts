@@ -47,6 +47,7 @@ function stepStatus({ status, number, needs, milliseconds, error }: StepOutcome,
       return joined([strong(t`failed`), error], ': ');
     case 'left-out': {
       if (attempt.skip.includes(number)) return strong(t`skipped`);
+      if (error) return inline`${strong(t`left out`)}: ${error}`;
       const lacking = flagWords(needs.filter((flag) => !attempt.consent.includes(flag)));
       return inline`${strong(t`left out`)}: ${lacking.length ? t`needs ${lacking.join(' ')}` : t`needs a skipped step`}`;
     }
@@ -131,7 +132,7 @@ function resume(attempt: Attempt, { command, allow }: Pick<Offer, 'command' | 'a
   const typed = (consent: Consent[], skip: number[]) =>
     code([[command, ...flagWords(consent), ...(skip.length ? ['--skip', skip.join()] : [])].join(' ')]);
   const leftOut = attempt.steps.filter(
-    ({ status, needs }) => status === 'left-out' && needs.every((flag) => allow.includes(flag)),
+    ({ status, needs, error }) => status === 'left-out' && !error && needs.every((flag) => allow.includes(flag)),
   );
   const wider = leftOut.length
     ? [

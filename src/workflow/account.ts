@@ -9,10 +9,13 @@ import { targetWords } from '../model/target.ts';
 import { list, t } from '../model/text.ts';
 import type { Work } from '../plan/plan.ts';
 import type { Identified } from '../plan/steps.ts';
+import { growthSince } from './choice.ts';
 
 /** Makes the function that tells what has become of each approved step. `earlier` is the attempt before this one. */
 export function stepAccount({ ticket, consent, skip }: Approval, ledger: Ledger, earlier?: Attempt) {
   const described = new Map<number, Pick<StepOutcome, 'summary' | 'needs'>>();
+  const hasGrown = growthSince(ticket);
+  const planned = new Set(ticket.steps.flatMap(({ fingerprints }) => fingerprints));
 
   return (work: Work, chosen: Set<Identified>, finished: boolean): StepOutcome[] => {
     const fresh = new Map(
@@ -20,6 +23,11 @@ export function stepAccount({ ticket, consent, skip }: Approval, ledger: Ledger,
         batch.map((operation) => [operation.fingerprint, { operation, step: work.plan.steps[index] }]),
       ),
     );
+    // A step that is missing from the fresh plan was not needed, unless that plan refuses or does something else instead.
+    const isOutdated =
+      !finished &&
+      !ledger.changedAt &&
+      (work.plan.refusals.length > 0 || [...fresh.keys()].some((one) => !planned.has(one)));
     return ticket.steps.map(({ number, needs, fingerprints }): StepOutcome => {
       const remaining = fingerprints.flatMap((fingerprint) => fresh.get(fingerprint) ?? []);
       const before = earlier?.steps.find((step) => step.number === number);
@@ -37,8 +45,14 @@ export function stepAccount({ ticket, consent, skip }: Approval, ledger: Ledger,
         results.filter(({ result }) => result === 'changed' || result === 'reinspect').length + (before?.changed ?? 0);
       const open = finished ? [] : remaining.filter(({ operation }) => !ledger.isDone(operation));
       const withheld = skip.includes(number) || needs.some((kind) => !consent.includes(kind));
+      const heldBack = open.some(({ operation }) => hasGrown(operation))
+        ? t`it would now destroy more than this plan showed`
+        : isOutdated && !remaining.length && !changed && !before
+          ? t`this plan no longer fits the cluster`
+          : undefined;
       const status = (): StepOutcome['status'] => {
         if (failures.length) return 'failed';
+        if (heldBack) return 'left-out';
         if (open.some(({ operation }) => !operation.optional || !changed))
           return withheld || open.some(({ operation }) => !chosen.has(operation)) ? 'left-out' : 'pending';
         // An attempt that died may have done this step without living to say so.
@@ -55,7 +69,9 @@ export function stepAccount({ ticket, consent, skip }: Approval, ledger: Ledger,
           (most, { milliseconds }) => Math.max(most, milliseconds),
           before?.milliseconds ?? 0,
         ),
-        error: failures[0] && t`${failures[0].text}${failures.length > 1 ? t` (${failures.length} objects)` : []}`,
+        error: failures[0]
+          ? t`${failures[0].text}${failures.length > 1 ? t` (${failures.length} objects)` : []}`
+          : heldBack,
       };
     });
   };

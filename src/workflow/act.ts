@@ -3,7 +3,7 @@ import type { Journal } from '../execute/journal.ts';
 import type { Ledger } from '../execute/ledger.ts';
 import { frontier, runRound } from '../execute/round.ts';
 import { changedBy } from '../model/action.ts';
-import { uniqueBy } from '../model/collections.ts';
+import { unique, uniqueBy } from '../model/collections.ts';
 import type { Leftover } from '../model/plan.ts';
 import type { Attempt } from '../model/record.ts';
 import { t } from '../model/text.ts';
@@ -58,13 +58,13 @@ export async function actor(life: Life, journal: Journal, ledger: Ledger, onChan
   };
 }
 
-/** Everything of the targets that are acted on, since any step may let the rest go; and what the steps touch besides. */
-function toBackUp({ snapshot }: View, batches: Identified[][], ledger: Ledger): Wanted {
+/** What the steps change or set off, and whatever has appeared under a target that an earlier step set going. */
+function toBackUp({ work }: View, batches: Identified[][], ledger: Ledger): Wanted {
   const operations = batches.flat();
-  const targets = new Set([...ledger.touched, ...operations.flatMap(({ targets }) => targets)]);
+  const effects = unique([...work.effectsOn([...ledger.touched]), ...operations.flatMap(({ effects }) => effects)]);
   return {
     objects: [
-      ...snapshot.scopes.flatMap(({ index, members }) => (targets.has(index) ? members : [])),
+      ...effects.flatMap(({ objects }) => objects),
       ...operations.flatMap(({ action }) => changedBy(action).map((item) => ({ item }))),
     ],
     keys: operations.flatMap(({ action }) => (action.kind === 'delete-key' ? action : [])),

@@ -123,7 +123,8 @@ export type Life = ReturnType<typeof beginAttempt>;
 /** Records an error as the attempt's ending. An unexpected one is recorded and thrown again. */
 export function endWith({ attempt, session }: Life, error: unknown): void {
   const reason = session.signal.aborted ? session.signal.reason : error;
-  attempt.outcome = reason instanceof Stop ? reason.outcome : 'failed';
+  const isUnreadable = reason instanceof Problem && reason.kind === 'unreadable';
+  attempt.outcome = reason instanceof Stop ? reason.outcome : isUnreadable ? 'blocked' : 'failed';
   attempt.error =
     reason instanceof Stop || reason instanceof Problem ? reason.text : t`unstick met an error of its own.`;
   if (!(reason instanceof Stop || reason instanceof Problem)) throw error;

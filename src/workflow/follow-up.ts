@@ -17,11 +17,13 @@ export function followUpApproval([first]: Approvals, plan: Plan, id: string): Ap
 
 /**
  * The approval with which `--yes` goes on, if the follow-up plan has anything new that it may run. It never takes from
- * a controller that may be at work what the first plan did not show.
+ * a controller that may be at work, and never costs data or service, beyond what the first plan showed.
  */
 export function unattendedFollowUp(earlier: Approvals, last: Attempt, plan: Plan, id: string): Approval | undefined {
   if (last.outcome !== 'blocked') return undefined;
   const approval = followUpApproval(earlier, plan, id);
+  const shownLosses = new Set(earlier[0].ticket.effects);
+  if (plan.effects.some((one) => !shownLosses.has(one))) return undefined;
   const shown = new Set(fingerprints(earlier[0].ticket.steps));
   for (const [index, step] of approval.ticket.steps.entries()) {
     if (plan.steps[index]?.overridesController) step.fingerprints = step.fingerprints.filter((one) => shown.has(one));

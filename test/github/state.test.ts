@@ -134,7 +134,7 @@ test('a plan of 10,000 objects names each, fits a few comments, and is void with
   }));
   const plan = {
     ...{ cluster: { name: 'staging', uid: 'u', version: 'v1.34.3' }, at: new Date().toISOString() },
-    ...{ targets: [], cautions: [], causes: [], waits: [], refusals: [], leftovers: [], notes: [] },
+    ...{ targets: [], cautions: [], effects: [], causes: [], waits: [], refusals: [], leftovers: [], notes: [] },
     steps: [{ number: 1, summary: t`Remove a finalizer`, needs: [], after: [], changes }],
     inventory: { tree: [], resources: [{ kind: 'Kettle', names }], finalizers: [], releases: [], etcd: [] },
   };

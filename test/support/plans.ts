@@ -24,6 +24,7 @@ export function samplePlan(foreign = () => 'x', overrides = {}) {
     cluster: { name: foreign(), uid: 'uid', version: 'v1.34.3' },
     at: '2026-03-04T11:00:00Z',
     targets: [target(), target()],
+    effects: [],
     cautions: [sentence(), sentence()],
     causes: [
       {

@@ -66,6 +66,8 @@ export async function report(scene: Scene, record: RunRecord, attempt: Attempt, 
 /** Approving the same plan again covers whatever it already showed, at the risk that it showed. */
 function needsNewPlan({ plan, terms }: Scene, remaining: Plan): boolean {
   if (expiry(plan, terms)) return remaining.steps.length + remaining.waits.length > 0;
+  const shownLosses = new Set(plan.ticket.effects);
+  if (remaining.effects.some((one) => !shownLosses.has(one))) return true;
   const shown = new Map(
     plan.ticket.steps.flatMap(({ fingerprints, needs }) => fingerprints.map((each) => [each, needs])),
   );

@@ -11,11 +11,11 @@ export const asRequest = (target: Target): TargetRequest =>
     : { kind: 'named', type: target.type, names: [target.name], namespace: target.namespace };
 
 /**
- * What an incident's unsigned line may say of a target. An object's UID only tells a later look whether it has gone
- * or has a successor. It never enters a ticket, and nothing else that the engine noted is kept.
+ * What an incident's unsigned line may say of a target. An object's UID and where it is served only tell a later look
+ * whether it has gone. They never enter a ticket, and nothing else that the engine noted is kept.
  */
 export function forTheRecord(target: Target): Target {
   if (target.kind === 'release') return unpinned(target);
-  const { kind, type, name, namespace, uid } = target;
-  return { kind, type, name, namespace, uid };
+  const { kind, type, name, namespace, uid, aggregated } = target;
+  return { kind, type, name, namespace, uid, aggregated };
 }

@@ -3,7 +3,7 @@ import { is, typeName } from '../../model/objects.ts';
 import type { CorruptValue } from '../../model/reading.ts';
 import type { Scope } from '../../model/snapshot.ts';
 import { list, t } from '../../model/text.ts';
-import { deletion } from '../destruction.ts';
+import { deletion } from '../deletion.ts';
 import { deleteKey, etcdByHand } from '../etcd.ts';
 import type { Case, Diagnose, Finding, Label } from '../finding.ts';
 import { agree, named, tally } from '../phrases.ts';
@@ -36,7 +36,7 @@ function knownKeys(facts: Case, scope: Scope): Finding[] {
     // Nothing else will empty a namespace or CRD that Kubernetes cannot read.
     const rest = content
       .filter(({ item }) => item.deletedAt === undefined)
-      .map((member) => deletion(facts, member, { label: emptying, needs: key.needs }));
+      .map((member) => deletion(member, { label: emptying, needs: key.needs }));
     return [...rest, { ...key, awaits: { gone: content.map(({ item }) => item) } }];
   });
   const why = t`The API server cannot decode or decrypt ${named(refs)}, so it can neither read nor delete ${agree(refs, 'it', 'them')}.`;

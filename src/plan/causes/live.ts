@@ -1,7 +1,7 @@
 import { Namespaces } from '../../model/builtins.ts';
 import { is } from '../../model/objects.ts';
 import { t } from '../../model/text.ts';
-import { cautionFor, deletion } from '../destruction.ts';
+import { deletion } from '../deletion.ts';
 import { type Diagnose, type Label, targetsOf } from '../finding.ts';
 import { agree, named } from '../phrases.ts';
 import { token } from '../tokens.ts';
@@ -22,15 +22,8 @@ export const live: Diagnose = (facts) => {
         key: 'live',
         summary: t`${named(items)} ${agree(items, 'is', 'are')} not stuck: no deletion was asked for.`,
       },
-      cautions: [
-        cautionFor(
-          facts,
-          named(items),
-          roots.flatMap(({ scope }) => scope.members),
-        ),
-      ],
       operations: roots.map((member) =>
-        deletion(facts, member, {
+        deletion(member, {
           label,
           needs: member.item.type.namespaced || is(member.item, Namespaces) ? ['delete'] : ['delete', 'force'],
           provides: [token.begun(member.scope.index)],

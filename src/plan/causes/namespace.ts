@@ -2,7 +2,7 @@ import { foreignFinalizers, Namespaces, Pods, specFinalizers } from '../../model
 import { digList, is } from '../../model/objects.ts';
 import { hasUnseenContent, type Member } from '../../model/snapshot.ts';
 import { t } from '../../model/text.ts';
-import { deletion } from '../destruction.ts';
+import { deletion } from '../deletion.ts';
 import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
 import { agree, named, tally } from '../phrases.ts';
 
@@ -62,7 +62,7 @@ function deleteContent(facts: Case, namespace: Member): Operation[] {
         member.role === 'content' && member.item.deletedAt === undefined && (overdue || unconverted.has(member)),
     )
     .map((member) =>
-      deletion(facts, member, {
+      deletion(member, {
         label: labels.content,
         needs: [],
         optional: !unconverted.has(member),

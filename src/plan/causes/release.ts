@@ -5,7 +5,7 @@ import type { Release } from '../../model/release.ts';
 import { lineage, type Member, mustGo, type Scope } from '../../model/snapshot.ts';
 import type { ReleaseTarget } from '../../model/target.ts';
 import { count, t } from '../../model/text.ts';
-import { cautionFor, deletion } from '../destruction.ts';
+import { deletion } from '../deletion.ts';
 import { type Case, type Diagnose, type Finding, type Label, type Operation, on } from '../finding.ts';
 import { hookFindings } from '../hooks.ts';
 import { agree } from '../phrases.ts';
@@ -52,23 +52,16 @@ function uninstall(facts: Case, scope: Scope, target: ReleaseTarget, release: Re
   return [
     {
       ...describeRelease(scope, target, release),
-      cautions: begun ? [] : [cautionFor(facts, t`release ${target.name}`, members)],
       refusal: target.keepHistory && latest?.undecodable ? unkeepable : undefined,
     },
     ...(latest ? hookFindings(facts, { index, target, latest, needs, gone }, release.hooks) : []),
-    { targets: [index], operations: recordOperations(facts, scope, target, needs, gone) },
-    ...deleteObjects(facts, scope, release, needs, isHome, (member) => (isHome(member) ? order.home : order.object)),
+    { targets: [index], operations: recordOperations(scope, target, needs, gone) },
+    ...deleteObjects(scope, release, needs, isHome, (member) => (isHome(member) ? order.home : order.object)),
   ];
 }
 
 /** Marks the release first, and purges or closes its records once everything else is verified gone. */
-function recordOperations(
-  facts: Case,
-  scope: Scope,
-  target: ReleaseTarget,
-  needs: Consent[],
-  gone: Item[],
-): Operation[] {
+function recordOperations(scope: Scope, target: ReleaseTarget, needs: Consent[], gone: Item[]): Operation[] {
   const { index, release, since } = scope;
   const records = scope.members.filter(({ role }) => role === 'record');
   const newest = records.find(({ item }) => item === release?.latest?.item);
@@ -104,8 +97,6 @@ function recordOperations(
     ...(since === undefined ? mark : []),
     ...(target.keepHistory
       ? setStatus('uninstalled', { ...closing, label: labels.keep })
-      : records.map((member) =>
-          deletion(facts, member, { ...closing, label: labels.purge, ...(member === newest && last) }),
-        )),
+      : records.map((member) => deletion(member, { ...closing, label: labels.purge, ...(member === newest && last) }))),
   ];
 }

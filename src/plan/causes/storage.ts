@@ -2,12 +2,12 @@ import { Attachments, Claims, Pods } from '../../model/builtins.ts';
 import { groups } from '../../model/collections.ts';
 import { digText, is } from '../../model/objects.ts';
 import { list, t } from '../../model/text.ts';
-import { deletion } from '../destruction.ts';
+import { deletion } from '../deletion.ts';
 import { type Case, type Diagnose, type Finding, type Label, targetsOf } from '../finding.ts';
-import { agree, askFor, distinct, fullName, named } from '../phrases.ts';
+import { agree, askFor, fullName, named } from '../phrases.ts';
 
 /** Claim and volume protection, resolved through what it waits for. */
-export const storage: Diagnose = (facts) => [...inUse(facts), ...held(facts), ...destroyed(facts)];
+export const storage: Diagnose = (facts) => [...inUse(facts), ...held(facts)];
 
 const inUse = ({ doomed }: Case): Finding[] =>
   doomed.flatMap(({ item, scope }): Finding[] => {
@@ -56,7 +56,7 @@ function held(facts: Case): Finding[] {
       operations: members
         .filter(({ item }) => item.deletedAt === undefined)
         .map((member) =>
-          deletion(facts, member, {
+          deletion(member, {
             label: attached ? attachments : pods,
             needs: attached ? ['force'] : [],
             awaits: { marked: member.parent?.item },
@@ -64,17 +64,4 @@ function held(facts: Case): Finding[] {
         ),
     };
   });
-}
-
-/** Finishing somebody else's deletion destroys data too. */
-function destroyed(facts: Case): Finding[] {
-  const begun = facts.doomed.filter(
-    (member) => !member.parent && member.scope.since !== undefined && facts.volumesUnder(member).length,
-  );
-  const volumes = distinct(begun.flatMap(facts.volumesUnder));
-  const caution = t`When this deletion finishes, the data on ${agree(volumes, 'volume', 'volumes')} ${list(
-    volumes.map(({ name }) => name),
-    50,
-  )} is destroyed. A backup holds manifests only.`;
-  return volumes.length ? [{ targets: targetsOf(begun), cautions: [caution] }] : [];
 }

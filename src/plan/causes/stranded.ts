@@ -5,19 +5,19 @@ import type { Scope } from '../../model/snapshot.ts';
 import { count, t } from '../../model/text.ts';
 import { ANY_OBJECT } from '../crd.ts';
 import { type Case, type Diagnose, type Finding, type Label, targetsOf } from '../finding.ts';
-import { agree, askFor, distinct, named, tally } from '../phrases.ts';
+import { agree, askFor, named, tally } from '../phrases.ts';
 import { token } from '../tokens.ts';
 
 const label: Label = { stage: 'recreate', say: (subjects) => t`recreate ${named(subjects)} and delete it properly` };
 
 /** Objects that outlived a namespace or CRD whose deletion was forced. */
 export const stranded: Diagnose = (facts) => [
-  ...facts.scopes.flatMap((scope) => [...recreate(facts, scope), ...hidden(scope)]),
+  ...facts.scopes.flatMap((scope) => [...recreate(scope), ...hidden(scope)]),
   ...outside(facts),
 ];
 
 /** The API refuses to change stranded objects until their container exists again. */
-function recreate(facts: Case, scope: Scope): Finding[] {
+function recreate(scope: Scope): Finding[] {
   const { target, root, index, members, since } = scope;
   const type = containerType(target);
   const content = members.filter(({ role }) => role === 'content');
@@ -27,7 +27,6 @@ function recreate(facts: Case, scope: Scope): Finding[] {
   const items = content.map(({ item }) => item);
   const metadata = { name: target.name, annotations: { [marks.recreated]: 'true' } };
   const manifest = type === Crds && !root ? minimalCrd(metadata, items) : { metadata };
-  const volumes = distinct(content.flatMap(facts.volumesUnder));
   const grants = items.some((item) => item.type.kind === 'RoleBinding') ? t` Its RoleBindings still grant access.` : [];
   return [
     {
@@ -43,7 +42,7 @@ function recreate(facts: Case, scope: Scope): Finding[] {
           label,
           needs: type === Crds ? ['force'] : [],
           targets: [index],
-          argument: volumes.map(({ uid }) => uid).sort(),
+          argument: [],
           provides: [token.begun(index)],
         },
       ],
