@@ -25,6 +25,6 @@ export interface Session {
 
 /**
  * `unneeded`: the object had gone, or was already as wanted. `reinspect`: changed, so that the snapshot no longer holds.
- * `postponed`: worth another try after the other exemptions.
+ * `postponed`: worth another try later.
  */
 export type Effect = 'changed' | 'unneeded' | 'reinspect' | 'postponed';

@@ -141,10 +141,10 @@ const isPolicy = (finalizer: string) => finalizer === 'orphan' || finalizer === 
 export async function deleteObject(
   kube: Kube,
   item: Item,
-  options: { dryRun?: boolean; withoutGrace?: boolean; timeout?: number } = {},
+  options: { dryRun?: boolean; withoutGrace?: boolean; ifUnchanged?: boolean; timeout?: number } = {},
 ): Promise<boolean> {
   const body = {
-    preconditions: { uid: item.uid },
+    preconditions: { uid: item.uid, resourceVersion: options.ifUnchanged ? item.resourceVersion : undefined },
     // Naming a policy would override the one that the object's finalizers, or an earlier deletion, have chosen.
     propagationPolicy: item.deletedAt !== undefined || item.finalizers.some(isPolicy) ? undefined : 'Background',
     gracePeriodSeconds: options.withoutGrace ? 0 : undefined,

@@ -11,7 +11,7 @@ export interface CrdEdit {
 
 /** Everything that a run can do to a cluster. */
 export type Action =
-  | { kind: 'delete'; item: Item; withoutGrace?: boolean }
+  | { kind: 'delete'; item: Item; withoutGrace?: boolean; ifUnchanged?: boolean }
   | { kind: 'remove-finalizer'; item: Item; finalizer: string; repair?: object }
   | { kind: 'finalize'; item: Item; finalizer: string }
   | { kind: 'nudge'; item: Item }

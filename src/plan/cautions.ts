@@ -92,7 +92,7 @@ function finishing(effects: Sum): Text[] {
 function clearing(effects: Sum): Text[] {
   const { unasked, data } = effects;
   const opening = sentences(
-    t`Clearing what is in the way also deletes ${named(unasked)}, which nobody asked to delete.`,
+    t`Clearing what is in the way also deletes ${list(unasked.map(fullName), 5)}, which nobody asked to delete.`,
     dataLost(effects),
     data.length > 0 && MANIFESTS_ONLY,
   );

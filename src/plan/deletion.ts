@@ -9,7 +9,7 @@ export const deletion = (member: Member, rest: Pick<Operation, 'label' | 'needs'
   argument: [],
   ...rest,
   provides: [
-    ...(member.role === 'content' || member.role === 'record' ? [] : [token.deleted(member.item)]),
+    ...(member.role === 'target' || member.role === 'holder' ? [token.deleted(member.item)] : []),
     ...(rest.provides ?? []),
   ],
 });

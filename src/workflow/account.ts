@@ -25,9 +25,7 @@ export function stepAccount({ ticket, consent, skip }: Approval, ledger: Ledger,
     );
     // A step that is missing from the fresh plan was not needed, unless that plan refuses or does something else instead.
     const isOutdated =
-      !finished &&
-      !ledger.changedAt &&
-      (work.plan.refusals.length > 0 || [...fresh.keys()].some((one) => !planned.has(one)));
+      !finished && !ledger.changedAt && (work.blocked.size > 0 || [...fresh.keys()].some((one) => !planned.has(one)));
     return ticket.steps.map(({ number, needs, fingerprints }): StepOutcome => {
       const remaining = fingerprints.flatMap((fingerprint) => fresh.get(fingerprint) ?? []);
       const before = earlier?.steps.find((step) => step.number === number);

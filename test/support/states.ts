@@ -127,6 +127,30 @@ export async function boundVolume({ admin }, name, policy = 'Retain', suffix = '
   return { volume, claim };
 }
 
+/** A VolumeSnapshot `nightly` and its content. The CRDs stand in for the snapshotter's. */
+export async function snapshotOf({ admin }, name, deletionPolicy) {
+  const group = 'snapshot.storage.k8s.io';
+  for (const [kind, scope] of [
+    ['VolumeSnapshot', 'Namespaced'],
+    ['VolumeSnapshotContent', 'Cluster'],
+  ]) {
+    const definition = crd(group, kind, { scope });
+    definition.metadata.annotations = { 'api-approved.kubernetes.io': 'unapproved' };
+    await admin.create(definition).catch((error) => error.status === 409 || Promise.reject(error));
+  }
+  const snapshot = await admin.create(manifest(`${group}/v1`, 'VolumeSnapshot', { namespace: name, name: 'nightly' }));
+  const volumeSnapshotRef = { namespace: name, name: 'nightly', uid: snapshot.metadata.uid };
+  const content = await admin.create(
+    manifest(
+      `${group}/v1`,
+      'VolumeSnapshotContent',
+      { name: `${name}-nightly` },
+      { spec: { deletionPolicy, volumeSnapshotRef } },
+    ),
+  );
+  return { snapshot, content };
+}
+
 /** The popular fix that strands everything: emptying a namespace's finalizers through `/finalize`. */
 export const forceFinalize = ({ admin }, name) =>
   admin.send('PUT', `/api/v1/namespaces/${name}/finalize`, { ...namespace(name), spec: { finalizers: [] } });

@@ -6,6 +6,7 @@ import { comesBack } from './comes-back.ts';
 import { conversion } from './conversion.ts';
 import { corrupt } from './corrupt.ts';
 import { cycle } from './cycle.ts';
+import { dependents } from './dependents.ts';
 import { finalizer } from './finalizer.ts';
 import { live } from './live.ts';
 import { namespace } from './namespace.ts';
@@ -29,6 +30,7 @@ export const causes: Diagnose[] = [
   corrupt,
   apiService,
   builtIn,
+  dependents,
   cycle,
   storage,
   pod,

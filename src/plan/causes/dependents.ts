@@ -1,0 +1,32 @@
+import { isCustom } from '../../model/builtins.ts';
+import { t } from '../../model/text.ts';
+import { deletion } from '../deletion.ts';
+import { type Diagnose, type Label, targetsOf } from '../finding.ts';
+import { named } from '../phrases.ts';
+
+const label: Label = {
+  stage: 'delete content',
+  say: (subjects) => t`delete ${named(subjects)} once its owner has gone, as Kubernetes would`,
+};
+
+/** The garbage collector takes up to a minute to learn of a new type, and one broken API can stall it altogether. */
+export const dependents: Diagnose = ({ doomed, isOverdue }) => {
+  const byUid = new Map(doomed.map(({ item }) => [item.uid, item]));
+  const members = doomed.filter(
+    ({ item, role, parent, scope }) =>
+      role === 'dependent' &&
+      item.deletedAt === undefined &&
+      (!parent || (isOverdue(scope.since) && parent.item.deletedAt !== undefined && isCustom(parent.item.type))),
+  );
+  const operations = members.map((member) =>
+    deletion(member, {
+      // Its owner could yet be told to orphan it, which would change it.
+      action: { kind: 'delete', item: member.item, ifUnchanged: true },
+      label,
+      needs: [],
+      optional: true,
+      awaits: { gone: member.item.owners.flatMap(({ uid }) => byUid.get(uid) ?? []) },
+    }),
+  );
+  return [{ targets: targetsOf(members), operations }];
+};

@@ -1,0 +1,276 @@
+import { expect, test } from 'vitest';
+import { unattendedFollowUp } from '../../src/workflow/follow-up.ts';
+import { scan } from '../../src/workflow/scan.ts';
+import { approvalOf, engine, kindsOf, said, stepsOf } from '../support/engine.ts';
+import { startFaultProxy } from '../support/fault-proxy.ts';
+import { helmRelease, hookJob, plain } from '../support/helm.ts';
+import {
+  configMap,
+  crd,
+  deployment,
+  manifest,
+  namespace,
+  ownedBy,
+  pod,
+  secret,
+  uniqueName,
+  webhook,
+} from '../support/manifests.ts';
+import { until } from '../support/processes.ts';
+import { createAll, expectUntouched, sharedPlane } from '../support/scenario.ts';
+import { boundVolume, kettleNamespace, makeReady, operator, snapshotOf } from '../support/states.ts';
+
+const plane = sharedPlane();
+const annotations = { 'unstick/protected': 'true' };
+const running = { status: { phase: 'Running' } };
+
+async function inNamespace(...makers) {
+  const name = uniqueName();
+  const [, ...objects] = await createAll(
+    plane,
+    namespace(name),
+    makers.map((make) => make(name)),
+  );
+  return [name, ...objects];
+}
+
+/** A stuck Kettle that owns a claim. */
+async function owningKettle(policy) {
+  const { name, group, one } = await kettleNamespace(plane);
+  const { claim, volume } = await boundVolume(plane, name, policy);
+  await plane.admin.patch(claim, { metadata: { ownerReferences: ownedBy(one) } });
+  await plane.admin.delete(one);
+  return { name, one, claim, volume, words: `kettles.${group} one -n ${name}` };
+}
+
+test.concurrent('promise 9: a volume that is switched to Delete after the plan waits for a follow-up plan', async () => {
+  const { name, one, claim, volume, words } = await owningKettle('Retain');
+  const approval = approvalOf(await plane.unstick.plan(words));
+  await plane.admin.patch(volume, { spec: { persistentVolumeReclaimPolicy: 'Delete' } });
+  const { attempt, followUp } = await plane.unstick.run(approval);
+  expect([attempt.outcome, said(attempt.steps[0].error)]).toEqual(['blocked', expect.stringContaining('destroy more')]);
+  expect(await plane.admin.get(one)).toBeDefined();
+  expect(said(followUp.cautions)).toContain(`The data on 1 volume is destroyed: ${name}-disk`);
+  expect(unattendedFollowUp([approval], attempt, followUp, '00000000')).toBeUndefined();
+  expect((await plane.unstick.run(approvalOf(followUp))).attempt.outcome).toBe('done');
+  expect(await plane.admin.get(claim)).toBeUndefined();
+});
+
+test.concurrent('a ticket of format 1 lists no losses, and so covers none', async () => {
+  const { one, words } = await owningKettle('Delete');
+  const approval = approvalOf(await plane.unstick.plan(words));
+  const { attempt, followUp } = await plane.unstick.run({
+    ...approval,
+    ticket: { ...approval.ticket, effects: undefined },
+  });
+  expect([attempt.outcome, followUp.steps.length > 0]).toEqual(['blocked', true]);
+  expect(await plane.admin.get(one)).toBeDefined();
+});
+
+test.concurrent('a replaced pod is no new loss, and one more replica is', async () => {
+  const [name, web] = await inNamespace((name) => deployment(name, 'web'));
+  const pods = () => plane.admin.list('v1', 'Pod', name);
+  await makeReady(plane, name, 'web');
+  const before = await plane.unstick.plan(`ns ${name}`);
+  await plane.admin.delete((await pods())[0]);
+  await makeReady(plane, name, 'web');
+  expect((await plane.unstick.plan(`ns ${name}`)).effects).toEqual(before.effects);
+  await plane.admin.patch(web, { spec: { replicas: 2 } });
+  await until(async () => (await pods()).length === 2);
+  for (const one of await pods()) await plane.admin.patch(one, running, '/status');
+  const { attempt, followUp } = await plane.unstick.run(approvalOf(before, ['delete']));
+  expect([attempt.outcome, said(followUp.cautions)]).toEqual([
+    'blocked',
+    expect.stringContaining('stops 2 running pods'),
+  ]);
+});
+
+test.concurrent("a Namespace's dependents in other namespaces are shown, backed up and protected", async () => {
+  const [[name], [other]] = await Promise.all([inNamespace(), inNamespace()]);
+  const ownerReferences = ownedBy(await plane.admin.get(namespace(name)));
+  const [far] = await createAll(plane, secret(other, 'far', { ownerReferences, annotations }));
+  expect(said((await plane.unstick.plan(`ns ${name}`)).refusals)).toContain(`${other}/far is protected`);
+  await plane.admin.patch(far, { metadata: { annotations: null } });
+  const { plan, attempt, record } = await plane.unstick.apply(`ns ${name}`, ['delete']);
+  expect(said(plan.cautions)).toContain(`through owner references: Secret ${other}/far`);
+  expect([attempt.outcome, record.backedUp, await plane.admin.get(far)]).toEqual(['done', 4, undefined]);
+});
+
+test.concurrent.for([
+  ['Delete', '1 snapshot is destroyed', 'is protected'],
+  ['Retain', "No volume's data is destroyed", ''],
+])('a snapshot whose content has the policy %s', async ([policy, caution, refusal]) => {
+  const [name] = await inNamespace();
+  const { content } = await snapshotOf(plane, name, policy);
+  expect(said((await plane.unstick.plan(`ns ${name}`)).cautions)).toContain(caution);
+  await plane.admin.patch(content, { metadata: { annotations } });
+  const { refusals } = await plane.unstick.plan(`ns ${name}`);
+  expect([refusals.length, said(refusals)]).toEqual([refusal ? 1 : 0, expect.stringContaining(refusal)]);
+});
+
+test.concurrent('load balancers, and webhooks that lose their Service, are named', async () => {
+  const service = (name) =>
+    manifest(
+      'v1',
+      'Service',
+      { namespace: name, name: 'gate' },
+      { spec: { type: 'LoadBalancer', ports: [{ port: 443 }] } },
+    );
+  const [name] = await inNamespace(service);
+  await createAll(
+    plane,
+    webhook(name, { namespaces: ['none'], clientConfig: { service: { namespace: name, name: 'gate' } } }),
+  );
+  expect(said((await plane.unstick.plan(`svc gate -n ${name}`)).cautions)).toContain(
+    `The load balancer of Service gate stops serving. ValidatingWebhookConfiguration ${name} loses its Service ${name}/gate.`,
+  );
+});
+
+test.concurrent('what goes with a finished pod needs --delete, since nobody asked for it', async () => {
+  const [name] = await inNamespace();
+  const [{ claim }, results] = await Promise.all([
+    boundVolume(plane, name),
+    boundVolume(plane, name, 'Delete', '-results'),
+  ]);
+  const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
+  const [, driver] = await createAll(
+    plane,
+    manifest('v1', 'Node', { name }),
+    pod(name, 'driver', { nodeName: name, volumes }),
+  );
+  await plane.admin.patch(driver, { status: { phase: 'Succeeded' } }, '/status');
+  await plane.admin.patch(results.claim, { metadata: { ownerReferences: ownedBy(driver) } });
+  await plane.admin.delete(claim);
+  const { plan, attempt } = await plane.unstick.apply(`pvc data -n ${name}`);
+  expect([stepsOf(plan), attempt.outcome]).toEqual([['[delete] delete the finished Pod driver'], 'blocked']);
+  expect(said(plan.cautions)).toContain(`${name}-disk-results`);
+  expect((await plane.admin.get(results.claim)).metadata.deletionTimestamp).toBeUndefined();
+});
+
+test.concurrent("what an earlier hook's Job owns is protected too", async () => {
+  const release = await helmRelease(plane, 3);
+  const hook = hookJob('drain', 'pre-delete', 'succeed');
+  await release.install([plain('app'), hook]);
+  const [job] = await createAll(plane, { ...hook, metadata: { ...hook.metadata, namespace: release.name } });
+  await createAll(plane, configMap(release.name, 'report', { ownerReferences: ownedBy(job), annotations }));
+  expect(said((await plane.unstick.plan(release.words)).refusals)).toContain('report is protected');
+  expect((await plane.unstick.plan(`${release.words} --no-hooks`)).refusals).toEqual([]);
+});
+
+test.concurrent("a Node's pods go with it", async () => {
+  const [name, , web] = await inNamespace(
+    (name) => manifest('v1', 'Node', { name }),
+    (name) => pod(name, 'web', { nodeName: name, tolerations: [{ operator: 'Exists' }] }),
+  );
+  await plane.admin.patch(web, running, '/status');
+  expect(said((await plane.unstick.plan(`node ${name}`)).cautions)).toContain('stops 1 running pod');
+});
+
+test.concurrent('nothing is called safe while a controller may delete things elsewhere', async () => {
+  const { name, neighbour, group } = await kettleNamespace(plane);
+  const cautions = async () => said((await plane.unstick.plan(`kettles.${group} one -n ${name}`)).cautions);
+  expect(await cautions()).toContain("No volume's data is destroyed");
+  await operator(plane, { group, namespace: neighbour, name: 'brewer' });
+  expect(await cautions()).toContain('may delete things elsewhere');
+  expect(await cautions()).not.toContain("No volume's data");
+});
+
+test.concurrent('what is pruned in another cluster, or deleted at a provider, is named and approved', async () => {
+  const [name] = await inNamespace();
+  await createAll(plane, crd('argoproj.io', 'Application'), crd('rds.aws.upbound.io', 'Instance'));
+  await operator(plane, { group: 'argoproj.io', namespace: name, name: 'argocd-application-controller' });
+  await operator(plane, { group: 'rds.aws.upbound.io', namespace: name, name: 'provider-aws-rds' });
+  const [, database] = await createAll(
+    plane,
+    manifest(
+      'argoproj.io/v1',
+      'Application',
+      { namespace: name, name: 'shop', finalizers: ['resources-finalizer.argocd.argoproj.io'] },
+      {
+        spec: { destination: { server: 'https://prod.example.test' } },
+        status: { resources: [{ kind: 'Namespace', name }] },
+      },
+    ),
+    manifest(
+      'rds.aws.upbound.io/v1',
+      'Instance',
+      {
+        namespace: name,
+        name: 'orders',
+        annotations: { 'crossplane.io/external-name': 'db-1' },
+        finalizers: ['finalizer.managedresource.crossplane.io'],
+      },
+      { spec: { deletionPolicy: 'Orphan' } },
+    ),
+  );
+  const cautions = said((await plane.unstick.plan(`application shop -n ${name}`)).cautions);
+  expect(cautions).toContain(`prunes cluster https://prod.example.test: Namespace ${name}`);
+  expect(cautions).toContain('destroys 1 object in this cluster');
+
+  const orphaning = await plane.unstick.plan(`instance orders -n ${name}`);
+  expect(said(orphaning.cautions)).not.toContain('db-1');
+  const switched = await plane.admin.patch(database, { spec: { deletionPolicy: 'Delete' } });
+  const { followUp } = await plane.unstick.run(approvalOf(orphaning, ['delete']));
+  expect(said(followUp.cautions)).toContain('external name db-1');
+  await expectUntouched(plane, switched);
+});
+
+test.concurrent('promise 5: a release that is marked uninstalled is not gone while its objects remain', async () => {
+  const release = await helmRelease(plane, 3);
+  await release.install([plain('app'), plain('again')]);
+  const { metadata } = await plane.admin.get(configMap(release.name, 'again'));
+  const deleted = new Date(metadata.creationTimestamp);
+  await release.edit(({ info }) => Object.assign(info, { status: 'uninstalled', deleted }));
+  await plane.admin.delete(configMap(release.name, 'again'));
+  await until(() => Date.now() > +deleted + 1000);
+  const [later] = await createAll(plane, configMap(release.name, 'again', { annotations: metadata.annotations }));
+  const { plan, attempt } = await plane.unstick.apply(release.words);
+  expect([stepsOf(plan)[0], attempt.outcome]).toEqual(['delete ConfigMap app', 'done']);
+  expect(await plane.admin.get(configMap(release.name, 'app'))).toBeUndefined();
+  await expectUntouched(plane, later);
+});
+
+test.concurrent('promise 5: a type that answers 404 has not lost its objects', async () => {
+  const { group, name, one } = await kettleNamespace(plane);
+  await plane.admin.delete(one);
+  const approval = approvalOf(await plane.unstick.plan(`kettles.${group} one -n ${name}`));
+  const proxy = await startFaultProxy(plane, ({ path }) => path.startsWith(`/apis/${group}/`) && { status: 404 });
+  const { attempt } = await engine(plane, { kubeconfig: proxy.kubeconfig }).run(approval).finally(proxy.stop);
+  expect([attempt.outcome, attempt.targets[0].outcome]).toEqual(['blocked', 'unverified']);
+});
+
+test.concurrent('promise 5: an object went with its CRD, but not with its APIService', async () => {
+  const { group, name, one, two, bystander } = await kettleNamespace(plane);
+  const approval = approvalOf(await plane.unstick.plan(`kettles.${group} one -n ${name}`), ['delete']);
+  for (const object of [one, two, bystander]) await plane.admin.patch(object, { metadata: { finalizers: null } });
+  await plane.admin.delete(crd(group));
+  await until(async () => !(await plane.admin.get(crd(group))));
+  await until(() =>
+    plane.unstick.plan(`kettles.${group} one -n ${name}`).catch(({ message }) => /serves no type/.test(message)),
+  );
+  const targets = approval.ticket.targets.map((target) => ({ ...target, aggregated: [group] }));
+  const hidden = await plane.unstick.run({ ...approval, ticket: { ...approval.ticket, id: 'abcdef01', targets } });
+  expect(hidden.attempt.targets[0].outcome).toBe('unverified');
+  expect((await plane.unstick.run(approval)).attempt.outcome).toBe('done');
+});
+
+test.concurrent('Events do not count towards the limit, and a target that is too large leaves the others alone', async () => {
+  const many = (make) => Array.from({ length: 130 }, (_, index) => (name) => make(name, `item-${index}`));
+  const event = (name, item) =>
+    manifest('v1', 'Event', { namespace: name, name: item }, { involvedObject: { namespace: name } });
+  const [[noisy], [crowded]] = await Promise.all([
+    inNamespace(...many(event)),
+    inNamespace(...many((name, item) => configMap(name, item, { finalizers: ['example.test/hold'] }))),
+  ]);
+  const small = engine(plane, { objectLimit: 60 });
+  const plan = await small.plan(`ns ${noisy} ${crowded}`);
+  expect([stepsOf(plan), kindsOf(plan)]).toEqual([
+    [`[delete] delete Namespace ${noisy}`],
+    expect.arrayContaining(['too-large']),
+  ]);
+  await plane.admin.delete(namespace(crowded));
+  const { findings } = await small.using(scan);
+  expect(findings.find(({ cause }) => cause.kind === 'too-large').targets.map(({ target }) => target.name)).toEqual([
+    crowded,
+  ]);
+});
