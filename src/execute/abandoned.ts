@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Cluster } from '../inspect/cluster.ts';
+import { type Found, listWhole } from '../inspect/listing.ts';
 import type { Kube } from '../kube/client.ts';
-import { type ApiError, asApiError, tolerate } from '../kube/errors.ts';
-import { listObjects } from '../kube/objects.ts';
-import { ConfigMaps, marks } from '../model/builtins.ts';
-import { flatMapAsync } from '../model/collections.ts';
-import { digText } from '../model/objects.ts';
+import { type ApiError, asApiError } from '../kube/errors.ts';
+import { ConfigMaps, marks, minorVersion, Policies } from '../model/builtins.ts';
+import { digText, type Manifest } from '../model/objects.ts';
+import { merge, type Reading, refine, seenIn } from '../model/reading.ts';
 import { type Text, t } from '../model/text.ts';
 import { exemptionIds } from './exemptions.ts';
 import { ofKind } from './home.ts';
@@ -20,36 +21,32 @@ function parseLoan(json = ''): Loan | undefined {
   }
 }
 
-async function findLoans(kube: Kube): Promise<Loan[]> {
-  const markers = listObjects(
-    kube,
-    ConfigMaps,
-    { ...ofKind('loan'), whole: true },
-    (marker) => parseLoan(digText(marker, 'data', 'loan.json')) ?? [],
-  );
-  const exemptions = flatMapAsync(gateTypes, async (type) => {
-    const found = await listObjects(kube, type, { whole: true }, (manifest) =>
-      exemptionIds(manifest).map((id): Loan => {
-        const never = new Date(0).toISOString();
-        const marker = parseLoan(manifest.metadata.annotations?.[marks.loan + id]);
-        // The marker speaks only for the object it is on. A condition that has lost its marker is nobody's.
-        const what = {
-          kind: 'exemption',
-          resource: type.resource,
-          name: manifest.metadata.name,
-          original: undefined,
-        } as const;
-        return { version: 1, plan: 'unknown', attempt: '', createdAt: never, expires: never, ...marker, id, what };
-      }),
-    ).catch(tolerate(403, 404));
-    return found?.flat() ?? [];
-  });
+async function findLoans(cluster: Cluster): Promise<Reading<Loan>> {
+  const [markers, ...configurations] = await Promise.all([
+    listWhole(cluster, ConfigMaps, ofKind('loan')),
+    ...gateTypes
+      .filter((type) => type !== Policies || !(minorVersion(cluster) < 30))
+      .map((type) => listWhole<Manifest>(cluster, type, {})),
+  ]);
   // Exemptions come last, because putting back the others may need them.
-  return (await Promise.all([markers.then((found) => found.flat()), exemptions])).flat();
+  return merge([
+    refine(markers, (all) => all.flatMap(({ body }) => parseLoan(digText(body, 'data', 'loan.json')) ?? [])),
+    refine(merge(configurations), (all) => all.flatMap(exemptionsIn)),
+  ]);
 }
 
+const exemptionsIn = ({ item, body }: Found): Loan[] =>
+  exemptionIds(body).map((id) => {
+    const never = new Date(0).toISOString();
+    const marker = parseLoan(body.metadata.annotations?.[marks.loan + id]);
+    // The marker speaks only for the object it is on. A condition that has lost its marker is nobody's.
+    const what = { kind: 'exemption', resource: item.type.resource, name: item.name, original: undefined } as const;
+    return { version: 1, plan: 'unknown', attempt: '', createdAt: never, expires: never, ...marker, id, what };
+  });
+
 /** The loans of runs that have died. Telling takes one heartbeat of a live run, or the lifetime of a dead one. */
-export async function abandonedLoans(kube: Kube): Promise<Loan[]> {
+export async function abandonedLoans(cluster: Cluster): Promise<Reading<Loan>> {
+  const { kube } = cluster;
   const firstSigns = new Map<string, number>();
   async function stateOf(loan: Loan): Promise<'dead' | 'alive' | 'unknown'> {
     if (kube.now() > Date.parse(loan.expires)) return 'dead';
@@ -63,18 +60,17 @@ export async function abandonedLoans(kube: Kube): Promise<Loan[]> {
     return firstSigns.get(loan.attempt) === stored.aliveAt ? 'unknown' : 'alive';
   }
   for (;;) {
-    const loans = await findLoans(kube);
-    const states = await Promise.all(loans.map(stateOf));
-    if (!states.includes('unknown')) return loans.filter((_, index) => states[index] === 'dead');
+    const loans = await findLoans(cluster);
+    const states = await Promise.all(seenIn(loans).map(stateOf));
+    if (!states.includes('unknown')) return refine(loans, (all) => all.filter((_, index) => states[index] === 'dead'));
     await sleep(400);
   }
 }
 
 /** One that cannot be put back now keeps its marker, so `scan` and `doctor` go on reporting it. */
-export async function putBackAbandoned(kube: Kube): Promise<{ loan: Loan; failure?: ApiError }[]> {
+export async function putBackAll(kube: Kube, loans: Loan[]): Promise<{ loan: Loan; failure?: ApiError }[]> {
   const results = [];
-  for (const loan of await abandonedLoans(kube))
-    results.push({ loan, failure: (await putBack(kube, loan).catch(asApiError)) ?? undefined });
+  for (const loan of loans) results.push({ loan, failure: (await putBack(kube, loan).catch(asApiError)) ?? undefined });
   return results;
 }
 

@@ -2,6 +2,7 @@ import { lacksPermission } from '../kube/errors.ts';
 import type { Admission, Block, Write } from '../model/admission.ts';
 import { Crds, isCustom } from '../model/builtins.ts';
 import { groups, unique, uniqueBy } from '../model/collections.ts';
+import { crdOf } from '../model/crd.ts';
 import { type Item, typeName } from '../model/objects.ts';
 import { take } from '../model/reading.ts';
 import { canTry, dryRun, type Trial } from './dry-run.ts';
@@ -25,8 +26,7 @@ export async function inspectAdmission(
   );
   const admission: Admission = { blocks: [], invalid: [], unconverted: [], unread, onLoan };
   const found: (Omit<Block, 'writes'> & { write: Write })[] = [];
-  const crdOf = async ({ type }: Item) =>
-    take(await reader.get({ type: Crds, name: typeName(type) }), () => unread.push(typeName(Crds)))[0];
+  const findCrd = async ({ type }: Item) => take(await reader.get(crdOf(type)), () => unread.push(typeName(Crds)))[0];
 
   async function judge(write: Write, matching: ConfiguredGate[], trial?: Trial): Promise<void> {
     const { error } = trial ?? {};
@@ -54,12 +54,12 @@ export async function inspectAdmission(
 
     const unconverted = error?.stored === 'conversion';
     if (unconverted || (write.verb !== 'CREATE' && isReadThroughOtherVersion(reader, member.item))) {
-      admission.unconverted.push({ member, writable: !unconverted, crd: await crdOf(member.item) });
+      admission.unconverted.push({ member, writable: !unconverted, crd: await findCrd(member.item) });
     }
     if (error?.status !== 422 || error.gate || !write.finalizer || /metadata\.(uid|finalizers)/.test(error.summary))
       return;
     const custom = isCustom(member.item.type);
-    const crd = custom ? await crdOf(member.item) : undefined;
+    const crd = custom ? await findCrd(member.item) : undefined;
     const mended = crd && (await findRepair(reader, write, crd, error));
     if (!mended?.repair && mutators.length) for (const gate of mutators) block(gate, 'spoils', error.summary);
     else if (mended) admission.invalid.push({ member, crd, ...mended });

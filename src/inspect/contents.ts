@@ -1,16 +1,10 @@
 import { Events } from '../model/builtins.ts';
+import { servesNoVersion } from '../model/crd.ts';
 import type { Item } from '../model/objects.ts';
-import { merge, type Reading, readingOf, refine, type Unreadable } from '../model/reading.ts';
+import { merge, type Reading, readingOf, refine, seenIn } from '../model/reading.ts';
 import { laggingTypes, typeNamed, unservedCrds } from './hidden.ts';
 import type { Found } from './listing.ts';
 import type { Reader } from './reader.ts';
-
-export const unserved = (crd: Item): Unreadable => ({
-  type: crd.name,
-  reason: 'unserved',
-  message: 'its CRD serves no version',
-  crd,
-});
 
 /** CRDs that serve no version, as the gaps that they are. */
 const asGaps = (crds: Reading<Found>): Reading =>
@@ -18,7 +12,7 @@ const asGaps = (crds: Reading<Found>): Reading =>
     refine(crds, () => []),
     readingOf(
       [],
-      (crds.complete ? crds.items : crds.seen).map(({ item }) => unserved(item)),
+      seenIn(crds).map(({ item }) => servesNoVersion(item)),
     ),
   ]);
 

@@ -1,7 +1,7 @@
 import { minorVersion, Namespaces } from '../model/builtins.ts';
 import { flatMapAsync, groupBy, memoize } from '../model/collections.ts';
 import { type Item, type ResourceType, typeName } from '../model/objects.ts';
-import { decodable, type Reading, readingOf } from '../model/reading.ts';
+import { decodable, type Reading, readingOf, seenIn } from '../model/reading.ts';
 import type { Scope } from '../model/snapshot.ts';
 import type { Reader } from './reader.ts';
 import { see } from './scope.ts';
@@ -17,13 +17,13 @@ export const ownership = () => ({
   secondLooks: [] as (() => Promise<boolean>)[],
   byOwnerName: memoize((pool: Reading) =>
     groupBy(
-      (pool.complete ? pool.items : pool.seen).flatMap((item) => item.owners.map((owner) => ({ item, ...owner }))),
+      seenIn(pool).flatMap((item) => item.owners.map((owner) => ({ item, ...owner }))),
       ({ name }) => name,
     ),
   ),
   byOwner: memoize((pool: Reading) =>
     groupBy(
-      (pool.complete ? pool.items : pool.seen).flatMap((item) => item.owners.map(({ uid }) => ({ item, uid }))),
+      seenIn(pool).flatMap((item) => item.owners.map(({ uid }) => ({ item, uid }))),
       ({ uid }) => uid,
     ),
   ),

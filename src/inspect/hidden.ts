@@ -1,18 +1,9 @@
 import { Crds } from '../model/builtins.ts';
 import { groupBy, memoize } from '../model/collections.ts';
+import { servedType } from '../model/crd.ts';
 import { parseKey } from '../model/etcd-keys.ts';
-import {
-  dig,
-  digList,
-  digText,
-  groupOf,
-  type Item,
-  type Manifest,
-  type ResourceType,
-  toItem,
-  typeName,
-} from '../model/objects.ts';
-import { type CorruptValue, decodable, merge, type Reading, refine } from '../model/reading.ts';
+import { digText, groupOf, type Item, type Manifest, type ResourceType, toItem, typeName } from '../model/objects.ts';
+import { type CorruptValue, decodable, merge, type Reading, refine, seenIn } from '../model/reading.ts';
 import type { Scope } from '../model/snapshot.ts';
 import { usableEtcd } from './cluster.ts';
 import { type Found, getWhole } from './listing.ts';
@@ -21,7 +12,7 @@ import type { Reader } from './reader.ts';
 /** What discovery does not show: CRDs that serve no version, and in etcd the keys of types that are not served. */
 async function survey(reader: Reader) {
   const [listing, keys] = await Promise.all([reader.list(Crds), reader.keys()]);
-  const crds = listing.complete ? listing.items : listing.seen;
+  const crds = seenIn(listing);
   const missing = crds.filter(({ name }) => !reader.served(name));
   const found = merge([
     refine(decodable(listing), () => []),
@@ -29,7 +20,7 @@ async function survey(reader: Reader) {
   ]);
   const unserved = refine(found, (all) => all.filter(({ body }) => !servedType(body)));
   // Whoever needs all types reads `unserved` too, and finds the gaps there.
-  const lagging = (found.complete ? found.items : found.seen).flatMap(({ body }) => servedType(body) ?? []);
+  const lagging = seenIn(found).flatMap(({ body }) => servedType(body) ?? []);
   const failedGroups = reader.discovery.failed.map(groupOf);
   const isHidden = memoize(
     (type: string) => !reader.served(type) && !failedGroups.includes(type.slice(type.indexOf('.') + 1)),
@@ -41,20 +32,6 @@ async function survey(reader: Reader) {
     [...crds, ...(listing.complete ? [] : listing.corrupt.map(({ ref }) => ref))].map(({ name }) => name),
   );
   return { unserved, lagging, entries, defined, certain: found.complete };
-}
-
-function servedType(crd: Manifest): ResourceType | undefined {
-  const version = digText(
-    digList(crd, 'spec', 'versions').find((entry) => dig(entry, 'served')),
-    'name',
-  );
-  const [group = '', resource = '', kind = '', scope] = [
-    ['group'],
-    ['names', 'plural'],
-    ['names', 'kind'],
-    ['scope'],
-  ].map((path) => digText(crd, 'spec', ...path));
-  return version ? { group, version, resource, kind, namespaced: scope === 'Namespaced' } : undefined;
 }
 
 const surveyed = (reader: Reader) => reader.once(survey);

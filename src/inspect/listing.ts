@@ -1,7 +1,8 @@
 import type { ServedType } from '../kube/discovery.ts';
 import { ApiError, asApiError } from '../kube/errors.ts';
 import { getObject, type ListOptions, listObjects, METADATA, wentWithItsCrd } from '../kube/objects.ts';
-import { Events } from '../model/builtins.ts';
+import { Crds, Events, isCustom } from '../model/builtins.ts';
+import { crdOf, servedType, servesNoVersion } from '../model/crd.ts';
 import { keyPrefix, parseKey } from '../model/etcd-keys.ts';
 import { type Item, type Manifest, type Ref, type ResourceType, toItem, typeName } from '../model/objects.ts';
 import { merge, type Reading, readingOf } from '../model/reading.ts';
@@ -28,6 +29,9 @@ async function throughAnyVersion<T>(served: ServedType, read: (type: ResourceTyp
 export async function failedRead({ kube }: Cluster, type: ResourceType, error: ApiError): Promise<Reading<never>> {
   if (error.status === 0 || error.status === 401) await kube.with({ patience: 0 }).text({ path: '/version' });
   if ((await wentWithItsCrd(kube, type, error).catch(asApiError)) === true) return readingOf([]);
+  // Discovery can be a moment behind a CRD that has stopped serving.
+  const crd = error.status === 404 && isCustom(type) && (await getObject(kube, crdOf(type)).catch(asApiError));
+  if (crd && !(crd instanceof ApiError) && !servedType(crd)) return readingOf([], [servesNoVersion(toItem(Crds, crd))]);
   const reason = error.status === 403 ? 'forbidden' : (error.stored ?? 'error');
   return readingOf([], [{ type: typeName(type), reason, message: error.summary }]);
 }

@@ -2,7 +2,7 @@ import { Crds, isCustom, isIncidental, marks, Namespaces } from '../model/builti
 import { uniqueBy } from '../model/collections.ts';
 import { parseKey } from '../model/etcd-keys.ts';
 import { type Item, is, type Ref } from '../model/objects.ts';
-import { isAbsent, readingOf, type Unreadable } from '../model/reading.ts';
+import { isAbsent, readingOf, seenIn, type Unreadable } from '../model/reading.ts';
 import type { NamespaceRelease } from '../model/release.ts';
 import { hasUnseenContent, type Recreator, type Scope } from '../model/snapshot.ts';
 import type { ObjectTarget } from '../model/target.ts';
@@ -95,7 +95,7 @@ async function isStandIn(reader: Reader, item: Item): Promise<boolean> {
   if (item.deletedAt !== undefined) return true;
   const content = await (is(item, Crds) ? instancesOf(reader, item) : namespaceContent(reader, item.name));
   // Whatever could not be read here is a gap of the target too, and stops its steps.
-  const seen = content.complete ? content.items : content.seen;
+  const seen = seenIn(content);
   const isNew = (one: Item) => one.createdAt >= item.createdAt && !isIncidental(one);
   return reader.cluster.kube.now() - item.createdAt < 3_600_000 && !seen.some(isNew);
 }

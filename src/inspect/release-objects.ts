@@ -1,12 +1,12 @@
 import { type Declared, isKept, parseDocument, RESOURCE_POLICY, splitDocuments } from '../helm/manifest.ts';
 import { typeOfKind } from '../kube/discovery.ts';
 import { unique, uniqueBy } from '../model/collections.ts';
+import { servesNoVersion } from '../model/crd.ts';
 import { digText, type Item, type Ref, refKey, typeName } from '../model/objects.ts';
 import { decodable, merge, readingOf } from '../model/reading.ts';
 import { isMarkedFor, isTrusted, markedFor, type Release } from '../model/release.ts';
 import type { Scope } from '../model/snapshot.ts';
 import type { ReleaseTarget } from '../model/target.ts';
-import { unserved } from './contents.ts';
 import { removedApi, undiscovered } from './extensions.ts';
 import { unservedCrds } from './hidden.ts';
 import type { Reader } from './reader.ts';
@@ -101,7 +101,7 @@ async function vanishedKinds(reader: Reader, scope: Scope, objects: Declared[]):
   const crds = objects.length ? see(scope, 'content', await unservedCrds(reader)) : [];
   const vanished = objects.filter(({ group, kind }) => {
     const crd = crds.find(({ body }) => JSON.stringify([group, kind]) === kindOfCrd(body))?.item;
-    const gaps = [...(crd ? [unserved(crd)] : []), ...undiscovered(reader.discovery, group)];
+    const gaps = [...(crd ? [servesNoVersion(crd)] : []), ...undiscovered(reader.discovery, group)];
     if (!gaps.length && scope.target.aggregated?.includes(group)) gaps.push(removedApi(group));
     see(scope, 'content', readingOf([], gaps));
     return !gaps.length;

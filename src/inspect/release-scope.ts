@@ -79,7 +79,7 @@ export async function releaseScope(reader: Reader, index: number, asked: Release
   for (const { revision } of records) gather.add(revision.item, 'record');
   for (const item of objects) {
     const isHome = is(item, Namespaces) && item.name === target.namespace;
-    if (isHome && target.keepHistory) sorted.kept.push({ item, why: 'history' });
+    if (isHome && (target.keepHistory || status === 'uninstalled')) sorted.kept.push({ item, why: 'history' });
     else gather.add(item, 'target');
   }
   if (purged) scope.release.unproven = new Set([...sorted.unproven, ...(previous.release?.unproven ?? [])]);

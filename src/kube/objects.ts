@@ -1,5 +1,6 @@
-import { Crds, isCustom } from '../model/builtins.ts';
-import { apiVersionOf, type Item, type Manifest, type Ref, type ResourceType, typeName } from '../model/objects.ts';
+import { isCustom } from '../model/builtins.ts';
+import { crdOf } from '../model/crd.ts';
+import { apiVersionOf, type Item, type Manifest, type Ref, type ResourceType } from '../model/objects.ts';
 import { type Kube, notKubernetes, parseReply } from './client.ts';
 import { ApiError, asApiError, tolerate } from './errors.ts';
 
@@ -30,10 +31,7 @@ export async function getObject(kube: Kube, ref: Ref, accept?: string): Promise<
 
 /** A 404 for a whole type proves that it has no objects only if a CRD defined it, and that has gone. */
 export const wentWithItsCrd = async (kube: Kube, type: ResourceType, { status }: ApiError): Promise<boolean> =>
-  status === 404 &&
-  isCustom(type) &&
-  !type.aggregated &&
-  !(await getObject(kube, { type: Crds, name: typeName(type) }, METADATA));
+  status === 404 && isCustom(type) && !type.aggregated && !(await getObject(kube, crdOf(type), METADATA));
 
 export interface ListOptions {
   namespace?: string;

@@ -25,7 +25,7 @@ export function ticketFor(id: string, plan: Plan): Ticket {
       needs,
       fingerprints: changes.map((change) => change.fingerprint),
     })),
-    effects: plan.effects.length ? plan.effects : undefined,
+    ...(plan.effects.length > 0 && { effects: plan.effects }),
   };
 }
 

@@ -44,6 +44,9 @@ export function take<T>(reading: Reading<T>, onGaps: (gaps: Gaps) => void): T[] 
   return reading.seen;
 }
 
+/** What was seen, for a caller that passes the gaps on in another way, or concludes nothing from absence. */
+export const seenIn = <T>(reading: Reading<T>): T[] => (reading.complete ? reading.items : reading.seen);
+
 /** For a read without which the request cannot even be understood. */
 export const insistOn = <T>(reading: Reading<T>): T[] =>
   take(reading, ({ unreadable: [gap], corrupt: [value] }) => {

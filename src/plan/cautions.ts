@@ -100,7 +100,8 @@ function clearing(effects: Sum): Text[] {
 }
 
 function dataLost({ data }: Sum): Text {
-  const kinds = groups(data, (item) => is(item, Volumes)).map((same) => {
+  const volumesFirst = data.toSorted((a, b) => +is(b, Volumes) - +is(a, Volumes));
+  const kinds = groups(volumesFirst, (item) => is(item, Volumes)).map((same) => {
     const names = list(
       same.map(({ name }) => name),
       50,

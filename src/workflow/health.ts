@@ -1,7 +1,8 @@
-import { abandonedLoans, describeAbandoned, putBackAbandoned } from '../execute/abandoned.ts';
+import { abandonedLoans, describeAbandoned, putBackAll } from '../execute/abandoned.ts';
 import { describeLoan } from '../execute/loans.ts';
 import { asApiError } from '../kube/errors.ts';
 import { dig } from '../model/objects.ts';
+import { take } from '../model/reading.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
 import { list, type Text, t } from '../model/text.ts';
 import type { Cluster } from './cluster.ts';
@@ -71,15 +72,19 @@ async function etcd(cluster: Cluster): Promise<Check[]> {
   ];
 }
 
-async function loans({ kube }: Cluster, fix: boolean): Promise<Check[]> {
-  const checks = fix
-    ? (await putBackAbandoned(kube)).map(({ loan, failure }) => ({
-        ok: !failure,
-        text: t`${describeLoan(loan)} ${failure ? t`could not be put back. ${failure.text}` : t`is now put back.`}`,
-      }))
-    : (await abandonedLoans(kube)).map((loan) => ({
-        ok: false,
-        text: describeAbandoned(loan),
-      }));
+async function loans(cluster: Cluster, fix: boolean): Promise<Check[]> {
+  const checks: Check[] = [];
+  const abandoned = take(await abandonedLoans(cluster), ({ unreadable }) => {
+    const types = list(unreadable.map(({ type }) => type));
+    checks.push({
+      ok: false,
+      text: t`${types} cannot be read, so an exemption or temporary change may be left there.`,
+    });
+  });
+  if (!fix) checks.push(...abandoned.map((loan) => ({ ok: false, text: describeAbandoned(loan) })));
+  for (const { loan, failure } of await putBackAll(cluster.kube, fix ? abandoned : [])) {
+    const outcome = failure ? t`could not be put back. ${failure.text}` : t`is now put back.`;
+    checks.push({ ok: !failure, text: t`${describeLoan(loan)} ${outcome}` });
+  }
   return checks.length ? checks : [{ ok: true, text: t`No exemption or temporary change is left behind.` }];
 }

@@ -1,4 +1,4 @@
-import { putBackAbandoned } from '../execute/abandoned.ts';
+import { abandonedLoans, putBackAll } from '../execute/abandoned.ts';
 import { prune } from '../execute/home.ts';
 import { claim, createJournal, type Journal } from '../execute/journal.ts';
 import { createLedger, type Ledger } from '../execute/ledger.ts';
@@ -7,6 +7,7 @@ import { ApiError, asApiError } from '../kube/errors.ts';
 import type { Approval } from '../model/approval.ts';
 import type { Plan } from '../model/plan.ts';
 import { Problem } from '../model/problem.ts';
+import { seenIn } from '../model/reading.ts';
 import type { RunOptions, RunResult } from '../model/run.ts';
 import { t } from '../model/text.ts';
 import { openHome } from './act.ts';
@@ -28,7 +29,7 @@ export async function run(cluster: Cluster, approval: Approval, options: RunOpti
   const life = beginAttempt(cluster, approval, options);
   const ledger = createLedger();
   try {
-    const putBackFirst = await putBackAbandoned(cluster.kube);
+    const putBackFirst = await putBackAll(cluster.kube, seenIn(await abandonedLoans(cluster)));
     const claimed = await claimPastWebhooks(life, approval, ledger);
     if ('kind' in claimed) return claimed;
 

@@ -50,6 +50,7 @@ test.concurrent('a grandchild that sticks is still the target of the follow-up p
   const [middle] = await createAll(plane, configMap(name, 'middle', { ownerReferences: ownedBy(top) }));
   const [leaf] = await createAll(plane, configMap(name, 'leaf', { ownerReferences: ownedBy(middle), finalizers }));
   const { plan } = await plane.unstick.apply(`cm top -n ${name}`, ['delete'], untilItWaits());
+  expect(await plane.admin.get(top), said(plan.refusals)).toBeUndefined();
   await until(async () => (await plane.admin.get(leaf)).metadata.deletionTimestamp);
   const { attempt, followUp } = await plane.unstick.run(approvalOf(plan, ['delete']));
   expect([attempt.outcome, stepsOf(followUp)]).toEqual(['blocked', ['remove example.test/hold from ConfigMap leaf']]);

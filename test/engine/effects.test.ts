@@ -119,7 +119,7 @@ test.concurrent('load balancers, and webhooks that lose their Service, are named
   const [name] = await inNamespace(service);
   await createAll(
     plane,
-    webhook(name, { namespaces: ['none'], clientConfig: { service: { namespace: name, name: 'gate' } } }),
+    webhook(name, { rule: { resources: ['none'] }, clientConfig: { service: { namespace: name, name: 'gate' } } }),
   );
   expect(said((await plane.unstick.plan(`svc gate -n ${name}`)).cautions)).toContain(
     `The load balancer of Service gate stops serving. ValidatingWebhookConfiguration ${name} loses its Service ${name}/gate.`,

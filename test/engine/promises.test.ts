@@ -184,10 +184,14 @@ test.concurrent('promise 4: an exemption has a marker while it lasts, and is put
 
 test.concurrent('promise 5: what cannot be read is unverified, never empty', async () => {
   const { name } = await operatorGone(plane);
-  const forbid = ({ path }) => path === `/api/v1/namespaces/${name}/podtemplates` && { status: 403 };
+  let changed = false;
+  function forbid({ path, method, isWrite }) {
+    changed ||= isWrite && method === 'PATCH' && path.includes('/kettles/');
+    return changed && path.endsWith('/podtemplates') && { status: 403 };
+  }
   await throughProxy(forbid, async (unstick, proxy) => {
-    const { plan, attempt } = await unstick.apply(`ns ${name}`);
-    expect(plan.targets[0].unverified).toEqual(['podtemplates']);
+    const { attempt, followUp } = await unstick.apply(`ns ${name}`);
+    expect(followUp.targets[0].unverified).toEqual(['podtemplates']);
     expect(attempt).toMatchObject({ outcome: 'blocked', targets: [{ outcome: 'unverified' }] });
     expect(proxy.seen.filter(({ query }) => query.has('resourceVersion') && !query.has('watch'))).toEqual([]);
   });

@@ -108,7 +108,7 @@ describe('a plan', () => {
   test('for a target that has gone shows what it left behind', () => {
     const sample = samplePlan();
     const leftovers = [{ key: 'volume', text: t`A volume remains.`, commands: ['kubectl get pv a'], followUp: true }];
-    const targets = sample.targets.map((target) => ({ ...target, state: 'gone' }));
+    const targets = sample.targets.map((target) => ({ ...target, state: 'gone', unverified: [] }));
     const plan = { ...sample, targets, leftovers, causes: [], steps: [], waits: [], refusals: [] };
     for (const text of [
       markdown(planView(plan, { next: offer })),

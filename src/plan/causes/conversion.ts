@@ -1,7 +1,7 @@
 import { groups, unique } from '../../model/collections.ts';
+import { storageVersion } from '../../model/crd.ts';
 import { typeName } from '../../model/objects.ts';
 import { t } from '../../model/text.ts';
-import { storageVersion } from '../crd.ts';
 import { type Diagnose, type Finding, type Label, type Operation, targetsOf } from '../finding.ts';
 import { named } from '../phrases.ts';
 import { token } from '../tokens.ts';

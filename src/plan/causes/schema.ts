@@ -1,7 +1,7 @@
 import { groups, unique } from '../../model/collections.ts';
+import { ANY_OBJECT } from '../../model/crd.ts';
 import { typeName } from '../../model/objects.ts';
 import { list, t } from '../../model/text.ts';
-import { ANY_OBJECT } from '../crd.ts';
 import { type Diagnose, type Label, type Operation, targetsOf } from '../finding.ts';
 import { agree, named } from '../phrases.ts';
 import { token } from '../tokens.ts';

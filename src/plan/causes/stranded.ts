@@ -1,9 +1,9 @@
 import { Crds, containerType, isNamespaceTarget, marks, Namespaces } from '../../model/builtins.ts';
 import { groups } from '../../model/collections.ts';
+import { ANY_OBJECT } from '../../model/crd.ts';
 import { type Item, type Manifest, type Ref, type ResourceType, typeName } from '../../model/objects.ts';
 import type { Scope } from '../../model/snapshot.ts';
 import { count, t } from '../../model/text.ts';
-import { ANY_OBJECT } from '../crd.ts';
 import { type Case, type Diagnose, type Finding, type Label, targetsOf } from '../finding.ts';
 import { agree, askFor, named, tally } from '../phrases.ts';
 import { token } from '../tokens.ts';

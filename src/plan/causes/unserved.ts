@@ -1,6 +1,6 @@
 import { groups } from '../../model/collections.ts';
+import { storageVersion } from '../../model/crd.ts';
 import { t } from '../../model/text.ts';
-import { storageVersion } from '../crd.ts';
 import type { Diagnose, Label, Operation } from '../finding.ts';
 import { named } from '../phrases.ts';
 import { token } from '../tokens.ts';
