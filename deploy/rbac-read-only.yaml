@@ -19,6 +19,9 @@ rules:
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [get, list, watch]
+  # The size of etcd, for a plan to say whether a large backup fits.
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -27,6 +27,9 @@ rules:
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [create]
+  # The size of etcd, before a large backup is stored there.
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
   # Helm hooks that bring their own RBAC.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, clusterroles]

@@ -1,4 +1,7 @@
 import { userInfo } from 'node:os';
+import { resolve } from 'node:path';
+import { checkBackupFile } from '../execute/backup-file.ts';
+import { advisesAFile } from '../inspect/backup-room.ts';
 import type { Approval } from '../model/approval.ts';
 import { consentFlags } from '../model/command/table.ts';
 import type { TerminalCommand } from '../model/command.ts';
@@ -25,7 +28,7 @@ const DEFAULT_TIMEOUT = 10 * 60_000;
 
 /** Shows each plan, asks, and runs it, until the targets are gone or nothing more may be done. */
 export async function apply(cluster: Cluster, command: Extract<TerminalCommand, { kind: 'apply' }>): Promise<number> {
-  const suggest = suggestions(command);
+  let suggest = suggestions(command);
   const offerFor = (targets: TargetRequest[]) => ({
     command: `${suggest.apply(targets)}${command.yes || !canAsk() ? ' --yes' : ''}`,
     allow: consentFlags,
@@ -37,8 +40,11 @@ export async function apply(cluster: Cluster, command: Extract<TerminalCommand, 
     print(document, suggest);
   };
 
+  const backupFile = command.backupTo ? { path: resolve(command.backupTo), saved: new Set<string>() } : undefined;
+  if (backupFile) await checkBackupFile(backupFile.path, cluster);
+
   const [{ plan, snapshot }, user] = await Promise.all([
-    examine(cluster, command.targets, { defaultNamespace: cluster.namespace ?? 'default' }),
+    examine(cluster, command.targets, { defaultNamespace: cluster.namespace ?? 'default', backupToFile: !!backupFile }),
     whoAmI(cluster),
   ]);
   let round = firstRound(plan, command, user ?? userInfo().username);
@@ -62,16 +68,19 @@ export async function apply(cluster: Cluster, command: Extract<TerminalCommand, 
     }
     const { result, stopped, took } = await runInView(cluster, round.approval, {
       timeout: timeLeft,
+      backupFile,
       inspected: round.plan === plan ? snapshot : undefined,
     });
     timeLeft -= took;
-    const told = { backup: suggest.backup(id), unfolded: true };
+    const told = { backup: suggest.backup(backupFile?.path ?? id), unfolded: true };
     if (result.kind !== 'ran' || result.attempt.outcome === 'done') {
       show(resultView(result, told));
       return result.kind === 'ran' ? exitCode.ok : exitCode.unfinished;
     }
 
     const { attempt, followUp } = result;
+    // The same command would be refused again.
+    if (advisesAFile(attempt.error)) suggest = suggestions({ ...command, backupTo: `unstick-${id}.backup` });
     const remaining = stillThere(command.targets, attempt);
     const next = followUp && !stopped && timeLeft > 0 && nextRound(round, attempt, followUp, command.yes);
     // The next apply numbers its steps anew, so the same --skip could run the very step that was refused.

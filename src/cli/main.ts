@@ -11,17 +11,25 @@ import type { Cluster } from '../workflow/cluster.ts';
 import { propose } from '../workflow/propose.ts';
 import { scan } from '../workflow/scan.ts';
 import { apply } from './apply.ts';
+import { printBackupFile } from './backup-file.ts';
 import { connect } from './connect.ts';
 import { history } from './history.ts';
 import { exitCode, printAs, report } from './output.ts';
 import { suggestions } from './spelling.ts';
 
-type ClusterCommand = Extract<TerminalCommand, { kind: 'plan' | 'apply' | 'scan' | 'history' | 'backup' }>;
+type ClusterCommand = Extract<
+  TerminalCommand,
+  { kind: 'plan' | 'apply' | 'scan' | 'history' | 'backup' | 'backup-file' }
+>;
 
 /** Carries out a command on the caller's own cluster, and gives the exit code. */
 export async function main(command: ClusterCommand, env: Environment): Promise<number> {
   let cluster: Cluster | undefined;
   try {
+    if (command.kind === 'backup-file') {
+      await printBackupFile(command.path, command, env);
+      return exitCode.ok;
+    }
     cluster = await connect(command, env);
     if (command.kind === 'apply') return await apply(cluster, command);
     await read(cluster, command);
@@ -37,7 +45,10 @@ export async function main(command: ClusterCommand, env: Environment): Promise<n
   }
 }
 
-async function read(cluster: Cluster, command: Exclude<ClusterCommand, { kind: 'apply' }>): Promise<void> {
+async function read(
+  cluster: Cluster,
+  command: Exclude<ClusterCommand, { kind: 'apply' | 'backup-file' }>,
+): Promise<void> {
   const suggest = suggestions(command);
   switch (command.kind) {
     case 'plan': {

@@ -3,15 +3,16 @@ import { commandLine } from '../model/shell.ts';
 import { flag, type TargetRequest, targetArguments } from '../model/target.ts';
 
 /** Commands to suggest. Each repeats the caller's choice of cluster, so that pasting one cannot aim at another. */
-export function suggestions({ kubeconfig, context, stuckAfter }: Connection) {
+export function suggestions({ kubeconfig, context, stuckAfter, backupTo }: Connection & { backupTo?: string }) {
   const cluster = [...flag('--kubeconfig', kubeconfig), ...flag('--context', context)];
   const rules = flag('--stuck-after', stuckAfter === undefined ? undefined : spelled(stuckAfter));
   const line = (...words: string[]) => commandLine(['unstick', ...words]);
   return {
     request: (target: string[]) => line('plan', ...target, ...cluster, ...rules),
     plan: (targets: TargetRequest[]) => line('plan', ...targetArguments(targets), ...cluster, ...rules),
-    apply: (targets: TargetRequest[]) => line('apply', ...targetArguments(targets), ...cluster, ...rules),
-    backup: (id: string) => line('backup', id, ...cluster),
+    apply: (targets: TargetRequest[]) =>
+      line('apply', ...targetArguments(targets), ...cluster, ...rules, ...flag('--backup-to', backupTo)),
+    backup: (idOrFile: string) => line('backup', idOrFile, ...cluster),
   };
 }
 

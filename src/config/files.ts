@@ -3,10 +3,17 @@ import { Problem } from '../model/problem.ts';
 import { type Text, t, words } from '../model/text.ts';
 
 const reasons: Record<string, string> = {
-  EACCES: 'this user may not read it',
+  EACCES: 'this user may not use it',
   EISDIR: 'it is a directory',
-  ENOENT: 'there is no such file',
+  ENOENT: 'there is no such file or directory',
+  ENOSPC: 'the disk is full',
+  EROFS: 'the disk is read-only',
 };
+
+export function fileFailure(error: unknown): Text {
+  const { code = 'unknown error' } = error as NodeJS.ErrnoException;
+  return words(reasons[code] ?? code);
+}
 
 /** Reads a file that a setting names. `what` says which setting that is. */
 export async function readNamedFile(path: string, what: Text): Promise<string> {
@@ -17,7 +24,6 @@ export async function readNamedFile(path: string, what: Text): Promise<string> {
     if (/\n|-----|[\w+=]{60}/.test(path) || path.length > 250) {
       throw new Problem(t`Cannot read ${what}: it should be a path, and looks like a file's content.`);
     }
-    const { code = 'unknown error' } = error as NodeJS.ErrnoException;
-    throw new Problem(t`Cannot read ${what} at ${path}: ${words(reasons[code] ?? code)}.`);
+    throw new Problem(t`Cannot read ${what} at ${path}: ${fileFailure(error)}.`);
   }
 }

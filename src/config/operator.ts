@@ -66,7 +66,9 @@ const ClusterConfig = z.strictObject({
   protected: z.array(NamespacePattern).default([]).describe('Namespaces that no step may touch. * is a wildcard.'),
   allowKubeSystem: z.boolean().default(false).describe('Lifts the protection of objects in kube-system.'),
   allowPublicRepositories: z.boolean().default(false).describe('A plan shows cluster internals to every reader.'),
-  backupLimit: Size.default(defaultRules.backupLimit).describe('The largest compressed backup. The default is 64Mi.'),
+  backupLimit: Size.optional().describe(
+    "The largest compressed backup. The default is 64Mi, or 8Mi where etcd's quota is not known.",
+  ),
   etcd: Etcd.optional().describe('Direct access to etcd, for the last resort.'),
 });
 export type ClusterConfig = z.infer<typeof ClusterConfig>;
@@ -110,7 +112,8 @@ function clusterConfig(config: OperatorConfig, name: string): ClusterConfig {
 
 export function clusterRules(config: OperatorConfig, name: string): Rules {
   const { stuckAfter, protected: patterns, allowKubeSystem, backupLimit } = clusterConfig(config, name);
-  return { ...defaultRules, stuckAfter, protected: patterns, allowKubeSystem, backupLimit };
+  const limits = backupLimit === undefined ? {} : { backupLimit, cautiousBackupLimit: backupLimit };
+  return { ...defaultRules, stuckAfter, protected: patterns, allowKubeSystem, ...limits };
 }
 
 /** Fetches a cluster's secrets. */

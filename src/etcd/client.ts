@@ -6,11 +6,20 @@ import type { EtcdAccess } from '../model/access.ts';
 import { Problem } from '../model/problem.ts';
 import { excerpt } from '../model/redact.ts';
 import { t } from '../model/text.ts';
+import { memberUsage } from './metrics.ts';
 
 export interface StoredValue {
   key: string;
   value: Buffer;
   revision: string;
+}
+
+/** Bytes, of the member that has the least room. What is absent is not known. */
+export interface EtcdUsage {
+  size?: number;
+  quota?: number;
+  /** It has run out of space, and refuses writes. */
+  alarmed?: boolean;
 }
 
 /** The little of etcd that unstick uses. It cannot put a key, or delete a range. */
@@ -19,6 +28,7 @@ export interface Etcd {
   keys(prefix: string): Promise<string[]>;
   /** Deletes one key if it is still at this revision, and says whether it was. */
   deleteKey(key: string, revision: string): Promise<boolean>;
+  usage(): Promise<EtcdUsage>;
   close(): void;
 }
 
@@ -88,6 +98,20 @@ export async function connectEtcd(access: EtcdAccess): Promise<Etcd> {
         )
         .catch(failure);
       return succeeded;
+    },
+    async usage() {
+      const [status, members] = await Promise.all([
+        client.maintenance.status(within(10_000)).catch(failure),
+        Promise.allSettled(access.endpoints.map((endpoint) => memberUsage(endpoint, access))),
+      ]);
+      const [tightest] = members
+        .flatMap((member) => (member.status === 'fulfilled' && member.value) || [])
+        .sort((a, b) => a.quota - a.size - (b.quota - b.size));
+      return {
+        size: Number(status.dbSize),
+        ...tightest,
+        alarmed: status.errors.some((error) => /NOSPACE/.test(error)),
+      };
     },
     close: () => client.close(),
   };

@@ -63,6 +63,8 @@ export const RunRecord = z.object({
   causes: z.array(z.string()),
   /** How many manifests the backup of this id holds. */
   backedUp: z.number(),
+  /** Where `--backup-to` put them, on the machine of whoever ran it. */
+  backupFile: z.string().optional(),
   attempts: z.array(Attempt),
   cancelled: z.object({ by: z.string(), at: z.string(), supersededBy: z.string().optional() }).optional(),
 });

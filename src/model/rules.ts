@@ -8,6 +8,8 @@ export interface Rules {
   allowKubeSystem: boolean;
   /** Compressed bytes. */
   backupLimit: number;
+  /** Holds too where etcd's quota is not known. An operator who sets `backupLimit` vouches for that much room. */
+  cautiousBackupLimit: number;
   /** The most objects that one plan holds. It is not a setting. */
   objectLimit: number;
 }
@@ -17,6 +19,7 @@ export const defaultRules: Rules = {
   protected: [],
   allowKubeSystem: false,
   backupLimit: 64 * 2 ** 20,
+  cautiousBackupLimit: 8 * 2 ** 20,
   objectLimit: 50_000,
 };
 

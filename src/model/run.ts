@@ -1,3 +1,4 @@
+import type { BackupFile } from './backup.ts';
 import type { Plan } from './plan.ts';
 import type { Attempt, RunRecord } from './record.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -24,6 +25,8 @@ export interface RunOptions {
   signal?: AbortSignal;
   /** The inspection behind the plan. If it was made this very moment, the run does not repeat it. */
   inspected?: Snapshot;
+  /** Keeps the backup there instead of in the cluster. */
+  backupFile?: BackupFile;
   /** First called once this process has won the right to run the approval. */
   onProgress?: (progress: Progress) => void;
 }

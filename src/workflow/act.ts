@@ -26,7 +26,8 @@ export function noteLeftovers(attempt: Attempt, leftovers: Leftover[]): void {
 /** Makes the function that locks, backs up and runs whatever is ready. `onChange` updates the attempt's account. */
 export async function actor(life: Life, journal: Journal, ledger: Ledger, onChange: (view: View) => void) {
   const { attempt, session, report, guard } = life;
-  const backup = await openBackup(session, journal.record.attempts.length > 1);
+  const backup = await openBackup(life, journal.record.attempts.length > 1, life.backupFile);
+  journal.record.backupFile = life.backupFile?.path;
   journal.record.backedUp = backup.count();
 
   return async (view: View, batches: Identified[][]): Promise<'reinspect' | 'wait'> => {

@@ -30,7 +30,7 @@ export class Stop extends Error {
 export function beginAttempt(
   cluster: Cluster,
   approval: Approval,
-  { timeout = 600_000, signal, onProgress }: RunOptions,
+  { timeout = 600_000, signal, onProgress, backupFile }: RunOptions,
 ) {
   const attempt: Attempt = {
     id: randomUUID().slice(0, 8),
@@ -115,7 +115,7 @@ export function beginAttempt(
     signal?.removeEventListener('abort', interrupt);
   }
 
-  return { attempt, session, steady, lock, acquire, report, guard, save, keepAlive, end };
+  return { attempt, session, backupFile, steady, lock, acquire, report, guard, save, keepAlive, end };
 }
 
 export type Life = ReturnType<typeof beginAttempt>;

@@ -12,16 +12,23 @@ import { requestWords, type Target, type TargetRequest } from '../model/target.t
 import { request, t, words } from '../model/text.ts';
 import { plan } from '../plan/plan.ts';
 import { isFinished } from '../plan/status.ts';
+import { backupNotes } from './backup-size.ts';
 import type { Cluster } from './cluster.ts';
 
 /** Plans what was asked for, and keeps the inspection for a run that follows at once. It changes nothing. */
-export async function examine(cluster: Cluster, requests: TargetRequest[], options: ResolveOptions = {}) {
+export async function examine(
+  cluster: Cluster,
+  requests: TargetRequest[],
+  options: ResolveOptions & { backupToFile?: boolean } = {},
+) {
   const reader = await createReader(cluster);
   const snapshot = await inspect(reader, await resolve(reader, requests, options));
   const isTooLarge = ({ unreadable }: Scope) => unreadable.some(({ reason }) => reason === 'too-large');
   if (snapshot.scopes.length && snapshot.scopes.every(isTooLarge)) throw new TooLarge(cluster.rules);
   for (const scope of snapshot.scopes) await checkRelease(reader, scope);
-  return { snapshot, plan: plan(snapshot, cluster.rules).plan };
+  const planned = plan(snapshot, cluster.rules).plan;
+  const size = planned.steps.length ? await backupNotes(cluster, snapshot, options.backupToFile) : [];
+  return { snapshot, plan: { ...planned, notes: [...size, ...planned.notes] } };
 }
 
 export const propose = async (...args: Parameters<typeof examine>): Promise<Plan> => (await examine(...args)).plan;

@@ -43,10 +43,10 @@ test('a backup just under the default limit reads back whole, one over it is ref
   await pLimit(3).map(values, (value, index) =>
     plane.admin.create(manifest('v1', 'Secret', { namespace: name, name: `s${index}` }, { data: { value } })),
   );
-  const over = await savedBy(engine(plane, { backupLimit: 50 * 2 ** 20 }), name);
+  const over = await savedBy(engine(plane, { etcd: plane.etcd, backupLimit: 50 * 2 ** 20 }), name);
   expect([over.attempt.outcome, over.record.backedUp]).toEqual(['failed', 0]);
 
-  const { id } = (await savedBy(plane.unstick, name)).record;
+  const { id } = (await savedBy(engine(plane, { etcd: plane.etcd }), name)).record;
   const { objects, bytes } = await readAll(id);
   expect(bytes).toBeGreaterThan(59 * 2 ** 20);
   const intact = objects.filter(

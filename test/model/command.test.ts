@@ -204,7 +204,7 @@ describe('the manual', () => {
 
   test('has only examples that parse, as has the help', () => {
     for (const [kind, { examples }] of Object.entries(terminalCommands)) {
-      expect(examples.map((line) => terminal(line).kind)).toEqual(examples.map(() => kind));
+      expect(examples.map((line) => terminal(line).kind.replace('-file', ''))).toEqual(examples.map(() => kind));
     }
     for (const [kind, { examples }] of Object.entries(commentCommands)) {
       expect(examples.map((line) => parseComment(`/unstick ${line}`).kind)).toEqual(examples.map(() => kind));

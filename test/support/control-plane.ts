@@ -11,7 +11,12 @@ import { grantUnstick } from './rbac.ts';
  * A real etcd, kube-apiserver and kube-controller-manager on loopback. The controller manager, the test and unstick
  * each have their own identity, so that no exemption or RBAC test passes by accident.
  */
-export async function startControlPlane({ old = false, apiServerFlags = [], controllerFlags = [] } = {}) {
+export async function startControlPlane({
+  old = false,
+  apiServerFlags = [],
+  controllerFlags = [],
+  etcdFlags = [],
+} = {}) {
   const bin = await binaries('kubernetes');
   const serverBin = old ? await binaries('oldKubernetes') : bin;
   const dir = mkdtempSync(join(tmpdir(), 'unstick-'));
@@ -81,6 +86,7 @@ export async function startControlPlane({ old = false, apiServerFlags = [], cont
     ...[`--cert-file=${cert}`, `--key-file=${key}`, `--trusted-ca-file=${ca}`, '--client-cert-auth'],
     ...[`--listen-peer-urls=${peerUrl}`, `--initial-advertise-peer-urls=${peerUrl}`],
     ...[`--initial-cluster=default=${peerUrl}`, `--peer-cert-file=${cert}`, `--peer-key-file=${key}`],
+    ...etcdFlags,
   ]);
   await startApiServer();
   startControllers();

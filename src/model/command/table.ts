@@ -21,6 +21,7 @@ const flagTable = {
   skip: { value: 'STEP', help: 'Leave out a step, by number; repeat it or use commas' },
   yes: { short: 'y', help: 'Do not ask, and go on through follow-up plans while they make progress' },
   timeout: { value: 'DURATION', help: 'How long to go on before giving up (default 10m)' },
+  'backup-to': { value: 'FILE', help: 'Keep the backup in this local file instead of the cluster' },
   output: { short: 'o', value: 'FORMAT', help: 'text (default), json or markdown' },
   details: { help: 'Show the whole inventory, and name every object of every step' },
   kubeconfig: { value: 'FILE', help: 'The kubeconfig (default $KUBECONFIG, then ~/.kube/config)' },
@@ -70,7 +71,7 @@ export const terminalCommands = {
   apply: {
     usage: 'apply TARGET',
     summary: 'Show the plan, ask, back up, run it and verify',
-    flags: [...target, ...approval, 'yes', 'timeout', 'details', 'stuck-after', ...connection],
+    flags: [...target, ...approval, 'yes', 'timeout', 'backup-to', 'details', 'stuck-after', ...connection],
     examples: ['apply ns payments', 'apply ns -l preview=true --yes', 'apply blade cpu-load --force'],
   },
   scan: {
@@ -87,9 +88,9 @@ export const terminalCommands = {
   },
   backup: {
     usage: 'backup ID',
-    summary: 'Print the manifests that a run saved, ready for kubectl apply',
+    summary: 'Print the manifests that a run saved, ready for kubectl apply. Also takes a --backup-to file',
     flags: connection,
-    examples: ['backup 7f3a9c21'],
+    examples: ['backup 7f3a9c21', 'backup payments.backup'],
   },
   init: {
     usage: 'init',

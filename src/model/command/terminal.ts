@@ -9,7 +9,7 @@ import { type TerminalCommandName, terminalCommands } from './table.ts';
 import { historyFilter, parseTargets } from './targets.ts';
 import { duration, type Output, output, repository, since } from './terminal-values.ts';
 import { retyped, typed, usage } from './usage.ts';
-import { approvalFlags, planId, refuseExtra } from './values.ts';
+import { approvalFlags, isPlanId, planId, refuseExtra } from './values.ts';
 
 /** Which cluster, and by which rules. Durations here and below are milliseconds. */
 export interface Connection {
@@ -28,6 +28,7 @@ export type TerminalCommand =
       yes: boolean;
       details: boolean;
       timeout?: number;
+      backupTo?: string;
     } & Connection)
   /** `repo` is set exactly when `openIssues` is. */
   | ({ kind: 'scan'; output: Output; openIssues: boolean; repo?: string; cluster?: string } & Connection)
@@ -40,6 +41,7 @@ export type TerminalCommand =
     } & HistoryFilter &
       Connection)
   | ({ kind: 'backup'; id: string } & Connection)
+  | ({ kind: 'backup-file'; path: string } & Connection)
   | { kind: 'init'; readOnly: boolean; rbac: boolean }
   | ({ kind: 'doctor'; fix: boolean; readOnly: boolean; cluster?: string } & Connection)
   | { kind: 'serve' }
@@ -75,7 +77,14 @@ export function parseArguments(argv: string[]): TerminalCommand {
       if (run.timeout === 0 || (run.timeout ?? 0) > 86_400_000) {
         throw usage(t`${'--timeout'} must be more than zero and at most ${'24h'}.`);
       }
-      return { kind, targets: parseTargets(line), details: line.on('details'), ...run, ...connection };
+      return {
+        kind,
+        targets: parseTargets(line),
+        details: line.on('details'),
+        backupTo: line.value('backup-to'),
+        ...run,
+        ...connection,
+      };
     }
     case 'scan':
       if (line.on('open-issues') !== !!line.value('repo')) {
@@ -92,6 +101,7 @@ export function parseArguments(argv: string[]): TerminalCommand {
         ...connection,
       };
     case 'backup':
+      if (word && !isPlanId(word)) return { kind: 'backup-file', path: word, ...connection };
       return { kind, id: planId(word, command), ...connection };
     case 'init':
       return { kind, readOnly: line.on('read-only'), rbac: line.on('rbac') };

@@ -1,0 +1,37 @@
+import type { Environment } from '../config/environment.ts';
+import { fileFailure } from '../config/files.ts';
+import { readBackupFile } from '../execute/backup-file-format.ts';
+import type { Connection } from '../model/command/terminal.ts';
+import { Problem } from '../model/problem.ts';
+import { count, t } from '../model/text.ts';
+import { paragraph } from '../render/document.ts';
+import { fileYaml } from '../workflow/backup.ts';
+import { connect } from './connect.ts';
+import { warn } from './output.ts';
+
+/** `unstick backup FILE`. It works without the cluster, which may be the very thing that was lost. */
+export async function printBackupFile(path: string, connection: Connection, env: Environment): Promise<void> {
+  const { batches, unfinished } = await readBackupFile(path).catch((error: unknown) => {
+    if (!(error instanceof Error && 'syscall' in error)) throw error;
+    throw new Problem(
+      t`${path} is neither a plan id of eight hex digits nor a file to read: ${fileFailure(error)}.`,
+      'usage',
+    );
+  });
+  if (unfinished) {
+    warn(
+      paragraph(
+        t`Left out: ${count(unfinished, 'unfinished batch', 'unfinished batches')}. Either a run died before it changed those objects, or ${path} was cut short.`,
+      ),
+    );
+  }
+  const open = () =>
+    connect(connection, env).catch((error: unknown) => {
+      if (!(error instanceof Problem)) throw error;
+      warn(
+        paragraph(t`References to owners are left out, since the cluster cannot tell which are alive. ${error.text}`),
+      );
+      return undefined;
+    });
+  for (const piece of await fileYaml(batches, open)) process.stdout.write(piece);
+}

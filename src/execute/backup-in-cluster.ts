@@ -1,0 +1,66 @@
+import { once } from 'node:events';
+import { createGzip } from 'node:zlib';
+import { lackOfRoom, overLimit, USE_A_FILE } from '../inspect/backup-room.ts';
+import type { Kube } from '../kube/client.ts';
+import { ApiError } from '../kube/errors.ts';
+import { byteSize, GZIP, identityOf } from '../model/backup.ts';
+import { Problem } from '../model/problem.ts';
+import { type Text, t } from '../model/text.ts';
+import { removeUnfinished } from './backup-partial.ts';
+import { type BackupPlace, readBackup, writeBatch } from './backup-store.ts';
+import type { Session } from './session.ts';
+
+/** `steady` is a client that stopping the run does not stop. `guard` throws once the run may no longer write. */
+export interface Keeper {
+  session: Session;
+  steady: Kube;
+  guard(): void;
+}
+
+const refusal = (size: Text, reason: Text) =>
+  new Problem(t`The backup${size} does not fit in the cluster: ${reason}. No further step was run. ${USE_A_FILE}`);
+
+/** A plan's backup in Secrets, which take their room from the cluster's own etcd. */
+export async function inCluster({ session, steady, guard }: Keeper, resumed: boolean): Promise<BackupPlace> {
+  const { cluster, kube, plan } = session;
+  const saved = new Set<string>();
+  let stored = resumed
+    ? await readBackup(kube, plan, (entry) => saved.add(identityOf(entry)))
+    : { batches: 0, bytes: 0 };
+
+  const addBatch: BackupPlace['addBatch'] = async (produce) => {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    const gzip = createGzip(GZIP)
+      .setMaxListeners(0)
+      .on('data', (chunk: Buffer) => {
+        chunks.push(chunk);
+        bytes += chunk.length;
+      });
+    const entries = await produce(async (lines) => {
+      if (stored.bytes + bytes > cluster.rules.backupLimit) throw refusal([], overLimit(cluster));
+      if (!gzip.write(lines)) await once(gzip, 'drain');
+    });
+    await once(gzip.end(), 'end');
+    if (!entries) return;
+    const size = t` of ${byteSize(stored.bytes + bytes)}`;
+    const lack = await lackOfRoom(cluster, bytes, stored.bytes);
+    if (lack) throw refusal(size, lack);
+    const name = { id: plan, batch: stored.batches };
+    try {
+      await writeBatch(kube, name, Buffer.concat(chunks), guard);
+    } catch (error) {
+      const left = await removeUnfinished(steady, name, bytes);
+      if (!(error instanceof ApiError)) throw error;
+      const rest = left ? t`The next run removes the parts that were written.` : t`No part of it is left.`;
+      const alarm = /database space exceeded/.test(error.raw.message)
+        ? t` etcd is full, and refuses all writes until it is compacted and defragmented, and ${'etcdctl alarm disarm'} is run.`
+        : [];
+      throw new Problem(
+        t`The backup${size} could not be stored, so no further step was run. ${rest} ${USE_A_FILE}${alarm} ${error.text}`,
+      );
+    }
+    stored = { batches: stored.batches + 1, bytes: stored.bytes + bytes };
+  };
+  return { saved, addBatch };
+}
