@@ -14,7 +14,7 @@ export interface AppCredentials {
 
 export function githubApiUrl(env: Environment): string {
   const url = env.GITHUB_API_URL?.trim() || 'https://api.github.com';
-  if (/^https?:\/\//.test(url) && URL.canParse(url)) return url.replace(/\/+$/, '');
+  if (/^https?:\/\//.test(url) && URL.canParse(url)) return url.replace(/(?<!\/)\/+$/, '');
   throw new Problem(t`${'GITHUB_API_URL'} should be a URL such as ${'https://github.example/api/v3'}.`);
 }
 

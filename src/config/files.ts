@@ -1,6 +1,10 @@
-import { readFile } from 'node:fs/promises';
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
 import { Problem } from '../model/problem.ts';
-import { type Text, t, words } from '../model/text.ts';
+import { byteSize, type Text, t, words } from '../model/text.ts';
+
+/** A kubeconfig for a thousand clusters is well under this. */
+export const LARGEST_FILE = 16 * 2 ** 20;
 
 const reasons: Record<string, string> = {
   EACCES: 'this user may not use it',
@@ -17,8 +21,9 @@ export function fileFailure(error: unknown): Text {
 
 /** Reads a file that a setting names. `what` says which setting that is. */
 export async function readNamedFile(path: string, what: Text): Promise<string> {
+  let bytes: Buffer;
   try {
-    return new TextDecoder().decode(await readFile(path));
+    bytes = await buffer(createReadStream(path, { end: LARGEST_FILE }));
   } catch (error) {
     // A key or a whole file pasted where its path belongs must not be echoed.
     if (/\n|-----|[\w+=]{60}/.test(path) || path.length > 250) {
@@ -26,4 +31,6 @@ export async function readNamedFile(path: string, what: Text): Promise<string> {
     }
     throw new Problem(t`Cannot read ${what} at ${path}: ${fileFailure(error)}.`);
   }
+  if (bytes.length <= LARGEST_FILE) return new TextDecoder().decode(bytes);
+  throw new Problem(t`Cannot read ${what} at ${path}: it has more than ${byteSize(LARGEST_FILE)}. Check the path.`);
 }

@@ -16,6 +16,7 @@ export const NamespacePattern = z
   .string()
   .trim()
   .toLowerCase()
+  .max(253, 'expected at most 253 characters')
   .regex(/^[a-z0-9*-]+$/, 'expected the name of one namespace, with * as the only wildcard');
 
 const size = /^(\d+) ?([KMG])iB?$/;

@@ -9,7 +9,7 @@ export function logFailure(log: Logger, what: string, error: unknown): void {
   const { message = String(error), stack = '' } = error instanceof Error ? error : {};
   const frames = stack
     .replace(message, '')
-    .match(/^\s+at .*/gm)
+    .match(/^ +at .*/gm)
     ?.map((frame) => frame.trim());
   log.error({ reason: excerpt(message), frames }, what);
 }

@@ -2,7 +2,7 @@
 export function prose(body: string): { lines: string[]; unclosed?: string } {
   let open: string | undefined;
   const lines = body.split(/\r\n?|\n/).filter((line) => {
-    const [, fence, rest = ''] = /^\s*(`{3,}|~{3,})(.*)$/.exec(line) ?? [];
+    const [, fence, rest = ''] = /^\s*(`{3,}|~{3,})(.*)$/s.exec(line) ?? [];
     if (open) {
       if (fence?.startsWith(open) && !rest.trim()) open = undefined;
       return false;

@@ -22,6 +22,8 @@ export interface Terms {
 }
 
 export const POLICY_FILE = '.github/unstick.yml';
+/** It is read for every command. */
+const LARGEST_POLICY = 128 * 1024;
 const HOUR = 3_600_000;
 
 /** The clusters that list a repository, as names with their settings. There is at least one. */
@@ -69,7 +71,7 @@ async function readPolicy(repository: Repository): Promise<Policy> {
   const other = POLICY_FILE.replace(/yml$/, 'yaml');
   const [yml, yaml] = await Promise.all([readFile(repository, POLICY_FILE), readFile(repository, other)]);
   if (yml !== undefined && yaml !== undefined) throw new Problem(t`Both ${POLICY_FILE} and ${other} exist. Keep one.`);
-  return parseConfig(yml ?? yaml ?? '', Policy, yaml === undefined ? POLICY_FILE : other);
+  return parseConfig(yml ?? yaml ?? '', Policy, yaml === undefined ? POLICY_FILE : other, LARGEST_POLICY);
 }
 
 /** Rules under a mistyped name would not apply to the cluster that they were meant for. */

@@ -1,4 +1,4 @@
-import { parse } from 'yaml';
+import { newAllowance, plainValue, readYaml } from '../config/read-yaml.ts';
 import { dig, digList, digText, groupOf, type Manifest } from '../model/objects.ts';
 
 /** One object that a release's manifest names. */
@@ -18,12 +18,14 @@ export const RESOURCE_POLICY = 'helm.sh/resource-policy';
 /** Splits as Helm does, by pattern, so that one bad document does not hide the others. */
 export const splitDocuments = (manifest: string): string[] => manifest.split(/^---/m);
 
-/** The objects in one document, or undefined if it is not a valid one. */
-export function parseDocument(document: string): Declared[] | undefined {
+/** The objects in one document, or undefined if it is not a valid one or is too large to read. */
+export function parseDocument(document: string, allowance = newAllowance()): Declared[] | undefined {
   let value: unknown;
   try {
     // Helm's parser follows YAML 1.1 and lets a repeated key win.
-    value = parse(document, { version: '1.1', uniqueKeys: false, logLevel: 'error', customTags: withoutTimestamps });
+    const [parsed, more] = readYaml(document, { version: '1.1', customTags: plainTags }, allowance);
+    if (more || parsed?.errors.length) return undefined;
+    value = parsed ? plainValue(parsed) : null;
   } catch {
     return undefined;
   }
@@ -33,9 +35,9 @@ export function parseDocument(document: string): Declared[] | undefined {
   return declared.every((object) => object !== undefined) ? declared : undefined;
 }
 
-/** Kubernetes keeps a date or a time of day as the string it was written as. */
-const withoutTimestamps = <T>(tags: T[]): T[] =>
-  tags.filter((tag) => dig(tag, 'format') !== 'TIME' && !digText(tag, 'tag')?.endsWith(':timestamp'));
+/** Kubernetes keeps a date or a time of day as the string it was written as, and has no ordered maps. */
+const plainTags = <T>(tags: T[]): T[] =>
+  tags.filter((tag) => dig(tag, 'format') !== 'TIME' && !/:(timestamp|omap)$/.test(digText(tag, 'tag') ?? ''));
 
 function policyOf(object: unknown): string | undefined {
   const policy = dig(object, 'metadata', 'annotations', RESOURCE_POLICY);
@@ -53,7 +55,7 @@ function declare(object: unknown, listPolicy?: string): Declared | undefined {
   if (!apiVersion || !kind || !name || !isName(name) || (namespace && !isName(namespace))) return undefined;
   return {
     group: groupOf(apiVersion),
-    version: apiVersion.replace(/.*\//, ''),
+    version: apiVersion.replace(/^.*\//, ''),
     kind,
     name,
     namespace,

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { Secrets } from '../model/builtins.ts';
 import { digText, type Item, is, type Manifest } from '../model/objects.ts';
 import type { ReleaseStatus, Revision } from '../model/release.ts';
-import { decodeTiller, statusOfTillerLabel, tillerLabel, withTillerStatus } from './tiller.ts';
+import { decodeTiller, MOST_FIELDS, statusOfTillerLabel, tillerLabel, withTillerStatus } from './tiller.ts';
 
 const Status = z
   .enum([
@@ -19,12 +19,19 @@ const Status = z
   ])
   .catch('unknown');
 
+/** Counts a list before its items are checked, since checking a forged one could make millions of errors. */
+const few = <Item extends z.ZodType>(item: Item, most: number) =>
+  z
+    .custom((list) => Array.isArray(list) && list.length <= most)
+    .pipe(z.array(item))
+    .default([]);
+
 const StoredHook = z.object({
   name: z.string().default(''),
   manifest: z.string().default(''),
-  events: z.array(z.string()).default([]),
+  events: few(z.string(), 50),
   weight: z.number().default(0),
-  delete_policies: z.array(z.string()).default([]),
+  delete_policies: few(z.string(), 50),
 });
 export type StoredHook = z.infer<typeof StoredHook>;
 
@@ -32,7 +39,7 @@ const HelmRelease = z.object({
   version: z.number(),
   info: z.object({ status: Status, last_deployed: z.string().optional(), deleted: z.string().optional() }),
   manifest: z.string().default(''),
-  hooks: z.array(StoredHook).default([]),
+  hooks: few(StoredHook, MOST_FIELDS),
 });
 
 /** What uninstalling needs of a record. The release's values are never read. */
@@ -48,6 +55,7 @@ export interface StoredRelease {
 
 /** Anyone who can write a Secret can forge a record, and a megabyte of gzip can hold a gigabyte. */
 const MAX_INFLATED = 32 * 2 ** 20;
+const MOST_DOCUMENTS = 50_000;
 
 export const isTiller = (item: Item): boolean => item.labels.OWNER === 'TILLER';
 
@@ -78,13 +86,18 @@ function payload(item: Item, manifest: Manifest): Buffer {
     : bytes;
 }
 
+function decodeHelm(bytes: Buffer): StoredRelease {
+  const { info, ...release } = HelmRelease.parse(JSON.parse(bytes.toString()));
+  return { ...release, status: info.status, changedAt: Date.parse(info.deleted || info.last_deployed || '') };
+}
+
 /** The record's content, or why it has none. The reason never quotes the record, which holds the release's values. */
 export function decodeRecord(item: Item, manifest: Manifest): StoredRelease | { undecodable: string } {
   try {
     const bytes = payload(item, manifest);
-    if (isTiller(item)) return decodeTiller(bytes);
-    const { info, ...release } = HelmRelease.parse(JSON.parse(bytes.toString()));
-    return { ...release, status: info.status, changedAt: Date.parse(info.deleted || info.last_deployed || '') };
+    const release = isTiller(item) ? decodeTiller(bytes) : decodeHelm(bytes);
+    const crowded = release.manifest.split(/^---/m, MOST_DOCUMENTS + 2).length > MOST_DOCUMENTS + 1;
+    return crowded ? { undecodable: `its manifest has over ${MOST_DOCUMENTS} documents` } : release;
   } catch (error) {
     const tooLarge = error instanceof RangeError && 'code' in error && error.code === 'ERR_BUFFER_TOO_LARGE';
     return {

@@ -22,6 +22,9 @@ export const tillerLabel = (status: ReleaseStatus): string => statuses[codeOf(st
 export const statusOfTillerLabel = (label?: string): ReleaseStatus =>
   statuses.find(([, name]) => name === label)?.[0] ?? 'unknown';
 
+/** Each of a release's hooks is a field. A forged record could hold millions. */
+export const MOST_FIELDS = 2000;
+
 const VARINT = 0;
 const BYTES = 2;
 
@@ -36,6 +39,7 @@ function fields(message: Uint8Array): Field[] {
   const reader = protobuf.Reader.create(message);
   const found: Field[] = [];
   while (reader.pos < reader.len) {
+    if (found.length > MOST_FIELDS) throw new Error('too many fields');
     const start = reader.pos;
     const tag = reader.uint32();
     const type = tag & 7;
@@ -62,6 +66,7 @@ function read(message: Uint8Array) {
 }
 
 function unpack(packed: Uint8Array): number[] {
+  if (packed.length > 50) throw new Error('too many numbers');
   const reader = protobuf.Reader.create(packed);
   const numbers: number[] = [];
   while (reader.pos < reader.len) numbers.push(reader.int32());

@@ -31,7 +31,7 @@ export async function serve(env: Environment): Promise<void> {
   const working = new Set<Promise<unknown>>();
 
   async function answer(request: IncomingMessage): Promise<{ status: number; message: string }> {
-    const path = request.url?.replace(/\/?(\?.*)?$/, '');
+    const path = request.url?.replace(/\/?(\?.*)?$/s, '');
     if (path === '/healthz') return { status: 200, message: 'ok' };
     if (path !== WEBHOOK_PATH || request.method !== 'POST') return { status: 404, message: 'Not found.' };
     // Node reads no more than the declared length, so this bounds what a stranger can make us hold.

@@ -1,10 +1,9 @@
 import type { EtcdUsage } from '../etcd/client.ts';
 import { asApiError } from '../kube/errors.ts';
-import { byteSize } from '../model/backup.ts';
 import { gauge } from '../model/metrics.ts';
 import { dig } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
-import { type Text, t } from '../model/text.ts';
+import { byteSize, type Text, t } from '../model/text.ts';
 import { type Cluster, usableEtcd } from './cluster.ts';
 
 /** A backup this small weighs no more than any other write, and is not worth a request. */

@@ -53,7 +53,7 @@ export async function controllerFinder(reader: Reader) {
         all.filter(({ rules }) => rules.some((r) => mayWrite(r, type))).map((g) => g.namespace),
       );
       const rules = own.flatMap((grant) => (grant.stock ? [] : grant.rules));
-      const programs = (spec?.containers ?? []).flatMap(({ name, image = '' }) => [name, image.replace(/.*\//, '')]);
+      const programs = (spec?.containers ?? []).flatMap(({ name, image = '' }) => [name, image.replace(/^.*\//, '')]);
       const byName = !rules.some(ties.namesake) && ties.workload(item.name, programs, mayWriteIn.length > 0);
       const tiedBy = rules.some((rule) => ties.rule(rule, mayWriteIn.length > 0))
         ? 'RBAC'

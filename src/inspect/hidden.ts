@@ -79,7 +79,7 @@ export async function readHidden(reader: Reader, { type: name, keys }: Scope['hi
     if (!value) continue;
     const { namespace, name } = parseKey(reader.cluster.etcdPrefix, value.key);
     const stored = parseStored(value.value);
-    const version = stored?.apiVersion?.replace(/.*\//, '') ?? '';
+    const version = stored?.apiVersion?.replace(/^.*\//, '') ?? '';
     const type = { group: group.join('.'), version, resource, kind: stored?.kind ?? resource, namespaced: !!namespace };
     if (stored) instances.push({ item: toItem(type, stored), stored });
     else

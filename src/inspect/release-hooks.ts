@@ -1,3 +1,4 @@
+import { newAllowance } from '../config/read-yaml.ts';
 import { hookState } from '../helm/hook-state.ts';
 import { parseDocument } from '../helm/manifest.ts';
 import { getObject } from '../kube/objects.ts';
@@ -21,12 +22,13 @@ export function releaseHooks(reader: Reader, { revision, stored }: Decoded, name
     (a, b) => a.weight - b.weight || +(a.name > b.name) - +(a.name < b.name),
   );
 
+  const allowance = newAllowance();
   return Promise.all(
     (['pre-delete', 'post-delete'] as const).flatMap((event) =>
       ordered
         .filter(({ events }) => events.includes(event))
         .map(async ({ name, manifest, delete_policies }): Promise<Hook> => {
-          const [declared] = parseDocument(manifest) ?? [];
+          const [declared] = parseDocument(manifest, allowance) ?? [];
           const ref = declared && locate(reader, declared, namespace);
           const live = ref && (await getObject(kube, ref));
           const id = digest(revision.item.uid, event, manifest);
@@ -50,13 +52,14 @@ export async function lastingHooks(
   records: Decoded[],
   { namespace, noHooks }: ReleaseTarget,
 ): Promise<Reading<Ref>> {
+  const allowance = newAllowance();
   const hooks = uniqueBy(
     records.toReversed().flatMap(({ stored }) => stored?.hooks ?? []),
     ({ manifest }) => manifest,
   );
   const refs = await Promise.all(
     hooks.map(async ({ manifest, events, delete_policies }): Promise<Reading<Ref>> => {
-      const [declared] = parseDocument(manifest) ?? [];
+      const [declared] = parseDocument(manifest, allowance) ?? [];
       const ref = declared && locate(reader, declared, namespace);
       if (!ref) return readingOf([]);
       if (!noHooks && events.some((event) => event.endsWith('-delete')))

@@ -1,3 +1,4 @@
+import { newAllowance } from '../config/read-yaml.ts';
 import { type Declared, isKept, parseDocument, RESOURCE_POLICY, splitDocuments } from '../helm/manifest.ts';
 import { typeOfKind } from '../kube/discovery.ts';
 import { unique, uniqueBy } from '../model/collections.ts';
@@ -23,12 +24,13 @@ export function locate(reader: Reader, declared: Declared, namespace: string): R
 
 /** The objects that any revision names, newest revision first. A document that several share is parsed once. */
 export function declaredIn(records: Decoded[]) {
+  const allowance = newAllowance();
   const documents = uniqueBy(
     records
       .toReversed()
       .flatMap((record) => splitDocuments(record.stored?.manifest ?? '').map((text) => ({ record, text }))),
     ({ text }) => text,
-  ).map(({ record, text }) => ({ record, objects: parseDocument(text) }));
+  ).map(({ record, text }) => ({ record, objects: parseDocument(text, allowance) }));
   return {
     declared: documents.flatMap(({ record, objects }) => (objects ?? []).map((object) => ({ record, object }))),
     badDocuments: documents.filter(({ objects }) => !objects).length,

@@ -64,7 +64,7 @@ function serverUrl({ name, cluster }: KubeContext): URL {
     throw new Problem(t`Context ${name} has no usable ${'server'}. It should be a URL such as ${'https://HOST:6443'}.`);
   }
   const { origin, pathname } = new URL(address);
-  return new URL(origin + pathname.replace(/\/+$/, ''));
+  return new URL(origin + pathname.replace(/(?<!\/)\/+$/, ''));
 }
 
 type PemField = 'certificate-authority' | 'client-certificate' | 'client-key';

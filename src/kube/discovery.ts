@@ -82,7 +82,7 @@ export async function discover(kube: Kube): Promise<Discovery> {
       .filter(({ name }) => !name.includes('/'))
       .map(({ name, kind, namespaced, singularName, shortNames, verbs }) => ({
         group: groupOf(apiVersion),
-        version: apiVersion.replace(/.*\//, ''),
+        version: apiVersion.replace(/^.*\//, ''),
         resource: name,
         kind,
         namespaced,

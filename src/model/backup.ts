@@ -1,5 +1,4 @@
 import type { Manifest } from './objects.ts';
-import { type Text, words } from './text.ts';
 
 /** One line of a backup: a manifest, or a raw etcd value in base64. */
 export type Entry = { object: Manifest } | { key: string; revision: string; value: string };
@@ -16,10 +15,3 @@ export interface BackupFile {
 }
 
 export const GZIP = { level: 3 };
-
-/** Such as "300 KiB" or "8.5 MiB". */
-export function byteSize(bytes: number): Text {
-  const power = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
-  const amount = Math.max(bytes, 0) / 1024 ** power;
-  return words(`${+amount.toFixed(amount < 10 ? 1 : 0)} ${['bytes', 'KiB', 'MiB', 'GiB'][power]}`);
-}

@@ -5,7 +5,7 @@ const part = /(\d+(?:\.\d+)?) ?(ms|s|m|h|d) ?/g;
 export function parseDuration(text: string): number | undefined {
   const spelled = text.trim().toLowerCase();
   if (spelled === '0') return 0;
-  if (!spelled || spelled.replace(part, '')) return undefined;
+  if (!spelled || spelled.length > 64 || spelled.replace(part, '')) return undefined;
   const parts = [...spelled.matchAll(part)].map(([, amount, unit = '']) => Number(amount) * (units[unit] ?? 0));
   const total = Math.round(parts.reduce((sum, each) => sum + each));
   return Number.isSafeInteger(total) ? total : undefined;

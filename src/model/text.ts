@@ -23,6 +23,13 @@ export const request = (target: string[]): Text => [{ request: target }];
 
 export const count = (n: number, one: string, many = `${one}s`): Text => t`${n} ${words(n === 1 ? one : many)}`;
 
+/** Such as "300 KiB" or "8.5 MiB". */
+export function byteSize(bytes: number): Text {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  const amount = Math.max(bytes, 0) / 1024 ** power;
+  return words(`${+amount.toFixed(amount < 10 ? 1 : 0)} ${['bytes', 'KiB', 'MiB', 'GiB'][power]}`);
+}
+
 /** Names the first few of a list and counts the rest. */
 export function list(items: readonly (string | Text)[], shown = 3): Text {
   const head = items.slice(0, shown).flatMap((item, index) => (index ? t`, ${item}` : t`${item}`));

@@ -1,7 +1,8 @@
+import { matchesGlob } from '../catalogue/glob.ts';
 import { isTiller } from '../helm/record.ts';
 import { changedBy, subjectOf } from '../model/action.ts';
 import { marks, Namespaces } from '../model/builtins.ts';
-import { unique, uniqueBy } from '../model/collections.ts';
+import { memoize, unique, uniqueBy } from '../model/collections.ts';
 import { type Item, is, type Ref } from '../model/objects.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
 import type { Member } from '../model/snapshot.ts';
@@ -18,8 +19,9 @@ const isAnnotated = (item?: Ref | Item) =>
 
 /** Makes the test for why an object may not be changed or destroyed, whatever the flags. */
 function protection({ rules, namespaces }: Case) {
-  const escaped = (pattern: string) => pattern.replace(/[^\w*]/g, '\\$&').replace(/\*+/g, '.*');
-  const listed = rules.protected.map((pattern) => ({ pattern, matches: new RegExp(`^${escaped(pattern)}$`, 'i') }));
+  const ruleFor = memoize((name: string) =>
+    rules.protected.find((pattern) => matchesGlob(pattern.toLowerCase(), name)),
+  );
 
   return (ref: Ref | Item, member?: Member): Text | undefined => {
     const annotation = `${marks.protected}: "true"`;
@@ -29,8 +31,8 @@ function protection({ rules, namespaces }: Case) {
     const name = itself ? ref.name : ref.namespace;
     if (!name) return undefined;
     if (isAnnotated(namespaces.get(name))) return t`its namespace is annotated ${annotation}`;
-    const rule = listed.find(({ matches }) => matches.test(name));
-    if (rule) return t`the configuration protects ${rule.pattern}`;
+    const rule = ruleFor(name);
+    if (rule) return t`the configuration protects ${rule}`;
     const ownTillerRecord = member?.role === 'record' && isTiller(member.item);
     const lifted = name === 'kube-system' && (rules.allowKubeSystem || ownTillerRecord);
     return (name === 'kube-system' || name === HOME_NAMESPACE) && !lifted ? t`it is in ${name}` : undefined;

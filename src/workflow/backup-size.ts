@@ -3,12 +3,12 @@ import { gzip } from 'node:zlib';
 import { lackOfRoom, USE_A_FILE } from '../inspect/backup-room.ts';
 import { asApiError } from '../kube/errors.ts';
 import { eachManifest } from '../kube/fetch.ts';
-import { byteSize, GZIP } from '../model/backup.ts';
+import { GZIP } from '../model/backup.ts';
 import { ConfigMaps, Events, isCustom, Secrets } from '../model/builtins.ts';
 import { groups, uniqueBy } from '../model/collections.ts';
 import { type Item, is, typeName } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { type Text, t } from '../model/text.ts';
+import { byteSize, type Text, t } from '../model/text.ts';
 import type { Cluster } from './cluster.ts';
 
 const LARGE = 2 * 2 ** 20;

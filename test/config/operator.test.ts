@@ -43,6 +43,7 @@ describe('the operator configuration', () => {
       protected: ['prod-*'],
       allowKubeSystem: true,
       backupLimit: 2_097_152,
+      cautiousBackupLimit: 2_097_152,
       objectLimit: 50_000,
     });
   });

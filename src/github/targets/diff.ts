@@ -1,7 +1,9 @@
 import { posix } from 'node:path';
 import pLimit from 'p-limit';
 import { z } from 'zod';
+import { type Allowance, newAllowance } from '../../config/read-yaml.ts';
 import { flatMapAsync, memoize } from '../../model/collections.ts';
+import { digList } from '../../model/objects.ts';
 import { Problem } from '../../model/problem.ts';
 import { t } from '../../model/text.ts';
 import { type Repository, readFile } from '../repository.ts';
@@ -27,6 +29,9 @@ export interface Diff {
 const MOST_FILES = 200;
 /** GitHub lists no more. */
 const MOST_LISTED = 3000;
+
+/** Each directory above a file takes two requests, for its kustomization. */
+const DEEPEST = 20;
 
 const isManifest = /\.(ya?ml|json)$/i;
 const isGenerator =
@@ -60,14 +65,17 @@ export async function readDiff(repository: Repository, pull_number: number): Pro
 
   const opaque = paths.flatMap(({ from }) => (from && isGenerator.test(from) ? [from] : []));
   const limit = pLimit(8);
-  const read = (path: string, ref: string) => limit(() => readFile(repository, path, ref));
+  const allowance = newAllowance();
+  const read = (path: string, ref: string) =>
+    limit(() => (allowance.tokens < 0 ? undefined : readFile(repository, path, ref)));
   const manifests = async (path: string | undefined, ref: string) =>
-    readable(path) ? readManifests(path, (await read(path, ref)) ?? '') : nothing;
+    readable(path) ? readManifests(path, (await read(path, ref)) ?? '', allowance) : nothing;
   const kustomizationAt = memoize(async (directory: string) => {
     const texts = await Promise.all(
       ['yaml', 'yml'].map((end) => read(posix.join(directory, `kustomization.${end}`), base)),
     );
-    return texts.find((text) => text !== undefined);
+    const text = texts.find((text) => text !== undefined);
+    return text === undefined ? undefined : readKustomization(directory, text, allowance);
   });
 
   const files = await flatMapAsync(wanted, async ({ from, to }): Promise<ChangedFile[]> => {
@@ -83,23 +91,34 @@ export async function readDiff(repository: Repository, pull_number: number): Pro
       return to && readable(to) ? [{ path, before: nothing, after: { objects: [], unclearKinds: ['*'] } }] : [];
     }
   });
+  if (allowance.tokens < 0) {
+    throw new Problem(
+      t`The files that this pull request changes hold too much YAML to read. Name the targets, as in ${'/unstick ns payments'}.`,
+    );
+  }
   return { landed: pull.merged && pull.base.ref === repository.defaultBranch, files, opaque };
 }
 
-const Kustomization = z.looseObject({ namespace: z.string().optional(), resources: z.array(z.string()).catch([]) });
+const Kustomization = z.looseObject({ namespace: z.string().optional() });
 
-async function kustomizationOf(path: string, at: (directory: string) => Promise<string | undefined>) {
+function readKustomization(directory: string, text: string, allowance: Allowance) {
+  const settings = Kustomization.safeParse(readDocuments(text, allowance)?.[0]).data;
+  const resources = digList(settings, 'resources').filter((resource) => typeof resource === 'string');
+  return {
+    rewritesNames:
+      !settings || ['namePrefix', 'nameSuffix', 'transformers', 'replacements'].some((key) => settings[key]),
+    namespace: settings?.namespace,
+    paths: new Set(resources.map((resource) => posix.join(directory, resource))),
+  };
+}
+
+type KustomizationAt = (directory: string) => Promise<ReturnType<typeof readKustomization> | undefined>;
+
+async function kustomizationOf(path: string, at: KustomizationAt): Promise<ChangedFile['kustomization']> {
+  if (path.split('/').length > DEEPEST + 1) throw new Problem(t`${path} is more than ${DEEPEST} directories deep.`);
   for (let directory = posix.dirname(path); ; directory = posix.dirname(directory)) {
-    const text = await at(directory);
-    if (text !== undefined) {
-      const settings = Kustomization.safeParse(readDocuments(text)?.[0]).data;
-      return {
-        rewritesNames:
-          !settings || ['namePrefix', 'nameSuffix', 'transformers', 'replacements'].some((key) => settings[key]),
-        namespace: settings?.namespace,
-        lists: !!settings?.resources.some((resource) => posix.join(directory, resource) === path),
-      };
-    }
+    const found = await at(directory);
+    if (found) return { rewritesNames: found.rewritesNames, namespace: found.namespace, lists: found.paths.has(path) };
     if (directory === '.') return undefined;
   }
 }

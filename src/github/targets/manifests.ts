@@ -1,7 +1,8 @@
-import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
+import { type Allowance, newAllowance, plainValue, readYaml } from '../../config/read-yaml.ts';
+import { unique } from '../../model/collections.ts';
 import { hasFreeNames } from '../../model/names.ts';
-import { groupOf } from '../../model/objects.ts';
+import { dig, digText, groupOf } from '../../model/objects.ts';
 
 /** An object as a manifest names it. */
 export interface Named {
@@ -35,35 +36,37 @@ const Manifest = z
       ? !/^\.\.?$|\$[{(\w]|\{\{|<.*>/.test(name)
       : /^[a-z0-9:][\w.:@-]*$/i.test(name),
   );
-const Typed = z.looseObject({ apiVersion: z.unknown(), kind: z.string() });
 const List = z.object({ kind: z.string().endsWith('List'), items: z.array(z.unknown()) });
 
-/** Undefined unless every document is well-formed. JSON is YAML too. */
-export function readDocuments(text: string): unknown[] | undefined {
+/** Undefined unless every document is well-formed and of a size to read. JSON is YAML too. */
+export function readDocuments(text: string, allowance: Allowance): unknown[] | undefined {
   try {
-    const documents = parseAllDocuments(text, { merge: true, uniqueKeys: false, logLevel: 'silent' });
-    return documents.some(({ errors }) => errors.length) ? undefined : documents.map((document) => document.toJS());
+    const documents = readYaml(text, { merge: true }, allowance);
+    return documents.some(({ errors }) => errors.length) ? undefined : documents.map(plainValue);
   } catch {
     return undefined;
   }
 }
 
-export function readManifests(path: string, text: string): Manifests {
+export function readManifests(path: string, text: string, allowance = newAllowance()): Manifests {
   // A chart's templates get their namespace, and their very existence, from a release.
-  const isTemplate = /(^|\/)templates\//.test(path) || /^\s*(\{\{|\{%|#@)/m.test(withoutBlockText(text));
-  const documents = isTemplate ? undefined : readDocuments(text);
+  const isTemplate = /(^|\/)templates\//.test(path) || /^[ \t]*(\{\{|\{%|#@)/m.test(withoutBlockText(text));
+  const documents = isTemplate ? undefined : readDocuments(text, allowance);
   if (!documents) {
-    return { objects: [], unclearKinds: [...text.matchAll(/^"?kind"?: *["']?(\w*)/gm)].map(([, kind]) => kind || '*') };
+    const kinds = [...text.matchAll(/^"?kind"?: *["']?(\w*)/gm)].map(([, kind]) => kind || '*');
+    // JSON, or YAML in flow style, can have its kinds anywhere in a line.
+    return { objects: [], unclearKinds: kinds.length || isTemplate || !text.includes('kind') ? unique(kinds) : ['*'] };
   }
   const found: Manifests = { objects: [], unclearKinds: [] };
   for (const document of documents.flatMap((each) => List.safeParse(each).data?.items ?? [each])) {
+    const kind = digText(document, 'kind');
+    if (!kind || !dig(document, 'apiVersion')) continue;
     const manifest = Manifest.safeParse(document).data;
-    const typed = Typed.safeParse(document).data;
     if (manifest) {
-      const { apiVersion, kind, metadata } = manifest;
+      const { apiVersion, metadata } = manifest;
       const namespace = metadata.namespace || undefined;
       found.objects.push({ group: groupOf(apiVersion), kind, name: metadata.name, namespace });
-    } else if (typed?.apiVersion) found.unclearKinds.push(typed.kind);
+    } else found.unclearKinds.push(kind);
   }
   return found;
 }

@@ -18,7 +18,9 @@ export function removalsIn({ files, opaque }: Diff, discovery: Discovery, defaul
     const namespace = served?.namespaced ? (object.namespace ?? defaultNamespace) : undefined;
     return served ? [{ ...object, type: typeName(served), namespaced: served.namespaced, namespace }] : [];
   };
-  const kept = files.flatMap(({ after }) => after.objects.flatMap(place));
+  const key = (type: string, name: string, namespace?: string) => `${type}/${name}/${namespace ?? ''}`;
+  const remaining = files.flatMap(({ after }) => after.objects.flatMap(place));
+  const kept = new Set(remaining.map(({ type, name, namespace }) => key(type, name, namespace)));
   const unclear = new Set(files.flatMap(({ after }) => after.unclearKinds));
   const removed: Removals['removed'] = [];
   const undetermined = opaque.map((path) => t`${path}: only a tool can tell which objects it makes.`);
@@ -30,13 +32,12 @@ export function removalsIn({ files, opaque }: Diff, discovery: Discovery, defaul
       if (silent) undetermined.push(t`${kind} ${name} in ${path}: ${silent} is not answering.`);
     }
     for (const { kind, type, name, namespace, namespaced } of before.objects.flatMap(place)) {
-      const namesakes = kept.filter((other) => other.type === type && other.name === name);
-      if (namesakes.some((other) => other.namespace === namespace)) continue;
+      if (kept.has(key(type, name, namespace))) continue;
       const doubt =
         kustomizeDoubt(kustomization, namespace) ??
         (namespaced && !namespace
           ? t`its namespace is not written. Give it with ${'/unstick -n NAMESPACE'}`
-          : namesakes.some((other) => !other.namespace)
+          : kept.has(key(type, name))
             ? t`it may have moved to a manifest that has no namespace`
             : (unclear.has(kind) || unclear.has('*')) && t`it may have moved into a template`);
       if (doubt) undetermined.push(t`${kind} ${name} in ${path}: ${doubt}.`);

@@ -52,8 +52,8 @@ function hasPlainNames(type: string): boolean {
   return type === 'helm' || (!!known && !hasFreeNames(known));
 }
 
-const namesIn = (type: string, word: string): string[] =>
-  (hasPlainNames(type) ? listedNames(word) : [word]).map((name) => unescapeName(name) ?? name);
+const namesIn = (type: string, words: string[]): string[] =>
+  (hasPlainNames(type) ? words.flatMap(listedNames) : words).map((name) => unescapeName(name) ?? name);
 
 /** `TYPE NAME…`, `TYPE,TYPE` or `TYPE/NAME…`, as each type with its names. */
 function namedTypes([first, ...rest]: string[]): [string, string[]][] {
@@ -61,7 +61,7 @@ function namedTypes([first, ...rest]: string[]): [string, string[]][] {
   if (!first.includes('/')) {
     const types = unique(listedNames(first).map((type) => checked('type', type)));
     if (types.length > MOST_TYPES) throw usage(t`A command can name at most ${MOST_TYPES} types. Ask for fewer.`);
-    return types.map((type) => [type, rest.flatMap((word) => namesIn(type, word))]);
+    return types.map((type) => [type, namesIn(type, rest)]);
   }
   // No name holds a slash, so a comma that another `TYPE/` follows is between two targets.
   const pairs = [first, ...rest]
@@ -75,7 +75,10 @@ function namedTypes([first, ...rest]: string[]): [string, string[]][] {
     });
   return [...groupBy(pairs, ({ type }) => type)].map(([type, same]) => [
     type,
-    same.flatMap(({ name }) => namesIn(type, name)),
+    namesIn(
+      type,
+      same.map(({ name }) => name),
+    ),
   ]);
 }
 
