@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { z } from 'zod';
+import { OperatorRows } from '../src/config/catalogue.ts';
 import { OperatorConfig } from '../src/config/operator.ts';
 import { Policy } from '../src/config/policy.ts';
 
@@ -9,8 +10,9 @@ const schema = (title: string, source: z.ZodType) => ({
   ...z.toJSONSchema(source, { io: 'input', target: 'draft-7' }),
 });
 
-/** The JSON Schemas of both configuration files, by path. */
+/** The JSON Schemas of the configuration files, by path. */
 export const schemas = {
+  'deploy/schemas/catalogue.schema.json': schema('unstick: a file in the ConfigMap operators', OperatorRows),
   'deploy/schemas/operator.schema.json': schema('unstick: the operator configuration, UNSTICK_CONFIG', OperatorConfig),
   'deploy/schemas/policy.schema.json': schema("unstick: a repository's .github/unstick.yml", Policy),
 };

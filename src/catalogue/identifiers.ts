@@ -6,6 +6,13 @@ import { list, type Text, t } from '../model/text.ts';
 import { rowText } from './lookup.ts';
 import { segments, valuesAt } from './paths.ts';
 
+/** Beyond this many objects of a kind, the identifiers are left to the backup. */
+export const ITEMISED = 50;
+
+/** Whether each of so many objects has to be read, for its identifiers or for a field that its row asks about. */
+export const needsBodies = (operator: Operator | undefined, count: number): boolean =>
+  count <= ITEMISED || Boolean(operator?.identifiers ?? operator?.unless ?? operator?.guard);
+
 /** The values that name one thing outside the object, by label. */
 export type Identified = Map<string, string>;
 
@@ -19,7 +26,7 @@ export function identify({ identifiers = {} }: Operator, body: unknown): Identif
   const read = (element: unknown, some: typeof all) =>
     some.flatMap(({ label, field }): [string, string][] => {
       const value = dig(element, ...field);
-      return value && typeof value !== 'object' ? [[label, excerpt(String(value))]] : [];
+      return typeof value === 'number' || (typeof value === 'string' && value) ? [[label, excerpt(String(value))]] : [];
     });
   const common = read(
     body,

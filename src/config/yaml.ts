@@ -18,6 +18,8 @@ export function parseConfig<Schema extends z.ZodType>(
   schema: Schema,
   fileName: string,
   mostBytes = LARGEST_FILE,
+  /** What people call the entry that a path leads into, where that is no secret. */
+  entryAt?: (value: unknown, path: Path) => Text,
 ): z.output<Schema> {
   const lineCounter = new LineCounter();
   const at = (offset: number) => `line ${lineCounter.linePos(offset).line}`;
@@ -55,7 +57,7 @@ export function parseConfig<Schema extends z.ZodType>(
     const paths = issue.code === 'unrecognized_keys' ? issue.keys.map((key) => [...issue.path, key]) : [issue.path];
     return paths.slice(0, SHOWN).map((path) => {
       const field = path.length ? t`, ${z.core.toDotPath(path).slice(0, 120)}` : [];
-      return t`${words(at(offsetOf(document, path)))}${field}: ${words(issue.message)}`;
+      return t`${words(at(offsetOf(document, path)))}${field}${entryAt?.(value, path) ?? []}: ${words(issue.message)}`;
     });
   });
   throw invalid(findings.slice(0, SHOWN).flatMap((finding, index) => (index ? t`. At ${finding}` : finding)));

@@ -1,4 +1,5 @@
 import type { V1Node } from '@kubernetes/client-node';
+import { needsBodies } from '../catalogue/identifiers.ts';
 import { knownOperator } from '../catalogue/lookup.ts';
 import { asApiError } from '../kube/errors.ts';
 import { getObject } from '../kube/objects.ts';
@@ -56,7 +57,7 @@ async function examine(
   const lastWrite = (item: Item) => Math.max(0, ...item.writers.map(({ at }) => at || 0));
   const catalogue = await reader.once(readCatalogue);
   const worthReading = kinds.flatMap(({ finalizer, items }) =>
-    knownOperator(catalogue, finalizer, items[0].type)?.identifiers
+    needsBodies(knownOperator(catalogue, finalizer, items[0].type), items.length)
       ? items
       : items.toSorted((a, b) => lastWrite(b) - lastWrite(a)).slice(0, SAMPLE),
   );

@@ -16,6 +16,7 @@ import { objectScope } from './object-scope.ts';
 import type { Reader } from './reader.ts';
 import { releaseScope } from './release-scope.ts';
 import { see } from './scope.ts';
+import { readGuards } from './waits.ts';
 import { neededWrites } from './writes.ts';
 
 /** From this many namespaces on, one cluster-wide list of each type costs less than one for each namespace. */
@@ -61,13 +62,17 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
     inspectAdmission(reader, neededWrites({ scopes, apiServices, namespaces }), namespaces),
   ]);
   const crds = [...admission.invalid, ...admission.unconverted, ...scopes.flatMap(({ unreadable }) => unreadable)];
-  await readBodies(reader, unique(crds.flatMap(({ crd }) => crd ?? [])), evidence.bodies);
+  const [guards] = await Promise.all([
+    readGuards(reader, scopes, evidence.bodies),
+    readBodies(reader, unique(crds.flatMap(({ crd }) => crd ?? [])), evidence.bodies),
+  ]);
   return {
     cluster: { name: cluster.name, uid: cluster.uid, version: cluster.version },
     now: cluster.kube.now(),
     scopes,
     namespaces,
     catalogue,
+    guards,
     admission,
     apiServices,
     etcd: etcd instanceof Error ? { state: 'failed', reason: etcd.message } : { state: etcd ? 'verified' : 'absent' },

@@ -60,6 +60,7 @@ export const isCustom = ({ group }: Pick<ResourceType, 'group'>): boolean => !bu
 export const isAdmission = (ref: Ref): boolean => ref.type.group === admission;
 
 export const JOB_TRACKING = 'batch.kubernetes.io/job-tracking';
+export const VOLUME_CLEANUP = 'kubernetes.io/pv-controller';
 export const CLAIM_PROTECTION = 'kubernetes.io/pvc-protection';
 export const VOLUME_PROTECTION = 'kubernetes.io/pv-protection';
 
@@ -71,6 +72,8 @@ export const builtInFinalizers = new Map([
   ['customresourcecleanup.apiextensions.k8s.io', 'its instances to go'],
   [CLAIM_PROTECTION, 'the pods that mount it to go'],
   [VOLUME_PROTECTION, 'its claim to go'],
+  [VOLUME_CLEANUP, 'its storage to be deleted'],
+  ['scheduling.k8s.io/podgroup-protection', 'its pods to end'],
   [JOB_TRACKING, 'its Job to count it'],
   ['kubernetes.io/vac-protection', 'the volumes that use it to go'],
   ['networking.k8s.io/service-cidr-finalizer', 'its addresses to be released'],

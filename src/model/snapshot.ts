@@ -5,7 +5,7 @@ import type { Controller } from './controller.ts';
 import type { Pruning } from './gitops.ts';
 import { type Item, is, type Manifest } from './objects.ts';
 import type { Plan } from './plan.ts';
-import type { CorruptValue, Unreadable } from './reading.ts';
+import type { CorruptValue, Reading, Unreadable } from './reading.ts';
 import type { NamespaceRelease, Release } from './release.ts';
 import type { Target } from './target.ts';
 
@@ -23,6 +23,8 @@ export interface Snapshot {
   /** By `controllerKey`. */
   controllers: Map<string, Controller>;
   catalogue: Catalogue;
+  /** What still uses each object that a guard holds, by `guardKey`. */
+  guards: Map<string, Reading>;
   admission: Admission;
   apiServices: UnavailableApi[];
   /** The nodes of pods that are being deleted. One that could not be read is absent. */

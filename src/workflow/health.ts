@@ -1,10 +1,14 @@
+import { matchesGlob } from '../catalogue/glob.ts';
 import { abandonedLoans, describeAbandoned, putBackAll } from '../execute/abandoned.ts';
 import { describeLoan } from '../execute/loans.ts';
+import { readCatalogue } from '../inspect/catalogue.ts';
+import { discover } from '../kube/discovery.ts';
 import { asApiError } from '../kube/errors.ts';
-import { dig } from '../model/objects.ts';
+import { unique } from '../model/collections.ts';
+import { dig, typeName } from '../model/objects.ts';
 import { take } from '../model/reading.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
-import { list, type Text, t } from '../model/text.ts';
+import { count, list, type Text, t } from '../model/text.ts';
 import type { Cluster } from './cluster.ts';
 
 interface Check {
@@ -22,7 +26,7 @@ const toRun = [
   { verb: 'create', group: 'coordination.k8s.io', resource: 'leases', namespace: HOME_NAMESPACE },
 ];
 
-/** A cluster's permissions, its etcd, and anything left borrowed. With `fix`, that is put back. */
+/** A cluster's permissions, its etcd, its own operator rows, and anything left borrowed. With `fix`, that is put back. */
 export async function checkCluster(cluster: Cluster, options: { readOnly: boolean; fix: boolean }): Promise<Check[]> {
   function failed(error: unknown): Check[] {
     const { gate, summary, text } = asApiError(error);
@@ -31,7 +35,12 @@ export async function checkCluster(cluster: Cluster, options: { readOnly: boolea
       t`The webhook ${gate.name} blocks even a question about permissions: ${summary}. Repair or remove it; until then each plan has a step that exempts from it.`;
     return [{ ok: false, text: blocked ?? text }];
   }
-  const checks = [permissions(cluster, options.readOnly), etcd(cluster), loans(cluster, options.fix)];
+  const checks = [
+    permissions(cluster, options.readOnly),
+    etcd(cluster),
+    catalogue(cluster),
+    loans(cluster, options.fix),
+  ];
   return (await Promise.all(checks.map((check) => check.catch(failed)))).flat();
 }
 
@@ -69,6 +78,25 @@ async function etcd(cluster: Cluster): Promise<Check[]> {
         ? t`etcd answers, and is this cluster's.`
         : t`No etcd is configured, so plans give its commands to a person.`,
     },
+  ];
+}
+
+async function catalogue(cluster: Cluster): Promise<Check[]> {
+  const { operators, unread } = await readCatalogue({ cluster });
+  if (unread) return [{ ok: false, text: unread }];
+  const rows = operators.filter(({ custom }) => custom);
+  if (!rows.length) return [];
+  // Not a fault, since the same rows may go to clusters that lack the operator.
+  const served = (await discover(cluster.kube)).types.map(typeName);
+  const absent = rows
+    .flatMap(({ types = [], waitsFor = [] }) => [...types, ...waitsFor.flatMap(({ type }) => type ?? [])])
+    .filter((glob) => !served.some((type) => matchesGlob(glob.replace('{group}', '*'), type)));
+  const spelling = absent.length
+    ? t` This cluster does not serve ${list(unique(absent), 10)}, so check the spelling.`
+    : [];
+  const names = list(rows.map(({ name }) => name));
+  return [
+    { ok: true, text: t`The ConfigMap ${'operators'} has ${count(rows.length, 'valid row')}: ${names}.${spelling}` },
   ];
 }
 

@@ -1,41 +1,152 @@
-import { expect, test } from 'vitest';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
 import { cleanupOf } from '../../src/catalogue/cleanup.ts';
-import { knownOperator } from '../../src/catalogue/lookup.ts';
+import { evidentIdentifiers } from '../../src/catalogue/evident.ts';
+import { matchesGlob } from '../../src/catalogue/glob.ts';
+import { isWorkloadOf, knownOperator } from '../../src/catalogue/lookup.ts';
 import { shipped } from '../../src/catalogue/shipped.ts';
 import { OperatorRow } from '../../src/model/catalogue.ts';
+import { flatten } from '../../src/model/text.ts';
 
 const catalogue = { operators: shipped };
+function typeOf(name) {
+  const [resource, ...group] = name.split('.');
+  return { resource, group: group.join('.') };
+}
+const cleanup = (finalizer, type, body, from = catalogue) => cleanupOf(from, finalizer, { type: typeOf(type) }, body);
+const annotated = (annotations) => ({ metadata: { annotations } });
 
-test.each([
-  ['finalizer.chaosblade.io', 'chaosblade.io', /ChaosBlade/],
-  ['chaos-mesh/records', 'chaos-mesh.org', /Chaos Mesh/],
-  ['resources-finalizer.argocd.argoproj.io/background', 'argoproj.io', /Argo CD/],
-  ['finalizers.fluxcd.io', 'helm.toolkit.fluxcd.io', /helm-controller/],
-  ['finalizers.fluxcd.io', 'kustomize.toolkit.fluxcd.io', /kustomize-controller/],
-  ['finalizers.fluxcd.io', 'source.toolkit.fluxcd.io', /^Flux$/],
-  ['finalizer.managedresource.crossplane.io', 'ec2.aws.upbound.io', /Crossplane/],
-  ['acme.cert-manager.io/finalizer', 'acme.cert-manager.io', /cert-manager/],
-  ['cephcluster.ceph.rook.io', 'ceph.rook.io', /Rook/],
-  ['longhorn.io', 'longhorn.io', /Longhorn/],
-  ['strimzi.io/topic-operator', 'kafka.strimzi.io', /Strimzi/],
-  ['finalizer.keda.sh', 'keda.sh', /KEDA/],
-  ['controller.cattle.io/namespace-auth', '', /Rancher/],
-  ['external-provisioner.volume.kubernetes.io/finalizer', '', /provisioner/],
-  ['external-attacher/ebs-csi-aws-com', 'storage.k8s.io', /attacher/],
-  ['snapshot.storage.kubernetes.io/volumesnapshotcontent-bound-protection', 'snapshot.storage.k8s.io', /snapshotter/],
-  ['service.kubernetes.io/load-balancer-cleanup', '', /load balancer/],
-  ['service.k8s.aws/resources', '', /AWS/],
-])('%s on group "%s" is known, and its commands use only its identifiers', (finalizer, group, name) => {
-  const operator = OperatorRow.parse(knownOperator(catalogue, finalizer, { group, resource: 'things' }));
-  expect(operator.name).toMatch(name);
-  const used = (operator.byHand?.commands ?? []).flatMap((line) =>
-    [...line.matchAll(/\{(.+?)}/g)].map((match) => match[1]),
-  );
-  expect(['name', 'namespace', ...Object.keys(operator.identifiers ?? {})]).toEqual(expect.arrayContaining(used));
+test('every shipped row is valid as it stands, names its source, and is hidden by no earlier row', () => {
+  const sample = (glob) => glob.replaceAll('*', 'other');
+  for (const row of shipped) {
+    expect(OperatorRow.parse(row)).toEqual(row);
+    expect(row.source, row.name).toBeTruthy();
+    for (const finalizer of row.finalizers) {
+      expect(knownOperator(catalogue, sample(finalizer), typeOf(sample(row.types?.[0] ?? 'others.test')))).toBe(row);
+    }
+  }
 });
 
-test('a finalizer that only resembles a known one is not known', () => {
-  expect(
-    cleanupOf(catalogue, 'example.test/finalizer.keda.sh', { type: { group: 'example.test', resource: 'things' } }),
-  ).toEqual({ kind: 'unknown' });
+test.each([
+  ['acme.cert-manager.io/finalizer', 'challenges.acme.cert-manager.io', 'prod-cert-manager', 'cert-manager-cainjector'],
+  ['finalizer.keda.sh', 'scaledobjects.keda.sh', 'keda-operator', 'keda-operator-metrics-apiserver'],
+  ['finalizers.fluxcd.io', 'kustomizations.kustomize.toolkit.fluxcd.io', 'kustomize-controller', 'helm-controller'],
+  ['finalizers.fluxcd.io', 'gitrepositories.source.toolkit.fluxcd.io', 'source-controller', 'notification-controller'],
+  [
+    'resources-finalizer.argocd.argoproj.io/background',
+    'applications.argoproj.io',
+    'argocd-application-controller',
+    'argocd-server',
+  ],
+  [
+    'resources-finalizer.argocd.argoproj.io',
+    'applicationsets.argoproj.io',
+    'argocd-applicationset-controller',
+    'argocd-application-controller',
+  ],
+  ['finalizer.managedresource.crossplane.io', 'buckets.s3.aws.upbound.io', 'provider-aws-s3-1f2e', 'crossplane'],
+  [
+    'pushsecret.externalsecrets.io/finalizer',
+    'pushsecrets.external-secrets.io',
+    'external-secrets',
+    'external-secrets-webhook',
+  ],
+  ['external-provisioner.volume.kubernetes.io/finalizer', 'persistentvolumes', 'csi-provisioner', 'csi-azuredisk-node'],
+  ['velero.io/data-upload-download-finalizer', 'datauploads.velero.io', 'node-agent', 'velero'],
+])('%s on %s is reconciled by %s, not by %s', (finalizer, type, workload, sibling) => {
+  const operator = knownOperator(catalogue, finalizer, typeOf(type));
+  expect([isWorkloadOf(operator, workload), isWorkloadOf(operator, sibling)]).toEqual([true, false]);
+});
+
+describe('what a cleanup deletes', () => {
+  const crossplane = 'finalizer.managedresource.crossplane.io';
+  test.each([
+    [{}, 'deletes'],
+    [{ managementPolicies: ['*'] }, 'deletes'],
+    [{ managementPolicies: ['Observe'] }, 'nothing'],
+    [{ managementPolicies: [] }, 'nothing'],
+    [{ managementPolicies: ['Observe', 'Create'], deletionPolicy: 'Delete' }, 'nothing'],
+    [{ deletionPolicy: 'Orphan' }, 'nothing'],
+    [{ managementPolicies: ['*'], deletionPolicy: 'Orphan' }, 'nothing'],
+    [{ managementPolicies: ['Observe', 'Delete'], deletionPolicy: 'Orphan' }, 'deletes'],
+  ])('Crossplane with %j: %s', (spec, kind) => {
+    expect(cleanup(crossplane, 'instances.rds.aws.upbound.io', { spec }).kind).toBe(kind);
+  });
+
+  const flux = ['finalizers.fluxcd.io', 'kustomizations.kustomize.toolkit.fluxcd.io'];
+  test.each([
+    ['finalizers.s3.services.k8s.aws/Bucket', 'x', {}, annotated({ 'services.k8s.aws/deletion-policy': 'retain' })],
+    ['finalizers.s3.services.k8s.aws/Bucket', 'x', {}, annotated({ 'services.k8s.aws/read-only': 'true' })],
+    ['cnrm.cloud.google.com/finalizer', 'x', {}, annotated({ 'cnrm.cloud.google.com/deletion-policy': 'abandon' })],
+    [
+      'serviceoperator.azure.com/finalizer',
+      'x',
+      {},
+      annotated({ 'serviceoperator.azure.com/reconcile-policy': 'detach-on-delete' }),
+    ],
+    ['strimzi.io/topic-operator', 'x', {}, annotated({ 'strimzi.io/managed': 'false' })],
+    [
+      'snapshot.storage.kubernetes.io/volumesnapshotcontent-bound-protection',
+      'x',
+      { spec: { deletionPolicy: 'Delete' } },
+      { spec: { deletionPolicy: 'Retain' } },
+    ],
+    ['pushsecret.externalsecrets.io/finalizer', 'x', { spec: { deletionPolicy: 'Delete' } }, { spec: {} }],
+    ['cnpg.io/deleteDatabase', 'x', { spec: { databaseReclaimPolicy: 'delete' } }, { spec: {} }],
+    [...flux, { spec: { prune: true } }, { spec: { prune: true, suspend: true } }],
+    [...flux, { spec: { prune: false, deletionPolicy: 'Delete' } }, { spec: { prune: false } }],
+  ])('%s on %s deletes with %j, and not with %j', (finalizer, type, on, off) => {
+    expect([on, off, undefined].map((body) => cleanup(finalizer, type, body).kind)).toEqual([
+      'deletes',
+      'nothing',
+      'deletes',
+    ]);
+  });
+
+  test('it is named', () => {
+    const body = {
+      ...annotated({ 'crossplane.io/external-name': 'db-7' }),
+      spec: { forProvider: { region: 'eu-west-1' } },
+    };
+    const { what, identifiers } = cleanup(crossplane, 'x', body);
+    expect([what, identifiers].map(flatten)).toEqual(['the external resource', 'external name db-7, region eu-west-1']);
+  });
+
+  test('only a row that says so, among rows that were all read, proves that nothing is deleted', () => {
+    const guard = 'gateway-exists-finalizer.gateway.networking.k8s.io';
+    expect(cleanup(guard, 'x', {}).kind).toBe('nothing');
+    expect(cleanup(guard, 'x', {}, { ...catalogue, unread: ['forbidden'] }).kind).toBe('unknown');
+    expect(cleanup('kopf.zalando.org/KopfFinalizerMarker', 'x', {}).kind).toBe('unknown');
+    expect(cleanup('example.test/finalizer.keda.sh', 'x', {}).kind).toBe('unknown');
+  });
+
+  test("a user's words are foreign text", () => {
+    const operators = [{ name: 'A', finalizers: ['a'], deletes: '@everyone', custom: true }];
+    expect(cleanup('a', 'x', {}, { operators }).what).toEqual([{ code: '@everyone' }]);
+  });
+});
+
+test('a status gives up its evident identifiers, and no credentials', () => {
+  const status = {
+    id: 42,
+    valid: 'yes',
+    atProvider: { queue: 'arn:aws:sqs:eu-west-1:1:jobs', subnetIds: ['s-1', 's-2'], selfLink: 'https://me:pw@host/x' },
+    providerID: 'aws:///i-0a',
+    secretId: 'hunter2',
+    credentials: { id: 'hunter3' },
+    conditions: [{ id: 'c' }],
+  };
+  expect(flatten(evidentIdentifiers({ type: typeOf('queues.example.test') }, { status }))).toBe(
+    'id 42, queue arn:aws:sqs:eu-west-1:1:jobs, subnetIds s-1, subnetIds s-2, selfLink https://[redacted]@host/x, providerID aws:///i-0a',
+  );
+  expect(evidentIdentifiers({ type: typeOf('pods') }, { status })).toEqual([]);
+});
+
+test('a glob matches what its regular expression would', () => {
+  const from = (letters) => fc.string({ unit: fc.constantFrom(...letters), maxLength: 7 });
+  const property = fc.property(from('ab.*'), from('ab.'), (glob, text) => {
+    const expression = new RegExp(`^${glob.replaceAll('.', '\\.').replaceAll('*', '.*')}$`);
+    return matchesGlob(glob, text) === expression.test(text);
+  });
+  fc.assert(property, { seed: 12, numRuns: 3000 });
 });

@@ -1,9 +1,10 @@
-import { builtInFinalizers, JOB_TRACKING } from '../../model/builtins.ts';
+import { builtInFinalizers, JOB_TRACKING, VOLUME_CLEANUP } from '../../model/builtins.ts';
 import { groups } from '../../model/collections.ts';
 import type { Member } from '../../model/snapshot.ts';
 import { t, words } from '../../model/text.ts';
 import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
 import { agree, named } from '../phrases.ts';
+import { undeletableStorage } from '../undeletable-storage.ts';
 
 const nudge: Label = {
   stage: 'nudge',
@@ -44,6 +45,7 @@ export const builtIn: Diagnose = (facts) => {
         ? [{ targets: targetsOf(marked), cause: { kind: 'built-in', key: `finalizer ${name}`, summary } }]
         : []),
       ...(name === JOB_TRACKING ? abandoned(facts, marked) : []),
+      ...(name === VOLUME_CLEANUP ? undeletableStorage(facts, marked) : []),
     ];
   });
 };

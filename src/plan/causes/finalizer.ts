@@ -6,6 +6,7 @@ import { type Item, is, typeName } from '../../model/objects.ts';
 import { hasUnseenContent, lineage, type Member, mustGo } from '../../model/snapshot.ts';
 import { type Text, t, words } from '../../model/text.ts';
 import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
+import { guardsIn } from '../guards.ts';
 import { agree, named, timeOfDay } from '../phrases.ts';
 import { skippedCleanup } from '../skipped-cleanup.ts';
 import { token } from '../tokens.ts';
@@ -32,7 +33,7 @@ export const finalizer: Diagnose = (facts) => {
         const cause = {
           kind: 'finalizer',
           key: `finalizer ${name}`,
-          summary: t`${named(items)}${facts.where(items)} ${marked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(verdict)}.${complaints[0] ? t` ${complaints[0]}` : []}`,
+          summary: t`${named(items)}${facts.where(items)} ${marked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(verdict)}.${guardsIn(facts).explain(name, items)}${complaints[0] ? t` ${complaints[0]}` : []}`,
           evidence: [...evidenceFor(controller, name, items, active, operator), ...complaints.slice(1, 6)],
           advice: adviceFor(verdict, controller, items),
         };
@@ -85,17 +86,18 @@ function removal(facts: Case, name: string, verdict: Verdict, held: Member[]): F
     ({ parent }) => parent,
   );
 
+  const guards = guardsIn(facts);
   const operations = [first, ...others].flatMap((member): Operation[] => {
     const { item, scope } = member;
     const { repair, fields = [] } = invalid.get(member) ?? {};
     const namespace = is(item, Namespaces);
     // A namespace's content goes first, and so do a volume's attachments.
-    const before = [...facts.inside(member), ...(holders.get(member) ?? [])];
+    const before = [...facts.inside(member), ...(holders.get(member) ?? []), ...guards.goFirst(name, member)];
     const fluxReleases = typeName(item.type) === FLUX_RELEASES ? facts.scopes.filter(({ release }) => release) : [];
     const common = {
       ...on(member),
       label: labelFor(namespace, repair ? fields.join(', ') : ''),
-      needs: gone && isStuck(member) && !repair ? [] : ['force' as const],
+      needs: gone && isStuck(member) && !repair && !guards.inUse(name, item) ? [] : ['force' as const],
       argument: [name, repair],
       overridesController: !gone,
       requires: fluxReleases.map(({ index }) => token.uninstalled(index)),

@@ -1,0 +1,30 @@
+import { z } from 'zod';
+import { OperatorRow } from '../model/catalogue.ts';
+import { digText } from '../model/objects.ts';
+import { Problem } from '../model/problem.ts';
+import { byteSize, type Text, t } from '../model/text.ts';
+import { parseConfig } from './yaml.ts';
+
+const MOST_BYTES = 128 * 1024;
+
+export const OperatorRows = z.strictObject({ operators: z.array(OperatorRow).default([]) });
+
+function rowAt(file: unknown, path: PropertyKey[]): Text {
+  const name = digText(file, ...path.slice(0, 2).map(String), 'name');
+  return name ? t` (the row ${name.slice(0, 80)})` : [];
+}
+
+/** The rows of every file in the users' ConfigMap, in the order of the files' names. */
+export function parseRows({
+  data = {},
+  binaryData = {},
+}: Partial<Record<'data' | 'binaryData', Record<string, string>>>): OperatorRow[] {
+  const [binary] = Object.keys(binaryData);
+  if (binary) throw new Problem(t`${binary} is not UTF-8 text.`);
+  if (Buffer.byteLength(Object.values(data).join('')) > MOST_BYTES) {
+    throw new Problem(t`It holds more than the limit of ${byteSize(MOST_BYTES)}.`);
+  }
+  return Object.keys(data)
+    .sort()
+    .flatMap((key) => parseConfig(data[key] ?? '', OperatorRows, key, MOST_BYTES, rowAt).operators);
+}
