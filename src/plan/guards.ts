@@ -6,6 +6,7 @@ import { lineage, type Member } from '../model/snapshot.ts';
 import { list, type Text, t } from '../model/text.ts';
 import type { Case } from './finding.ts';
 import { agree, distinct, fullName } from './phrases.ts';
+import { token } from './tokens.ts';
 
 /** Who uses the objects that guards hold. */
 export function guardsIn({ guards, catalogue, doomed }: Case) {
@@ -36,6 +37,12 @@ export function guardsIn({ guards, catalogue, doomed }: Case) {
     );
   }
 
+  /** The users that go with the plan do not count, so they have to be gone first. Owners and circles cannot be. */
+  const goFirst = (finalizer: string, member: Member): Member[] =>
+    usersOf(finalizer, member.item).going.filter(
+      (user) => !dependsOn(user, member.item) && !lineage(member).includes(user),
+    );
+
   return {
     /** Taking the finalizer off needs `--force`, whatever became of its controller. */
     inUse(finalizer: string, item: Item): boolean {
@@ -43,10 +50,15 @@ export function guardsIn({ guards, catalogue, doomed }: Case) {
       return staying.length > 0 || unread.length > 0 || catalogue.unread !== undefined;
     },
 
-    /** The users that go with the plan do not count, so they have to be gone first. Owners and circles cannot be. */
-    goFirst: (finalizer: string, member: Member): Member[] =>
-      usersOf(finalizer, member.item).going.filter(
-        (user) => !dependsOn(user, member.item) && !lineage(member).includes(user),
+    goFirst,
+
+    /** If a user's deletion is not approved, there is no point in waiting for it. */
+    requires: (finalizer: string, member: Member): string[] =>
+      unique(
+        goFirst(finalizer, member).flatMap((user) => [
+          token.begun(user.scope.index),
+          ...lineage(user).map(({ item }) => token.deleted(item)),
+        ]),
       ),
 
     /** Sentences to add to the cause, each after a space. */

@@ -63,7 +63,7 @@ test.concurrent('a guard needs --force while something uses the object, and user
   await expectUntouched(plane, user);
 
   const both = `gatewayclass/old gateway/old -n ${name}`;
-  const unapproved = await plane.unstick.apply(both, [], { timeout: 5000 });
+  const unapproved = await plane.unstick.apply(both);
   expect(stepsOf(unapproved.plan)).toContain(`remove ${guard} from GatewayClass old`);
   expect(unapproved.attempt.outcome).toBe('blocked');
   expect((await plane.admin.get(old)).metadata.finalizers).toEqual([guard]);

@@ -100,7 +100,7 @@ function removal(facts: Case, name: string, verdict: Verdict, held: Member[]): F
       needs: gone && isStuck(member) && !repair && !guards.inUse(name, item) ? [] : ['force' as const],
       argument: [name, repair],
       overridesController: !gone,
-      requires: fluxReleases.map(({ index }) => token.uninstalled(index)),
+      requires: [...fluxReleases.map(({ index }) => token.uninstalled(index)), ...guards.requires(name, member)],
       awaits: {
         marked: item,
         gone: unique(
