@@ -1,138 +1,101 @@
-import type { V1ClusterRole, V1DaemonSet, V1Deployment, V1Lease, V1Pod, V1RoleBinding } from '@kubernetes/client-node';
 import { knownOperator } from '../catalogue/lookup.ts';
-import { eachManifest } from '../kube/fetch.ts';
-import * as types from '../model/builtins.ts';
-import { flatMapAsync, unique, uniqueBy } from '../model/collections.ts';
-import type { Controller, Workload } from '../model/controller.ts';
-import { type Item, is, type ResourceType, typeName } from '../model/objects.ts';
-import { take } from '../model/reading.ts';
+import { isCustom } from '../model/builtins.ts';
+import { flatMapAsync, unique } from '../model/collections.ts';
+import { atLeast, type Candidate, type Controller, mayWrite } from '../model/controller.ts';
+import type { Item } from '../model/objects.ts';
+import { HOME_NAMESPACE } from '../model/rules.ts';
 import { readCatalogue } from './catalogue.ts';
-import type { Found } from './listing.ts';
-import { accountName, grantsBySubject, isStock, mayWrite } from './rbac.ts';
+import { candidatesOf } from './controllers/candidates.ts';
+import { type Clues, cluesFor, isNamesake, lastWriteTo } from './controllers/clues.ts';
+import { accountsIn, outsidersIn, relevantAccounts } from './controllers/holders.ts';
+import { holderOf, leasesOf } from './controllers/leases.ts';
+import { type Role, rightsIn } from './controllers/rbac.ts';
+import { readsOf } from './controllers/reads.ts';
+import { productsOf } from './controllers/signs.ts';
 import type { Reader } from './reader.ts';
-import { tiesTo } from './ties.ts';
 
-type Runner = V1Deployment & V1DaemonSet & V1Pod;
+/** A write shows a live controller for this long, or for `stuckAfter` if that is longer. */
+const RECENT = 5 * 60_000;
+/** A controller that has lost all its rights is looked for in this many namespaces. */
+const MOST_GUESSES = 8;
 
-/** Reads, once, everything that can show a controller. */
+/** Reads RBAC and Leases once. The function that it returns reads only the namespaces that they point to. */
 export async function controllerFinder(reader: Reader) {
-  const unread: string[] = [];
-  const read = <T>(...wanted: ResourceType[]) =>
-    flatMapAsync(wanted, async (type) => take(await reader.whole<T>(type), () => unread.push(typeName(type))));
-  const [runners, roles, bindings, leases] = await Promise.all([
-    read<Runner>(types.Deployments, types.StatefulSets, types.DaemonSets),
-    read<V1ClusterRole>(types.ClusterRoles, types.Roles),
-    read<V1RoleBinding>(types.ClusterRoleBindings, types.RoleBindings),
-    read<V1Lease>(types.Leases),
+  const gaps: string[] = [];
+  const [{ grants, unbound, leases, namespaces }, catalogue] = await Promise.all([
+    readsOf(reader, gaps).clusterWide(),
+    reader.once(readCatalogue),
   ]);
-  const grants = grantsBySubject(roles, bindings);
-  const freshLeases = leases.filter(({ item, body }) => {
-    const age = reader.cluster.kube.now() - Date.parse(String(body.spec?.renewTime));
-    return (
-      item.namespace !== 'kube-node-lease' && age < Math.max(2 * (body.spec?.leaseDurationSeconds ?? 0), 60) * 1000
-    );
-  });
+  if (catalogue.unread) gaps.push(`${HOME_NAMESPACE}/configmaps/operators`);
+  const products = productsOf(reader.discovery.types.map(({ group }) => group));
 
-  return async (finalizer: string, holders: [Item, ...Item[]]): Promise<Controller> => {
-    const { type } = holders[0];
-    const writers = holders.flatMap(({ writers }) => writers.filter((writer) => writer.finalizers.includes(finalizer)));
-    const ties = tiesTo(
-      finalizer,
-      type,
-      unique(writers.map(({ manager }) => manager)),
-      knownOperator(await reader.once(readCatalogue), finalizer, type),
-    );
+  return async (finalizer: string, held: [Item, ...Item[]]): Promise<Controller> => {
+    const unread = [...gaps];
+    const read = readsOf(reader, unread);
+    const now = reader.cluster.kube.now();
+    const clues = cluesFor(finalizer, held, knownOperator(catalogue, finalizer, held[0].type));
+    const standsOut = (name: string) => isNamesake(clues, name);
+    const all = accountsIn(grants, clues);
+    const { relevant, copies } = relevantAccounts(all, clues, held);
+    const named = leasesOf(clues, leases, now);
+    const unboundRoles = unbound.filter((role) => wasTheControllers(clues, role, held)).map(({ item }) => item);
 
-    function tie({ item, body }: Found<Runner>): Omit<Workload, 'wanted' | 'ready'> | undefined {
-      const spec = body.spec?.template?.spec ?? body.spec;
-      const account = spec?.serviceAccountName ?? 'default';
-      const own = grants.get(accountName(item.namespace, account)) ?? [];
-      const shared = ['system:serviceaccounts', `system:serviceaccounts:${item.namespace}`, 'system:authenticated'];
-      const all = [...own, ...shared.flatMap((group) => grants.get(group) ?? [])];
-      const mayWriteIn = unique(
-        all.filter(({ rules }) => rules.some((r) => mayWrite(r, type))).map((g) => g.namespace),
-      );
-      const rules = own.flatMap((grant) => (grant.stock ? [] : grant.rules));
-      const programs = (spec?.containers ?? []).flatMap(({ name, image = '' }) => [name, image.replace(/^.*\//, '')]);
-      const byName = !rules.some(ties.namesake) && ties.workload(item.name, programs, mayWriteIn.length > 0);
-      const tiedBy = rules.some((rule) => ties.rule(rule, mayWriteIn.length > 0))
-        ? 'RBAC'
-        : byName
-          ? 'name'
-          : undefined;
-      return tiedBy && { type: item.type, name: item.name, namespace: item.namespace, account, tiedBy, mayWriteIn };
+    const guesses = unique([
+      ...named.filter(({ fresh }) => fresh).map(({ namespace }) => namespace),
+      ...all.filter((account) => !copies.has(account) && standsOut(account.name)).map(({ namespace }) => namespace),
+      ...unboundRoles.map(({ annotations }) => annotations['meta.helm.sh/release-namespace']),
+      ...namespaces.map(({ name }) => name).filter((name) => standsOut(name.replace(/-system$/, ''))),
+      ...held.map(({ namespace }) => namespace),
+    ]).filter((namespace) => namespace !== undefined);
+    const homes = unique([...relevant.map(({ namespace }) => namespace), ...guesses.slice(0, MOST_GUESSES)]);
+    const runners = await flatMapAsync(homes, (home) => {
+      const accounts = relevant.filter(({ namespace }) => namespace === home).map(({ name }) => name);
+      return read.runners(home, accounts, standsOut);
+    });
+    const around = { operators: catalogue.operators, products, runners };
+    const candidates = candidatesOf(clues, { all, relevant, copies }, named, around);
+
+    const vacant = candidates.filter((candidate) => !candidate.workload && mayBeUsedElsewhere(clues, candidate));
+    const [uses, everywhere] = await Promise.all([
+      flatMapAsync(unique(vacant.flatMap(({ account }) => account.namespace ?? [])), read.uses),
+      candidates.some((candidate) => mayNeedRepair(candidate, held)) ? reader.list(clues.type) : undefined,
+    ]);
+    for (const candidate of vacant) {
+      const { name, namespace } = candidate.account;
+      candidate.usedBy = uses.find(
+        ({ account, by }) => by.namespace === namespace && [account, '*'].includes(name),
+      )?.by;
     }
-    const examine = (candidates: Found<Runner>[]) =>
-      flatMapAsync(candidates, async (runner) => {
-        const tied = tie(runner);
-        return tied ? [{ ...tied, ...(await health(reader, runner, unread)) }] : [];
-      });
-
-    let workloads = await examine(runners);
-    const missed = [...unread];
-    if (!workloads.length) {
-      // Pods are many, so they are only gone through before a controller would be called gone.
-      const pods = take(await reader.list(types.Pods), () => missed.push(typeName(types.Pods)));
-      workloads = await examine(await barePods(reader, pods));
-    }
-    const everywhere = workloads.length ? take(await reader.list(type), () => missed.push(typeName(type))) : [];
     return {
-      workloads,
-      leases: freshLeases
-        .filter(({ item, body }) => ties.lease(item.name, body.spec?.holderIdentity ?? ''))
-        .map((l) => l.item),
-      outsiders: [...grants]
-        .filter(
-          ([subject, granted]) =>
-            !subject.startsWith('system:') && granted.some((g) => !g.stock && g.rules.some(ties.controllersRule)),
-        )
-        .map(([subject]) => subject),
-      roles: roles
-        .filter(({ item, body }) => !isStock(item) && body.rules?.some((rule) => ties.rule(rule)))
-        .map(({ item }) => item),
-      unread: missed,
-      waiting: everywhere.filter((item) => item.deletedAt !== undefined && item.finalizers.includes(finalizer)),
+      candidates,
+      outsiders: outsidersIn(grants, clues),
+      leases: named.filter((lease) => !holderOf(lease, runners)),
+      unboundRoles,
+      managers: clues.managers,
+      lastWrite: lastWriteTo(held, now - Math.max(reader.cluster.rules.stuckAfter, RECENT)),
+      unread: unique(unread),
+      waiting: everywhere?.complete
+        ? everywhere.items.filter((item) => item.deletedAt !== undefined && item.finalizers.includes(finalizer))
+        : undefined,
     };
   };
 }
 
-/** Running pods that no Deployment, StatefulSet or DaemonSet stands for, one of each owner's. */
-async function barePods(reader: Reader, pods: Item[]): Promise<Found<Runner>[]> {
-  const bare = pods.filter(
-    (pod) =>
-      pod.deletedAt === undefined &&
-      !pod.owners.some(({ kind }) => /^(Stateful|Daemon)Set$/.test(kind)) &&
-      !pod.labels['pod-template-hash'],
-  );
-  const found: Found<Runner>[] = [];
-  await eachManifest(
-    reader.cluster.kube,
-    uniqueBy(bare, (pod) => pod.owners[0]?.uid ?? pod.uid),
-    (item, body) => {
-      if (!types.podHasFinished(body)) found.push({ item, body: body as Runner });
-    },
-  );
-  return found;
+/** Operators ship unbound roles for people to edit their types, and those give no rights on status or finalizers. */
+function wasTheControllers(clues: Clues, role: Role, held: Item[]): boolean {
+  const { name, namespace } = role.item;
+  if (namespace && !held.some((item) => item.namespace === namespace)) return false;
+  const rights = rightsIn(role, clues.type);
+  const isNamed = () => isNamesake(clues, name.replace(/-(cluster-?)?role$/, ''));
+  return rights === 'status' && isCustom(clues.type) ? !/admin|edit/.test(name) : rights !== 'none' && isNamed();
 }
 
-async function health(
-  reader: Reader,
-  { item, body }: Found<Runner>,
-  unread: string[],
-): Promise<Pick<Workload, 'wanted' | 'ready' | 'trouble'>> {
-  const labelSelector = Object.entries(body.spec?.selector?.matchLabels ?? {})
-    .map(([key, value]) => `${key}=${value}`)
-    .join(',');
-  const pods: V1Pod[] = is(item, types.Pods)
-    ? [body]
-    : take(await reader.whole<V1Pod>(types.Pods, { namespace: item.namespace, labelSelector }), () =>
-        unread.push('pods'),
-      ).map((pod) => pod.body);
-  const isReady = ({ status }: V1Pod) => status?.conditions?.some((c) => c.type === 'Ready' && c.status === 'True');
-  const unready = pods.find((pod) => !isReady(pod))?.status;
-  return {
-    wanted: body.spec?.replicas ?? body.status?.desiredNumberScheduled ?? 1,
-    ready: pods.filter(isReady).length,
-    trouble: unready?.containerStatuses?.find(({ state }) => state?.waiting)?.state?.waiting?.reason ?? unready?.phase,
-  };
-}
+const mayBeUsedElsewhere = (clues: Clues, candidate: Candidate) =>
+  atLeast(candidate, isCustom(clues.type) ? 'type' : 'status') ||
+  candidate.signs.includes('writes related types') ||
+  isNamesake(clues, candidate.account.name);
+
+const mayNeedRepair = (candidate: Candidate, held: Item[]) =>
+  candidate.workload &&
+  !candidate.signs.includes('another product') &&
+  (!candidate.workload.ready || !held.every((item) => mayWrite(candidate, item)));

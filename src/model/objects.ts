@@ -38,8 +38,8 @@ export interface Item extends Ref {
   labels: Record<string, string>;
   /** Only those that unstick reads. Others can be large, and can hold secrets. */
   annotations: Record<string, string>;
-  /** The field managers of an object that has finalizers, with the finalizers each one wrote. */
-  writers: { manager: string; at: number; finalizers: string[] }[];
+  /** The field managers of an object that has finalizers, with the finalizers and top-level fields each one wrote. */
+  writers: { manager: string; at: number; finalizers: string[]; fields: string[] }[];
 }
 
 /** An object as the API sends it. */
@@ -104,6 +104,7 @@ export function toItem(type: ResourceType, { metadata }: Manifest): Item {
         manager: manager ?? '',
         at: Date.parse(time ?? ''),
         finalizers: finalizers.filter((name) => dig(owned, `v:${JSON.stringify(name)}`)),
+        fields: Object.keys(fieldsV1 ?? {}).map((key) => key.replace(/^f:/, '')),
       };
     }),
   };

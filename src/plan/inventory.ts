@@ -1,4 +1,3 @@
-import { knownOperator } from '../catalogue/lookup.ts';
 import { allFinalizers, builtInFinalizers, Events } from '../model/builtins.ts';
 import { groupBy, groups, unique, uniqueBy } from '../model/collections.ts';
 import { controllerKey } from '../model/controller.ts';
@@ -8,7 +7,7 @@ import type { Member } from '../model/snapshot.ts';
 import { list, t, words } from '../model/text.ts';
 import type { Case, Finding } from './finding.ts';
 import { plural } from './phrases.ts';
-import { verdictOn, wroteSinceDeletion } from './verdict.ts';
+import { verdictFor } from './verdict.ts';
 
 const roles: Partial<Record<Member['role'], string>> = {
   reclaimed: 'data destroyed',
@@ -63,17 +62,9 @@ export function inventory(facts: Case, findings: Finding[]): Inventory {
       namespace: same[0].item.namespace,
       names: same.map(({ item }) => item.name),
     })),
-    finalizers: [...groupBy(holds, ({ name, item }) => controllerKey(name, item.type))].map(([key, same]) => {
+    finalizers: groups(holds, ({ name, item }) => controllerKey(name, item.type)).map((same) => {
       const { name, item } = same[0];
-      const controller = facts.controllers.get(key);
-      const active = same.some((hold) => wroteSinceDeletion(hold.item, name));
-      const verdicts = controller
-        ? unique(
-            same.map((hold) =>
-              verdictOn(controller, hold.item, active, knownOperator(facts.catalogue, name, item.type)),
-            ),
-          )
-        : [];
+      const verdicts = unique(same.flatMap((hold) => verdictFor(facts, hold.item, name) ?? []));
       const builtIn = builtInFinalizers.get(name);
       return {
         name,

@@ -2,7 +2,7 @@ import { knownOperator, rowText } from '../../catalogue/lookup.ts';
 import { FLUX_RELEASES, foreignFinalizers, Namespaces, specFinalizers } from '../../model/builtins.ts';
 import { groupBy, groups, memoize, unique } from '../../model/collections.ts';
 import { controllerKey } from '../../model/controller.ts';
-import { type Item, is, typeName } from '../../model/objects.ts';
+import { type Item, is, refKey, typeName } from '../../model/objects.ts';
 import { hasUnseenContent, lineage, type Member, mustGo } from '../../model/snapshot.ts';
 import { type Text, t, words } from '../../model/text.ts';
 import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
@@ -10,7 +10,10 @@ import { guardsIn } from '../guards.ts';
 import { agree, named, timeOfDay } from '../phrases.ts';
 import { skippedCleanup } from '../skipped-cleanup.ts';
 import { token } from '../tokens.ts';
-import { adviceFor, evidenceFor, type Verdict, verdictOn, wroteSinceDeletion } from '../verdict.ts';
+import { adviceFor } from '../verdict/advice.ts';
+import { evidenceFor } from '../verdict/evidence.ts';
+import type { Verdict } from '../verdict/judge.ts';
+import { judgementFor } from '../verdict.ts';
 
 /** Objects that wait for a controller other than Kubernetes' own. */
 export const finalizer: Diagnose = (facts) => {
@@ -18,28 +21,31 @@ export const finalizer: Diagnose = (facts) => {
     foreignFinalizers(member.item, facts.bodies.get(member.item.uid)).map((name) => ({ member, name })),
   );
   return [...groupBy(holds, ({ member, name }) => controllerKey(name, member.item.type))].flatMap(([key, same]) => {
-    const controller = facts.controllers.get(key);
-    if (!controller) throw new Error(`The inspection has no evidence on ${key}`);
     const { name } = same[0];
-    const members = same.map(({ member }) => member);
+    const controller = facts.controllers.get(key);
     const operator = knownOperator(facts.catalogue, name, same[0].member.item.type);
-    const active = members.some(({ item }) => wroteSinceDeletion(item, name));
-    return [...groupBy(members, ({ item }) => verdictOn(controller, item, active, operator))].flatMap(
-      ([verdict, held]) => {
-        const items = held.map(({ item }) => item) as [Item, ...Item[]];
-        const complaints = complaintsOf(facts, items);
-        const marked = items.some(({ deletedAt }) => deletedAt !== undefined);
-        const whose = t`${agree(items, 'its', 'their')} controller${operator ? t` (${rowText(operator, operator.name)})` : []}`;
-        const cause = {
-          kind: 'finalizer',
-          key: `finalizer ${name}`,
-          summary: t`${named(items)}${facts.where(items)} ${marked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(verdict)}.${guardsIn(facts).explain(name, items)}${complaints[0] ? t` ${complaints[0]}` : []}`,
-          evidence: [...evidenceFor(controller, name, items, active, operator), ...complaints.slice(1, 6)],
-          advice: adviceFor(verdict, controller, items),
-        };
-        return [{ targets: targetsOf(held), cause }, ...removal(facts, name, verdict, held)];
-      },
+    const judged = same.map(({ member }) => ({ member, judgement: judgementFor(facts, member.item, name) }));
+    // Each namespace can have a controller of its own.
+    const alike = groups(judged, ({ judgement }) =>
+      [judgement?.verdict, judgement?.workloads.map(({ workload }) => refKey(workload))].join(),
     );
+    return alike.flatMap((group) => {
+      const { judgement } = group[0];
+      if (!controller || !judgement) throw new Error(`The inspection has no evidence on ${key}`);
+      const held = group.map(({ member }) => member);
+      const items = held.map(({ item }) => item) as [Item, ...Item[]];
+      const complaints = complaintsOf(facts, items);
+      const marked = items.some(({ deletedAt }) => deletedAt !== undefined);
+      const whose = t`${agree(items, 'its', 'their')} controller${operator ? t` (${rowText(operator, operator.name)})` : []}`;
+      const cause = {
+        kind: 'finalizer',
+        key: `finalizer ${name}`,
+        summary: t`${named(items)}${facts.where(items)} ${marked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(judgement.verdict)}.${guardsIn(facts).explain(name, items)}${complaints[0] ? t` ${complaints[0]}` : []}`,
+        evidence: [...evidenceFor(judgement, controller, items[0]), ...complaints.slice(1, 6)],
+        advice: adviceFor(judgement, controller, items),
+      };
+      return [{ targets: targetsOf(held), cause }, ...removal(facts, name, judgement.verdict, held)];
+    });
   });
 };
 

@@ -1,0 +1,106 @@
+import { isWorkloadOf } from '../../catalogue/lookup.ts';
+import { isCustom } from '../../model/builtins.ts';
+import type { Operator } from '../../model/catalogue.ts';
+import { unique } from '../../model/collections.ts';
+import type { Controller, Sign } from '../../model/controller.ts';
+import type { Item, ResourceType } from '../../model/objects.ts';
+import { distinctive, domainWords, isControllerName, isControllerOf, likeness, mentions, squash } from './names.ts';
+
+/** What the held objects themselves say about their controller's name. */
+export interface Clues {
+  type: ResourceType;
+  operator?: Operator;
+  /** What comes before the finalizer's slash, and after it. */
+  domain: string;
+  path: string;
+  /** The product's words in that domain, and in the API group of a custom type. */
+  words: string[];
+  /** Field managers that added the finalizer to an object that somebody else made. */
+  managers: string[];
+  /** Those that made the object with its finalizer, as a GitOps tool does. */
+  authors: string[];
+  statusWriters: string[];
+}
+
+const isKubernetes = /^(kube-(controller-manager|apiserver|scheduler)|kubelet|kubectl.*|unstick|before-first-apply)$/;
+
+/** Field managers that name a client library or a person's tool, and so no workload. */
+const isClient =
+  /^(|helm|unknown|node|node-fetch|undici|curl|go-http-client|openapi-generator|swagger-codegen|python.*|kopf|okhttp|fabric8.*|kubernetes.*client|terraform.*|hashicorp|pulumi.*|mozilla|k9s|oc)$/i;
+
+export function cluesFor(finalizer: string, held: [Item, ...Item[]], operator?: Operator): Clues {
+  const { type } = held[0];
+  const [domain = '', path = ''] = finalizer.toLowerCase().split('/');
+  const writers = held
+    .flatMap((item) => item.writers)
+    .filter(({ manager }) => !isKubernetes.test(manager) && !isClient.test(manager));
+  const who = (wrote: (writer: Item['writers'][number]) => boolean) =>
+    unique(writers.filter(wrote).map(({ manager }) => manager));
+  const statusWriters = who(({ fields }) => fields.includes('status'));
+  const adders = who(({ finalizers }) => finalizers.includes(finalizer));
+  const authors = who(
+    ({ manager, fields }) =>
+      adders.includes(manager) && !statusWriters.includes(manager) && fields.some((field) => field !== 'metadata'),
+  );
+  const groupWords = isCustom(type) ? domainWords(type.group) : [];
+  return {
+    type,
+    operator,
+    domain,
+    path,
+    words: unique([...domainWords(domain), ...groupWords]),
+    managers: adders.filter((manager) => !authors.includes(manager)),
+    authors,
+    // The status of a Pod or a Service says nothing about a third party's finalizer on it.
+    statusWriters: isCustom(type) ? statusWriters : [],
+  };
+}
+
+const byLikeness = [
+  ['same', 'is the manager'],
+  ['alike', 'much like the manager'],
+  ['shorter', 'part of the manager'],
+  ['longer', 'extends the manager'],
+] as const;
+
+/** What a name alone says for the workload, account or user that has it. */
+export function signsInName(clues: Clues, name: string): Sign[] {
+  const { type, operator, words, path } = clues;
+  const kinds = isCustom(type) ? [type.kind.toLowerCase(), type.resource] : [];
+  const matches = (other: string) => ['same', 'alike'].includes(likeness(name, other) ?? '');
+  const mentioned = words.filter((word) => mentions(name, word));
+  const isPart = isControllerName(path) && distinctive(path).length > 0 && mentions(name, squash(path));
+  const signs: (Sign | false | undefined)[] = [
+    operator && isWorkloadOf(operator, name) && 'catalogued',
+    byLikeness.find(([degree]) => clues.managers.some((manager) => likeness(name, manager) === degree))?.[1],
+    clues.statusWriters.some((writer) => !clues.managers.includes(writer) && matches(writer)) && 'wrote the status',
+    clues.authors.some(matches) && 'wrote the object',
+    isControllerName(name) &&
+      kinds.some((kind) => distinctive(kind).length && mentions(name, kind)) &&
+      'named for the kind',
+    mentioned.length > 0 && 'named for the product',
+    (mentioned.length > 1 || isPart) && 'named for the part',
+    [...words, ...kinds].some((word) => distinctive(word).length && isControllerOf(name, word)) &&
+      'named as its controller',
+    isControllerName(name) && 'named as a controller',
+  ];
+  return signs.filter((sign) => typeof sign === 'string');
+}
+
+/** Whether a name is the controller's own, as opposed to one that merely has a word in common with it. */
+export const isNamesake = (clues: Clues, name: string): boolean =>
+  signsInName(clues, name).some(
+    (sign) =>
+      sign === 'catalogued' ||
+      sign === 'named as its controller' ||
+      (distinctive(name).length > 0 && (sign === 'is the manager' || sign === 'much like the manager')),
+  );
+
+/** The last write, not before `since`, that something other than Kubernetes or a person made to a deleted object. */
+export function lastWriteTo(held: Item[], since: number): Controller['lastWrite'] {
+  const [last] = held
+    .flatMap(({ writers, deletedAt = Infinity }) => writers.filter(({ at }) => at > deletedAt && at >= since))
+    .filter(({ manager }) => !isKubernetes.test(manager))
+    .sort((a, b) => b.at - a.at);
+  return last && { manager: last.manager, at: last.at };
+}

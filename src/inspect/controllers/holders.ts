@@ -1,0 +1,65 @@
+import { isCustom } from '../../model/builtins.ts';
+import { groups } from '../../model/collections.ts';
+import { type Access, atLeast, type Controller, mayWrite } from '../../model/controller.ts';
+import type { Item } from '../../model/objects.ts';
+import { type Clues, isNamesake } from './clues.ts';
+import { accessTo, type Grant, groupsWritten } from './rbac.ts';
+
+/** A ServiceAccount, with its own grants and those to its whole namespace. */
+export interface Account extends Access {
+  name: string;
+  namespace: string;
+  grants: Grant[];
+}
+
+export function accountsIn(grants: Grant[], { type }: Clues): Account[] {
+  const own = grants.flatMap(({ subject, ...rest }) =>
+    subject.kind === 'ServiceAccount' ? [{ subject, ...rest }] : [],
+  );
+  return groups(own, ({ subject }) => subject.namespace).flatMap((local) => {
+    const shared = local.filter(({ subject }) => subject.name === '*');
+    return groups(local, ({ subject }) => subject.name).map((granted) => {
+      const { name, namespace } = granted[0].subject;
+      const grants = [...granted, ...shared];
+      return { name, namespace, grants, ...accessTo(type, grants) };
+    });
+  });
+}
+
+/** A controller keeps its rights on its own types when it loses those on the Secrets that it holds in a namespace. */
+export const ownsDomain = ({ domain, type }: Clues, grants: Grant[]): boolean =>
+  !`.${domain}`.endsWith(`.${type.group}`) &&
+  groupsWritten(grants).any.some((group) => `.${domain}`.endsWith(`.${group}`));
+
+/** The accounts that may update the held objects, or that evidently once could. */
+export function relevantAccounts(accounts: Account[], clues: Clues, held: Item[]) {
+  const permitted = (account: Account) => held.some((item) => mayWrite(account, item));
+  const elsewhere = accounts.filter(
+    (account) =>
+      !permitted(account) && ((isCustom(clues.type) && atLeast(account, 'type')) || ownsDomain(clues, account.grants)),
+  );
+  // An operator that is installed once in each namespace has many copies, and none of them serves another's.
+  const confined = elsewhere.filter(({ grants, namespace }) => grants.every((grant) => grant.namespace === namespace));
+  const copies = new Set(new Set(confined.map(({ namespace }) => namespace)).size > 1 ? confined : []);
+  return { relevant: [...accounts.filter(permitted), ...elsewhere.filter((account) => !copies.has(account))], copies };
+}
+
+const everyone = ['system:authenticated', 'system:serviceaccounts'];
+const forPeople = /(^|[-:_])(admin|edit|editor|developer)s?(-role)?$/;
+
+/** Users and groups that may be a controller outside the cluster, as opposed to people who may edit the type. */
+export function outsidersIn(grants: Grant[], clues: Clues): Controller['outsiders'] {
+  const others = grants.filter(({ subject }) => subject.kind !== 'ServiceAccount');
+  return groups(others, ({ subject }) => `${subject.kind} ${subject.name}`).flatMap((granted) => {
+    const { kind, name } = granted[0].subject;
+    const isNamed = everyone.includes(name) || (kind === 'User' && isNamesake(clues, name.replace(/@.*/, '')));
+    const suspicious = granted.filter((grant) => {
+      const access = accessTo(clues.type, [grant]);
+      if (isNamed || (kind === 'User' && access.rights === 'status')) return true;
+      const least = kind === 'User' && isCustom(clues.type) ? 'type' : 'status';
+      return atLeast(access, least) && !forPeople.test(grant.role.item.name);
+    });
+    const { role } = accessTo(clues.type, suspicious);
+    return role ? [{ name, role, mayWriteIn: accessTo(clues.type, granted).mayWriteIn }] : [];
+  });
+}

@@ -1,0 +1,74 @@
+import type { V1ClusterRole, V1CronJob, V1Lease, V1Pod, V1RoleBinding } from '@kubernetes/client-node';
+import { asApiError } from '../../kube/errors.ts';
+import { type ListOptions, listObjects } from '../../kube/objects.ts';
+import * as types from '../../model/builtins.ts';
+import { flatMapAsync, unique } from '../../model/collections.ts';
+import { type Ref, type ResourceType, typeName } from '../../model/objects.ts';
+import { type Reading, readingOf, take } from '../../model/reading.ts';
+import { failedRead } from '../listing.ts';
+import type { Reader } from '../reader.ts';
+import { resolveBindings } from './rbac.ts';
+import { accountOf, type Runner, runnersOf, type Template } from './workloads.ts';
+
+/** Reads that note in `unread` what they could not see. */
+export function readsOf(reader: Reader, unread: string[]) {
+  const seen = <T>(reading: Reading<T>, type: ResourceType) => take(reading, () => unread.push(typeName(type)));
+  const whole = <T>(wanted: ResourceType[], options?: ListOptions) =>
+    flatMapAsync(wanted, async (type) => seen(await reader.whole<T>(type, options), type));
+  const podsOf = (namespace: string, account: string) =>
+    whole<V1Pod>([types.Pods], {
+      namespace,
+      // Without the ServiceAccount admission plugin, the default account's pods leave the field empty.
+      fieldSelector: account === '*' || account === 'default' ? undefined : `spec.serviceAccountName=${account}`,
+    });
+
+  return {
+    async clusterWide() {
+      const [roles, bindings, leases, namespaces] = await Promise.all([
+        whole<V1ClusterRole>([types.ClusterRoles, types.Roles]),
+        whole<V1RoleBinding>([types.ClusterRoleBindings, types.RoleBindings]),
+        whole<V1Lease>([types.Leases], { fieldSelector: 'metadata.namespace!=kube-node-lease' }),
+        reader.list(types.Namespaces),
+      ]);
+      // Namespaces only suggest where else to look.
+      return { ...resolveBindings(roles, bindings), leases, namespaces: take(namespaces, () => undefined) };
+    },
+
+    /** A namespace's workloads. Pods are read only for the given accounts, and for workloads whose name `stands out`. */
+    async runners(namespace: string, accounts: string[], standsOut: (name: string) => boolean): Promise<Runner[]> {
+      const [templates] = await Promise.all([
+        whole<Template>([types.Deployments, types.StatefulSets, types.DaemonSets], { namespace }),
+        flatMapAsync(accounts, (account) => podsOf(namespace, account)),
+      ]);
+      const more = templates
+        .filter(({ item }) => standsOut(item.name))
+        .map(({ body }) => accountOf(body.spec?.template.spec));
+      // The reader remembers the first lists.
+      const pods = await flatMapAsync(unique([...accounts, ...more]), (account) => podsOf(namespace, account));
+      return runnersOf(
+        templates,
+        [...new Map(pods.map((pod) => [pod.item.uid, pod])).values()],
+        reader.cluster.kube.now(),
+      );
+    },
+
+    /** The CronJobs and stored tokens of a namespace's accounts. Only the metadata of a token is read. */
+    async uses(namespace: string): Promise<{ account?: string; by: Ref }[]> {
+      const options = { namespace, fieldSelector: 'type=kubernetes.io/service-account-token' };
+      const [cronJobs, tokens] = await Promise.all([
+        whole<V1CronJob>([reader.served(typeName(types.CronJobs)) ?? types.CronJobs], { namespace }),
+        listObjects(reader.cluster.kube, types.Secrets, options, ({ metadata: { name, annotations } }) => ({
+          account: annotations?.['kubernetes.io/service-account.name'],
+          by: { type: types.Secrets, name, namespace },
+        })).then(readingOf, (error) => failedRead(reader.cluster, types.Secrets, asApiError(error))),
+      ]);
+      return [
+        ...cronJobs.map(({ item, body }) => ({
+          account: accountOf(body.spec?.jobTemplate.spec?.template.spec),
+          by: item,
+        })),
+        ...seen(tokens, types.Secrets),
+      ];
+    },
+  };
+}

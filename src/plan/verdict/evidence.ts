@@ -1,0 +1,93 @@
+import { atLeast, type Controller, type Workload } from '../../model/controller.ts';
+import type { Ref } from '../../model/objects.ts';
+import { count, list, type Text, t } from '../../model/text.ts';
+import { fullName, plural, timeOfDay } from '../phrases.ts';
+import type { Deployed, Doubt, Judgement, Trace } from './judge.ts';
+import { has, isNamedByManager } from './rank.ts';
+
+/** More reasons for the same answer only bury the first. */
+const MOST = 3;
+
+export function evidenceFor(
+  { verdict, workloads, doubts, traces }: Judgement,
+  controller: Controller,
+  held: Ref,
+): Text[] {
+  const things = plural(held.type);
+  if (verdict === 'gone') {
+    const nobody = t`Nothing that may update ${things} here could be its controller.`;
+    return [...traces.slice(0, MOST - 1).map((trace) => traceText(trace, things)), nobody];
+  }
+  if (!workloads.length) return doubts.slice(0, MOST).map((doubt) => doubtText(doubt, things));
+  const names = workloads.map(({ workload }) => fullName(workload));
+  return [
+    ...(workloads.length > 1
+      ? [t`${workloads.length} workloads are equally likely to be the controller: ${list(names)}.`]
+      : []),
+    ...workloads.slice(0, MOST).map((candidate) => {
+      const { workload, lease, state, account } = candidate;
+      const denied = state === 'without permission' ? t` ${fullName(account)} may not update ${things} here.` : [];
+      const stale = lease && !lease.fresh && state === 'running';
+      const silent = stale
+        ? t` It last renewed ${fullName(lease)} at ${timeOfDay(lease.renewedAt)}, so it may hang.`
+        : [];
+      return t`${fullName(workload)} ${health(workload)}.${denied}${silent} It is taken for the controller because ${reasons(candidate, controller, things)}.`;
+    }),
+  ];
+}
+
+function health({ wanted, ready, trouble }: Workload): Text {
+  if (!wanted) return t`is set to run no pods`;
+  if (ready >= wanted) return t`has ${count(ready, 'ready pod')}`;
+  const pods = ready ? t`${ready} of ${wanted} pods ready` : t`no ready pod`;
+  return t`has ${pods}${trouble ? t` (${trouble})` : []}`;
+}
+
+function reasons(candidate: Deployed, { managers }: Controller, things: string): Text {
+  const { role, lease, rights } = candidate;
+  const isManager = isNamedByManager(candidate) || has(candidate, 'runs the manager');
+  const [first = t`it may update ${things}`, second] = [
+    has(candidate, 'catalogued') && t`unstick knows this operator by that name`,
+    isManager && t`the finalizer was added by ${list(managers)}`,
+    lease?.fresh && t`it holds ${fullName(lease)}`,
+    role &&
+      atLeast(candidate, 'type') &&
+      t`${fullName(role)} gives it rights on ${rights === 'status' ? t`the status or finalizers of ` : []}${things}`,
+    has(candidate, 'wrote the status', 'wrote the object') && t`it wrote to the object`,
+    has(candidate, 'owns the domain', 'writes related types') && t`it manages other types of the finalizer's domain`,
+    has(candidate, 'named for the kind', 'named for the product') && t`its name fits`,
+  ].filter((reason) => Array.isArray(reason));
+  return second ? t`${first}, and ${second}` : first;
+}
+
+function doubtText(doubt: Doubt, things: string): Text {
+  switch (doubt.kind) {
+    case 'workloads':
+      return t`${list(doubt.candidates.map(({ workload }) => fullName(workload)))} could be the controller: too little shows whether it is, and nothing rules it out.`;
+    case 'account in use':
+      return t`${fullName(doubt.account)} may update ${things}. No pod runs as it now, but it can be used through ${fullName(doubt.by)}.`;
+    case 'outsider':
+      return t`${doubt.name} may update ${things} through ${fullName(doubt.role)}, and may be a controller outside the cluster.`;
+    case 'lease':
+      return t`${fullName(doubt.lease)} is being renewed${doubt.lease.holder ? t` by ${doubt.lease.holder}` : []}, and no workload was found that holds it.`;
+    case 'write':
+      return t`${doubt.manager} wrote to the object at ${timeOfDay(doubt.at)}, after its deletion began.`;
+    case 'outside':
+      return t`This controller can run outside the cluster, where unstick cannot see it.`;
+    case 'unread':
+      return t`The controller may be hidden in what could not be read: ${list(doubt.what, 8)}.`;
+  }
+}
+
+function traceText(trace: Trace, things: string): Text {
+  switch (trace.kind) {
+    case 'unused account':
+      return t`${fullName(trace.account)} still may update ${things}, but no workload runs as it.`;
+    case 'unbound role':
+      return t`${fullName(trace.role)} was written for its controller, and is bound to nobody.`;
+    case 'expired lease':
+      return t`${fullName(trace.lease)} was last renewed at ${timeOfDay(trace.lease.renewedAt)}.`;
+    case 'absent workload':
+      return t`Its workload, ${list(trace.names)}, was not found.`;
+  }
+}

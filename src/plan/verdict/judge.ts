@@ -1,0 +1,115 @@
+import { isCustom } from '../../model/builtins.ts';
+import type { Operator } from '../../model/catalogue.ts';
+import {
+  atLeast,
+  type Candidate,
+  type Controller,
+  type Lease,
+  mayWrite,
+  type Workload,
+} from '../../model/controller.ts';
+import type { Ref } from '../../model/objects.ts';
+import { has, isRelated, rank } from './rank.ts';
+
+/** From the most alive to the least. */
+const STATES = ['running', 'without permission', 'failing', 'scaled to zero'] as const;
+type State = (typeof STATES)[number];
+export type Verdict = State | 'not visible' | 'gone';
+
+export type Deployed = Candidate & { workload: Workload };
+
+export interface Judgement {
+  verdict: Verdict;
+  /** The controller's workload, or those that are equally likely to be it. The verdict is about the first. */
+  workloads: (Deployed & { state: State })[];
+  /** Where no workload is named: what keeps the controller from being called gone, and what shows that it was removed. */
+  doubts: Doubt[];
+  traces: Trace[];
+}
+
+export type Doubt =
+  | { kind: 'workloads'; candidates: Deployed[] }
+  | { kind: 'account in use'; account: Ref; by: Ref }
+  | { kind: 'outsider'; name: string; role: Ref }
+  | { kind: 'lease'; lease: Lease }
+  | { kind: 'write'; manager: string; at: number }
+  | { kind: 'outside' }
+  | { kind: 'unread'; what: string[] };
+
+export type Trace =
+  | { kind: 'unused account'; account: Ref }
+  | { kind: 'unbound role'; role: Ref }
+  | { kind: 'expired lease'; lease: Lease }
+  | { kind: 'absent workload'; names: string[] };
+
+const isDeployed = (candidate: Candidate): candidate is Deployed => candidate.workload !== undefined;
+
+function stateOf(candidate: Deployed, held: Ref): State {
+  if (!candidate.workload.wanted) return 'scaled to zero';
+  if (!candidate.workload.ready && !candidate.lease?.fresh) return 'failing';
+  return mayWrite(candidate, held) ? 'running' : 'without permission';
+}
+
+/** Whether the controller of a held object is there, and which workload it is. */
+export function judge(controller: Controller, held: Ref, operator?: Operator): Judgement {
+  const { best, rest } = rank(controller.candidates, held, operator);
+  const workloads = best
+    .filter(isDeployed)
+    .map((candidate) => ({ ...candidate, state: stateOf(candidate, held) }))
+    .sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
+  const state = workloads[0]?.state;
+  // The other two states rest on not having found a ready pod or a binding.
+  if (state && (!controller.unread.length || state === 'running' || state === 'scaled to zero')) {
+    return { verdict: state, workloads, doubts: [], traces: [] };
+  }
+  const traces = tracesOf(controller, best, operator);
+  const doubts = doubtsOf(controller, [...best, ...rest], held, traces.length > 0, operator);
+  const renewed = doubts.filter((doubt) => doubt.kind === 'lease' && doubt.lease.certain);
+  if (renewed.length && !traces.some(({ kind }) => kind === 'unused account')) {
+    return { verdict: 'running', workloads: [], doubts: renewed, traces: [] };
+  }
+  return { verdict: doubts.length ? 'not visible' : 'gone', workloads: [], doubts, traces };
+}
+
+function tracesOf({ candidates, unboundRoles, leases }: Controller, best: Candidate[], operator?: Operator): Trace[] {
+  const unused = best.filter(
+    (candidate) => !candidate.workload && (atLeast(candidate, 'group') || isRelated(candidate)),
+  );
+  const names = operator?.workloads ?? [];
+  const isAbsent =
+    names.length > 0 && !candidates.some((candidate) => candidate.workload && has(candidate, 'catalogued'));
+  return [
+    ...unused.map(({ account }): Trace => ({ kind: 'unused account', account })),
+    ...unboundRoles.map((role): Trace => ({ kind: 'unbound role', role })),
+    ...leases
+      .filter(({ certain, fresh }) => certain && !fresh)
+      .map((lease): Trace => ({ kind: 'expired lease', lease })),
+    ...(isAbsent ? [{ kind: 'absent workload' as const, names }] : []),
+  ];
+}
+
+function doubtsOf(
+  controller: Controller,
+  open: Candidate[],
+  held: Ref,
+  removed: boolean,
+  operator?: Operator,
+): Doubt[] {
+  const { outsiders, leases, lastWrite, unread } = controller;
+  const candidates = open.filter(isDeployed).filter((candidate) => {
+    // The signs of a removal may be those of an earlier installation, so they do not outweigh a likely successor.
+    const isLikely = isRelated(candidate) || (isCustom(held.type) && atLeast(candidate, 'group'));
+    if (isLikely && !has(candidate, 'side job')) return true;
+    return !removed && (candidate.workload.wanted > 0 || atLeast(candidate, 'type'));
+  });
+  const doubts: (Doubt | false | undefined)[] = [
+    unread.length > 0 && { kind: 'unread', what: unread },
+    lastWrite && { kind: 'write', ...lastWrite },
+    candidates.length > 0 && { kind: 'workloads', candidates },
+    ...open.map(({ account, usedBy }) => usedBy && { kind: 'account in use' as const, account, by: usedBy }),
+    ...outsiders.map((outsider) => mayWrite(outsider, held) && { kind: 'outsider' as const, ...outsider }),
+    ...leases.map((lease) => lease.fresh && { kind: 'lease' as const, lease }),
+    operator?.outside && { kind: 'outside' },
+  ];
+  return doubts.filter((doubt) => typeof doubt === 'object');
+}
