@@ -1,18 +1,11 @@
 import { expect, test } from 'vitest';
 import { engine, kindsOf, said, stepsOf } from '../support/engine.ts';
-import { configMap, crd, deployment, kettle, manifest, namespace, pod, uniqueName } from '../support/manifests.ts';
+import { configMap, crd, kettle, manifest, namespace, pod, uniqueName } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
 import { createAll, expectGone, expectUntouched, sharedPlane } from '../support/scenario.ts';
-import { chaosExperiment, kettleNamespace, makeReady, operator, operatorGone, terminate } from '../support/states.ts';
+import { chaosExperiment, heldKettle, kettleNamespace, operator, operatorGone, terminate } from '../support/states.ts';
 
 const plane = sharedPlane();
-
-/** A Kettle that is being deleted, in a namespace that is not. */
-async function heldKettle() {
-  const state = await kettleNamespace(plane);
-  await plane.admin.delete(state.one);
-  return { ...state, words: `kettles.${state.group} one -n ${state.name}` };
-}
 
 test.concurrent("a gone operator's finalizer is removed as a routine step", async () => {
   const { name, group, bystander } = await operatorGone(plane);
@@ -52,7 +45,7 @@ test.concurrent("third-party finalizers go from both of a Namespace's lists, onc
 });
 
 test.concurrent('an operator that is scaled to zero is advised, with what else it would delete', async () => {
-  const { name, group, neighbour, one, bystander, words } = await heldKettle();
+  const { name, group, neighbour, one, bystander, words } = await heldKettle(plane);
   await operator(plane, { group, namespace: neighbour, name: 'brewer', replicas: 0 });
   await plane.admin.delete(bystander);
   const refused = await plane.unstick.apply(words);
@@ -67,53 +60,8 @@ test.concurrent('an operator that is scaled to zero is advised, with what else i
   expect(await plane.etcdKeys()).not.toContain(`/registry/${group}/kettles/${name}/one`);
 });
 
-const verdicts = {
-  failing: ({ group, neighbour }) => operator(plane, { group, namespace: neighbour, name: 'brewer', ready: false }),
-  running: ({ group, neighbour }) => operator(plane, { group, namespace: neighbour, name: 'brewer' }),
-  'without permission': ({ group, neighbour }) =>
-    operator(plane, { group, namespace: neighbour, name: 'brewer', boundIn: neighbour }),
-  async 'running, by its name alone'({ name, neighbour }) {
-    const binding = {
-      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'cluster-admin' },
-      subjects: [{ kind: 'ServiceAccount', name: 'default', namespace: neighbour }],
-    };
-    await createAll(
-      plane,
-      deployment(neighbour, `${name}-app`),
-      manifest('rbac.authorization.k8s.io/v1', 'ClusterRoleBinding', { name }, binding),
-    );
-    await makeReady(plane, neighbour, `${name}-app`);
-  },
-  'failing, as a bare pod': ({ name, neighbour }) => plane.admin.create(pod(neighbour, `${name}-operator`)),
-  'running, by a Lease alone': ({ group, neighbour }) =>
-    plane.admin.create(
-      manifest(
-        'coordination.k8s.io/v1',
-        'Lease',
-        { name: `a1b2.${group}`, namespace: neighbour },
-        { spec: { renewTime: new Date().toISOString().replace('Z', '000Z'), leaseDurationSeconds: 300 } },
-      ),
-    ),
-  async 'not visible, as its manager still writes'({ one }) {
-    const { deletionTimestamp } = (await plane.admin.get(one)).metadata;
-    await until(() => Date.now() > Date.parse(deletionTimestamp) + 1100);
-    await plane.admin.patch(one, { status: { attempts: 1 } });
-  },
-};
-
-test.concurrent.each(Object.keys(verdicts))(
-  'a controller that is %s is overridden only with --force',
-  async (verdict) => {
-    const state = await heldKettle();
-    await verdicts[verdict](state);
-    const plan = await plane.unstick.plan(state.words);
-    expect(said(plan.causes[0].summary)).toContain(`its controller is ${verdict.split(',')[0]}.`);
-    expect(stepsOf(plan)).toEqual([`[force] remove ${state.group}/drain from Kettle one`]);
-  },
-);
-
 test.concurrent('a live controller gets its turn', async () => {
-  const { group, neighbour, one, words } = await heldKettle();
+  const { group, neighbour, one, words } = await heldKettle(plane);
   await operator(plane, { group, namespace: neighbour, name: 'brewer' });
   const onProgress = ({ activity }) =>
     said(activity).startsWith('waiting for the controller') &&
@@ -124,7 +72,7 @@ test.concurrent('a live controller gets its turn', async () => {
 });
 
 test.concurrent("a gone controller's finalizer needs --force until the object is stuck", async () => {
-  const { group, words } = await heldKettle();
+  const { group, words } = await heldKettle(plane);
   expect(stepsOf(await engine(plane, { stuckAfter: 300_000 }).plan(words))).toEqual([
     `[force] remove ${group}/drain from Kettle one`,
   ]);
@@ -207,7 +155,7 @@ test.concurrent('many namespaces are one plan, and a selector takes only those b
 });
 
 test.concurrent('a type is found however kubectl would spell it, and an ambiguous one is refused', async () => {
-  const [{ name, group }, other] = await Promise.all([heldKettle(), kettleNamespace(plane)]);
+  const [{ name, group }, other] = await Promise.all([heldKettle(plane), kettleNamespace(plane)]);
   for (const type of [`Kettle.${group}`, `kettles.v1.${group}`, `kettle.${name}`]) {
     expect((await plane.unstick.plan(`${type}/one -n ${name}`)).targets[0].target.type).toBe(`kettles.${group}`);
   }

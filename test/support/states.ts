@@ -40,23 +40,35 @@ export async function makeReady({ admin }, namespace, app) {
   await admin.patch(pod, { status: { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] } }, '/status');
 }
 
-/** An operator for a group's types: its role, its binding (in one namespace, or cluster-wide) and its Deployment. */
-export async function operator(plane, { group, namespace, name, replicas = 1, ready = replicas > 0, boundIn }) {
+/** A Kettle that is being deleted, in a namespace that is not. */
+export async function heldKettle(plane) {
+  const state = await kettleNamespace(plane);
+  await plane.admin.delete(state.one);
+  return { ...state, words: `kettles.${state.group} one -n ${state.name}` };
+}
+
+/** Binds a ClusterRole to a subject, in one namespace or cluster-wide. Given rules, it creates the role too. */
+export async function bind({ admin }, { role, rules, subject, boundIn }) {
   const rbac = 'rbac.authorization.k8s.io';
-  const role = `${namespace}-${name}`;
-  const rules = [{ apiGroups: [group], resources: ['*'], verbs: ['*'] }];
-  await plane.admin.create(manifest(`${rbac}/v1`, 'ClusterRole', { name: role }, { rules }));
-  await plane.admin.create(
+  if (rules) await admin.create(manifest(`${rbac}/v1`, 'ClusterRole', { name: role }, { rules }));
+  return admin.create(
     manifest(
       `${rbac}/v1`,
       boundIn ? 'RoleBinding' : 'ClusterRoleBinding',
-      { name: role, namespace: boundIn },
-      {
-        roleRef: { apiGroup: rbac, kind: 'ClusterRole', name: role },
-        subjects: [{ kind: 'ServiceAccount', name, namespace }],
-      },
+      { name: uniqueName('binding'), namespace: boundIn },
+      { roleRef: { apiGroup: rbac, kind: 'ClusterRole', name: role }, subjects: [subject] },
     ),
   );
+}
+
+/** An operator for a group's types: its role, its binding (in one namespace, or cluster-wide) and its Deployment. */
+export async function operator(plane, { group, namespace, name, replicas = 1, ready = replicas > 0, ...grant }) {
+  await bind(plane, {
+    role: `${namespace}-${name}`,
+    rules: [{ apiGroups: [group], resources: ['*'], verbs: ['*'] }],
+    subject: { kind: 'ServiceAccount', name, namespace },
+    ...grant,
+  });
   const created = await plane.admin.create(deployment(namespace, name, replicas, { serviceAccountName: name }));
   if (ready) await makeReady(plane, namespace, name);
   return created;

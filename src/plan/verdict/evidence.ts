@@ -62,8 +62,10 @@ function reasons(candidate: Deployed, { managers }: Controller, things: string):
 
 function doubtText(doubt: Doubt, things: string): Text {
   switch (doubt.kind) {
-    case 'workloads':
-      return t`${list(doubt.candidates.map(({ workload }) => fullName(workload)))} could be the controller: too little shows whether it is, and nothing rules it out.`;
+    case 'workloads': {
+      const workloads = doubt.candidates.map(({ workload }) => workload);
+      return t`${list(workloads.map(fullName))} could be the controller, and unstick can neither confirm that nor rule it out.`;
+    }
     case 'account in use':
       return t`${fullName(doubt.account)} may update ${things}. No pod runs as it now, but it can be used through ${fullName(doubt.by)}.`;
     case 'outsider':
@@ -82,7 +84,7 @@ function doubtText(doubt: Doubt, things: string): Text {
 function traceText(trace: Trace, things: string): Text {
   switch (trace.kind) {
     case 'unused account':
-      return t`${fullName(trace.account)} still may update ${things}, but no workload runs as it.`;
+      return t`${fullName(trace.account)} may still update ${things}, but no workload runs as it.`;
     case 'unbound role':
       return t`${fullName(trace.role)} was written for its controller, and is bound to nobody.`;
     case 'expired lease':

@@ -67,12 +67,16 @@ function qualifies(candidate: Candidate, held: Ref, operator?: Operator): boolea
 }
 
 /** The same for one that may not. Its rights elsewhere show what it is for, or else its own name does. */
-const qualifiesWithoutPermission = (candidate: Candidate, held: Ref) =>
-  has(candidate, 'catalogued', 'is the manager') ||
-  (!has(candidate, 'side job', 'catalogued for other types') &&
-    (has(candidate, 'holds the lease', 'much like the manager', 'named as its controller') ||
-      (!has(candidate, 'not the manager') &&
-        (has(candidate, 'owns the domain') || (isCustom(held.type) && atLeast(candidate, 'type'))))));
+function qualifiesWithoutPermission(candidate: Candidate, held: Ref): boolean {
+  if (has(candidate, 'catalogued', 'is the manager')) return true;
+  if (has(candidate, 'side job', 'catalogued for other types')) return false;
+  if (has(candidate, 'holds the lease', 'much like the manager')) return true;
+  // Many makers have a Backup or a Database, so a Kind's name says little of one that has other work.
+  const isIdle = candidate.rights === 'none';
+  if (has(candidate, 'named as its controller') && (isIdle || has(candidate, 'named for the product'))) return true;
+  const hasRights = has(candidate, 'owns the domain') || (isCustom(held.type) && atLeast(candidate, 'type'));
+  return hasRights && !has(candidate, 'not the manager');
+}
 
 /** `best`: the likeliest candidates, several if nothing tells them apart. `rest`: others that are not ruled out. */
 export function rank(
