@@ -54,7 +54,7 @@ export async function inCluster({ session, steady, guard }: Keeper, resumed: boo
       if (!(error instanceof ApiError)) throw error;
       const rest = left ? t`The next run removes the parts that were written.` : t`No part of it is left.`;
       const alarm = /database space exceeded/.test(error.raw.message)
-        ? t` etcd is full, and refuses all writes until it is compacted and defragmented, and ${'etcdctl alarm disarm'} is run.`
+        ? t` etcd is full, and refuses all writes until someone makes room (by compacting and defragmenting it, or raising its quota) and runs ${'etcdctl alarm disarm'}.`
         : [];
       throw new Problem(
         t`The backup${size} could not be stored, so no further step was run. ${rest} ${USE_A_FILE}${alarm} ${error.text}`,
