@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
@@ -6,6 +7,7 @@ import { readNamedFile } from '../../src/config/files.ts';
 import { Policy } from '../../src/config/policy.ts';
 import { plainValue, readYaml } from '../../src/config/read-yaml.ts';
 import { parseConfig } from '../../src/config/yaml.ts';
+import { readDiff } from '../../src/github/targets/diff.ts';
 import { requestInBody } from '../../src/github/targets/issue-body.ts';
 import { readManifests } from '../../src/github/targets/manifests.ts';
 import { removalsIn } from '../../src/github/targets/removals.ts';
@@ -61,6 +63,26 @@ describe('a pull request', () => {
     expect(readManifests('a.yaml', map, allowance).objects).toHaveLength(1);
     expect(readManifests('b.yaml', map, allowance)).toEqual({ objects: [], unclearKinds: ['ConfigMap'] });
     expect(readManifests('c.json', '{"kind": "ConfigMap"}', allowance).unclearKinds).toEqual(['*']);
+  });
+
+  test('with more YAML than that is refused, and the rest of its files are not fetched', async () => {
+    let fetched = 0;
+    const content = btoa('---\n'.repeat(100_000));
+    const rest = {
+      pulls: { get: async () => ({ data: { changed_files: 200, base: {}, head: {} } }) },
+      repos: {
+        compareCommitsWithBasehead: async () => ({ data: { merge_base_commit: {} } }),
+        async getContent() {
+          fetched++;
+          await setImmediate();
+          return { data: { encoding: 'base64', content } };
+        },
+      },
+    };
+    const paginate = async () =>
+      Array.from({ length: 200 }, (_, at) => ({ filename: `${at}.yaml`, status: 'removed' }));
+    await expect(readDiff({ github: { rest, paginate } }, 1)).rejects.toThrow('too much YAML');
+    expect(fetched).toBeLessThan(30);
   });
 
   test('that moves 60,000 objects removes only the one that it drops', () => {
