@@ -3,15 +3,14 @@ import { isCustom } from '../model/builtins.ts';
 import { flatMapAsync, unique } from '../model/collections.ts';
 import { atLeast, type Candidate, type Controller, mayWrite } from '../model/controller.ts';
 import type { Item } from '../model/objects.ts';
-import { HOME_NAMESPACE } from '../model/rules.ts';
 import { readCatalogue } from './catalogue.ts';
 import { candidatesOf } from './controllers/candidates.ts';
 import { type Clues, cluesFor, isNamesake, lastWriteTo } from './controllers/clues.ts';
 import { accountsIn, outsidersIn, relevantAccounts } from './controllers/holders.ts';
 import { holderOf, leasesOf } from './controllers/leases.ts';
+import { productsOf } from './controllers/products.ts';
 import { type Role, rightsIn } from './controllers/rbac.ts';
 import { readsOf } from './controllers/reads.ts';
-import { productsOf } from './controllers/signs.ts';
 import type { Reader } from './reader.ts';
 
 /** A write shows a live controller for this long, or for `stuckAfter` if that is longer. */
@@ -26,7 +25,7 @@ export async function controllerFinder(reader: Reader) {
     readsOf(reader, gaps).clusterWide(),
     reader.once(readCatalogue),
   ]);
-  if (catalogue.unread) gaps.push(`${HOME_NAMESPACE}/configmaps/operators`);
+  if (catalogue.unread) gaps.push('configmap/operators');
   const products = productsOf(reader.discovery.types.map(({ group }) => group));
 
   return async (finalizer: string, held: [Item, ...Item[]]): Promise<Controller> => {
@@ -58,7 +57,7 @@ export async function controllerFinder(reader: Reader) {
     const vacant = candidates.filter((candidate) => !candidate.workload && mayBeUsedElsewhere(clues, candidate));
     const [uses, everywhere] = await Promise.all([
       flatMapAsync(unique(vacant.flatMap(({ account }) => account.namespace ?? [])), read.uses),
-      candidates.some((candidate) => mayNeedRepair(candidate, held)) ? reader.list(clues.type) : undefined,
+      candidates.some((candidate) => mayNeedRepair(clues, candidate, held)) ? reader.list(clues.type) : undefined,
     ]);
     for (const candidate of vacant) {
       const { name, namespace } = candidate.account;
@@ -95,7 +94,9 @@ const mayBeUsedElsewhere = (clues: Clues, candidate: Candidate) =>
   candidate.signs.includes('writes related types') ||
   isNamesake(clues, candidate.account.name);
 
-const mayNeedRepair = (candidate: Candidate, held: Item[]) =>
+/** Advice to repair a controller says what else it would then delete. */
+const mayNeedRepair = (clues: Clues, candidate: Candidate, held: Item[]) =>
   candidate.workload &&
   !candidate.signs.includes('another product') &&
+  (atLeast(candidate, 'type') || isNamesake(clues, candidate.workload.name)) &&
   (!candidate.workload.ready || !held.every((item) => mayWrite(candidate, item)));

@@ -76,11 +76,13 @@ export type Sign =
   | 'owns the domain' // it has a controller's rights on the API group that the finalizer is named after
   // Against:
   | 'not the manager'
+  | 'named for the type alone' // while the finalizer is of another product's domain
   | 'side job' // a webhook or a dashboard, say
   | 'borrows its account' // which is named after something else
   | 'shares its account'
+  | 'has other work' // and might do this as well
   | 'catalogued for other types'
-  | 'another product';
+  | 'another product'; // which rules it out
 
 export interface Workload extends Ref {
   wanted: number;

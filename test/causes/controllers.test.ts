@@ -185,7 +185,7 @@ const situations = [
   [
     'gone',
     'its account is left beside an unknown admin',
-    /brewer may still update Kettles, but no workload runs as it/,
+    /brewer may still update Kettles, but no controller runs as it/,
     (state) => Promise.all([admin(state, 'worker'), grant(state, account(state.neighbour, 'brewer'))]),
   ],
   [

@@ -3,7 +3,9 @@ import type { Candidate, Lease } from '../../model/controller.ts';
 import { type Clues, isNamesake } from './clues.ts';
 import type { Account } from './holders.ts';
 import { holderOf } from './leases.ts';
-import { type Surroundings, signsOf } from './signs.ts';
+import { isControllerName, tokens } from './names.ts';
+import type { Surroundings } from './products.ts';
+import { borrows, signsOf } from './signs.ts';
 import type { Runner } from './workloads.ts';
 
 interface Accounts {
@@ -37,23 +39,24 @@ export function candidatesOf(clues: Clues, accounts: Accounts, leases: Lease[], 
   const workloads = around.runners.flatMap((runner) => {
     const { namespace = '' } = runner.workload;
     const [own, shared] = [find(namespace, runner.account), find(namespace, '*')];
-    used.add(own).add(shared);
-    const account = own ?? shared;
-    const held = leases.filter((lease) => lease.certain && holderOf(lease, around.runners) === runner);
-    const [lease] = held.sort((a, b) => b.renewedAt - a.renewedAt);
-    if (account && accounts.copies.has(account)) return [];
-    if (!(account && accounts.relevant.includes(account)) && !lease?.fresh && !isNamesake(clues, runner.name))
-      return [];
-    return [
-      candidate(
-        { rights: 'none', mayWriteIn: [], grants: [], ...account, name: runner.account, namespace },
-        runner,
-        lease,
-      ),
-    ];
+    const known = own ?? shared;
+    const account: Account = { rights: 'none', mayWriteIn: [], grants: [], ...known, name: runner.account, namespace };
+    if (!isSiblingOfAbsent(clues, runner, account)) used.add(own).add(shared);
+    if (known && accounts.copies.has(known)) return [];
+    const [lease] = leases
+      .filter((lease) => lease.certain && holderOf(lease, around.runners) === runner)
+      .sort((a, b) => b.renewedAt - a.renewedAt);
+    const hasRights = known && accounts.relevant.includes(known);
+    return hasRights || lease?.fresh || isNamesake(clues, runner.name) ? [candidate(account, runner, lease)] : [];
   });
-  return [
-    ...workloads,
-    ...accounts.relevant.filter((account) => !used.has(account)).map((account) => candidate(account)),
-  ];
+  const unused = accounts.relevant.filter((account) => !used.has(account));
+  return [...workloads, ...unused.map((account) => candidate(account))];
 }
+
+/** `kettle-extensions` running as `kettle-controller` does not account for the workload that this name promises. */
+const isSiblingOfAbsent = (clues: Clues, runner: Runner, account: Account) =>
+  borrows(runner, account) &&
+  isControllerName(account.name) &&
+  isNamesake(clues, account.name) &&
+  !isControllerName(runner.name) &&
+  tokens(runner.name)[0] === tokens(account.name)[0];

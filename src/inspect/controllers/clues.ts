@@ -4,7 +4,7 @@ import type { Operator } from '../../model/catalogue.ts';
 import { unique } from '../../model/collections.ts';
 import type { Controller, Sign } from '../../model/controller.ts';
 import type { Item, ResourceType } from '../../model/objects.ts';
-import { distinctive, domainWords, isControllerName, isControllerOf, likeness, mentions, squash } from './names.ts';
+import { distinctive, domainWords, isControllerName, isControllerOf, likeness, mentions } from './names.ts';
 
 /** What the held objects themselves say about their controller's name. */
 export interface Clues {
@@ -69,7 +69,9 @@ export function signsInName(clues: Clues, name: string): Sign[] {
   const kinds = isCustom(type) ? [type.kind.toLowerCase(), type.resource] : [];
   const matches = (other: string) => ['same', 'alike'].includes(likeness(name, other) ?? '');
   const mentioned = words.filter((word) => mentions(name, word));
-  const isPart = isControllerName(path) && distinctive(path).length > 0 && mentions(name, squash(path));
+  const isPart = mentions(name, distinctive(path)[0] ?? '');
+  const own = domainWords(clues.domain);
+  const isForeign = own.length > 0 && !own.some((word) => mentions(type.group, word) || mentions(name, word));
   const signs: (Sign | false | undefined)[] = [
     operator && isWorkloadOf(operator, name) && 'catalogued',
     byLikeness.find(([degree]) => clues.managers.some((manager) => likeness(name, manager) === degree))?.[1],
@@ -83,6 +85,7 @@ export function signsInName(clues: Clues, name: string): Sign[] {
     [...words, ...kinds].some((word) => distinctive(word).length && isControllerOf(name, word)) &&
       'named as its controller',
     isControllerName(name) && 'named as a controller',
+    isForeign && mentioned.length > 0 && 'named for the type alone',
   ];
   return signs.filter((sign) => typeof sign === 'string');
 }

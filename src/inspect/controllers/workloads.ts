@@ -54,7 +54,7 @@ const isReady = ({ body }: Found<V1Pod>) =>
 
 function runner(item: Item, name: string, spec: V1PodSpec | undefined, wanted: number, pods: Found<V1Pod>[]): Runner {
   const containers = spec?.containers ?? [];
-  const images = containers.map(({ image = '' }) => image.replace(/^[^/]*[.:][^/]*\//, '').replace(/[:@].*/, ''));
+  const images = containers.map(({ image = '' }) => image.replace(/^[^/.:]*[.:][^/]*\//, '').replace(/[:@].*/, ''));
   const paths = [...images, ...containers.flatMap(({ name, command = [] }) => [name, ...command.slice(0, 1)])];
   const status = pods.find((pod) => !isReady(pod))?.body.status;
   const waiting = status?.containerStatuses?.find(({ state }) => state?.waiting)?.state?.waiting;
@@ -69,7 +69,7 @@ function runner(item: Item, name: string, spec: V1PodSpec | undefined, wanted: n
     },
     name,
     account: accountOf(spec),
-    programs: unique(paths.map((path) => path.replace(/.*\//, ''))),
+    programs: unique(paths.map((path) => path.slice(path.lastIndexOf('/') + 1))),
     images,
     pods: pods.map((pod) => pod.item.name),
   };

@@ -84,7 +84,7 @@ function doubtText(doubt: Doubt, things: string): Text {
 function traceText(trace: Trace, things: string): Text {
   switch (trace.kind) {
     case 'unused account':
-      return t`${fullName(trace.account)} may still update ${things}, but no workload runs as it.`;
+      return t`${fullName(trace.account)} may still update ${things}, but no controller runs as it.`;
     case 'unbound role':
       return t`${fullName(trace.role)} was written for its controller, and is bound to nobody.`;
     case 'expired lease':

@@ -9,7 +9,7 @@ import {
   type Workload,
 } from '../../model/controller.ts';
 import type { Ref } from '../../model/objects.ts';
-import { has, isRelated, rank } from './rank.ts';
+import { has, isNamedByManager, isRelated, rank } from './rank.ts';
 
 /** From the most alive to the least. */
 const STATES = ['running', 'without permission', 'failing', 'scaled to zero'] as const;
@@ -72,9 +72,12 @@ export function judge(controller: Controller, held: Ref, operator?: Operator): J
 }
 
 function tracesOf({ candidates, unboundRoles, leases }: Controller, best: Candidate[], operator?: Operator): Trace[] {
-  const unused = best.filter(
-    (candidate) => !candidate.workload && (atLeast(candidate, 'group') || isRelated(candidate)),
-  );
+  // A deployment pipeline's account has no workload either, and may have the company's name.
+  const wasItsAccount = (candidate: Candidate) =>
+    atLeast(candidate, 'group') ||
+    isNamedByManager(candidate) ||
+    has(candidate, 'catalogued', 'named as its controller');
+  const unused = best.filter((candidate) => !candidate.workload && wasItsAccount(candidate));
   const names = operator?.workloads ?? [];
   const isAbsent =
     names.length > 0 && !candidates.some((candidate) => candidate.workload && has(candidate, 'catalogued'));

@@ -55,6 +55,7 @@ function qualifies(candidate: Candidate, held: Ref, operator?: Operator): boolea
   if (has(candidate, 'side job')) return false;
   if (operator?.workloads?.length && has(candidate, 'catalogued for other types')) return false;
   if (isNamedByManager(candidate) || has(candidate, 'holds the lease', 'wrote the status')) return true;
+  if (has(candidate, 'named for the type alone') && has(candidate, 'not the manager')) return false;
   // The rights of a shared account may be there for a workload that has been removed.
   const mayBeSibling = has(candidate, 'not the manager', 'extends the manager', 'runs the manager');
   if (has(candidate, 'shares its account') && mayBeSibling) return false;
@@ -63,7 +64,7 @@ function qualifies(candidate: Candidate, held: Ref, operator?: Operator): boolea
     return isNamed && !has(candidate, 'not the manager', 'borrows its account') && !operator?.workloads?.length;
   }
   if (!isCustom(held.type)) return isNamed || has(candidate, 'writes related types', 'image of the product');
-  return atLeast(candidate, 'group') || isRelated(candidate) || !has(candidate, 'not the manager');
+  return atLeast(candidate, 'group') || isRelated(candidate) || !has(candidate, 'not the manager', 'has other work');
 }
 
 /** The same for one that may not. Its rights elsewhere show what it is for, or else its own name does. */
