@@ -16,6 +16,8 @@ const asGaps = (crds: Reading<Found>): Reading =>
     ),
   ]);
 
+export const unservedTypes = async (reader: Reader): Promise<Reading> => asGaps(await unservedCrds(reader));
+
 /** Everything in a namespace. Every type that may have objects there which cannot be seen is a gap. */
 export async function namespaceContent(reader: Reader, namespace: string): Promise<Reading> {
   const [listing, events, crds, lagging] = await Promise.all([

@@ -1,8 +1,10 @@
+import { typeOfKind } from '../kube/discovery.ts';
 import { minorVersion, Namespaces } from '../model/builtins.ts';
-import { flatMapAsync, groupBy, memoize } from '../model/collections.ts';
-import { type Item, type ResourceType, typeName } from '../model/objects.ts';
-import { decodable, type Reading, readingOf, seenIn } from '../model/reading.ts';
+import { flatMapAsync, groupBy, memoize, uniqueBy } from '../model/collections.ts';
+import { groupOf, type Item, type OwnerReference, type ResourceType, typeName } from '../model/objects.ts';
+import { decodable, merge, type Reading, readingOf, refine, seenIn } from '../model/reading.ts';
 import type { Scope } from '../model/snapshot.ts';
+import { unservedTypes } from './contents.ts';
 import type { Reader } from './reader.ts';
 import { see } from './scope.ts';
 
@@ -40,9 +42,10 @@ export function dependentPools(reader: Reader, owner: Owner, types?: ResourceTyp
       types.filter((type) => type.namespaced || !namespace).map((type) => reader.list(type, namespace)),
     );
   }
-  if (namespace) return Promise.all([reader.sweep({ namespace })]);
+  const unserved = reader.once(unservedTypes);
+  if (namespace) return Promise.all([reader.sweep({ namespace }), unserved]);
   const isNamespace = owner.type && typeName(owner.type) === Namespaces.resource;
-  return Promise.all([reader.sweep('cluster-scoped'), reader.sweep(isNamespace ? 'namespace-owned' : {})]);
+  return Promise.all([reader.sweep('cluster-scoped'), reader.sweep(isNamespace ? 'namespace-owned' : {}), unserved]);
 }
 
 /** The objects that name this owner, among those that a listing saw. */
@@ -55,6 +58,30 @@ export function ownedIn(reader: Reader, pool: Reading, { uid, name, type }: Owne
           .get(name)
           ?.filter(({ kind }) => kind === type?.kind)) ?? []
   );
+}
+
+/** The UIDs of those owners that keep nothing alive: they have gone, or only wait for their dependents to go. */
+export async function lapsedOwners(
+  reader: Reader,
+  references: { owner: OwnerReference; item: Item }[],
+): Promise<Reading<string>> {
+  // The garbage collector leaves a dependent alone while it cannot look an owner up.
+  const refs = uniqueBy(references, ({ owner }) => owner.uid).flatMap(
+    ({ owner: { apiVersion, kind, name, uid }, item }) => {
+      const type = typeOfKind(reader.discovery, groupOf(apiVersion), kind);
+      return type && (item.namespace || !type.namespaced) && !/^\.{0,2}$/.test(name)
+        ? { type, name, uid, namespace: item.namespace }
+        : [];
+    },
+  );
+  reader.expect(refs);
+  const keepsAlive = (uid: string) => (owner: Item) =>
+    owner.uid === uid && !(owner.deletedAt !== undefined && owner.finalizers.includes('foregroundDeletion'));
+  const readings = refs.map(async (ref) => {
+    const found = await reader.get(ref);
+    return refine(found, (items) => (found.complete && !items.some(keepsAlive(ref.uid)) ? [ref.uid] : []));
+  });
+  return decodable(merge(await Promise.all(readings)));
 }
 
 /** A dependent whose owners are under different targets goes too, which no one target can tell. */

@@ -1,8 +1,9 @@
+import { releaseNameOf } from '../helm/record.ts';
 import { typeOfKind } from '../kube/discovery.ts';
-import { APPLICATIONS, type Deployed, type Pruning, trackedBy } from '../model/gitops.ts';
-import { dig, groupOf, type Item } from '../model/objects.ts';
+import { APPLICATIONS, type Deployed, optsOut, type Pruning, trackedBy } from '../model/gitops.ts';
+import { dig, groupOf, type Item, typeName } from '../model/objects.ts';
 import { decodable, merge, type Reading, readingOf, refine } from '../model/reading.ts';
-import { markedFor } from '../model/release.ts';
+import { isMarkedFor } from '../model/release.ts';
 import type { Recreator } from '../model/snapshot.ts';
 import { undiscovered } from './extensions.ts';
 import { type Found, getWhole } from './listing.ts';
@@ -21,19 +22,27 @@ export async function prunedHere(
   pruner: Item,
   { objects, release, remote }: Pruning,
 ): Promise<Reading> {
-  const candidates = release
-    ? refine(merge(await Promise.all([reader.sweep({}), reader.sweep('cluster-scoped')])), (items) =>
-        items.filter(
-          (item) => markedFor(item)?.name === release.name && markedFor(item)?.namespace === release.namespace,
-        ),
-      )
-    : merge(await Promise.all(objects.map((object) => find(reader, object))));
+  const isMarked = (item: Item) => {
+    const { labels } = item;
+    if (labels[`${pruner.type.group}/name`] === pruner.name)
+      return labels[`${pruner.type.group}/namespace`] === pruner.namespace;
+    return typeName(pruner.type) === APPLICATIONS && trackedBy(item) === pruner.name;
+  };
+  const isReleased = (item: Item) =>
+    !!release &&
+    (isMarkedFor(item, { name: release.name, namespace: release.target ?? '' }) ||
+      (releaseNameOf(item) === release.name && item.namespace === release.namespace));
   // This cluster can be registered under any name. Another address may be this cluster's too, if the marks say so.
-  const isMarked = (item: Item) =>
-    trackedBy(item) === pruner.name || item.labels[`${pruner.type.group}/name`] === pruner.name;
-  return decodable(
-    !remote || remote.by === 'name' ? candidates : refine(candidates, (items) => items.filter(isMarked)),
-  );
+  const mayBeHere = !remote || remote.by === 'name';
+  // An inventory that is missing is not empty: the controller may not have written it yet.
+  const candidates = objects.length
+    ? refine(merge(await Promise.all(objects.map((object) => find(reader, object)))), (items) =>
+        mayBeHere ? items : items.filter(isMarked),
+      )
+    : refine(merge(await Promise.all([reader.sweep({}), reader.sweep('cluster-scoped')])), (items) =>
+        items.filter((item) => item.uid !== pruner.uid && (isMarked(item) || (mayBeHere && isReleased(item)))),
+      );
+  return decodable(refine(candidates, (items) => items.filter((item) => !optsOut(item, pruner))));
 }
 
 /** The live owner, Application or Flux object that will create this object again. */

@@ -6,13 +6,21 @@ import { decodable, type Reading } from '../model/reading.ts';
 import { holdsNamespace, leavesUnknown, type Member, mustGo, type Scope } from '../model/snapshot.ts';
 import { isReclaimed } from '../model/storage.ts';
 import { unavailableApis } from './apis.ts';
+import { attachedTo } from './attached.ts';
 import { instancesOf, namespaceContent } from './contents.ts';
-import { departedOwners, dependentPools, type Owner, ownedIn, ownership, ownsNeighboursOnly } from './dependents.ts';
+import {
+  departedOwners,
+  dependentPools,
+  lapsedOwners,
+  type Owner,
+  ownedIn,
+  ownership,
+  ownsNeighboursOnly,
+} from './dependents.ts';
 import { prunedHere } from './gitops.ts';
 import { hiddenInstances } from './hidden.ts';
 import { checkSize, markTooLarge, sizeOf, TooLarge } from './limits.ts';
 import { getWhole } from './listing.ts';
-import { podsOn } from './nodes.ts';
 import { callersOf } from './pointers.ts';
 import type { Reader } from './reader.ts';
 import { see, seeContent } from './scope.ts';
@@ -100,8 +108,12 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
       await addDependents(item, member);
     await addData(item, member);
     if (is(item, Services)) member.callers = see(scope, 'effects', await callersOf(reader, item));
-    if (is(item, Nodes))
-      for (const pod of see(scope, 'effects', await podsOn(reader, item))) add(pod, 'evicted', member);
+    for (const other of enclosed ? [] : see(scope, 'effects', await attachedTo(reader, item))) {
+      add(other, 'attached', member);
+      // Every node has pods of the system, and their controllers make them again.
+      if (other.namespace === 'kube-system' && is(item, Nodes) && other.owners.length)
+        scope.ownInKubeSystem.push(other.uid);
+    }
     if (item.deletedAt !== undefined || !isGitOps(item) || !item.finalizers.some(isPruningFinalizer)) return;
     const [found] = see(scope, 'effects', await getWhole(reader.cluster, item));
     member.prunes = found && pruningOf(item, found.body);
@@ -170,6 +182,10 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
   secondLooks.push(async () => {
     const candidates = spared;
     spared = [];
+    const others = candidates.flatMap(({ item }) =>
+      item.owners.flatMap((owner) => (doomed.has(owner.uid) ? [] : { owner, item })),
+    );
+    for (const uid of see(scope, 'effects', await lapsedOwners(reader, others))) doomed.add(uid);
     for (const { item, parent } of candidates) offerDependent(item, parent);
     if (!fresh.length) return false;
     await bounded(close);

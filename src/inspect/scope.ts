@@ -13,6 +13,7 @@ export const emptyScope = (index: number, target: Target): Scope => ({
   hidden: [],
   users: new Map(),
   pointers: [],
+  ownInKubeSystem: [],
   releases: [],
 });
 

@@ -38,8 +38,12 @@ export interface Hold {
 }
 
 export async function holdsOnClaim(reader: Reader, { name, namespace }: Item): Promise<Reading<Hold>> {
-  const mounts = ({ spec }: V1Pod) =>
-    spec?.nodeName && spec.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === name);
+  const mounts = ({ spec, metadata }: V1Pod) =>
+    spec?.nodeName &&
+    spec.volumes?.some(
+      (volume) =>
+        name === (volume.ephemeral ? `${metadata?.name}-${volume.name}` : volume.persistentVolumeClaim?.claimName),
+    );
   return refine(await reader.whole<V1Pod & Manifest>(Pods, { namespace }), (pods) =>
     pods
       .filter(({ body }) => mounts(body))

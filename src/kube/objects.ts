@@ -25,7 +25,10 @@ function segment(name: string): string {
 export async function getObject(kube: Kube, ref: Ref, accept?: string): Promise<Manifest | undefined> {
   const reply = await kube.send<Manifest>({ path: objectPath(ref), accept }).catch(asApiError);
   if (!(reply instanceof ApiError)) return reply;
-  if (reply.notFound || (await wentWithItsCrd(kube, ref.type, reply))) return undefined;
+  // Something in front of the server can answer 404 about a thing of its own.
+  const { name = ref.name } = reply.raw.details ?? {};
+  const isAboutIt = name === ref.name || (name === ref.namespace && reply.raw.details?.kind === 'namespaces');
+  if ((reply.notFound && isAboutIt) || (await wentWithItsCrd(kube, ref.type, reply))) return undefined;
   throw reply;
 }
 

@@ -16,6 +16,7 @@ export const Nodes = type('', 'nodes', 'Node', false);
 export const Pods = type('', 'pods', 'Pod', true);
 export const Services = type('', 'services', 'Service', true);
 export const ServiceAccounts = type('', 'serviceaccounts', 'ServiceAccount', true);
+export const Endpoints = type('', 'endpoints', 'Endpoints', true);
 export const Secrets = type('', 'secrets', 'Secret', true);
 export const ConfigMaps = type('', 'configmaps', 'ConfigMap', true);
 export const Events = type('', 'events', 'Event', true);

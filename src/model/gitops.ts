@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { FLUX_RELEASES } from './builtins.ts';
 import { dig, digList, digText, type Item, type Manifest, type Ref, typeName } from './objects.ts';
 
@@ -15,7 +16,7 @@ export interface Deployed {
 /** What deleting an Application, a Kustomization or a HelmRelease deletes. */
 export interface Pruning {
   objects: Deployed[];
-  release?: { name: string; namespace?: string };
+  release?: ReturnType<typeof fluxRelease>;
   /** The other cluster that it deploys to, by its name, its address or the Secret that holds its kubeconfig. */
   remote?: { by: 'name' | 'server' | 'kubeconfig'; cluster: string };
 }
@@ -29,10 +30,15 @@ export const isPruningFinalizer = (finalizer: string): boolean =>
 /** The Helm release of a HelmRelease: its name, where it is installed, and where its records are. */
 export function fluxRelease(ref: Ref, body: unknown) {
   const target = digText(body, 'spec', 'targetNamespace');
+  const name = digText(body, 'spec', 'releaseName') ?? (target ? `${target}-${ref.name}` : ref.name);
+  const hash = createHash('sha256').update(name).digest('hex');
+  // Flux uninstalls what it last installed, even if the spec has changed since.
+  const [installed] = digList(body, 'status', 'history');
   return {
-    name: digText(body, 'spec', 'releaseName') ?? (target ? `${target}-${ref.name}` : ref.name),
-    target: target ?? ref.namespace,
-    namespace: digText(body, 'spec', 'storageNamespace') ?? ref.namespace ?? '',
+    name: digText(installed, 'name') ?? (name.length > 53 ? `${name.slice(0, 40)}-${hash.slice(0, 12)}` : name),
+    target: digText(installed, 'namespace') ?? target ?? ref.namespace,
+    namespace:
+      digText(body, 'status', 'storageNamespace') ?? digText(body, 'spec', 'storageNamespace') ?? ref.namespace ?? '',
   };
 }
 
@@ -43,8 +49,7 @@ export function pruningOf(ref: Ref, body: Manifest): Pruning | undefined {
   const cluster = digText(kubeConfig, 'secretRef', 'name') ?? digText(kubeConfig, 'configMapRef', 'name') ?? 'unnamed';
   const remote = kubeConfig ? { by: 'kubeconfig' as const, cluster } : undefined;
   if (typeName(ref.type) === FLUX_RELEASES) {
-    const { name, target } = fluxRelease(ref, body);
-    return { objects: [], release: { name, namespace: target }, remote };
+    return { objects: [], release: fluxRelease(ref, body), remote };
   }
   const policy = digText(body, 'spec', 'deletionPolicy') ?? 'MirrorPrune';
   if (policy === 'Orphan' || (policy === 'MirrorPrune' && !dig(body, 'spec', 'prune'))) return undefined;
@@ -68,6 +73,17 @@ function argoPruning(body: Manifest): Pruning {
   if (name && name !== 'in-cluster') return { objects, remote: { by: 'name', cluster: name } };
   const isLocal = !server || /^https:\/\/kubernetes\.default(\.svc(\.cluster\.local)?)?(:443)?\/?$/.test(server);
   return { objects, remote: isLocal ? undefined : { by: 'server', cluster: server } };
+}
+
+/** Whether an object asks its pruner to leave it. */
+export function optsOut({ annotations, labels }: Item, pruner: Ref): boolean {
+  const flux = 'kustomize.toolkit.fluxcd.io/prune';
+  if (typeName(pruner.type) === KUSTOMIZATIONS) return (annotations[flux] ?? labels[flux]) === 'disabled';
+  const options = typeName(pruner.type) === APPLICATIONS ? annotations['argocd.argoproj.io/sync-options'] : undefined;
+  return (
+    annotations['helm.sh/resource-policy'] === 'keep' ||
+    !!options?.split(',').some((one) => one.trim() === 'Delete=false')
+  );
 }
 
 /** The name of the Argo CD Application that an object's tracking marks point to. */

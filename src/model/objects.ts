@@ -75,7 +75,8 @@ export const is = (ref: Ref, type: ResourceType): boolean =>
 
 export const refKey = (ref: Ref): string => `${typeName(ref.type)}/${ref.namespace ?? ''}/${ref.name}`;
 
-const readAnnotations = /^(unstick|(meta\.)?helm\.sh|argocd\.argoproj\.io)\//;
+const readAnnotations =
+  /^((unstick|(meta\.)?helm\.sh|argocd\.argoproj\.io|kustomize\.toolkit\.fluxcd\.io)\/|kubernetes\.io\/service-account\.name$)/;
 
 // Shared, since a scan holds an item for every object in the cluster.
 const NOTHING: Record<string, string> = {};

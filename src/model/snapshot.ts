@@ -55,6 +55,8 @@ export interface Scope {
   users: Map<string, Item[]>;
   /** Objects outside the target that point into it and will outlive it. */
   pointers: Item[];
+  /** UIDs of objects in `kube-system` that are the target's own, and so not protected for being there. */
+  ownInKubeSystem: string[];
   /** What will create the target again. */
   recreator?: Recreator;
   release?: Release;
@@ -71,10 +73,10 @@ export interface Member {
    *
    * These are shown, backed up and protected, but not waited for:
    * - `reclaimed`: a volume or snapshot content whose data goes with its claim or snapshot.
-   * - `pruned` by Argo CD or Flux, and `evicted` from a Node that goes.
+   * - `pruned` by Argo CD or Flux, and `attached` to what goes: a Node's pods, an account's tokens, a Service's Endpoints.
    * - `displaced`: a step may delete it, though it is not the target's. An APIService or an old hook, say.
    */
-  role: 'target' | 'record' | 'content' | 'dependent' | 'holder' | 'reclaimed' | 'pruned' | 'evicted' | 'displaced';
+  role: 'target' | 'record' | 'content' | 'dependent' | 'holder' | 'reclaimed' | 'pruned' | 'attached' | 'displaced';
   parent?: Member;
   scope: Scope;
   /** Its manifest, when only etcd can show it. */

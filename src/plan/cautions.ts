@@ -77,7 +77,7 @@ function beginning(scopes: Scope[], effects: Sum): Text[] {
 function finishing(effects: Sum): Text[] {
   const { objects, pods, data } = effects;
   const taken = objects.filter(
-    ({ item, role }) => ['dependent', 'pruned', 'evicted'].includes(role) && item.deletedAt === undefined,
+    ({ item, role }) => ['dependent', 'pruned', 'attached'].includes(role) && item.deletedAt === undefined,
   );
   const loss = sentences(
     taken.length > 0 && t`It takes ${named(taken.map(({ item }) => item))} with it.`,

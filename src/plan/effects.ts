@@ -5,7 +5,7 @@ import { groupBy, groups, memoize } from '../model/collections.ts';
 import { digest } from '../model/digest.ts';
 import { isGitOps, isPruningFinalizer, type Pruning } from '../model/gitops.ts';
 import { digText, type Item, is } from '../model/objects.ts';
-import { leavesUnknown, lineage, type Member } from '../model/snapshot.ts';
+import { lineage, type Member } from '../model/snapshot.ts';
 import { isReclaimed, standsForData } from '../model/storage.ts';
 import { flatten, type Text } from '../model/text.ts';
 import type { Case, Operation } from './finding.ts';
@@ -82,7 +82,8 @@ function openAccounts(facts: Case) {
     ofTarget: memoize((index: number): Effects => {
       const scope = facts.scopes[index];
       const unlocks = scope?.target.kind === 'release' && scope.target.unlock;
-      const incomplete = !!scope && (scope.unreadable.some(leavesUnknown) || scope.corrupt.length > 0);
+      const incomplete =
+        !!scope && (scope.unreadable.some(({ affects }) => affects !== 'report') || scope.corrupt.length > 0);
       return account(facts, (!unlocks && asked.get(index)) || [], { incomplete, unasked: [] });
     }),
     ofObstacle: memoize((obstacle: Member): Effects => {
@@ -121,7 +122,7 @@ function account(facts: Case, objects: Member[], rest: Pick<Effects, 'incomplete
       service.pods.filter((pod) => !isOurs(pod)),
       workloadOf,
     ).flatMap((pods) => pods.map((pod, nth) => [workloadOf(pod), nth])),
-    ...elsewhere.flatMap((effect) => lossesElsewhere(effect).map((loss) => [effect.item.uid, loss])),
+    ...elsewhere.flatMap((effect) => lossesElsewhere(effect)),
   ];
   return { ...rest, objects, data, service, elsewhere, fingerprints: losses.map((loss) => digest(...loss)) };
 }
@@ -144,13 +145,17 @@ function cleanupsOf(facts: Case, { item, prunes }: Member): Elsewhere[] {
   });
 }
 
-function lossesElsewhere(effect: Elsewhere): unknown[] {
+function lossesElsewhere(effect: Elsewhere): unknown[][] {
   switch (effect.kind) {
     case 'unknown':
-      return [];
+      return [[effect.finalizer]];
     case 'deletes':
-      return [[effect.finalizer, flatten(effect.identifiers)]];
+      return [[effect.item.uid, effect.finalizer, flatten(effect.identifiers)]];
     case 'prunes':
-      return [effect.pruning.release, ...effect.pruning.objects].map((object) => [effect.pruning.remote, object]);
+      return [effect.pruning.release, ...effect.pruning.objects].map((object) => [
+        effect.item.uid,
+        effect.pruning.remote,
+        object,
+      ]);
   }
 }

@@ -12,7 +12,7 @@ import { verdictFor } from './verdict.ts';
 const roles: Partial<Record<Member['role'], string>> = {
   reclaimed: 'data destroyed',
   pruned: 'pruned',
-  evicted: 'evicted',
+  attached: 'goes with it',
   displaced: 'in the way',
   holder: 'holds it',
 };

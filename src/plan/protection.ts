@@ -34,7 +34,9 @@ function protection({ rules, namespaces }: Case) {
     const rule = ruleFor(name);
     if (rule) return t`the configuration protects ${rule}`;
     const ownTillerRecord = member?.role === 'record' && isTiller(member.item);
-    const lifted = name === 'kube-system' && (rules.allowKubeSystem || ownTillerRecord);
+    const lifted =
+      name === 'kube-system' &&
+      (rules.allowKubeSystem || ownTillerRecord || !!member?.scope.ownInKubeSystem.includes(member.item.uid));
     return (name === 'kube-system' || name === HOME_NAMESPACE) && !lifted ? t`it is in ${name}` : undefined;
   };
 }

@@ -1,7 +1,7 @@
-import { Crds, isAdmission, isCustom, isIncidental, Namespaces } from '../model/builtins.ts';
+import { Claims, Crds, isAdmission, isCustom, isIncidental, Namespaces } from '../model/builtins.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Consent } from '../model/consent.ts';
-import { is } from '../model/objects.ts';
+import { type Item, is } from '../model/objects.ts';
 import type { Release } from '../model/release.ts';
 import { lineage, type Member, mustGo, type Scope } from '../model/snapshot.ts';
 import { list, type Text, t } from '../model/text.ts';
@@ -21,10 +21,14 @@ export function deleteObjects(
     scope.members.filter(({ role }) => role === 'content'),
     ({ parent }) => parent,
   );
+  const going = new Set(scope.members.map(({ item }) => item.uid));
+  // An owner that goes too is judged in its place. A claim is too costly to take on the word of an annotation.
+  const isExcused = (item: Item) =>
+    item.owners.length
+      ? item.owners.every(({ uid }) => going.has(uid))
+      : isIncidental(item) || ('helm.sh/hook' in item.annotations && !is(item, Claims));
   const bystanders = (member: Member) =>
-    (inside.get(member) ?? [])
-      .map(({ item }) => item)
-      .filter((item) => is(member.item, Crds) || !(isIncidental(item) || 'helm.sh/hook' in item.annotations));
+    (inside.get(member) ?? []).map(({ item }) => item).filter((item) => is(member.item, Crds) || !isExcused(item));
   // An operator has to outlive the custom resources whose finalizers it clears.
   const operated = scope.members
     .filter(

@@ -23,6 +23,7 @@ export function describeRelease({ index, members }: Scope, target: ReleaseTarget
   const { revisions, migrated, badDocuments, vanishedKinds, movedKinds, kept } = release;
   const going = new Set(members.flatMap(({ item, role }) => (role === 'displaced' ? [] : refKey(item))));
   const staying = kept.filter(({ item }) => !going.has(refKey(item)));
+  const lost = kept.flatMap(({ item, why }) => (why === 'policy' && going.has(refKey(item)) ? item : []));
   const undecodable = revisions.filter((revision) => revision.undecodable);
   const details = [
     migrated &&
@@ -41,6 +42,9 @@ export function describeRelease({ index, members }: Scope, target: ReleaseTarget
   return {
     targets: [index],
     cause: { kind: 'helm', key: `helm ${key}`, summary: [...summary, ...details.flatMap((detail) => t` ${detail}`)] },
+    cautions: lost.length
+      ? [t`${list(lost.map(fullName), 20)} would be kept by its resource policy, but goes with what holds it.`]
+      : [],
     releases: revisions.map((revision) => t`${target.name}: ${describeRevision(revision)}`),
     leftovers: [...groupBy(staying, ({ why }) => why)].map(
       ([why, same]): Leftover => ({

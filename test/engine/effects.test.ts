@@ -17,7 +17,7 @@ import {
   webhook,
 } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
-import { createAll, expectUntouched, sharedPlane } from '../support/scenario.ts';
+import { createAll, expectUntouched, guard, sharedPlane } from '../support/scenario.ts';
 import { boundVolume, kettleNamespace, makeReady, operator, snapshotOf } from '../support/states.ts';
 
 const plane = sharedPlane();
@@ -207,6 +207,20 @@ test.concurrent('what is pruned in another cluster, or deleted at a provider, is
   expect(cautions).toContain(`prunes cluster https://prod.example.test: Namespace ${name}`);
   expect(cautions).toContain('destroys 1 object in this cluster');
 
+  // Without an inventory, the marks say what an Application would prune.
+  const tracked = (more) => ({
+    annotations: { ...annotations, 'argocd.argoproj.io/tracking-id': `${name}:/Secret:x`, ...more },
+  });
+  const finalizers = ['resources-finalizer.argocd.argoproj.io'];
+  await createAll(
+    plane,
+    manifest('argoproj.io/v1', 'Application', { namespace: name, name, finalizers }),
+    secret(name, 'spared', tracked({ 'argocd.argoproj.io/sync-options': 'Delete=false' })),
+  );
+  expect((await plane.unstick.plan(`application ${name} -n ${name}`)).refusals).toEqual([]);
+  await createAll(plane, secret(name, 'pruned', tracked()));
+  expect(said((await plane.unstick.plan(`application ${name} -n ${name}`)).refusals)).toContain('pruned is protected');
+
   const orphaning = await plane.unstick.plan(`instance orders -n ${name}`);
   expect(said(orphaning.cautions)).not.toContain('db-1');
   const switched = await plane.admin.patch(database, { spec: { deletionPolicy: 'Delete' } });
@@ -273,4 +287,55 @@ test.concurrent('Events do not count towards the limit, and a target that is too
   expect(findings.find(({ cause }) => cause.kind === 'too-large').targets.map(({ target }) => target.name)).toEqual([
     crowded,
   ]);
+});
+
+test.concurrent('an owner that has gone does not keep a shared dependent alive', async () => {
+  const [name, a, b] = await inNamespace(
+    (name) => configMap(name, 'a'),
+    (name) => configMap(name, 'b'),
+  );
+  const [shared] = await createAll(
+    plane,
+    secret(name, 'shared', { ownerReferences: [...ownedBy(a), ...ownedBy(b)], annotations }),
+  );
+  // This keeps the garbage collector from dropping the stale reference.
+  await guard(plane, webhook(name, { namespaces: [name], rule: { resources: ['secrets'] } }), shared);
+  await plane.admin.delete(b);
+  expect(said((await plane.unstick.plan(`cm a -n ${name}`)).refusals)).toContain('shared is protected');
+});
+
+test.concurrent.for([
+  [
+    'sa',
+    (name) => manifest('v1', 'ServiceAccount', { namespace: name, name: 'web' }),
+    (name) =>
+      manifest(
+        'v1',
+        'Secret',
+        {
+          namespace: name,
+          name: 'token',
+          annotations: { ...annotations, 'kubernetes.io/service-account.name': 'web' },
+        },
+        { type: 'kubernetes.io/service-account-token' },
+      ),
+  ],
+  [
+    'svc',
+    (name) => manifest('v1', 'Service', { namespace: name, name: 'web' }, { spec: { ports: [{ port: 80 }] } }),
+    (name) => manifest('v1', 'Endpoints', { namespace: name, name: 'web', annotations }),
+  ],
+])('what Kubernetes deletes with a %s, without an owner reference, is protected', async ([type, ...makers]) => {
+  const [name] = await inNamespace(...makers);
+  expect(said((await plane.unstick.plan(`${type} web -n ${name}`)).refusals)).toContain('is protected');
+});
+
+test.concurrent("a 404 about something else is not the object's", async () => {
+  const [name] = await inNamespace((name) => configMap(name, 'held', { finalizers: ['example.test/hold'] }));
+  await plane.admin.delete(configMap(name, 'held'));
+  const approval = approvalOf(await plane.unstick.plan(`cm held -n ${name}`));
+  const fault = { status: 404, reason: 'NotFound', details: { kind: 'clusters', name: 'c-1' } };
+  const proxy = await startFaultProxy(plane, ({ path }) => path.endsWith('/held') && fault);
+  const { attempt } = await engine(plane, { kubeconfig: proxy.kubeconfig }).run(approval).finally(proxy.stop);
+  expect(attempt.targets[0].outcome).toBe('unverified');
 });

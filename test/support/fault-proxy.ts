@@ -29,9 +29,7 @@ export async function startFaultProxy(plane, decide = () => undefined) {
     if (fault === 'reset') return incoming.socket.destroy();
     if (fault?.status) {
       response.writeHead(fault.status, { 'content-type': 'application/json', ...fault.headers });
-      return response.end(
-        JSON.stringify({ kind: 'Status', code: fault.status, message: fault.message ?? 'injected fault' }),
-      );
+      return response.end(JSON.stringify({ kind: 'Status', code: fault.status, message: 'injected fault', ...fault }));
     }
     const upstream = request(plane.server + incoming.url, { method, headers, agent }, async (reply) => {
       if (!fault?.after)

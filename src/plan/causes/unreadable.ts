@@ -30,7 +30,9 @@ export const unreadable: Diagnose = ({ scopes, rules }) => {
         return [{ targets, leftovers: [{ key: `unreadable ${types[0]}`, text, commands: [], followUp: true }] }];
       }
       if (!leavesUnknown(gap)) {
-        return [{ targets, notes: [t`${what} by anyone, so Kubernetes deletes no dependents there: ${gap.message}`] }];
+        return [
+          { targets, notes: [t`${what} by anyone, so any dependents there stay for now, unseen: ${gap.message}`] },
+        ];
       }
       // The steps of these causes come first, and the others wait for them.
       if (gap.reason === 'unavailable' && holdsNamespace(gap.scope)) return [];
