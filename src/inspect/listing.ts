@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ServedType } from '../kube/discovery.ts';
 import { ApiError, asApiError } from '../kube/errors.ts';
 import { getObject, type ListOptions, listObjects, METADATA, wentWithItsCrd } from '../kube/objects.ts';
@@ -52,11 +53,19 @@ export async function listType(
     events.set(namespace, (events.get(namespace) ?? 0) + 1);
     return (events.get(namespace) ?? 0) > EVENTS_KEPT;
   }
-  const result = await throughAnyVersion(served, (type) =>
-    listObjects(cluster.kube, type, { namespace }, (manifest) =>
-      wanted(manifest.metadata) && !isSurplus(manifest.metadata) ? toItem(type, manifest) : undefined,
-    ),
-  );
+  const read = () =>
+    throughAnyVersion(served, (type) =>
+      listObjects(cluster.kube, type, { namespace }, (manifest) =>
+        wanted(manifest.metadata) && !isSurplus(manifest.metadata) ? toItem(type, manifest) : undefined,
+      ),
+    );
+  let result = await read();
+  // A CRD that has just been created or changed is discovered a moment before it is served.
+  if (result instanceof ApiError && !result.stored && [404, 429].includes(result.status) && isCustom(served)) {
+    const gap = await failedRead(cluster, served, result);
+    if (gap.complete || gap.unreadable[0]?.reason !== 'error') return gap;
+    result = await sleep(500).then(read);
+  }
   if (!(result instanceof ApiError)) return readingOf(result);
 
   const etcd = result.stored && (await usableEtcd(cluster));

@@ -93,7 +93,7 @@ test.concurrent('a live namespace needs --delete, and its plan opens with what i
 
   const result = await plane.unstick.apply(`ns ${name}`, ['delete']);
   await expectGone(plane, name, result);
-  expect(result.attempt.leftovers.map(({ text }) => text.at(-1).request).sort()).toEqual([
+  expect(result.attempt.leftovers.map(({ text }) => text.at(-1).request.join(' ')).sort()).toEqual([
     `clusterrolebindings.${rbac} ${name}`,
     `persistentvolumes ${name}-disk-kept`,
     `validatingwebhookconfigurations.admissionregistration.k8s.io ${name}`,

@@ -88,7 +88,7 @@ test.concurrent('the newest record stays until the older ones have gone', async 
   await release.helm(['upgrade', release.name, release.chart([plain('app')])]);
   const refuse = ({ isWrite, path }) => isWrite && path.endsWith(`${release.name}.v1`) && { status: 403 };
   const { attempt, followUp } = await failing(refuse, (unstick) => unstick.apply(release.words, ['delete']));
-  expect([attempt.outcome, await release.left()]).toEqual([
+  expect([attempt.outcome, await release.left()], said(followUp.causes)).toEqual([
     'blocked',
     ['sh.helm.release.v1.NAME.v1', 'sh.helm.release.v1.NAME.v2'],
   ]);
