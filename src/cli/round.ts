@@ -1,11 +1,12 @@
 import { randomBytes, randomUUID } from 'node:crypto';
+import { followUpApproval, unattendedFollowUp } from '../approval/follow-up.ts';
+import { approvedSteps } from '../approval/steps.ts';
 import { type Approval, ticketFor } from '../model/approval.ts';
 import type { Plan } from '../model/plan.ts';
 import { Problem } from '../model/problem.ts';
 import type { Attempt } from '../model/record.ts';
 import { count, type Text, t } from '../model/text.ts';
 import { stepNumbers } from '../render/choices.ts';
-import { followUpApproval, unattendedFollowUp } from '../workflow/follow-up.ts';
 
 /** One plan of an `apply`, with the approval that its flags amount to. */
 export interface Round {
@@ -42,23 +43,20 @@ export function nextRound(last: Round, attempt: Attempt, plan: Plan, unattended:
   return round && hasWork(round) ? round : undefined;
 }
 
-function approvedSteps({ plan, approval: { consent, skip } }: Round): number[] {
-  return plan.steps
-    .filter(({ number, needs }) => !skip.includes(number) && needs.every((flag) => consent.includes(flag)))
-    .map(({ number }) => number);
-}
+const numbersOf = ({ plan, approval: { consent, skip } }: Round): number[] =>
+  approvedSteps(plan.steps, consent, skip).map(({ number }) => number);
 
 /** Optional steps alone are not worth a run while others lack consent. */
 export function hasWork(round: Round): boolean {
   const { steps, waits } = round.plan;
-  const approved = approvedSteps(round);
+  const approved = numbersOf(round);
   const needed = steps.filter(({ optional }) => !optional);
   return needed.length ? needed.some(({ number }) => approved.includes(number)) : approved.length + waits.length > 0;
 }
 
 export function question(round: Round): Text {
   const { steps, cluster } = round.plan;
-  const approved = approvedSteps(round);
+  const approved = numbersOf(round);
   if (!approved.length) return t`Wait and verify on ${cluster.name}?`;
   return t`Run ${approved.length < steps.length ? t`only ` : []}${stepNumbers(approved)} on ${cluster.name}?`;
 }

@@ -1,3 +1,4 @@
+import { canTry, dryRun, type Trial } from '../kube/dry-run.ts';
 import { lacksPermission } from '../kube/errors.ts';
 import type { Admission, Block, Write } from '../model/admission.ts';
 import { Crds, isCustom } from '../model/builtins.ts';
@@ -5,7 +6,6 @@ import { groups, unique, uniqueBy } from '../model/collections.ts';
 import { crdOf } from '../model/crd.ts';
 import { type Item, typeName } from '../model/objects.ts';
 import { take } from '../model/reading.ts';
-import { canTry, dryRun, type Trial } from './dry-run.ts';
 import { type ConfiguredGate, intercepts, readGates } from './gates.ts';
 import type { Reader } from './reader.ts';
 import { findRepair } from './repair.ts';

@@ -64,7 +64,14 @@ export async function releaseScope(reader: Reader, index: number, asked: Release
     lastingHooks(reader, hasHooks ? current : [], target),
   ]);
   sorted.kept.push(...see(scope, 'report', lasting).map((item) => ({ item, why: 'hook' as const })));
-  scope.release = { ...sorted, revisions: records.map((r) => r.revision), latest: latest?.revision, migrated, hooks };
+  scope.release = {
+    ...sorted,
+    revisions: records.map((r) => r.revision),
+    latest: latest?.revision,
+    migrated,
+    hooks,
+    managers: [],
+  };
   if (status === 'uninstalling' || status === 'uninstalled') scope.since = latest?.revision.changedAt;
   else if (purged) scope.since = previous.since;
 
@@ -75,6 +82,7 @@ export async function releaseScope(reader: Reader, index: number, asked: Release
     ...(purged ? see(scope, 'content', await stillThere(reader, previous)) : []),
   ];
   scope.target = { ...target, aggregated: aggregatedGroups(target, objects) };
+  scope.ownInKubeSystem.push(...tiller.map(({ revision }) => revision.item.uid));
   const gather = gatherer(reader, scope, previous);
   for (const { revision } of records) gather.add(revision.item, 'record');
   for (const item of objects) {
@@ -88,7 +96,8 @@ export async function releaseScope(reader: Reader, index: number, asked: Release
   await gather.bounded(() =>
     gather.finish(target.noHooks ? [] : hooks.flatMap(({ existing }) => existing?.item ?? [])),
   );
-  const manager = see(scope, 'report', await helmReleasesOf(reader, target)).find(({ deletedAt }) => !deletedAt);
+  scope.release.managers = see(scope, 'effects', await helmReleasesOf(reader, target));
+  const manager = scope.release.managers.find(({ deletedAt }) => deletedAt === undefined);
   if (manager) scope.recreator = { item: manager, by: 'Flux' };
   return scope;
 }

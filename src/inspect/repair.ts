@@ -1,9 +1,9 @@
+import { dryRun } from '../kube/dry-run.ts';
 import type { ApiError } from '../kube/errors.ts';
 import { getObject } from '../kube/objects.ts';
 import type { Write } from '../model/admission.ts';
 import { groupBy, unique } from '../model/collections.ts';
 import { dig, digList, digText, type Item } from '../model/objects.ts';
-import { dryRun } from './dry-run.ts';
 import type { Reader } from './reader.ts';
 
 const MOST_TRIALS = 16;

@@ -9,7 +9,14 @@ export const Ticket = z.object({
   id: z.string().regex(/^[0-9a-f]{8}$/),
   clusterUid: z.string(),
   targets: z.array(Target),
-  steps: z.array(z.object({ number: z.number(), needs: z.array(Consent), fingerprints: z.array(z.string()) })),
+  steps: z.array(
+    z.object({
+      number: z.number(),
+      needs: z.array(Consent),
+      after: z.array(z.number()).optional(),
+      fingerprints: z.array(z.string()),
+    }),
+  ),
   /** The losses of data or service that the plan showed. Absent when there are none. */
   effects: z.array(z.string()).optional(),
 });
@@ -20,9 +27,10 @@ export function ticketFor(id: string, plan: Plan): Ticket {
     id,
     clusterUid: plan.cluster.uid,
     targets: plan.targets.map(({ target }) => target),
-    steps: plan.steps.map(({ number, needs, changes }) => ({
+    steps: plan.steps.map(({ number, needs, after, changes }) => ({
       number,
       needs,
+      ...(after.length > 0 && { after }),
       fingerprints: changes.map((change) => change.fingerprint),
     })),
     ...(plan.effects.length > 0 && { effects: plan.effects }),

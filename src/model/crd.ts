@@ -34,3 +34,6 @@ export const servesNoVersion = (crd: Item): Unreadable => ({
   message: 'its CRD serves no version',
   crd,
 });
+
+export const crdVersion = (crd: Manifest, name: string): object =>
+  digList(crd, 'spec', 'versions').find((version) => digText(version, 'name') === name) ?? {};

@@ -41,6 +41,8 @@ export interface TargetStatus {
 export const isOver = (state: TargetStatus['state']) =>
   state === 'gone' || state === 'replaced' || state === 'unlocked';
 
+export const isVerified = ({ state, unverified }: TargetStatus): boolean => isOver(state) && !unverified.length;
+
 export interface Cause {
   /** A short fixed word for labels and docs, such as `finalizer` or `webhook`. */
   kind: string;
@@ -63,7 +65,7 @@ export interface Step {
   summary: Text;
   /** Empty when the step is routine. */
   needs: Consent[];
-  /** Steps without which some of this one cannot run. */
+  /** Steps without which this one is left out. */
   after: number[];
   /** It takes something from a controller that may be at work. */
   overridesController?: boolean;

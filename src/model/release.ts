@@ -44,6 +44,8 @@ export interface Release {
   /** Both Tiller and a later Helm have records of this name. */
   migrated: boolean;
   hooks: Hook[];
+  /** The Flux HelmReleases that manage it. */
+  managers: Item[];
   /** UIDs of objects that only an untrusted record, or only their own marks, tie to the release. */
   unproven: Set<string>;
   kept: { item: Ref; why: 'policy' | 'adopted' | 'history' | 'hook' }[];

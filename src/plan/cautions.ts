@@ -7,11 +7,11 @@ import type { Scope } from '../model/snapshot.ts';
 import { count, flatten, list, type Text, t } from '../model/text.ts';
 import { type Effects, effectsOf } from './effects.ts';
 import type { Case } from './finding.ts';
+import type { Node } from './graph.ts';
 import { agree, fullName, named } from './phrases.ts';
-import type { Identified } from './steps.ts';
 
 /** What the plan costs, in words. Deletions that it would begin come first, then those that it only lets finish. */
-export function costOf(facts: Case, scopes: Scope[], operations: Identified[]): Text[] {
+export function costOf(facts: Case, scopes: Scope[], operations: Node[]): Text[] {
   const accountsOf = (some: Scope[]) => effectsOf(facts, { targets: some.map(({ index }) => index) });
   const { live = [], begun = [] } = Object.fromEntries(
     groupBy(scopes, (scope) => (scope.since === undefined && (scope.root ?? scope.release) ? 'live' : 'begun')),

@@ -1,5 +1,4 @@
 import { cleanupOf } from '../catalogue/cleanup.ts';
-import { changedBy } from '../model/action.ts';
 import { foreignFinalizers, Jobs, marks, Pods, Services } from '../model/builtins.ts';
 import { groupBy, groups, memoize } from '../model/collections.ts';
 import { digest } from '../model/digest.ts';
@@ -8,7 +7,8 @@ import { digText, type Item, is } from '../model/objects.ts';
 import { lineage, type Member } from '../model/snapshot.ts';
 import { isReclaimed, standsForData } from '../model/storage.ts';
 import { flatten, type Text } from '../model/text.ts';
-import type { Case, Operation } from './finding.ts';
+import type { Case } from './finding.ts';
+import type { Operation } from './operation.ts';
 import { verdictFor } from './verdict.ts';
 
 /** All that the going of some members sets off. */
@@ -44,14 +44,11 @@ export function effectsOf(
   { targets, action, member }: Pick<Operation, 'targets'> & Partial<Operation>,
 ): Effects[] {
   const { ofTarget, ofObstacle, displaced } = accounts(facts);
-  const deletes = action && ['delete', 'borrow-api', 'run-hook', 'clean-hook'].includes(action.kind);
   const obstacles = [
-    ...(member && action?.kind !== 'nudge' ? [obstacleAbove(member)] : []),
-    ...(deletes
-      ? changedBy(action).flatMap(
-          ({ uid }) => displaced.get(uid)?.filter(({ scope }) => targets.includes(scope.index)) ?? [],
-        )
-      : []),
+    ...(member && action?.wakesAfter === undefined ? [obstacleAbove(member)] : []),
+    ...(action?.deletes ?? []).flatMap(
+      ({ uid }) => displaced.get(uid)?.filter(({ scope }) => targets.includes(scope.index)) ?? [],
+    ),
   ];
   return [...targets.map(ofTarget), ...obstacles.flatMap((obstacle) => (obstacle ? ofObstacle(obstacle) : []))];
 }

@@ -1,4 +1,4 @@
-import { subjectOf } from '../model/action.ts';
+import { deleteKey } from '../actions/delete-key.ts';
 import { allFinalizers, Crds, Namespaces } from '../model/builtins.ts';
 import { groups, unique } from '../model/collections.ts';
 import type { Consent } from '../model/consent.ts';
@@ -7,21 +7,21 @@ import { is, type Ref } from '../model/objects.ts';
 import type { Advice } from '../model/plan.ts';
 import { sh } from '../model/shell.ts';
 import { list, type Text, t } from '../model/text.ts';
-import { type Case, type Finding, type Label, type Operation, targetsOf } from './finding.ts';
+import type { Case, Finding } from './finding.ts';
+import { type Operation, targetsOf } from './operation.ts';
 import { named } from './phrases.ts';
 
-const say = (subjects: Ref[]) => t`save and delete the etcd key of ${named(subjects)}`;
-const labels = { object: { stage: 'etcd', say }, container: { stage: 'etcd', say } } satisfies Record<string, Label>;
-
-export function deleteKey(
+export function keyDeletion(
   { ref, key, revision }: { ref: Ref; key: string; revision: string },
   target: number,
   needs: Consent[],
 ): Operation {
-  const contains = is(ref, Namespaces) ? 'namespace' : is(ref, Crds) ? 'type' : undefined;
   return {
-    action: { kind: 'delete-key', ref, key, revision, contains },
-    label: contains ? labels.container : labels.object,
+    action: deleteKey(ref, key, revision),
+    label: {
+      key: `etcd ${is(ref, Namespaces) || is(ref, Crds)}`,
+      say: (subjects) => t`save and delete the etcd key of ${named(subjects)}`,
+    },
     needs: [...needs, 'etcd'],
     targets: [target],
     argument: [key, revision],
@@ -49,15 +49,15 @@ export function afterServerErrors(facts: Case, operations: Operation[]): Finding
   for (const { item } of facts.gated) failed.delete(item.uid);
   const ending = operations.filter(
     ({ action, member }) =>
-      member && failed.has(member.item.uid) && subjectOf(action) === member.item && action.kind !== 'nudge',
+      member && failed.has(member.item.uid) && action.subject === member.item && action.wakesAfter === undefined,
   );
   const candidates = groups(ending, ({ member }) => member).flatMap((own) => {
     const { member } = own[0];
-    const removed = own.flatMap(({ action }) => ('finalizer' in action ? action.finalizer : []));
+    const removed = own.flatMap(({ action }) => action.removes ?? []);
     const holding =
       member && allFinalizers(member.item, facts.bodies.get(member.item.uid)).some((name) => !removed.includes(name));
     const isParent = member?.scope.members.some(({ parent, role }) => parent === member && role !== 'dependent');
-    const begun = member?.item.deletedAt !== undefined || own.some(({ action }) => action.kind === 'delete');
+    const begun = member?.item.deletedAt !== undefined || own.some(({ action }) => action.verb === 'DELETE');
     return member && begun && !holding && !isParent ? [{ member, own, key: keyOf(facts.etcdPrefix, member.item) }] : [];
   });
   if (!candidates.length) return [];
@@ -76,14 +76,16 @@ export function afterServerErrors(facts: Case, operations: Operation[]): Finding
       ],
       operations: (usable ? candidates : []).map(({ member, own, key }) => ({
         // A key's revision is its object's resourceVersion.
-        ...deleteKey(
+        ...keyDeletion(
           { ref: member.item, key, revision: member.item.resourceVersion },
           member.scope.index,
           unique(own.flatMap(({ needs }) => needs)),
         ),
         member,
-        insteadOf: own,
-        awaits: own[0].awaits,
+        after: [
+          { kind: 'failed', items: [member.item] },
+          ...(own[0].after ?? []).filter((one) => typeof one !== 'string'),
+        ],
         optional: true,
       })),
     },

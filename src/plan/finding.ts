@@ -1,10 +1,10 @@
-import type { Action } from '../model/action.ts';
-import type { Consent } from '../model/consent.ts';
 import type { Item, Ref } from '../model/objects.ts';
 import type { Advice, Cause, Leftover } from '../model/plan.ts';
 import type { Rules } from '../model/rules.ts';
 import type { Member, Snapshot } from '../model/snapshot.ts';
 import type { Text } from '../model/text.ts';
+import type { Milestone, Prerequisite } from './milestones.ts';
+import type { Operation } from './operation.ts';
 
 /** What a cause is given. */
 export interface Case extends Snapshot {
@@ -42,69 +42,8 @@ export interface Finding {
   refusal?: Text;
   /** The targets cannot finish until a person acts. */
   blocks?: boolean;
-  /** Tokens that nothing can provide: operations that require them are not offered. */
-  withholds?: string[];
+  /** Milestones that cannot be reached. The operations that come after them are not offered. */
+  withholds?: Milestone[];
+  /** Makes every operation on an object wait, whichever cause it comes from. */
+  delays?: { item: Item; after: Prerequisite[] }[];
 }
-
-/** The order in which steps run. */
-export const stages = [
-  'exempt',
-  'change a CRD',
-  'remove an API',
-  'recreate',
-  'pre-delete hooks',
-  'mark the release',
-  'delete webhooks',
-  'delete custom resources',
-  'delete',
-  'delete containers',
-  'delete content',
-  'release holders',
-  'remove finalizers',
-  'force pods',
-  'post-delete hooks',
-  'purge',
-  'delete the home',
-  'finalize',
-  'etcd',
-  'nudge',
-] as const;
-
-/** Operations that share a label and a risk become one numbered step. */
-export interface Label {
-  stage: (typeof stages)[number];
-  say(subjects: Ref[]): Text;
-}
-
-/** One action on one object. */
-export interface Operation {
-  action: Action;
-  label: Label;
-  needs: Consent[];
-  targets: number[];
-  member?: Member;
-  /** What, besides the action and its object, an approval of it is about. */
-  argument?: unknown;
-  /** Its object is known by name, because a run creates it. */
-  byName?: boolean;
-  /** An operation that requires a token runs only if all that provide the token do. See `tokens.ts`. */
-  provides?: string[];
-  requires?: string[];
-  /** It runs only once `marked` is being deleted and all of `gone` have gone. */
-  awaits?: { marked?: Item; gone?: Item[] };
-  /** Within its step it runs after the others. */
-  last?: boolean;
-  /** It runs only if one of these was tried and met a server error. */
-  insteadOf?: Operation[];
-  /** The target can finish without it. */
-  optional?: boolean;
-  /** Without consent for it, Kubernetes still gets this many milliseconds to finish by itself. */
-  patience?: number;
-  /** It takes a finalizer from a controller that may be at work. */
-  overridesController?: boolean;
-}
-
-export const targetsOf = (members: Member[]): number[] => [...new Set(members.map(({ scope }) => scope.index))];
-
-/** The fields that every operation on a member has. */
-export const on = (member: Member) => ({ member, targets: [member.scope.index] });

@@ -5,8 +5,8 @@ import { take } from '../model/reading.ts';
 import { lineage, type Member } from '../model/snapshot.ts';
 import { list, type Text, t } from '../model/text.ts';
 import type { Case } from './finding.ts';
+import { type Milestone, milestone } from './milestones.ts';
 import { agree, distinct, fullName } from './phrases.ts';
-import { token } from './tokens.ts';
 
 /** Who uses the objects that guards hold. */
 export function guardsIn({ guards, catalogue, doomed }: Case) {
@@ -53,11 +53,11 @@ export function guardsIn({ guards, catalogue, doomed }: Case) {
     goFirst,
 
     /** If a user's deletion is not approved, there is no point in waiting for it. */
-    requires: (finalizer: string, member: Member): string[] =>
+    requires: (finalizer: string, member: Member): Milestone[] =>
       unique(
         goFirst(finalizer, member).flatMap((user) => [
-          token.begun(user.scope.index),
-          ...lineage(user).map(({ item }) => token.deleted(item)),
+          milestone.begun(user.scope.index),
+          ...lineage(user).map(({ item }) => milestone.deleted(item)),
         ]),
       ),
 

@@ -1,14 +1,18 @@
+import { cleanHook } from '../actions/clean-hook.ts';
+import { runHook } from '../actions/run-hook.ts';
 import { runs } from '../helm/hook-state.ts';
+import { uninstalling } from '../helm/milestones.ts';
 import { Crds, marks } from '../model/builtins.ts';
 import type { Consent } from '../model/consent.ts';
 import { type Item, is } from '../model/objects.ts';
 import type { Hook, Revision } from '../model/release.ts';
 import { type ReleaseTarget, requestWords } from '../model/target.ts';
 import { list, request, type Text, t, words } from '../model/text.ts';
-import type { Case, Finding, Label, Operation } from './finding.ts';
+import type { Case, Finding } from './finding.ts';
 import { dangerOf, describePod, obstacleTo, reuse } from './hook-checks.ts';
+import { gone } from './milestones.ts';
+import type { Label, Operation } from './operation.ts';
 import { forKubectl, fullName, named } from './phrases.ts';
-import { token } from './tokens.ts';
 
 interface Uninstall {
   index: number;
@@ -16,7 +20,7 @@ interface Uninstall {
   latest: Revision;
   needs: Consent[];
   /** What has to go before the post-delete hooks. */
-  gone: Item[];
+  objects: Item[];
 }
 
 /** A release's delete hooks: one step each, in Helm's order, and then the clean-up that their policies ask for. */
@@ -34,7 +38,7 @@ export function hookFindings(facts: Case, uninstall: Uninstall, hooks: Hook[]): 
   return (['pre-delete', 'post-delete'] as const).flatMap((event) => {
     const own = hooks.filter((hook) => hook.event === event);
     const label: Label = {
-      stage: `${event} hooks`,
+      key: `clean ${event} ${index}`,
       say: (refs) => t`delete the finished ${words(event)} hook ${named(refs)}`,
     };
     return [
@@ -45,17 +49,20 @@ export function hookFindings(facts: Case, uninstall: Uninstall, hooks: Hook[]): 
 }
 
 /** What every operation on a hook has, given its place in its event's order. */
-function inTurn({ index, needs, gone, latest }: Uninstall, { event, object, digest }: Hook, position: number) {
+function inTurn({ index, needs, objects, latest }: Uninstall, { event, object, digest }: Hook, position: number) {
   const pre = event === 'pre-delete';
-  const earlier = Array.from({ length: position }, (_, place) => token.hook(index, event, place));
+  const earlier = Array.from({ length: position }, (_, place) => uninstalling.hook(index, event, place));
   const danger = object && dangerOf(object.ref, object.manifest, latest);
   const operation = {
     targets: [index],
     needs: danger ? [...needs, 'force' as const] : needs,
     argument: digest,
-    requires: pre ? earlier : [...earlier, token.prepared(index), token.emptied(index)],
-    provides: [token.hook(index, event, position), pre ? token.prepared(index) : token.uninstalled(index)],
-    awaits: pre ? undefined : { gone },
+    after: pre ? earlier : [...earlier, uninstalling.prepared(index), uninstalling.emptied(index), gone(objects)],
+    provides: [
+      uninstalling.hook(index, event, position),
+      pre ? uninstalling.prepared(index) : uninstalling.uninstalled(index),
+    ],
+    prepares: pre,
   };
   return { danger, operation };
 }
@@ -84,18 +91,18 @@ function run(facts: Case, uninstall: Uninstall, hook: Hook, position: number): F
   const say = () =>
     t`run the ${words(event)} hook ${fullName(object.ref)}${describePod(object.manifest)}${danger ? t`, which ${danger}` : []}`;
   const deleteOnFailure = hook.deleteOn.includes('failed');
-  const action = {
+  const action = runHook({
     ...object,
     digest,
     record: uninstall.latest.item,
     existing: reuse(facts, hook),
     deleteOnFailure,
     without,
-  };
+  });
   return {
     targets,
     cause: existing?.state === 'failed' ? cause(t`failed last time, and is run afresh`) : undefined,
-    operations: [{ ...operation, action: { kind: 'run-hook', ...action }, label: { stage: `${event} hooks`, say } }],
+    operations: [{ ...operation, action, label: { key: digest, say } }],
   };
 }
 
@@ -104,6 +111,6 @@ function clean(uninstall: Uninstall, hook: Hook, position: number, label: Label)
   if (!object || !hook.deleteOn.includes('succeeded') || is(object.ref, Crds) || existing?.item.deletedAt) return [];
   // A hook that runs at both events is the later one's to clean up once that has begun.
   if (passed && (!existing || (existing.item.annotations[marks.hook] ?? digest) !== digest)) return [];
-  const action = { kind: 'clean-hook', ref: object.ref, existing: existing?.item } as const;
+  const action = cleanHook(object.ref, existing?.item);
   return [{ ...inTurn(uninstall, hook, position).operation, action, label }];
 }

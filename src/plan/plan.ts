@@ -1,4 +1,6 @@
+import { withoutDependants } from '../approval/steps.ts';
 import { groups, unique, uniqueBy } from '../model/collections.ts';
+import type { Item } from '../model/objects.ts';
 import type { Leftover, Plan } from '../model/plan.ts';
 import type { Rules } from '../model/rules.ts';
 import type { Snapshot } from '../model/snapshot.ts';
@@ -8,26 +10,29 @@ import { causes } from './causes/index.ts';
 import { costOf } from './cautions.ts';
 import { type Effects, effectsOf } from './effects.ts';
 import { afterServerErrors } from './etcd.ts';
-import type { Finding, Operation } from './finding.ts';
+import type { Finding } from './finding.ts';
+import { toGraph } from './graph.ts';
 import { inventory } from './inventory.ts';
 import { inspectionNotes } from './notes.ts';
+import type { Operation } from './operation.ts';
 import { protectedThings } from './protection.ts';
-import { isFinished, statusOf } from './status.ts';
-import { batches, type Identified, identify, toSteps } from './steps.ts';
-import { withoutDependants } from './tokens.ts';
+import { awaited, isFinished, statusOf } from './status.ts';
+import { type Batch, toBatches, toSteps } from './steps.ts';
 import { unexplained } from './unexplained.ts';
 
 /** A plan, and what it takes to carry it out. */
-export interface Work {
+export interface Planned {
   plan: Plan;
   /** The operations of each of the plan's steps. */
-  batches: [Identified, ...Identified[]][];
+  batches: Batch[];
   /** Targets that cannot finish, whatever is approved. */
   blocked: Set<number>;
-  /** When the plan will change by time alone. */
-  changesAt: number;
-  /** What is left behind if these operations run. Without any: what is left behind regardless. */
-  leftoversOf(operations?: Operation[]): Leftover[];
+  /** Milliseconds until the plan changes by time alone. */
+  changesIn: number;
+  /** For each target, the objects whose going would end the wait for it. */
+  awaited: Item[][];
+  /** What is left behind if these operations run, and what is left behind regardless. */
+  leftoversOf(operations: Operation[]): Leftover[];
   effectsOn(targets: number[]): Effects[];
 }
 
@@ -35,7 +40,7 @@ export interface Work {
  * Works out causes, steps and leftovers. `borrowed` are the exemptions and temporary edits that the present run has in
  * place: they hide their own causes from the snapshot, and a follow-up plan will need them again.
  */
-export function plan(snapshot: Snapshot, rules: Rules, borrowed: Operation[] = []): Work {
+export function plan(snapshot: Snapshot, rules: Rules, borrowed: Operation[] = []): Planned {
   const facts = toCase(snapshot, rules);
   const diagnosed = causes.flatMap((diagnose) => diagnose(facts)).filter(({ targets }) => targets.length);
   const stillBorrowed = borrowed.filter(({ targets }) =>
@@ -52,23 +57,27 @@ export function plan(snapshot: Snapshot, rules: Rules, borrowed: Operation[] = [
   ];
 
   const refused = new Set(findings.flatMap(({ refusal, targets }) => (refusal ? targets : [])));
-  const permitted = identify(
+  const nodes = toGraph(
     facts,
     offered.filter(({ targets }) => !targets.some((index) => refused.has(index))),
+    findings.flatMap(({ delays = [] }) => delays),
   );
   const possible = withoutDependants(
-    permitted,
+    nodes,
+    () => false,
     findings.flatMap(({ withholds = [] }) => withholds),
   );
-  const ordered = batches(possible);
+  const ordered = toBatches(possible);
 
   const open = findings.filter(({ targets }) => !targets.every((index) => refused.has(index)));
-  function leftoversOf(operations?: Operation[]): Leftover[] {
-    const actions = new Set(operations?.map(({ action }) => action));
-    const relevant = open.filter((finding) =>
-      operations ? finding.operations?.some(({ action }) => actions.has(action)) : !finding.operations?.length,
+  function leftoversOf(run: Operation[]): Leftover[] {
+    const actions = new Set(run.map(({ action }) => action));
+    const caused = open.filter(({ operations }) => operations?.some(({ action }) => actions.has(action)));
+    const regardless = open.filter(({ operations }) => !operations?.length);
+    return uniqueBy(
+      [...caused, ...regardless].flatMap(({ leftovers = [] }) => leftovers),
+      ({ key }) => key,
     );
-    return relevant.flatMap(({ leftovers = [] }) => leftovers);
   }
   const texts = (from: Finding[], pick: (finding: Finding) => Text[] | undefined) =>
     uniqueBy(
@@ -95,13 +104,15 @@ export function plan(snapshot: Snapshot, rules: Rules, borrowed: Operation[] = [
       steps: toSteps(ordered),
       waits: texts(open, ({ waits }) => waits),
       refusals: texts(findings, ({ refusal }) => refusal && [refusal]),
-      leftovers: uniqueBy([...leftoversOf(possible), ...leftoversOf()], ({ key }) => key),
+      leftovers: leftoversOf(possible),
       notes: [...inspectionNotes(facts), ...texts(findings, ({ notes }) => notes)],
       inventory: inventory(facts, findings),
     },
     batches: ordered,
     blocked: new Set([...refused, ...findings.flatMap(({ blocks, targets }) => (blocks ? targets : []))]),
-    changesAt: findings.reduce((soonest, { changesAt = Infinity }) => Math.min(soonest, changesAt), Infinity),
+    changesIn:
+      findings.reduce((soonest, { changesAt = Infinity }) => Math.min(soonest, changesAt), Infinity) - facts.now,
+    awaited: facts.scopes.map(awaited),
     leftoversOf,
     effectsOn: (targets) => effectsOf(facts, { targets }),
   };

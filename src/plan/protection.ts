@@ -1,14 +1,12 @@
 import { matchesGlob } from '../catalogue/glob.ts';
-import { isTiller } from '../helm/record.ts';
-import { changedBy, subjectOf } from '../model/action.ts';
 import { marks, Namespaces } from '../model/builtins.ts';
 import { memoize, unique, uniqueBy } from '../model/collections.ts';
 import { type Item, is, type Ref } from '../model/objects.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
-import type { Member } from '../model/snapshot.ts';
 import { type Text, t } from '../model/text.ts';
 import { effectsOf } from './effects.ts';
-import type { Case, Finding, Operation } from './finding.ts';
+import type { Case, Finding } from './finding.ts';
+import type { Operation } from './operation.ts';
 import { fullName } from './phrases.ts';
 import { isFinished } from './status.ts';
 
@@ -18,12 +16,13 @@ const isAnnotated = (item?: Ref | Item) =>
   !!item && 'annotations' in item && item.annotations[marks.protected]?.trim().toLowerCase() === 'true';
 
 /** Makes the test for why an object may not be changed or destroyed, whatever the flags. */
-function protection({ rules, namespaces }: Case) {
+function protection({ rules, namespaces, scopes }: Case) {
+  const exempted = new Set(scopes.flatMap(({ ownInKubeSystem }) => ownInKubeSystem));
   const ruleFor = memoize((name: string) =>
     rules.protected.find((pattern) => matchesGlob(pattern.toLowerCase(), name)),
   );
 
-  return (ref: Ref | Item, member?: Member): Text | undefined => {
+  return (ref: Ref | Item): Text | undefined => {
     const annotation = `${marks.protected}: "true"`;
     if (isAnnotated(ref)) return t`it is annotated ${annotation}`;
     const itself = is(ref, Namespaces);
@@ -33,10 +32,7 @@ function protection({ rules, namespaces }: Case) {
     if (isAnnotated(namespaces.get(name))) return t`its namespace is annotated ${annotation}`;
     const rule = ruleFor(name);
     if (rule) return t`the configuration protects ${rule}`;
-    const ownTillerRecord = member?.role === 'record' && isTiller(member.item);
-    const lifted =
-      name === 'kube-system' &&
-      (rules.allowKubeSystem || ownTillerRecord || !!member?.scope.ownInKubeSystem.includes(member.item.uid));
+    const lifted = name === 'kube-system' && (rules.allowKubeSystem || ('uid' in ref && exempted.has(ref.uid)));
     return (name === 'kube-system' || name === HOME_NAMESPACE) && !lifted ? t`it is in ${name}` : undefined;
   };
 }
@@ -47,20 +43,13 @@ export function protectedThings(facts: Case, operations: Operation[]): Finding[]
   const unfinished = facts.scopes.filter((scope) => !isFinished(scope)).map(({ index }) => index);
   const doomed = unique([{ targets: unfinished }, ...operations].flatMap((operation) => effectsOf(facts, operation)));
   const touched = [
-    ...doomed.flatMap(({ objects }) =>
-      objects.map((member) => ({ ref: member.item, member, targets: [member.scope.index] })),
+    ...doomed.flatMap(({ objects }) => objects.map((member) => ({ ref: member.item, targets: [member.scope.index] }))),
+    ...operations.flatMap(({ action: { subject, updates, deletes }, targets }) =>
+      [subject, ...updates, ...deletes].map((ref) => ({ ref, targets })),
     ),
-    ...operations.flatMap(({ action, member, targets }) => {
-      // A hook's record is a member, and has been judged as one.
-      const refs =
-        action.kind === 'run-hook'
-          ? [action.ref, ...changedBy(action).slice(1)]
-          : [subjectOf(action), ...changedBy(action)];
-      return refs.map((ref) => ({ ref, member, targets }));
-    }),
   ];
-  const hits = touched.flatMap(({ ref, member, targets }) => {
-    const reason = why(ref, member);
+  const hits = touched.flatMap(({ ref, targets }) => {
+    const reason = why(ref);
     return reason
       ? targets.map((target) => ({
           target,

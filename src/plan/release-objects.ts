@@ -1,12 +1,14 @@
+import { uninstalling } from '../helm/milestones.ts';
 import { Claims, Crds, isAdmission, isCustom, isIncidental, Namespaces } from '../model/builtins.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Consent } from '../model/consent.ts';
-import { type Item, is } from '../model/objects.ts';
+import { type Item, is, typeName } from '../model/objects.ts';
 import type { Release } from '../model/release.ts';
 import { lineage, type Member, mustGo, type Scope } from '../model/snapshot.ts';
 import { list, type Text, t } from '../model/text.ts';
-import { deletion } from './deletion.ts';
-import type { Finding, Label, Operation } from './finding.ts';
+import type { Finding } from './finding.ts';
+import { gone, milestone } from './milestones.ts';
+import { deletion, type Label, type Operation } from './operation.ts';
 import { fullName, named, tally } from './phrases.ts';
 
 export function deleteObjects(
@@ -38,25 +40,25 @@ export function deleteObjects(
         lineage(member).some(({ role, item }) => role === 'target' && isCustom(item.type)),
     )
     .map(({ item }) => item);
-  function stageOf(member: Member): Label['stage'] {
-    if (isHome(member)) return 'delete the home';
-    if (is(member.item, Crds) || is(member.item, Namespaces)) return 'delete containers';
-    return isAdmission(member.item)
-      ? 'delete webhooks'
-      : isCustom(member.item.type)
-        ? 'delete custom resources'
-        : 'delete';
+  const phases = ['webhooks', 'custom resources', 'others', 'containers', 'home'] as const;
+  function phaseOf(member: Member): (typeof phases)[number] {
+    if (isHome(member)) return 'home';
+    if (is(member.item, Crds) || is(member.item, Namespaces)) return 'containers';
+    return isAdmission(member.item) ? 'webhooks' : isCustom(member.item.type) ? 'custom resources' : 'others';
   }
-  const pending = tops.filter(({ item }) => item.deletedAt === undefined);
-  return [
-    ...groupBy(
-      pending,
-      (member) =>
-        `${stageOf(member)} ${release.unproven.has(member.item.uid)} ${bystanders(member).length > 0 && member.item.uid}`,
-    ).values(),
-  ].map((members) => {
+  const pending = tops
+    .filter(({ item }) => item.deletedAt === undefined)
+    .sort((a, b) => phases.indexOf(phaseOf(a)) - phases.indexOf(phaseOf(b)));
+  const keyOf = (member: Member) =>
+    [
+      scope.index,
+      phaseOf(member),
+      release.unproven.has(member.item.uid),
+      bystanders(member).length && member.item.uid,
+    ].join(' ');
+  return [...groupBy(pending, keyOf)].map(([key, members]) => {
     const [first] = members;
-    const stage = stageOf(first);
+    const phase = phaseOf(first);
     const unproven = release.unproven.has(first.item.uid);
     const taken = bystanders(first);
     const why: Text = taken.length
@@ -66,8 +68,17 @@ export function deleteObjects(
           ? t`, which no ownership marks confirm as the release's`
           : t`, which no record confirms as the release's`
         : [];
-    const label: Label = { stage, say: (subjects) => t`delete ${named(subjects)}${why}` };
-    const awaits = stage === 'delete' || stage === 'delete containers' ? { gone: operated } : undefined;
+    const label: Label = { key, say: (subjects) => t`delete ${named(subjects)}${why}` };
+    const { after = [], provides = [] } = order(first);
+    // Whoever skips an object means to keep it, so its Namespace or CRD must then stay too.
+    const holds = (container: Item, item: Item) => [item.namespace, typeName(item.type)].includes(container.name);
+    const contents = ({ item: container }: Member) =>
+      phase === 'containers' ? tops.flatMap(({ item }) => (holds(container, item) ? milestone.deleted(item) : [])) : [];
+    const unguarded = uninstalling.unguarded(scope.index);
+    const edges =
+      phase === 'webhooks'
+        ? { after, provides: [...provides, unguarded] }
+        : { after: [...after, unguarded, ...(phase === 'custom resources' ? [] : [gone(operated)])], provides };
     return {
       targets: [scope.index],
       cautions: taken.length
@@ -77,8 +88,8 @@ export function deleteObjects(
         deletion(member, {
           label,
           needs: unproven || taken.length ? [...needs, 'force'] : needs,
-          awaits,
-          ...order(member),
+          ...edges,
+          after: [...edges.after, ...contents(member)],
         }),
       ),
     };

@@ -1,93 +1,76 @@
-import { subjectOf } from '../model/action.ts';
-import { groups, unique } from '../model/collections.ts';
-import { digest } from '../model/digest.ts';
-import { refKey } from '../model/objects.ts';
+import { covers, flagsFor, withoutDependants } from '../approval/steps.ts';
+import { groupBy, groups, unique, uniqueBy } from '../model/collections.ts';
 import type { Step } from '../model/plan.ts';
-import { inOrder } from '../model/steps.ts';
 import { flatten } from '../model/text.ts';
-import { type Effects, effectsOf } from './effects.ts';
-import { type Case, type Operation, stages } from './finding.ts';
+import type { Node } from './graph.ts';
 import { placing } from './phrases.ts';
-import { impliedTokens } from './tokens.ts';
 
-/** An operation with its identity, and with every token it requires. */
-export interface Identified extends Operation {
-  fingerprint: string;
-  effects: Effects[];
-  requires: string[];
-  provides: string[];
-}
+/** The operations of one numbered step. */
+export type Batch = [Node, ...Node[]];
 
-function fingerprintOf(clusterUid: string, { action, argument, byName }: Operation): string {
-  const subject = subjectOf(action);
-  return digest(action.kind, clusterUid, 'uid' in subject && !byName ? subject.uid : refKey(subject), argument);
-}
+/** Groups like operations, and sorts the groups so that each follows those that it waits for. */
+export function toBatches(nodes: Node[]): Batch[] {
+  // All of a step runs under the same flags, so that what an approval runs can be told by step numbers.
+  const flagsOf = flagsFor((consent) => withoutDependants(nodes, ({ needs }) => !covers(consent, needs)));
+  const batches = groups(nodes, (node) => [node.label.key, node.needs, flagsOf(node)].join(' '));
+  const providers = indexOf(batches, ({ provides }) => provides);
+  const deleters = indexOf(batches, ({ action }) =>
+    action.verb === 'DELETE' ? action.deletes.flatMap(({ uid, deletedAt }) => (deletedAt ? [] : uid)) : [],
+  );
+  const actors = indexOf(batches, ({ action, member }) =>
+    member && action.wakesAfter === undefined ? [member.item.uid] : [],
+  );
+  const earlier = (batch: Batch) => [
+    ...unique(batch.flatMap(({ requires }) => requires)).flatMap(providers),
+    ...uniqueBy(
+      batch.flatMap(({ conditions }) => conditions),
+      ({ items }) => items,
+    ).flatMap(({ kind, items }) => items.flatMap(({ uid }) => (kind === 'marked' ? deleters(uid) : actors(uid)))),
+  ];
 
-/** Several targets can want one and the same operation. It then runs once, for any of them, at the highest risk. */
-export function identify(facts: Case, operations: Operation[]): Identified[] {
-  const all = operations.map((operation) => {
-    const provides = operation.provides ?? [];
-    const requires = [...(operation.requires ?? []), ...impliedTokens(operation)];
-    const effects = effectsOf(facts, operation);
-    return {
-      ...operation,
-      effects,
-      // A routine step may only set off what the target's own deletion dooms.
-      needs: effects.some(({ unasked }) => unasked.length) ? [...operation.needs, 'delete' as const] : operation.needs,
-      fingerprint: fingerprintOf(facts.cluster.uid, operation),
-      provides,
-      requires: requires.filter((name) => !provides.includes(name)),
-    };
-  });
-  const provided = new Set(all.flatMap(({ provides }) => provides));
-  const hurdles = ({ requires }: Identified) => requires.filter((name) => provided.has(name)).length;
-  return groups(all, ({ fingerprint }) => fingerprint).map((same) => ({
-    ...same[0],
-    needs: inOrder(same.flatMap(({ needs }) => needs)),
-    ...(same.length > 1 && {
-      targets: unique(same.flatMap(({ targets }) => targets)),
-      effects: unique(same.flatMap(({ effects }) => effects)),
-      provides: unique(same.flatMap(({ provides }) => provides)),
-      requires: same.reduce((a, b) => (hurdles(b) < hurdles(a) ? b : a)).requires,
-      optional: same.every(({ optional }) => optional),
-    }),
-  }));
-}
-
-/** Groups operations into steps, in the order they run. */
-export function batches(operations: Identified[]): [Identified, ...Identified[]][] {
-  return groups(operations, ({ label }) => label)
-    .sort((a, b) => stages.indexOf(a[0].label.stage) - stages.indexOf(b[0].label.stage))
-    .flatMap((same) => groups(same, ({ needs }) => needs.join()));
-}
-
-export function toSteps(ordered: [Identified, ...Identified[]][]): Step[] {
-  const providers = new Map<string, Set<number>>();
-  for (const [index, batch] of ordered.entries()) {
-    for (const name of batch.flatMap(({ provides }) => provides))
-      providers.set(name, (providers.get(name) ?? new Set()).add(index + 1));
+  const sorted = new Set<Batch>();
+  const visited = new Set<Batch>();
+  function visit(batch: Batch): void {
+    if (visited.has(batch)) return;
+    visited.add(batch);
+    const before = new Set(earlier(batch));
+    for (const other of preferred) if (before.has(other)) visit(other);
+    sorted.add(batch);
   }
-  const where = placing(ordered.flat().map(({ action }) => subjectOf(action)));
-  return ordered.map((batch, index) => {
-    const subjects = batch.map(({ action }) => subjectOf(action));
+  // Where the graph leaves a choice: loans, other preparations, the causes' own order, and nudges.
+  const rank = ([{ prepares, action }]: Batch) =>
+    prepares ? +!action.borrows : action.wakesAfter === undefined ? 2 : 3;
+  const preferred = batches.toSorted((a, b) => rank(a) - rank(b));
+  preferred.forEach(visit);
+  return [...sorted];
+}
+
+/** Makes the look-up of the batches in which some operation has a key. */
+function indexOf(batches: Batch[], keysOf: (node: Node) => string[]): (key: string) => Batch[] {
+  const entries = batches.flatMap((batch) => unique(batch.flatMap(keysOf)).map((key) => ({ key, batch })));
+  const byKey = groupBy(entries, ({ key }) => key);
+  return (key) => byKey.get(key)?.map(({ batch }) => batch) ?? [];
+}
+
+export function toSteps(batches: Batch[]): Step[] {
+  const providers = indexOf(batches, ({ provides }) => provides);
+  const where = placing(batches.flat().map(({ action }) => action.subject));
+  return batches.map((batch, index) => {
+    const subjects = batch.map(({ action }) => action.subject);
     const summary = batch[0].label.say(subjects);
-    const after = unique(batch.flatMap(({ requires }) => requires)).flatMap((name) => [...(providers.get(name) ?? [])]);
+    const isPlaced = batch[0].member?.role === 'record' || flatten(summary).includes(`${subjects[0]?.namespace}/`);
+    const after = unique(unique(batch.flatMap(({ dependsOn }) => dependsOn)).flatMap(providers));
     return {
       number: index + 1,
-      summary:
-        batch[0].member?.role === 'record' || flatten(summary).includes(`${subjects[0]?.namespace}/`)
-          ? summary
-          : [...summary, ...where(subjects)],
+      summary: isPlaced ? summary : [...summary, ...where(subjects)],
       needs: batch[0].needs,
       optional: batch.every(({ optional }) => optional),
-      after: unique(after)
-        .filter((number) => number !== index + 1)
-        .sort((a, b) => a - b),
+      after: after.flatMap((other) => (other === batch ? [] : batches.indexOf(other) + 1)).sort((a, b) => a - b),
       overridesController: batch.some(({ overridesController }) => overridesController),
-      changes: batch.map(({ fingerprint, action }) => {
-        const { type, name, namespace } = subjectOf(action);
-        return { fingerprint, object: { kind: type.kind, name, namespace } };
-      }),
+      changes: batch.map(({ fingerprint, action: { subject } }) => ({
+        fingerprint,
+        object: { kind: subject.type.kind, name: subject.name, namespace: subject.namespace },
+      })),
     };
   });
 }

@@ -1,7 +1,7 @@
+import { approvedSteps, flagsFor, inOrder } from '../approval/steps.ts';
 import { uniqueBy } from '../model/collections.ts';
 import type { Consent } from '../model/consent.ts';
 import type { Plan } from '../model/plan.ts';
-import { flagsFor, inOrder } from '../model/steps.ts';
 import { list, type Text, t, words } from '../model/text.ts';
 import { code, type Document, type Inline, inline, joined, paragraph } from './document.ts';
 
@@ -35,9 +35,9 @@ export function stepNumbers(numbers: number[]): Text {
 /** The exact commands to choose from, the most careful first. */
 export function choices({ steps }: Plan, { command, allow, lead }: Offer): Document {
   if (!steps.length) return [...paragraph(inline`${lead}, to wait and verify:`), ...code([command])];
-  const needs = steps.map((step) => [step.number, flagsFor(step, steps)] as const);
-  const runs = (consent: readonly Consent[]) =>
-    needs.filter(([, flags]) => flags.every((flag) => consent.includes(flag))).map(([number]) => number);
+  const flagsOf = flagsFor((consent) => approvedSteps(steps, consent));
+  const needs = steps.map((step) => [step.number, flagsOf(step)] as const);
+  const runs = (consent: readonly Consent[]) => approvedSteps(steps, consent).map(({ number }) => number);
   const possible = new Set(runs(allow));
   const open = needs.filter(([number]) => possible.has(number));
   const widest = inOrder(open.flatMap(([, flags]) => flags));

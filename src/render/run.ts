@@ -55,13 +55,13 @@ function stepStatus({ status, number, needs, milliseconds, error }: StepOutcome,
 }
 
 /** Each step with its outcome and time. */
-export const stepOutcomes = (attempt: Attempt): Document =>
+export const stepOutcomeList = (attempt: Attempt): Document =>
   numbered(attempt.steps.map((step) => stepLine(step, attempt)));
 
 export const progressView = (id: string, { activity, attempt }: Progress): Document => [
   ...title(t`Running plan ${id}`),
   ...paragraph(t`${capitalised(activity)}…`),
-  ...stepOutcomes(attempt),
+  ...stepOutcomeList(attempt),
 ];
 
 export interface ResultOptions {
@@ -82,7 +82,7 @@ export function resultView(result: RunResult, options: ResultOptions = {}): Docu
   const done = attempt.outcome === 'done';
   const folded = done && !options.unfolded;
   const took = attempt.endedAt && between(attempt.startedAt, attempt.endedAt);
-  const steps = stepOutcomes(attempt);
+  const steps = stepOutcomeList(attempt);
   const backup = options.backup ?? `unstick backup ${record.id}`;
   return [
     ...title([outcomeWords[attempt.outcome], ...(took ? (done ? t` in ${took}` : t` after ${took}`) : [])]),
@@ -99,7 +99,7 @@ export function resultView(result: RunResult, options: ResultOptions = {}): Docu
       attempt.unreturned.length ? [t`Not put back; ${'unstick doctor --fix'} restores:`, ...attempt.unreturned] : [],
     ),
     ...paragraph(attempt.error),
-    ...targetOutcomes(attempt),
+    ...targetOutcomeList(attempt),
     ...section('Steps', folded ? [] : steps),
     ...section('Left behind', firstFew(byUrgency(attempt.leftovers).map(leftoverItem), 5, 'things left behind')),
     ...section('Backup', paragraph(record.backedUp ? t`${count(record.backedUp, 'manifest')} saved: ${backup}` : [])),
@@ -113,7 +113,7 @@ export function cancellation({ id, cancelled }: RunRecord): Text {
   return t`Plan ${id} was cancelled${cancelled ? t` by ${cancelled.by} at ${moment(cancelled.at)}` : []}.`;
 }
 
-export function targetOutcomes({ targets }: Attempt): Document {
+export function targetOutcomeList({ targets }: Attempt): Document {
   const verdicts = {
     gone: t`is gone, verified.`,
     unlocked: t`is unlocked, and can be upgraded again.`,

@@ -1,6 +1,4 @@
 import { stringify } from 'yaml';
-import type { FileBackup } from '../execute/backup-file-format.ts';
-import { readBackup } from '../execute/backup-store.ts';
 import { discover, typeOfKind } from '../kube/discovery.ts';
 import { getObject, METADATA } from '../kube/objects.ts';
 import type { Entry } from '../model/backup.ts';
@@ -9,6 +7,8 @@ import { groupOf, type Manifest } from '../model/objects.ts';
 import { Problem } from '../model/problem.ts';
 import { sh } from '../model/shell.ts';
 import { t } from '../model/text.ts';
+import type { FileBackup } from '../run/store/backup-file-format.ts';
+import { readBackup } from '../run/store/backup-store.ts';
 import type { Cluster } from './cluster.ts';
 import { readRecord } from './records.ts';
 import { remadeAmong, restorable } from './restorable.ts';

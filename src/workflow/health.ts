@@ -1,6 +1,4 @@
 import { matchesGlob } from '../catalogue/glob.ts';
-import { abandonedLoans, describeAbandoned, putBackAll } from '../execute/abandoned.ts';
-import { describeLoan } from '../execute/loans.ts';
 import { readCatalogue } from '../inspect/catalogue.ts';
 import { discover } from '../kube/discovery.ts';
 import { asApiError } from '../kube/errors.ts';
@@ -9,6 +7,8 @@ import { dig, typeName } from '../model/objects.ts';
 import { take } from '../model/reading.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
 import { count, list, type Text, t } from '../model/text.ts';
+import { abandonedLoans, describeAbandoned, putBackAll } from '../run/store/abandoned.ts';
+import { describeLoan } from '../run/store/loans.ts';
 import type { Cluster } from './cluster.ts';
 
 interface Check {

@@ -1,7 +1,7 @@
-import { cancel } from '../execute/journal.ts';
-import { getStored, listStored, settled } from '../execute/records.ts';
 import type { Approval } from '../model/approval.ts';
 import type { RunRecord } from '../model/record.ts';
+import { cancel } from '../run/store/journal.ts';
+import { getStored, listStored, settled } from '../run/store/records.ts';
 import type { Cluster } from './cluster.ts';
 
 /** Atomic against `run`: a plan is either cancelled first, or its run is stopped. */

@@ -1,4 +1,3 @@
-import { abandonedLoans, describeAbandoned } from '../execute/abandoned.ts';
 import { inspect } from '../inspect/inspect.ts';
 import { createReader } from '../inspect/reader.ts';
 import { findStuck } from '../inspect/stuck.ts';
@@ -7,6 +6,7 @@ import type { Scan } from '../model/plan.ts';
 import { take } from '../model/reading.ts';
 import { count, list, t } from '../model/text.ts';
 import { plan } from '../plan/plan.ts';
+import { abandonedLoans, describeAbandoned } from '../run/store/abandoned.ts';
 import type { Cluster } from './cluster.ts';
 
 /** Everything stuck in a cluster, by root cause. It changes nothing. */

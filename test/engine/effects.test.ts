@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { unattendedFollowUp } from '../../src/workflow/follow-up.ts';
+import { unattendedFollowUp } from '../../src/approval/follow-up.ts';
 import { scan } from '../../src/workflow/scan.ts';
 import { approvalOf, engine, kindsOf, said, stepsOf } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { prune } from '../../src/execute/home.ts';
+import { prune } from '../../src/run/store/home.ts';
 import { backupYaml } from '../../src/workflow/backup.ts';
 import { checkCluster } from '../../src/workflow/health.ts';
 import { listRecords } from '../../src/workflow/records.ts';

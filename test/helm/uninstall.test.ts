@@ -106,8 +106,8 @@ test.concurrent('webhooks go first, custom resources before their operator, and 
   expect(stepsOf(plan).slice(1, 5)).toEqual([
     `[delete] delete ValidatingWebhookConfiguration ${name}`,
     '[delete] delete Kettle one',
-    '[delete] delete Deployment brewer',
     `[force] remove ${group}/drain from Kettle one`,
+    '[delete] delete Deployment brewer',
   ]);
   expect(attempt.outcome).not.toBe('done');
   expect(await release.left(['apps/v1 Deployment', 'v1 Secret'])).toEqual(['brewer', 'sh.helm.release.v1.NAME.v1']);

@@ -1,12 +1,12 @@
 import { randomBytes, randomUUID } from 'node:crypto';
+import { unattendedFollowUp } from '../../src/approval/follow-up.ts';
 import { ticketFor } from '../../src/model/approval.ts';
 import { parseComment } from '../../src/model/command.ts';
 import { defaultRules } from '../../src/model/rules.ts';
 import { flatten } from '../../src/model/text.ts';
+import { run } from '../../src/run/run.ts';
 import { openCluster } from '../../src/workflow/cluster.ts';
-import { unattendedFollowUp } from '../../src/workflow/follow-up.ts';
 import { propose } from '../../src/workflow/propose.ts';
-import { run } from '../../src/workflow/run.ts';
 
 const newId = () => randomBytes(4).toString('hex');
 

@@ -1,4 +1,4 @@
-import type { Plan } from '../../model/plan.ts';
+import { isVerified, type Plan } from '../../model/plan.ts';
 import type { Attempt } from '../../model/record.ts';
 import { type Target, targetWords } from '../../model/target.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';
@@ -10,8 +10,7 @@ import { noteGone } from './events.ts';
 import { type Incident, MOST_TARGETS } from './state.ts';
 import { amendIncident } from './store.ts';
 
-const isOver = ({ targets }: Plan) =>
-  targets.every(({ state, unverified }) => /^(gone|replaced|unlocked)$/.test(state) && !unverified.length);
+const isOver = ({ targets }: Plan) => targets.every(isVerified);
 
 /** An issue's author can edit its targets. Looking those up for a stranger would tell them what the cluster holds. */
 const isTrusted = async (repository: Repository, { author }: Incident) =>

@@ -15,7 +15,7 @@ import {
   section,
   title,
 } from '../../render/document.ts';
-import { outcomeWords, stepOutcomes, targetOutcomes } from '../../render/run.ts';
+import { outcomeWords, stepOutcomeList, targetOutcomeList } from '../../render/run.ts';
 import { requestsFor } from '../../render/scan.ts';
 import { between, moment } from '../../render/time.ts';
 import { logins, type Person } from '../people.ts';
@@ -87,9 +87,9 @@ export function runEntry(record: RunRecord, attempt: Attempt): Document {
     ...paragraph(
       t`${list(approvedBy, 10)} approved plan ${record.id}${flags.length ? t` with ${flags.join(' ')}` : []}.${record.backedUp ? backup : []}`,
     ),
-    ...stepOutcomes(attempt),
+    ...stepOutcomeList(attempt),
     ...paragraph(attempt.error),
-    ...targetOutcomes(abridged(attempt).shown),
+    ...targetOutcomeList(abridged(attempt).shown),
   ];
 }
 

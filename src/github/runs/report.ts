@@ -1,3 +1,4 @@
+import { exceeds } from '../../approval/steps.ts';
 import type { Plan } from '../../model/plan.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
 import type { Cluster } from '../../workflow/cluster.ts';
@@ -66,8 +67,7 @@ export async function report(scene: Scene, record: RunRecord, attempt: Attempt, 
 /** Approving the same plan again covers whatever it already showed, at the risk that it showed. */
 function needsNewPlan({ plan, terms }: Scene, remaining: Plan): boolean {
   if (expiry(plan, terms)) return remaining.steps.length + remaining.waits.length > 0;
-  const shownLosses = new Set(plan.ticket.effects);
-  if (remaining.effects.some((one) => !shownLosses.has(one))) return true;
+  if (exceeds(plan.ticket)(remaining.effects)) return true;
   const shown = new Map(
     plan.ticket.steps.flatMap(({ fingerprints, needs }) => fingerprints.map((each) => [each, needs])),
   );

@@ -1,3 +1,4 @@
+import { exempt } from '../../actions/exempt.ts';
 import type { Block, Cover, Gate, Write } from '../../model/admission.ts';
 import { Crds, isNamespaceTarget, minorVersion, Namespaces } from '../../model/builtins.ts';
 import { groupBy, unique, uniqueBy } from '../../model/collections.ts';
@@ -6,9 +7,10 @@ import { sh } from '../../model/shell.ts';
 import { lineage, type Scope } from '../../model/snapshot.ts';
 import { targetWords } from '../../model/target.ts';
 import { type Text, t, words } from '../../model/text.ts';
-import type { Case, Diagnose, Finding, Label, Operation } from '../finding.ts';
+import type { Case, Diagnose, Finding } from '../finding.ts';
+import { milestone } from '../milestones.ts';
+import type { Label, Operation } from '../operation.ts';
 import { askFor, forKubectl, fullName, named } from '../phrases.ts';
-import { token } from '../tokens.ts';
 
 /** Webhooks and policies that stop a write which the deletion needs. */
 export const admission: Diagnose = (facts) =>
@@ -20,7 +22,9 @@ export const admission: Diagnose = (facts) =>
     const blocked = new Set(writes.map(({ target }) => target));
     const scopes = facts.scopes.filter(({ index, members }) => blocked.has(index) || (home && members.length));
     const provides =
-      failure === 'slow' ? [] : writes.map((write) => (write.target === undefined ? token.home : token.write(write)));
+      failure === 'slow'
+        ? []
+        : writes.map((write) => (write.target === undefined ? milestone.home : milestone.write(write)));
     const finding: Finding = {
       targets: scopes.map(({ index }) => index),
       cause: {
@@ -55,10 +59,10 @@ export const admission: Diagnose = (facts) =>
     ];
   });
 
-/** A release's own webhooks are deleted before its other objects. */
+/** A target's own webhooks are deleted before its other objects. */
 function goesFirst({ gate }: Block, { member }: Write): boolean {
   return (
-    !!member?.scope.release &&
+    !!member &&
     member.role !== 'record' &&
     member.scope.members.some(({ item, role }) => role === 'target' && item.uid === gate.item.uid)
   );
@@ -89,7 +93,7 @@ function describe({ gate, failure, message = '', writes }: Block): Text {
 function exemptions({ gate, failure, writes }: Block, scopes: Scope[], namesakes: Gate[]): Operation[] {
   const which = namesakes.length > 1 ? t` in ${named([gate.item])}` : [];
   const label: Label = {
-    stage: 'exempt',
+    key: `exempt ${gate.item.uid} ${gate.index}`,
     say: () => t`exempt this deletion from ${gate.name}${which} (put back afterwards)`,
   };
   const byTarget = groupBy(writes, ({ target }) => target);
@@ -98,15 +102,11 @@ function exemptions({ gate, failure, writes }: Block, scopes: Scope[], namesakes
     const own = byTarget.get(scope.index) ?? [];
     const confirm = [...own, ...home].find(({ ref, target }) => 'uid' in ref || target === undefined) ?? own[0];
     if (!confirm) return [];
-    const provides = [...own.map(token.write), ...(home.length ? [token.home] : [])];
+    const provides = [...own.map(milestone.write), ...(home.length ? [milestone.home] : [])];
     return [
       {
-        action: {
-          kind: 'exempt',
-          gate,
-          cover: coverFor(scope, own, home.length > 0),
-          confirm: gate === namesakes.at(-1) ? confirm : undefined,
-        },
+        action: exempt(gate, coverFor(scope, own, home.length > 0), gate === namesakes.at(-1) ? confirm : undefined),
+        prepares: true,
         label,
         needs: failure === 'dead' ? [] : ['force'],
         targets: [scope.index],

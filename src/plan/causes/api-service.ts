@@ -1,9 +1,12 @@
+import { borrowApi } from '../../actions/borrow-api.ts';
+import { remove } from '../../actions/delete.ts';
 import { refKey } from '../../model/objects.ts';
 import { holdsNamespace } from '../../model/snapshot.ts';
 import { list, t } from '../../model/text.ts';
-import type { Diagnose, Finding, Label, Operation } from '../finding.ts';
+import type { Diagnose, Finding } from '../finding.ts';
+import { milestone } from '../milestones.ts';
+import type { Label, Operation } from '../operation.ts';
 import { forKubectl, named } from '../phrases.ts';
-import { token } from '../tokens.ts';
 
 /** The namespace controller finishes no namespace while it cannot discover every API. */
 export const apiService: Diagnose = ({ apiServices, scopes, namespaces }) => {
@@ -13,7 +16,7 @@ export const apiService: Diagnose = ({ apiServices, scopes, namespaces }) => {
 
   return (held.length ? apiServices : []).map(({ item, service, dead, message }): Finding => {
     const label: Label = {
-      stage: 'remove an API',
+      key: `api ${item.name}`,
       say: (subjects) =>
         dead ? t`delete the dead ${named(subjects)}` : t`take away ${named(subjects)} (recreated afterwards)`,
     };
@@ -43,14 +46,15 @@ export const apiService: Diagnose = ({ apiServices, scopes, namespaces }) => {
       },
       operations: held.map(
         ({ index }): Operation => ({
-          action: { kind: dead ? 'delete' : 'borrow-api', item },
+          action: dead ? remove(item) : borrowApi(item),
+          prepares: true,
           label,
           needs: dead ? [] : ['force'],
           targets: [index],
           // It has a new UID each time it is put back.
           byName: !dead,
           argument: service,
-          provides: [token.readable(index)],
+          provides: [milestone.readable(index)],
         }),
       ),
       leftovers: [{ key: refKey(item), text: leftover, commands: [], followUp: !dead }],

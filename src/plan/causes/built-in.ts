@@ -1,17 +1,21 @@
+import { nudge } from '../../actions/nudge.ts';
+import { removeFinalizer } from '../../actions/remove-finalizer.ts';
 import { builtInFinalizers, JOB_TRACKING, VOLUME_CLEANUP } from '../../model/builtins.ts';
 import { groups } from '../../model/collections.ts';
 import type { Member } from '../../model/snapshot.ts';
 import { t, words } from '../../model/text.ts';
-import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
+import type { Case, Diagnose, Finding } from '../finding.ts';
+import { marked } from '../milestones.ts';
+import { type Label, type Operation, on, targetsOf } from '../operation.ts';
 import { agree, named } from '../phrases.ts';
 import { undeletableStorage } from '../undeletable-storage.ts';
 
-const nudge: Label = {
-  stage: 'nudge',
+const waking: Label = {
+  key: 'nudge',
   say: (subjects) => t`have Kubernetes look at ${named(subjects)} again, with an annotation`,
 };
 const untrack: Label = {
-  stage: 'remove finalizers',
+  key: 'untrack',
   say: (subjects) => t`remove ${JOB_TRACKING} from ${named(subjects)}`,
 };
 
@@ -23,40 +27,40 @@ export const builtIn: Diagnose = (facts) => {
   return groups(holds, ({ name }) => name).flatMap((same): Finding[] => {
     const { name } = same[0];
     const members = same.map(({ member }) => member);
-    const marked = members.filter(({ item }) => item.deletedAt !== undefined);
-    const items = marked.map(({ item }) => item);
-    const outermost = marked.some(({ role }) => role === 'target');
+    const deleting = members.filter(({ item }) => item.deletedAt !== undefined);
+    const items = deleting.map(({ item }) => item);
+    const outermost = deleting.some(({ role }) => role === 'target');
     const summary = t`${named(items)} ${agree(items, 'is', 'are')} held by ${name}, which waits for ${words(builtInFinalizers.get(name) ?? '')}.`;
     const operations = members
       .filter(({ item, scope }) => scope.since !== undefined && !scope.target.failed?.includes(item.uid))
       .map(
         (member): Operation => ({
           ...on(member),
-          action: { kind: 'nudge', item: member.item },
-          label: nudge,
+          action: nudge(member.item),
+          label: waking,
           needs: [],
           optional: true,
-          awaits: { marked: member.item },
+          after: [marked(member.item)],
         }),
       );
     return [
       { targets: targetsOf(members), operations, waits: outermost ? [t`Kubernetes to clear ${name}`] : [] },
-      ...(marked.length
-        ? [{ targets: targetsOf(marked), cause: { kind: 'built-in', key: `finalizer ${name}`, summary } }]
+      ...(deleting.length
+        ? [{ targets: targetsOf(deleting), cause: { kind: 'built-in', key: `finalizer ${name}`, summary } }]
         : []),
-      ...(name === JOB_TRACKING ? abandoned(facts, marked) : []),
-      ...(name === VOLUME_CLEANUP ? undeletableStorage(facts, marked) : []),
+      ...(name === JOB_TRACKING ? abandoned(facts, deleting) : []),
+      ...(name === VOLUME_CLEANUP ? undeletableStorage(facts, deleting) : []),
     ];
   });
 };
 
 /** The Job controller can lose track of a pod. While a webhook stands in its way, it has not had its turn. */
-function abandoned(facts: Case, marked: Member[]): Finding[] {
-  const members = marked.filter((member) => facts.isOverdue(member.item.deletedAt) && !facts.gated.has(member));
+function abandoned(facts: Case, deleting: Member[]): Finding[] {
+  const members = deleting.filter((member) => facts.isOverdue(member.item.deletedAt) && !facts.gated.has(member));
   const operations = members.map(
     (member): Operation => ({
       ...on(member),
-      action: { kind: 'remove-finalizer', item: member.item, finalizer: JOB_TRACKING },
+      action: removeFinalizer(member.item, JOB_TRACKING),
       label: untrack,
       needs: ['force'],
       argument: JOB_TRACKING,

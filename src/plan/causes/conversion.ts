@@ -1,10 +1,12 @@
+import { editCrd } from '../../actions/edit-crd.ts';
 import { groups, unique } from '../../model/collections.ts';
 import { storageVersion } from '../../model/crd.ts';
 import { typeName } from '../../model/objects.ts';
 import { t } from '../../model/text.ts';
-import { type Diagnose, type Finding, type Label, type Operation, targetsOf } from '../finding.ts';
+import type { Diagnose, Finding } from '../finding.ts';
+import { milestone } from '../milestones.ts';
+import { type Label, type Operation, targetsOf } from '../operation.ts';
 import { named } from '../phrases.ts';
-import { token } from '../tokens.ts';
 
 /**
  * With a dead conversion webhook, objects are reachable only through the version they are stored in, which the
@@ -18,11 +20,11 @@ export const conversion: Diagnose = ({ admission, bodies }) =>
     const unwritable = same.filter(({ writable }) => !writable).map((entry) => entry.member);
     const storage = storageVersion(bodies.get(crd?.uid ?? ''));
     const provides = unwritable.flatMap(({ item: ref }) => [
-      token.write({ verb: 'UPDATE', ref }),
-      token.write({ verb: 'DELETE', ref }),
+      milestone.write({ verb: 'UPDATE', ref }),
+      milestone.write({ verb: 'DELETE', ref }),
     ]);
     const label: Label = {
-      stage: 'change a CRD',
+      key: `store ${crd?.name}`,
       say: (crds) => t`store ${named(crds)} as ${version} (put back afterwards)`,
     };
     const movable = crd && storage && storage !== version;
@@ -33,8 +35,8 @@ export const conversion: Diagnose = ({ admission, bodies }) =>
         { version, field: 'storage' as const, value: true },
       ];
       const ref = unwritable[0]?.item ?? member.item;
-      const action = { kind: 'edit-crd' as const, item: crd, edits, confirm: { verb: 'UPDATE' as const, ref, target } };
-      return [{ action, label, needs: ['force'], targets: [target], argument: edits, provides }];
+      const action = editCrd(crd, edits, { verb: 'UPDATE', ref, target });
+      return [{ action, label, needs: ['force'], targets: [target], argument: edits, provides, prepares: true }];
     });
     return {
       targets: targetsOf(members),

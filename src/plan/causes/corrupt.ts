@@ -3,13 +3,14 @@ import { is, typeName } from '../../model/objects.ts';
 import type { CorruptValue } from '../../model/reading.ts';
 import type { Scope } from '../../model/snapshot.ts';
 import { list, t } from '../../model/text.ts';
-import { deletion } from '../deletion.ts';
-import { deleteKey, etcdByHand } from '../etcd.ts';
-import type { Case, Diagnose, Finding, Label } from '../finding.ts';
+import { etcdByHand, keyDeletion } from '../etcd.ts';
+import type { Case, Diagnose, Finding } from '../finding.ts';
+import { gone } from '../milestones.ts';
+import { deletion, type Label } from '../operation.ts';
 import { agree, named, tally } from '../phrases.ts';
 
 const emptying: Label = {
-  stage: 'delete content',
+  key: 'empty',
   say: (subjects) => t`delete its content: ${tally(subjects)}`,
 };
 
@@ -31,13 +32,13 @@ function knownKeys(facts: Case, scope: Scope): Finding[] {
       : value.ref.type.namespaced || is(value.ref, Namespaces)
         ? (['delete'] as const)
         : (['delete', 'force'] as const);
-    const key = deleteKey({ ...value, revision: value.revision }, scope.index, [...needs]);
+    const key = keyDeletion({ ...value, revision: value.revision }, scope.index, [...needs]);
     if (!isTarget(value)) return [key];
     // Nothing else will empty a namespace or CRD that Kubernetes cannot read.
     const rest = content
       .filter(({ item }) => item.deletedAt === undefined)
       .map((member) => deletion(member, { label: emptying, needs: key.needs }));
-    return [...rest, { ...key, awaits: { gone: content.map(({ item }) => item) } }];
+    return [...rest, { ...key, after: [gone(content.map(({ item }) => item))] }];
   });
   const why = t`The API server cannot decode or decrypt ${named(refs)}, so it can neither read nor delete ${agree(refs, 'it', 'them')}.`;
   return [

@@ -1,10 +1,12 @@
+import { unblockOwner } from '../../actions/unblock-owner.ts';
 import type { Member } from '../../model/snapshot.ts';
 import { t } from '../../model/text.ts';
-import { type Diagnose, type Finding, type Label, on } from '../finding.ts';
+import type { Diagnose, Finding } from '../finding.ts';
+import { type Label, on } from '../operation.ts';
 import { named } from '../phrases.ts';
 
 const label: Label = {
-  stage: 'release holders',
+  key: 'cycle',
   say: (subjects) => t`stop ${named(subjects)} from blocking its owner's deletion`,
 };
 
@@ -39,7 +41,7 @@ export const cycle: Diagnose = ({ doomed }) => {
         operations: [
           {
             ...on(member),
-            action: { kind: 'unblock-owner', item: member.item, owner: uid },
+            action: unblockOwner(member.item, uid),
             label,
             needs: [],
             argument: uid,

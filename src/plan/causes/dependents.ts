@@ -1,11 +1,13 @@
+import { remove } from '../../actions/delete.ts';
 import { isCustom } from '../../model/builtins.ts';
 import { t } from '../../model/text.ts';
-import { deletion } from '../deletion.ts';
-import { type Diagnose, type Label, targetsOf } from '../finding.ts';
+import type { Diagnose } from '../finding.ts';
+import { gone } from '../milestones.ts';
+import { deletion, type Label, targetsOf } from '../operation.ts';
 import { named } from '../phrases.ts';
 
 const label: Label = {
-  stage: 'delete content',
+  key: 'dependents',
   say: (subjects) => t`delete ${named(subjects)} once its owner has gone, as Kubernetes would`,
 };
 
@@ -21,11 +23,11 @@ export const dependents: Diagnose = ({ doomed, isOverdue }) => {
   const operations = members.map((member) =>
     deletion(member, {
       // Its owner could yet be told to orphan it, which would change it.
-      action: { kind: 'delete', item: member.item, ifUnchanged: true },
+      action: remove(member.item, { ifUnchanged: true }),
       label,
       needs: [],
       optional: true,
-      awaits: { gone: member.item.owners.flatMap(({ uid }) => byUid.get(uid) ?? []) },
+      after: [gone(member.item.owners.flatMap(({ uid }) => byUid.get(uid) ?? []))],
     }),
   );
   return [{ targets: targetsOf(members), operations }];

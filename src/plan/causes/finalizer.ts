@@ -1,15 +1,18 @@
+import { finalize } from '../../actions/finalize.ts';
+import { removeFinalizer } from '../../actions/remove-finalizer.ts';
 import { knownOperator, rowText } from '../../catalogue/lookup.ts';
-import { FLUX_RELEASES, foreignFinalizers, Namespaces, specFinalizers } from '../../model/builtins.ts';
-import { groupBy, groups, memoize, unique } from '../../model/collections.ts';
+import { foreignFinalizers, Namespaces, specFinalizers } from '../../model/builtins.ts';
+import { groupBy, groups } from '../../model/collections.ts';
 import { controllerKey } from '../../model/controller.ts';
-import { type Item, is, refKey, typeName } from '../../model/objects.ts';
-import { hasUnseenContent, lineage, type Member, mustGo } from '../../model/snapshot.ts';
+import { type Item, is, type Ref, refKey } from '../../model/objects.ts';
+import { hasUnseenContent, lineage, type Member } from '../../model/snapshot.ts';
 import { type Text, t, words } from '../../model/text.ts';
-import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
+import type { Case, Diagnose, Finding } from '../finding.ts';
 import { guardsIn } from '../guards.ts';
+import { gone, marked } from '../milestones.ts';
+import { type Operation, on, targetsOf } from '../operation.ts';
 import { agree, named, timeOfDay } from '../phrases.ts';
 import { skippedCleanup } from '../skipped-cleanup.ts';
-import { token } from '../tokens.ts';
 import { adviceFor } from '../verdict/advice.ts';
 import { evidenceFor } from '../verdict/evidence.ts';
 import type { Verdict } from '../verdict/judge.ts';
@@ -35,12 +38,12 @@ export const finalizer: Diagnose = (facts) => {
       const held = group.map(({ member }) => member);
       const items = held.map(({ item }) => item) as [Item, ...Item[]];
       const complaints = complaintsOf(facts, items);
-      const marked = items.some(({ deletedAt }) => deletedAt !== undefined);
+      const isMarked = items.some(({ deletedAt }) => deletedAt !== undefined);
       const whose = t`${agree(items, 'its', 'their')} controller${operator ? t` (${rowText(operator, operator.name)})` : []}`;
       const cause = {
         kind: 'finalizer',
         key: `finalizer ${name}`,
-        summary: t`${named(items)}${facts.where(items)} ${marked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(judgement.verdict)}.${guardsIn(facts).explain(name, items)}${complaints[0] ? t` ${complaints[0]}` : []}`,
+        summary: t`${named(items)}${facts.where(items)} ${isMarked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(judgement.verdict)}.${guardsIn(facts).explain(name, items)}${complaints[0] ? t` ${complaints[0]}` : []}`,
         evidence: [...evidenceFor(judgement, controller, items[0]), ...complaints.slice(1, 6)],
         advice: adviceFor(judgement, controller, items),
       };
@@ -58,14 +61,14 @@ function complaintsOf({ complaints }: Case, items: Item[]): Text[] {
 }
 
 function removal(facts: Case, name: string, verdict: Verdict, held: Member[]): Finding[] {
-  const gone = verdict === 'gone';
+  const isGone = verdict === 'gone';
   // Where nobody is left to act, the target's deletion counts too, so that later rounds fit in the first plan.
   const isStuck = (member: Member) =>
-    gone
+    isGone
       ? [member.scope.since, ...lineage(member).map(({ item }) => item.deletedAt)].some(facts.isOverdue)
       : facts.isOverdue(member.item.deletedAt);
-  const [first, ...others] = held.filter((member) => gone || isStuck(member));
-  const waiting = held.filter((member) => !gone && !isStuck(member));
+  const [first, ...others] = held.filter((member) => isGone || isStuck(member));
+  const waiting = held.filter((member) => !isGone && !isStuck(member));
   const due = waiting.reduce(
     (min, { item }) => Math.min(min, (item.deletedAt ?? Infinity) + facts.rules.stuckAfter),
     Infinity,
@@ -79,14 +82,6 @@ function removal(facts: Case, name: string, verdict: Verdict, held: Member[]): F
   if (!first) return [turn];
 
   const invalid = new Map(facts.admission.invalid.map((entry) => [entry.member, entry]));
-  const labelFor = memoize(
-    (namespace: boolean, repaired: string): Label => ({
-      stage: namespace ? 'finalize' : 'remove finalizers',
-      say: (subjects) =>
-        t`remove ${name} from ${named(subjects)}${namespace ? t` once it is empty` : []}${repaired ? t`, repairing ${repaired} in the same patch` : []}`,
-    }),
-    (namespace, repaired) => `${namespace} ${repaired}`,
-  );
   const holders = groupBy(
     facts.doomed.filter(({ role }) => role === 'holder'),
     ({ parent }) => parent,
@@ -99,30 +94,26 @@ function removal(facts: Case, name: string, verdict: Verdict, held: Member[]): F
     const namespace = is(item, Namespaces);
     // A namespace's content goes first, and so do a volume's attachments.
     const before = [...facts.inside(member), ...(holders.get(member) ?? []), ...guards.goFirst(name, member)];
-    const fluxReleases = typeName(item.type) === FLUX_RELEASES ? facts.scopes.filter(({ release }) => release) : [];
+    const repaired = repair ? fields.join(', ') : '';
     const common = {
       ...on(member),
-      label: labelFor(namespace, repair ? fields.join(', ') : ''),
-      needs: gone && isStuck(member) && !repair && !guards.inUse(name, item) ? [] : ['force' as const],
-      argument: [name, repair],
-      overridesController: !gone,
-      requires: [...fluxReleases.map(({ index }) => token.uninstalled(index)), ...guards.requires(name, member)],
-      awaits: {
-        marked: item,
-        gone: unique(
-          [...before, ...fluxReleases.flatMap(({ members }) => members.filter(mustGo))].map((other) => other.item),
-        ),
+      label: {
+        key: [controllerKey(name, item.type), verdict, repaired].join(' '),
+        say: (subjects: Ref[]) =>
+          t`remove ${name} from ${named(subjects)}${namespace ? t` once it is empty` : []}${repaired ? t`, repairing ${repaired} in the same patch` : []}`,
       },
+      needs: isGone && isStuck(member) && !repair && !guards.inUse(name, item) ? [] : ['force' as const],
+      argument: [name, repair],
+      overridesController: !isGone,
+      after: [marked(item), gone(before.map((other) => other.item)), ...guards.requires(name, member)],
     };
     const inSpec = namespace && specFinalizers(facts.bodies.get(item.uid)).includes(name);
     // Without its own finalizer, a namespace would go while something unseen may still be in it.
     const unguarded = namespace && !specFinalizers(facts.bodies.get(item.uid)).includes('kubernetes');
     if (unguarded && (scope.corrupt.length || hasUnseenContent(scope))) return [];
     return [
-      ...(inSpec ? [{ ...common, action: { kind: 'finalize' as const, item, finalizer: name } }] : []),
-      ...(item.finalizers.includes(name)
-        ? [{ ...common, action: { kind: 'remove-finalizer' as const, item, finalizer: name, repair } }]
-        : []),
+      ...(inSpec ? [{ ...common, action: finalize(item, name) }] : []),
+      ...(item.finalizers.includes(name) ? [{ ...common, action: removeFinalizer(item, name, repair) }] : []),
     ];
   });
   const leftovers = skippedCleanup(facts, name, [first.item, ...others.map(({ item }) => item)]);

@@ -1,10 +1,10 @@
 import { Namespaces } from '../../model/builtins.ts';
 import { is } from '../../model/objects.ts';
 import { t } from '../../model/text.ts';
-import { deletion } from '../deletion.ts';
-import { type Diagnose, type Label, targetsOf } from '../finding.ts';
+import type { Diagnose } from '../finding.ts';
+import { milestone } from '../milestones.ts';
+import { deletion, type Label, targetsOf } from '../operation.ts';
 import { agree, named } from '../phrases.ts';
-import { token } from '../tokens.ts';
 
 /** An object that nobody has asked to delete. */
 export const live: Diagnose = (facts) => {
@@ -13,7 +13,7 @@ export const live: Diagnose = (facts) => {
   );
   if (!roots.length) return [];
   const items = roots.map(({ item }) => item);
-  const label: Label = { stage: 'delete', say: (subjects) => t`delete ${named(subjects)}` };
+  const label: Label = { key: 'live', say: (subjects) => t`delete ${named(subjects)}` };
   return [
     {
       targets: targetsOf(roots),
@@ -26,7 +26,7 @@ export const live: Diagnose = (facts) => {
         deletion(member, {
           label,
           needs: member.item.type.namespaced || is(member.item, Namespaces) ? ['delete'] : ['delete', 'force'],
-          provides: [token.begun(member.scope.index)],
+          provides: [milestone.begun(member.scope.index)],
         }),
       ),
     },

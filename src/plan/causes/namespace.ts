@@ -1,18 +1,21 @@
+import { finalize } from '../../actions/finalize.ts';
+import { nudge } from '../../actions/nudge.ts';
 import { foreignFinalizers, Namespaces, Pods, specFinalizers } from '../../model/builtins.ts';
 import { digList, is } from '../../model/objects.ts';
 import { hasUnseenContent, type Member } from '../../model/snapshot.ts';
 import { t } from '../../model/text.ts';
-import { deletion } from '../deletion.ts';
-import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
+import type { Case, Diagnose, Finding } from '../finding.ts';
+import { gone, marked } from '../milestones.ts';
+import { deletion, type Label, type Operation, on, targetsOf } from '../operation.ts';
 import { agree, named, tally } from '../phrases.ts';
 
 const labels = {
-  nudge: { stage: 'nudge', say: () => t`wake the namespace controller with an annotation` },
+  nudge: { key: 'wake', say: () => t`wake the namespace controller with an annotation` },
   content: {
-    stage: 'delete content',
+    key: 'content',
     say: (subjects) => t`delete what the namespace's deletion dooms: ${tally(subjects)}`,
   },
-  finalize: { stage: 'finalize', say: (subjects) => t`finalize the empty ${named(subjects)}` },
+  finalize: { key: 'finalize', say: (subjects) => t`finalize the empty ${named(subjects)}` },
 } satisfies Record<string, Label>;
 
 /** What the namespace controller has still to do, and what to do if it does not. */
@@ -24,7 +27,7 @@ export const namespace: Diagnose = (facts) => {
   const items = namespaces.map(({ item }) => item);
   const operations = [
     ...namespaces.flatMap((member) => deleteContent(facts, member)),
-    ...namespaces.flatMap((member) => nudge(facts, member)),
+    ...namespaces.flatMap((member) => wake(facts, member)),
   ];
   return [
     {
@@ -40,14 +43,15 @@ export const namespace: Diagnose = (facts) => {
 };
 
 /** The controller sleeps for up to a minute after an error, and changes to the content do not wake it. */
-function nudge(facts: Case, member: Member): Operation[] {
+function wake(facts: Case, member: Member): Operation[] {
   const { item, scope } = member;
   const live = item.deletedAt === undefined;
   const takesRounds = facts.inside(member).some((content) => foreignFinalizers(content.item).length);
   // A nudge would change the revision that an etcd step was approved for.
   if ((live && !takesRounds) || scope.target.failed?.includes(item.uid)) return [];
-  const awaits = live ? { marked: item } : undefined;
-  return [{ ...on(member), action: { kind: 'nudge', item }, label: labels.nudge, needs: [], optional: true, awaits }];
+  return [
+    { ...on(member), action: nudge(item), label: labels.nudge, needs: [], optional: true, after: [marked(item)] },
+  ];
 }
 
 function deleteContent(facts: Case, namespace: Member): Operation[] {
@@ -66,7 +70,7 @@ function deleteContent(facts: Case, namespace: Member): Operation[] {
         label: labels.content,
         needs: [],
         optional: !unconverted.has(member),
-        awaits: { marked: namespace.item, gone: is(member.item, Pods) ? undefined : pods },
+        after: [marked(namespace.item), ...(is(member.item, Pods) ? [] : [gone(pods)])],
       }),
     );
 }
@@ -93,7 +97,7 @@ function empty(facts: Case, candidates: Member[]): Finding[] {
       },
       operations: members.map((member) => ({
         ...on(member),
-        action: { kind: 'finalize', item: member.item, finalizer: 'kubernetes' },
+        action: finalize(member.item, 'kubernetes'),
         label: labels.finalize,
         needs: ['force'],
         argument: 'kubernetes',

@@ -1,12 +1,15 @@
+import { remove } from '../../actions/delete.ts';
 import { Nodes, Pods, podHasFinished } from '../../model/builtins.ts';
 import { groupBy, unique } from '../../model/collections.ts';
 import { digText, is } from '../../model/objects.ts';
 import type { Member } from '../../model/snapshot.ts';
 import { t } from '../../model/text.ts';
-import { type Case, type Diagnose, type Finding, type Label, type Operation, on, targetsOf } from '../finding.ts';
+import type { Case, Diagnose, Finding } from '../finding.ts';
+import { marked } from '../milestones.ts';
+import { type Label, type Operation, on, targetsOf } from '../operation.ts';
 import { agree, forKubectl, named, timeOfDay } from '../phrases.ts';
 
-const label: Label = { stage: 'force pods', say: (pods) => t`force-delete ${named(pods)}` };
+const label: Label = { key: 'force pods', say: (pods) => t`force-delete ${named(pods)}` };
 
 /** A pod goes only when its kubelet confirms that it has stopped. */
 export const pod: Diagnose = (facts) => {
@@ -33,11 +36,11 @@ export const pod: Diagnose = (facts) => {
 
 const force = (member: Member, optional = false): Operation => ({
   ...on(member),
-  action: { kind: 'delete', item: member.item, withoutGrace: true },
+  action: remove(member.item, { withoutGrace: true }),
   label,
   needs: ['force'],
   argument: 'without grace',
-  awaits: { marked: member.item },
+  after: [marked(member.item)],
   optional,
   overridesController: optional,
 });

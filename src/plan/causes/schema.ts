@@ -1,10 +1,12 @@
+import { editCrd } from '../../actions/edit-crd.ts';
 import { groups, unique } from '../../model/collections.ts';
 import { ANY_OBJECT } from '../../model/crd.ts';
 import { typeName } from '../../model/objects.ts';
 import { list, t } from '../../model/text.ts';
-import { type Diagnose, type Label, type Operation, targetsOf } from '../finding.ts';
+import type { Diagnose } from '../finding.ts';
+import { marked, milestone } from '../milestones.ts';
+import { type Label, type Operation, targetsOf } from '../operation.ts';
 import { agree, named } from '../phrases.ts';
-import { token } from '../tokens.ts';
 
 /** Objects that fail a schema tightened since they were written. A repair, if one was found, rides on the finalizer's step. */
 export const schema: Diagnose = ({ admission }) =>
@@ -13,7 +15,7 @@ export const schema: Diagnose = ({ admission }) =>
     const items = same.map(({ member }) => member.item);
     const fields = unique(same.flatMap((entry) => entry.fields));
     const label: Label = {
-      stage: 'change a CRD',
+      key: `schema ${typeName(type)}`,
       say: (crds) => t`switch off validation in ${named(crds)} for a moment`,
     };
     const edits = [{ version: type.version, field: 'schema' as const, value: ANY_OBJECT }];
@@ -34,13 +36,13 @@ export const schema: Diagnose = ({ admission }) =>
         };
         return [
           {
-            action: { kind: 'edit-crd', item: crd, edits, confirm },
+            action: editCrd(crd, edits, confirm),
             label,
             needs: ['force'],
             targets: [member.scope.index],
             argument: edits,
-            provides: [token.write(confirm)],
-            awaits: { marked: member.item },
+            provides: [milestone.write(confirm)],
+            after: [marked(member.item)],
           },
         ];
       }),

@@ -2,8 +2,9 @@ import { Attachments, Claims, Pods } from '../../model/builtins.ts';
 import { groups } from '../../model/collections.ts';
 import { digText, is } from '../../model/objects.ts';
 import { list, t } from '../../model/text.ts';
-import { deletion } from '../deletion.ts';
-import { type Case, type Diagnose, type Finding, type Label, targetsOf } from '../finding.ts';
+import type { Case, Diagnose, Finding } from '../finding.ts';
+import { marked } from '../milestones.ts';
+import { deletion, type Label, targetsOf } from '../operation.ts';
 import { agree, askFor, fullName, named } from '../phrases.ts';
 
 /** Claim and volume protection, resolved through what it waits for. */
@@ -27,9 +28,9 @@ const inUse = ({ doomed }: Case): Finding[] =>
   });
 
 function held(facts: Case): Finding[] {
-  const pods: Label = { stage: 'release holders', say: (subjects) => t`delete the finished ${named(subjects)}` };
+  const pods: Label = { key: 'finished pods', say: (subjects) => t`delete the finished ${named(subjects)}` };
   const attachments: Label = {
-    stage: 'release holders',
+    key: 'attachments',
     say: (subjects) => t`delete ${named(subjects)}, detaching the volume`,
   };
   return groups(
@@ -59,7 +60,7 @@ function held(facts: Case): Finding[] {
           deletion(member, {
             label: attached ? attachments : pods,
             needs: attached ? ['force'] : [],
-            awaits: { marked: member.parent?.item },
+            after: member.parent && [marked(member.parent.item)],
           }),
         ),
     };

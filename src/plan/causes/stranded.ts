@@ -1,23 +1,25 @@
+import { recreate } from '../../actions/recreate.ts';
 import { Crds, containerType, isNamespaceTarget, marks, Namespaces } from '../../model/builtins.ts';
 import { groups } from '../../model/collections.ts';
 import { ANY_OBJECT } from '../../model/crd.ts';
 import { type Item, type Manifest, type Ref, type ResourceType, typeName } from '../../model/objects.ts';
 import type { Scope } from '../../model/snapshot.ts';
 import { count, t } from '../../model/text.ts';
-import { type Case, type Diagnose, type Finding, type Label, targetsOf } from '../finding.ts';
+import type { Case, Diagnose, Finding } from '../finding.ts';
+import { milestone } from '../milestones.ts';
+import { type Label, targetsOf } from '../operation.ts';
 import { agree, askFor, named, tally } from '../phrases.ts';
-import { token } from '../tokens.ts';
 
-const label: Label = { stage: 'recreate', say: (subjects) => t`recreate ${named(subjects)} and delete it properly` };
+const label: Label = { key: 'recreate', say: (subjects) => t`recreate ${named(subjects)} and delete it properly` };
 
 /** Objects that outlived a namespace or CRD whose deletion was forced. */
 export const stranded: Diagnose = (facts) => [
-  ...facts.scopes.flatMap((scope) => [...recreate(scope), ...hidden(scope)]),
+  ...facts.scopes.flatMap((scope) => [...forcedAway(scope), ...hidden(scope)]),
   ...outside(facts),
 ];
 
 /** The API refuses to change stranded objects until their container exists again. */
-function recreate(scope: Scope): Finding[] {
+function forcedAway(scope: Scope): Finding[] {
   const { target, root, index, members, since } = scope;
   const type = containerType(target);
   const content = members.filter(({ role }) => role === 'content');
@@ -38,12 +40,12 @@ function recreate(scope: Scope): Finding[] {
       },
       operations: [
         {
-          action: { kind: 'recreate', ref, manifest },
+          action: recreate(ref, manifest),
           label,
           needs: type === Crds ? ['force'] : [],
           targets: [index],
           argument: [],
-          provides: [token.begun(index)],
+          provides: [milestone.begun(index)],
         },
       ],
     },
@@ -103,7 +105,7 @@ function outside({ doomed, namespaces }: Case): Finding[] {
         summary: t`${named(items)} ${agree(items, 'is', 'are')} stranded in the vanished namespace ${namespace.name}, where nothing can be changed. Ask for ${askFor(namespace)}.`,
       },
       blocks: members.some(({ stored }) => !stored),
-      withholds: items.map((ref) => token.write({ verb: 'UPDATE', ref })),
+      withholds: items.map((ref) => milestone.write({ verb: 'UPDATE', ref })),
     };
   });
 }

@@ -1,5 +1,7 @@
+import { setStatus } from '../../actions/set-status.ts';
 import { t, words } from '../../model/text.ts';
-import { type Diagnose, type Finding, type Label, on } from '../finding.ts';
+import type { Diagnose, Finding } from '../finding.ts';
+import { type Label, on } from '../operation.ts';
 import { timeOfDay } from '../phrases.ts';
 
 /** Marks a stale pending revision failed, and touches nothing else, so that `helm upgrade` works again. */
@@ -9,7 +11,7 @@ export const unlock: Diagnose = (facts) =>
     const member = members.find(({ item }) => item === latest?.item);
     if (target.kind !== 'release' || !target.unlock || !member || !latest?.status.startsWith('pending')) return [];
     const label: Label = {
-      stage: 'mark the release',
+      key: `unlock ${index}`,
       say: () => t`mark revision ${latest.number} as failed, and change nothing else`,
     };
     const wait = t`Revision ${latest.number} began at ${timeOfDay(latest.changedAt)}, so helm may still be at work. Ask again after ${timeOfDay(latest.changedAt + facts.rules.stuckAfter)}.`;
@@ -27,7 +29,7 @@ export const unlock: Diagnose = (facts) =>
         operations: [
           {
             ...on(member),
-            action: { kind: 'set-status', item: member.item, status: 'failed' },
+            action: setStatus(member.item, 'failed'),
             argument: 'failed',
             label,
             needs: [],

@@ -1,11 +1,10 @@
+import { uninstalling } from '../../helm/milestones.ts';
 import { groups, unique, uniqueBy } from '../../model/collections.ts';
 import type { Rules } from '../../model/rules.ts';
 import { type Gap, holdsNamespace, leavesUnknown, type Scope } from '../../model/snapshot.ts';
-import type { Text } from '../../model/text.ts';
-import { list, t } from '../../model/text.ts';
+import { list, type Text, t } from '../../model/text.ts';
 import type { Diagnose, Finding } from '../finding.ts';
 import { isFinished } from '../status.ts';
-import { token } from '../tokens.ts';
 
 /** What could not be read. What it holds is unknown, never empty. */
 export const unreadable: Diagnose = ({ scopes, rules }) => {
@@ -38,7 +37,10 @@ export const unreadable: Diagnose = ({ scopes, rules }) => {
       if (gap.reason === 'unavailable' && holdsNamespace(gap.scope)) return [];
       if (gap.reason === 'unserved') {
         return [
-          { targets, withholds: affected.flatMap(({ index, release }) => (release ? token.uninstalled(index) : [])) },
+          {
+            targets,
+            withholds: affected.flatMap(({ index, release }) => (release ? uninstalling.uninstalled(index) : [])),
+          },
         ];
       }
 

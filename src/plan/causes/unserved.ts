@@ -1,9 +1,11 @@
+import { editCrd } from '../../actions/edit-crd.ts';
 import { groups } from '../../model/collections.ts';
 import { storageVersion } from '../../model/crd.ts';
 import { t } from '../../model/text.ts';
-import type { Diagnose, Label, Operation } from '../finding.ts';
+import type { Diagnose } from '../finding.ts';
+import { milestone } from '../milestones.ts';
+import type { Label, Operation } from '../operation.ts';
 import { named } from '../phrases.ts';
-import { token } from '../tokens.ts';
 
 /** The namespace controller skips a CRD that serves no version, and its objects stay in etcd for good. */
 export const unserved: Diagnose = ({ scopes, bodies, etcd }) => {
@@ -15,7 +17,7 @@ export const unserved: Diagnose = ({ scopes, bodies, etcd }) => {
     const version = storageVersion(bodies.get(crd.uid)) ?? '';
     const edits = [{ version, field: 'served' as const, value: true }];
     const label: Label = {
-      stage: 'change a CRD',
+      key: `serve ${crd.name}`,
       say: (crds) => t`serve ${version} of ${named(crds)} to reach its objects (put back afterwards)`,
     };
     return {
@@ -28,13 +30,14 @@ export const unserved: Diagnose = ({ scopes, bodies, etcd }) => {
       operations: same.map(({ scope }): Operation => {
         const itself = scope.members.some(({ item }) => item.uid === crd.uid);
         return {
-          action: { kind: 'edit-crd', item: crd, edits },
+          action: editCrd(crd, edits),
+          prepares: true,
           label,
           needs: ['force'],
           targets: [scope.index],
           argument: edits,
           // Deleting the CRD would destroy objects that were never backed up.
-          provides: itself ? [token.write({ verb: 'DELETE', ref: crd })] : [],
+          provides: itself ? [milestone.write({ verb: 'DELETE', ref: crd })] : [],
           optional: !itself && !scope.release,
         };
       }),

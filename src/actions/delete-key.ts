@@ -1,0 +1,37 @@
+import { asApiError } from '../kube/errors.ts';
+import { getObject, METADATA } from '../kube/objects.ts';
+import { Crds, Namespaces } from '../model/builtins.ts';
+import { parseKey } from '../model/etcd-keys.ts';
+import { type Item, is, type Ref } from '../model/objects.ts';
+import { Problem } from '../model/problem.ts';
+import { list, t } from '../model/text.ts';
+import type { Action } from './action.ts';
+import { poll } from './poll.ts';
+
+/** Deletes one etcd key at one revision. A Namespace's or a CRD's must have nothing left under it. */
+export const deleteKey = (ref: Ref | Item, key: string, revision: string): Action => ({
+  kind: 'delete-key',
+  subject: ref,
+  verb: undefined,
+  updates: [],
+  deletes: 'uid' in ref ? [ref] : [],
+  borrows: false,
+  key: { key, revision },
+  async perform({ cluster, kube, signal }) {
+    const etcd = await cluster.etcd();
+    if (!etcd || etcd instanceof Problem) throw etcd ?? new Problem(t`No access to etcd is configured.`);
+    if (is(ref, Namespaces) || is(ref, Crds)) {
+      const under = (await etcd.keys(`${cluster.etcdPrefix}/`)).filter((other) => {
+        const { namespace, custom } = parseKey(cluster.etcdPrefix, other);
+        return (is(ref, Namespaces) ? namespace : custom) === ref.name;
+      });
+      if (under.length) throw new Problem(t`Deleting ${key} would strand ${list(under)}, so it stays.`);
+    }
+    const deleted = await etcd.deleteKey(key, revision);
+    if (await etcd.get(key)) throw new Problem(t`${key} has changed since it was approved, so it stays.`);
+    const seenGone = async () => (await getObject(kube, ref, METADATA).catch(asApiError)) === undefined;
+    if (!(await poll(10_000, signal, seenGone)))
+      throw new Problem(t`${key} is deleted, but the API server does not confirm it.`);
+    return deleted ? 'changed' : 'unneeded';
+  },
+});

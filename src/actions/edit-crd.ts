@@ -1,0 +1,40 @@
+import { isDiscovered } from '../kube/discovery.ts';
+import { dryRun } from '../kube/dry-run.ts';
+import { getObject } from '../kube/objects.ts';
+import type { Write } from '../model/admission.ts';
+import { crdVersion } from '../model/crd.ts';
+import { dig, type Item } from '../model/objects.ts';
+import { type Action, updating } from './action.ts';
+import { replaceCurrent } from './change.ts';
+import { poll } from './poll.ts';
+
+/** A change to one field of one version of a CRD. */
+interface CrdEdit {
+  version: string;
+  field: 'served' | 'storage' | 'schema';
+  value: unknown;
+}
+
+/** `confirm` is the write that the edit lets through. Without one, the edit is to have the type served. */
+export const editCrd = (item: Item, edits: CrdEdit[], confirm?: Write): Action => ({
+  kind: 'edit-crd',
+  ...updating(item),
+  borrows: edits.some(({ field }) => field === 'schema') ? 'briefly' : 'for the run',
+  async perform({ kube, signal, borrow }) {
+    const before = await getObject(kube, item);
+    if (before?.metadata.uid !== item.uid) return 'unneeded';
+    const noted = edits.map((edit) => ({ ...edit, original: dig(crdVersion(before, edit.version), edit.field) }));
+    await borrow({ kind: 'crd', name: item.name, uid: item.uid, edits: noted });
+    await replaceCurrent(kube, item, (crd) => {
+      for (const { version, field, value } of edits) Object.assign(crdVersion(crd, version), { [field]: value });
+      return crd;
+    });
+    await poll(10_000, signal, async () => {
+      if (!confirm) return isDiscovered(kube, item.name);
+      const { error } = await dryRun(kube, confirm);
+      return !error || !!error.gate || error.status === 404;
+    });
+    // What a newly served type holds has yet to be seen and backed up.
+    return confirm ? 'changed' : 'reinspect';
+  },
+});

@@ -1,0 +1,50 @@
+import type { Approval, Ticket } from '../model/approval.ts';
+import { memoize } from '../model/collections.ts';
+import { Consent } from '../model/consent.ts';
+
+/** In the order in which the flags are always written, each once. */
+export const inOrder = (needs: readonly Consent[]): Consent[] => Consent.options.filter((kind) => needs.includes(kind));
+
+export const covers = (consent: readonly Consent[], needs: readonly Consent[]): boolean =>
+  needs.every((kind) => consent.includes(kind));
+
+/** Drops the nodes that are left out or depend on something lost, and in turn those that depend on these. */
+export function withoutDependants<T extends { provides: unknown[]; dependsOn: unknown[] }>(
+  nodes: T[],
+  isLeftOut: (node: T) => boolean,
+  lost: unknown[] = [],
+): T[] {
+  const missing = new Set(lost);
+  const dropped = new Set(nodes.filter((node) => isLeftOut(node) || node.dependsOn.some((name) => missing.has(name))));
+  if (!dropped.size) return nodes;
+  const rest = nodes.filter((node) => !dropped.has(node));
+  return withoutDependants(
+    rest,
+    () => false,
+    [...dropped].flatMap(({ provides }) => provides),
+  );
+}
+
+type Numbered = { number: number; needs: Consent[]; after?: number[] };
+
+/** The steps that an approval runs. The question, the offered commands and the run itself all ask here. */
+export function approvedSteps<T extends Numbered>(steps: T[], consent: readonly Consent[], skip: number[] = []): T[] {
+  const nodes = steps.map((step) => ({ step, provides: [step.number], dependsOn: step.after ?? [] }));
+  const isLeftOut = ({ step }: { step: T }) => skip.includes(step.number) || !covers(consent, step.needs);
+  return withoutDependants(nodes, isLeftOut).map(({ step }) => step);
+}
+
+/** Makes the function that gives the flags without which `run` leaves something out. */
+export function flagsFor<T>(run: (consent: Consent[]) => T[]): (node: T) => Consent[] {
+  const without = memoize((flag: Consent) => new Set(run(Consent.options.filter((other) => other !== flag))));
+  return (node) => Consent.options.filter((flag) => !without(flag).has(node));
+}
+
+export const approvedFingerprints = ({ ticket, consent, skip }: Approval): string[] =>
+  approvedSteps(ticket.steps, consent, skip).flatMap(({ fingerprints }) => fingerprints);
+
+/** Makes the test for whether some losses of data or service go beyond those that a plan showed. */
+export function exceeds({ effects }: Ticket): (losses: string[]) => boolean {
+  const shown = new Set(effects);
+  return memoize((losses) => losses.some((one) => !shown.has(one)));
+}

@@ -1,0 +1,55 @@
+import type { Action } from '../actions/action.ts';
+import { remove } from '../actions/delete.ts';
+import { unique } from '../model/collections.ts';
+import type { Consent } from '../model/consent.ts';
+import type { Ref } from '../model/objects.ts';
+import type { Member } from '../model/snapshot.ts';
+import type { Text } from '../model/text.ts';
+import { type Milestone, milestone, type Prerequisite } from './milestones.ts';
+
+/** One action, with its risk and its place in the order. */
+export interface Operation {
+  action: Action;
+  label: Label;
+  needs: Consent[];
+  targets: number[];
+  member?: Member;
+  /** What, besides the action and its object, an approval of it is about. */
+  argument?: unknown;
+  /** Its object is known by name, because a run creates it. */
+  byName?: boolean;
+  /** Its edges in the graph, apart from those that `graph.ts` gives every operation. */
+  provides?: Milestone[];
+  after?: Prerequisite[];
+  /** It clears the way for its target's deletion, so it comes first, and is pointless if that is not approved. */
+  prepares?: boolean;
+  /** The target can finish without it. */
+  optional?: boolean;
+  /** Without consent for it, Kubernetes still gets this many milliseconds to finish by itself. */
+  patience?: number;
+  /** It takes a finalizer from a controller that may be at work. */
+  overridesController?: boolean;
+}
+
+/** Operations with the same key and risk become one numbered step. */
+export interface Label {
+  key: string;
+  say(subjects: Ref[]): Text;
+}
+
+export const targetsOf = (members: Member[]): number[] => unique(members.map(({ scope }) => scope.index));
+
+/** The fields that every operation on a member has. */
+export const on = (member: Member) => ({ member, targets: [member.scope.index] });
+
+/** Deletes a member. Kubernetes deletes content and dependents anyway, so nothing depends on those deletions. */
+export const deletion = (member: Member, rest: Pick<Operation, 'label' | 'needs'> & Partial<Operation>): Operation => ({
+  ...on(member),
+  action: remove(member.item),
+  argument: [],
+  ...rest,
+  provides: [
+    ...(member.role === 'target' || member.role === 'holder' ? [milestone.deleted(member.item)] : []),
+    ...(rest.provides ?? []),
+  ],
+});

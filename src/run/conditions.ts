@@ -1,0 +1,81 @@
+import { once, setMaxListeners } from 'node:events';
+import type { Kube } from '../kube/client.ts';
+import { ApiError, asApiError } from '../kube/errors.ts';
+import { FEW } from '../kube/fetch.ts';
+import { collectionPath, getObject, listObjects, METADATA } from '../kube/objects.ts';
+import { follow } from '../kube/watch.ts';
+import { flatMapAsync, groups, unique, uniqueBy } from '../model/collections.ts';
+import { type Manifest, typeName } from '../model/objects.ts';
+import { conditionTest, type ObjectCondition, type ObjectState } from '../plan/milestones.ts';
+
+const stateIn = (manifest?: Manifest) => (!manifest ? 'gone' : manifest.metadata.deletionTimestamp ? 'marked' : 'live');
+
+function collections(conditions: ObjectCondition[]) {
+  const items = unique(
+    uniqueBy(conditions, ({ items }) => items).flatMap(({ kind, items }) =>
+      kind === 'marked' ? items.filter(({ deletedAt }) => deletedAt === undefined) : items,
+    ),
+  );
+  return groups(items, ({ type }) => typeName(type)).flatMap((same) => {
+    const apart = groups(same, (item) => collectionPath(item.type, item.namespace));
+    return apart.length > FEW
+      ? [{ items: same, namespace: undefined }]
+      : apart.map((items) => ({ items, namespace: items[0].namespace }));
+  });
+}
+
+/** Reads the state of the objects that the conditions are about. One that cannot be read is left out. */
+export async function readStates(kube: Kube, conditions: ObjectCondition[]): Promise<Map<string, ObjectState>> {
+  const entries = await flatMapAsync(collections(conditions), async ({ items, namespace }) => {
+    const brief = ({ metadata: { name, uid, deletionTimestamp } }: Manifest) => ({
+      metadata: { name, uid, deletionTimestamp },
+    });
+    const present = await (items.length > FEW
+      ? listObjects(kube, items[0].type, { namespace }, brief)
+      : Promise.all(items.map((item) => getObject(kube, item, METADATA)))
+    ).catch(asApiError);
+    if (present instanceof ApiError) return [];
+    const byUid = new Map(present.map((manifest) => [manifest?.metadata.uid, manifest]));
+    return items.map(({ uid }) => [uid, stateIn(byUid.get(uid))] as const);
+  });
+  return new Map(entries);
+}
+
+/** Watches until all of any one set of conditions hold, or for so many milliseconds. Says whether they did. */
+export async function waitFor(
+  kube: Kube,
+  alternatives: ObjectCondition[][],
+  milliseconds: number,
+  stop: AbortSignal,
+): Promise<boolean> {
+  stop.throwIfAborted();
+  const over = new AbortController();
+  setMaxListeners(0, over.signal);
+  const end = () => over.abort();
+  const timer = setTimeout(end, milliseconds);
+  stop.addEventListener('abort', end);
+  const views = new Map<string, ReadonlyMap<string, Manifest>>();
+  let met = false;
+  let scheduled = false;
+  function evaluate() {
+    scheduled = false;
+    const holds = conditionTest(({ uid }) => (views.has(uid) ? stateIn(views.get(uid)?.get(uid)) : 'live'));
+    met ||= alternatives.some((conditions) => conditions.every(holds));
+    if (met) end();
+  }
+  const ended = once(over.signal, 'abort');
+  const watches = collections(alternatives.flat()).map(({ items, namespace }) => {
+    const fieldSelector =
+      items.length === 1 && /^[\w.:-]+$/.test(items[0].name) ? `metadata.name=${items[0].name}` : undefined;
+    return follow(kube, items[0].type, { namespace, fieldSelector }, over.signal, (present, changed) => {
+      if (!changed) for (const { uid } of items) views.set(uid, present);
+      if (!scheduled) setImmediate(evaluate);
+      scheduled = true;
+    });
+  });
+  await Promise.all([ended, ...watches]);
+  clearTimeout(timer);
+  stop.removeEventListener('abort', end);
+  stop.throwIfAborted();
+  return met;
+}

@@ -1,0 +1,104 @@
+import { approvedFingerprints, covers, exceeds, withoutDependants } from '../approval/steps.ts';
+import type { Approval } from '../model/approval.ts';
+import { groupBy } from '../model/collections.ts';
+import { isVerified } from '../model/plan.ts';
+import type { Node } from '../plan/graph.ts';
+import { conditionTest, gone, type ObjectCondition } from '../plan/milestones.ts';
+import type { Planned } from '../plan/plan.ts';
+import type { Batch } from '../plan/steps.ts';
+import { prospects } from './prospects.ts';
+import { isDone, type Results } from './results.ts';
+
+/** What a run does next. */
+export type Decision =
+  | { kind: 'inspect' }
+  /** `upcoming`: all that may run before the next inspection, and so has to be backed up first. */
+  | { kind: 'perform'; nodes: Batch; upcoming: Node[] }
+  /** Read whether these hold by now. */
+  | { kind: 'check'; conditions: ObjectCondition[] }
+  /** Watch until one of these holds, and at most so long. */
+  | { kind: 'wait'; conditions: ObjectCondition[][]; milliseconds: number }
+  | { kind: 'done' }
+  | { kind: 'blocked' }
+  | { kind: 'timed-out' };
+
+/** Watches wake a run. It also looks again after these pauses, for what no watch shows. */
+const PAUSE = { first: 10_000, longest: 30_000 };
+
+/**
+ * The whole logic of a run, as a pure function of the latest plan, the approval, the results so far and the time.
+ * `until` is when waiting has to end.
+ */
+export function decide(planned: Planned, approval: Approval, results: Results, now: number, until: number): Decision {
+  if (results.since.outdated) return { kind: 'inspect' };
+  const unfinished = planned.plan.targets.flatMap((target, index) => (isVerified(target) ? [] : index));
+  if (!unfinished.length) return { kind: 'done' };
+
+  const approved = approvedNodes(planned, approval);
+  const prospect = prospects(planned, approved, results);
+  const upcoming = approved.filter((node) => node.targets.some((target) => prospect(target).isWorthChanging));
+  const { ready, waiting } = frontier(planned, upcoming, results);
+  const nodes = nextStep(planned, ready, results);
+  if (nodes) return { kind: 'perform', nodes, upcoming };
+  // Only a change of ours can have met a condition so soon.
+  const watched = waiting.filter(({ conditions }) => conditions.every(({ kind }) => kind !== 'failed'));
+  if (watched.length && results.since.unchecked)
+    return { kind: 'check', conditions: watched.flatMap((node) => node.conditions) };
+
+  const expecting = new Set(waiting.flatMap((node) => (expectsMark(node) ? node.targets : [])));
+  const patience = (target: number) => prospect(target).waitUntil(expecting.has(target));
+  const hopeful = new Set(unfinished.filter((target) => patience(target) > now));
+  // It is worth looking again when these targets have all gone, or one of their operations can run.
+  const remaining = [...hopeful].flatMap((target) => planned.awaited[target] ?? []);
+  const conditions = [
+    ...(remaining.length ? [[gone(remaining)]] : []),
+    ...watched.flatMap((node) => (node.targets.some((one) => hopeful.has(one)) ? [node.conditions] : [])),
+  ];
+  if (conditions.length && now < until) {
+    const pause = Math.min(PAUSE.first * 1.5 ** results.idlePauses, PAUSE.longest, planned.changesIn);
+    const soonest = [...hopeful].reduce((at, target) => Math.min(at, patience(target)), until);
+    return { kind: 'wait', conditions, milliseconds: Math.max(Math.min(pause, soonest - now), 100) };
+  }
+  if (results.since.changed) return { kind: 'inspect' };
+  return { kind: conditions.length ? 'timed-out' : 'blocked' };
+}
+
+/** The operations of a fresh plan that may run: approved, at no higher risk, and at no greater cost. */
+export function approvedNodes({ batches }: Planned, approval: Approval): Node[] {
+  const fingerprints = new Set(approvedFingerprints(approval));
+  const hasGrown = growthSince(approval);
+  return withoutDependants(
+    batches.flat(),
+    (node) => !fingerprints.has(node.fingerprint) || !covers(approval.consent, node.needs) || hasGrown(node),
+  );
+}
+
+export function growthSince({ ticket }: Approval): (node: Node) => boolean {
+  const isMore = exceeds(ticket);
+  return ({ effects }) => effects.some(({ fingerprints }) => isMore(fingerprints));
+}
+
+/** The operations that no other operation holds back: those that can run now, and those that wait for a condition. */
+function frontier({ batches }: Planned, upcoming: Node[], results: Results) {
+  const unreached = new Set(batches.flat().flatMap((node) => (isDone(results, node) ? [] : node.provides)));
+  const holds = conditionTest(({ uid }) => results.since.states.get(uid) ?? 'live', results.serverErrors);
+  const next = upcoming.filter((node) => isDue(node, results) && !node.requires.some((name) => unreached.has(name)));
+  const byReadiness = groupBy(next, ({ conditions }) => conditions.every(holds));
+  return { ready: byReadiness.get(true) ?? [], waiting: byReadiness.get(false) ?? [] };
+}
+
+/** Every operation runs once, except a nudge that its controller has spent before the latest change. */
+function isDue({ fingerprint, action: { wakesAfter } }: Node, { of, actedAt }: Results): boolean {
+  const last = of.get(fingerprint);
+  return !last || (wakesAfter !== undefined && actedAt > last.at + wakesAfter * 0.8);
+}
+
+/** The ready part of the first step that has one. A controller that is slow to wake is woken while the others run. */
+function nextStep({ batches }: Planned, ready: Node[], results: Results): Batch | undefined {
+  const slow = ready.find(({ action, fingerprint }) => action.wakesAfter && !results.of.has(fingerprint));
+  const first = ready[0]?.prepares ? ready[0] : (slow ?? ready[0]);
+  const step = new Set(first && batches.find((batch) => batch.includes(first)));
+  return first && [first, ...ready.filter((node) => node !== first && step.has(node))];
+}
+
+const expectsMark = ({ optional, conditions }: Node) => !optional && conditions.some(({ kind }) => kind === 'marked');

@@ -1,0 +1,131 @@
+import { inspect } from '../inspect/inspect.ts';
+import { createReader } from '../inspect/reader.ts';
+import { isVerified, type Plan } from '../model/plan.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { list, t } from '../model/text.ts';
+import type { Node } from '../plan/graph.ts';
+import { milestone } from '../plan/milestones.ts';
+import { type Planned, plan } from '../plan/plan.ts';
+import { readStates, waitFor } from './conditions.ts';
+import type { RunContext } from './context.ts';
+import { decide } from './decide.ts';
+import { perform } from './perform.ts';
+import type { Recorder } from './recorder.ts';
+import { type Results, type RunEvent, resultsOf } from './results.ts';
+
+/** An inspection this young is as good as one that takes as long to repeat. */
+const FRESH = 1000;
+
+/**
+ * Does what `decide` says until the targets are finished or nothing more can be hoped for, and gives the plan for the
+ * rest. Everything that happens is added to `events`. A run that resumes after a crash is no different.
+ */
+export async function loop(
+  context: RunContext,
+  recorder: Recorder,
+  events: RunEvent[],
+  inspected?: Snapshot,
+): Promise<Plan | undefined> {
+  const { approval, attempt, kube, report } = context;
+  // The last inspection has to fit before the deadline.
+  const waitUntil = context.endsAt - Math.min(10_000, (context.endsAt - Date.now()) / 4);
+  const isFresh = inspected && kube.now() - inspected.now < FRESH && !events.length;
+  let latest = await look(context, events, { snapshot: isFresh ? inspected : undefined });
+
+  /** Takes the lock, and says whether the plan still holds. After queueing it is as old as the other run was long. */
+  async function lock(): Promise<boolean> {
+    const queued = await context.acquire();
+    if (queued) events.push({ kind: 'waited', at: Date.now(), woken: true });
+    return !queued;
+  }
+
+  for (;;) {
+    const { planned, snapshot } = latest;
+    const results = resultsOf(events);
+    recorder.update(planned, results);
+    const next = decide(planned, approval, results, Date.now(), waitUntil);
+    if (next.kind !== 'perform' && next.kind !== 'check')
+      await context.giveBack(({ borrows }) => borrows === 'briefly');
+
+    switch (next.kind) {
+      case 'inspect':
+        latest = await look(context, events, { previous: snapshot });
+        // What has appeared under a target that is on its way out goes whether or not another step runs.
+        if (recorder.lacks(latest.planned, results) && (await lock()))
+          await recorder.prepare(latest.planned, [], results);
+        break;
+
+      case 'perform':
+        // The exemption that lets the lock and the backup be written is the one change that comes before them.
+        if (!next.nodes.some(opensHome)) {
+          if (!(await lock())) break;
+          await recorder.prepare(planned, next.upcoming, results);
+        }
+        if (next.nodes[0].action.wakesAfter === undefined) report(summaryOf(planned, next.nodes[0]));
+        await perform(context, next.nodes, results, (event) => events.push(event)).catch((error) => {
+          recorder.update(planned, resultsOf(events));
+          throw error;
+        });
+        break;
+
+      case 'check':
+        events.push({ kind: 'checked', at: Date.now(), states: await readStates(kube, next.conditions) });
+        break;
+
+      case 'wait': {
+        report(t`waiting for ${planned.plan.waits.length ? list(planned.plan.waits) : t`Kubernetes to finish`}`);
+        const waiting = waitFor(kube, next.conditions, next.milliseconds, context.signal);
+        const [woken] = await Promise.all([waiting, context.lock.release()]);
+        events.push({ kind: 'waited', at: Date.now(), woken });
+        break;
+      }
+
+      case 'done':
+        attempt.outcome = 'done';
+        return undefined;
+
+      case 'blocked':
+      case 'timed-out': {
+        await context.lock.release();
+        const rest = await followUp(context, latest, results);
+        attempt.outcome = next.kind;
+        return rest;
+      }
+    }
+  }
+}
+
+export const opensHome = ({ provides }: Node): boolean => provides.includes(milestone.home);
+
+const summaryOf = ({ plan, batches }: Planned, node: Node) =>
+  plan.steps[batches.findIndex((batch) => batch.includes(node))]?.summary ?? [];
+
+/** Inspects the targets, unless there is a `snapshot` already, and plans for them. */
+export async function look(
+  { cluster, approval, report }: RunContext,
+  events: RunEvent[],
+  given: { snapshot?: Snapshot; previous?: Snapshot },
+): Promise<{ snapshot: Snapshot; planned: Planned }> {
+  report(t`inspecting`);
+  const targets = given.previous?.scopes.map(({ target }) => target) ?? approval.ticket.targets;
+  const snapshot = given.snapshot ?? (await inspect(await createReader(cluster), targets, given.previous));
+  const planned = plan(snapshot, cluster.rules, resultsOf(events).borrowed);
+  const unfinished = planned.plan.targets.filter((target) => !isVerified(target)).length;
+  events.push({ kind: 'inspected', at: Date.now(), unfinished });
+  return { snapshot, planned };
+}
+
+/**
+ * The plan for what remains. Its own run will start without this one's snapshots, so it is made without them too. Only
+ * server errors are passed on, which no inspection could see.
+ */
+async function followUp(context: RunContext, latest: { snapshot: Snapshot; planned: Planned }, results: Results) {
+  if (!results.changedAt && !results.serverErrors.size) return latest.planned.plan;
+  const targets = latest.snapshot.scopes.map(({ target, members }) => {
+    const failed = members.map(({ item }) => item.uid).filter((uid) => results.serverErrors.has(uid));
+    return { ...target, failed: failed.length ? failed : undefined };
+  });
+  context.report(t`inspecting`);
+  return plan(await inspect(await createReader(context.cluster), targets), context.cluster.rules, results.borrowed)
+    .plan;
+}

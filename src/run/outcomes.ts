@@ -1,0 +1,93 @@
+import { approvedSteps, flagsFor, inOrder } from '../approval/steps.ts';
+import type { Approval } from '../model/approval.ts';
+import { unique } from '../model/collections.ts';
+import { isOver, isVerified, type Leftover, type Plan } from '../model/plan.ts';
+import type { Attempt, StepOutcome } from '../model/record.ts';
+import { targetWords } from '../model/target.ts';
+import { list, t } from '../model/text.ts';
+import type { Planned } from '../plan/plan.ts';
+import { approvedNodes, growthSince } from './decide.ts';
+import { hasChanged, isDone, type Results } from './results.ts';
+
+/**
+ * What has become of each step of the approved plan. `known` are the outcomes as last told, which describe the steps
+ * that the fresh plan no longer has. `earlier` is the attempt before this one.
+ */
+export function stepOutcomes(
+  planned: Planned,
+  approval: Approval,
+  results: Results,
+  known: StepOutcome[],
+  earlier?: Attempt,
+): StepOutcome[] {
+  const { plan, batches, blocked } = planned;
+  const { steps } = approval.ticket;
+  const fresh = new Map(
+    batches.flatMap((batch, index) => batch.map((node) => [node.fingerprint, { node, step: plan.steps[index] }])),
+  );
+  const approved = new Set(approvedNodes(planned, approval));
+  const hasGrown = growthSince(approval);
+  const flagsOf = flagsFor((consent) => approvedSteps(plan.steps, consent));
+  const finished = plan.targets.every(isVerified);
+  const shown = new Set(steps.flatMap(({ fingerprints }) => fingerprints));
+  // A step that the fresh plan lacks was not needed, unless that plan refuses, or does something else instead.
+  const isOutdated =
+    !finished &&
+    (plan.refusals.length > 0 ||
+      (!results.changedAt && (blocked.size > 0 || [...fresh.keys()].some((one) => !shown.has(one)))));
+
+  return steps.map(({ number, needs, fingerprints }, index): StepOutcome => {
+    const remaining = fingerprints.flatMap((fingerprint) => fresh.get(fingerprint) ?? []);
+    const freshSteps = unique(remaining.flatMap(({ step }) => step ?? []));
+    const before = earlier?.steps.find((step) => step.number === number);
+    const own = fingerprints.flatMap((fingerprint) => results.of.get(fingerprint) ?? []);
+    const failures = own.filter((result) => result.outcome === 'failed');
+    const changed = own.filter(hasChanged).length + (before?.changed ?? 0);
+    const open = finished ? [] : remaining.map(({ node }) => node).filter((node) => !isDone(results, node));
+
+    function ending(): Pick<StepOutcome, 'status' | 'error'> {
+      const many = failures.length > 1 ? t` (${failures.length} objects)` : [];
+      if (failures[0]) return { status: 'failed', error: t`${failures[0].error}${many}` };
+      if (open.some(hasGrown)) return { status: 'left-out', error: t`it would now destroy more than this plan showed` };
+      if (isOutdated && !remaining.length && !changed && !before)
+        return { status: 'left-out', error: t`this plan no longer fits the cluster` };
+      if (open.some(({ optional }) => !optional || !changed))
+        return { status: open.every((node) => approved.has(node)) ? 'pending' : 'left-out' };
+      // An attempt that died may have done this step without living to say so.
+      const diedAtIt = before?.status === 'pending' && !earlier?.endedAt && !remaining.length;
+      return { status: changed || diedAtIt ? 'done' : 'unneeded' };
+    }
+    return {
+      number,
+      summary: known[index]?.summary ?? before?.summary ?? freshSteps[0]?.summary ?? t`step ${number} of the plan`,
+      needs: inOrder([...(known[index]?.needs ?? needs), ...freshSteps.flatMap(flagsOf)]),
+      ...ending(),
+      changed: Math.min(changed, fingerprints.length),
+      milliseconds: own.reduce((most, { milliseconds }) => Math.max(most, milliseconds), before?.milliseconds ?? 0),
+    };
+  });
+}
+
+export function targetOutcomes({ targets, causes }: Plan): Attempt['targets'] {
+  const comesBack = new Map(
+    causes.flatMap(({ kind, targets, summary }) =>
+      kind === 'comes-back' ? targets.map((index) => [index, summary]) : [],
+    ),
+  );
+  return targets.map(({ target, state, unverified }, index) => {
+    const words = targetWords(target);
+    if (!isOver(state)) return { words, outcome: 'remains' };
+    if (unverified.length) return { words, outcome: 'unverified', detail: t`${list(unverified)} could not be read.` };
+    return { words, outcome: state, detail: comesBack.get(index) };
+  });
+}
+
+/** What is left behind by the operations that were performed, or whose reply never came. */
+export function leftoversSoFar(planned: Planned, { of }: Results): Leftover[] {
+  const landed = planned.batches.flat().filter(({ fingerprint }) => {
+    const result = of.get(fingerprint);
+    return result && (result.outcome !== 'failed' || result.cause === 'no answer');
+  });
+  const isSetGoing = landed.length > 0 || planned.plan.targets.every(isVerified);
+  return isSetGoing ? planned.leftoversOf(landed) : [];
+}

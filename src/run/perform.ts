@@ -1,0 +1,60 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { type Action, Intercepted } from '../actions/action.ts';
+import { ApiError } from '../kube/errors.ts';
+import { Problem } from '../model/problem.ts';
+import type { Node } from '../plan/graph.ts';
+import type { Batch } from '../plan/steps.ts';
+import type { RunContext } from './context.ts';
+import type { Result, Results, RunEvent } from './results.ts';
+
+/** How long other API servers may go on calling a webhook that was exempted or deleted. */
+const LAG = 3000;
+
+/** Performs one step's operations side by side, and reports each as it ends. */
+export async function perform(
+  context: RunContext,
+  nodes: Batch,
+  { liftedAt }: Results,
+  report: (event: RunEvent) => void,
+): Promise<void> {
+  const began = Date.now();
+  let hopeless: Result | undefined;
+  async function attempt(action: Action): Promise<Result> {
+    for (;;) {
+      context.guard();
+      if (hopeless) return hopeless;
+      try {
+        return { outcome: await action.perform({ ...context, borrow: (what) => context.borrow(what, action) }) };
+      } catch (error) {
+        if (!(error instanceof Problem) || context.signal.aborted) throw error;
+        const result = { outcome: 'failed', error: error.text, cause: causeOf(error) } as const;
+        // These would meet every other object too, and a hanging webhook would cost its timeout each time.
+        const isGeneral =
+          error instanceof ApiError && (error.gate?.failure === 'unreachable' || [0, 401].includes(error.status));
+        if (result.cause === 'admission' && Date.now() - liftedAt < LAG) await sleep(200);
+        else if (isGeneral) hopeless = result;
+        else return result;
+      }
+    }
+  }
+  async function run(action: Action, served: Node[]): Promise<void> {
+    const result = await attempt(action);
+    for (const node of served)
+      report({ kind: 'performed', at: Date.now(), node, result, milliseconds: Date.now() - began });
+  }
+
+  const merged = nodes[0].action.merge?.(nodes.map(({ action }) => action));
+  if (merged) return run(merged, nodes);
+  const limit = pLimit(context.kube.width());
+  // Every write in flight is seen through before a stop is passed on, so that none lands after the clean-up.
+  const settled = await Promise.allSettled(nodes.map((node) => limit(run, node.action, [node])));
+  for (const result of settled) if (result.status === 'rejected') throw result.reason;
+}
+
+function causeOf(error: Problem): Extract<Result, { outcome: 'failed' }>['cause'] {
+  if (!(error instanceof ApiError)) return error instanceof Intercepted ? 'admission' : 'other';
+  if (error.gate) return 'admission';
+  if (error.status === 0) return 'no answer';
+  return error.status >= 500 && !error.stored && !/webhook|admission/i.test(error.raw.message) ? 'server' : 'other';
+}

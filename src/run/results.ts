@@ -1,0 +1,95 @@
+import type { Outcome } from '../actions/action.ts';
+import { isAdmission } from '../model/builtins.ts';
+import type { Text } from '../model/text.ts';
+import type { Node } from '../plan/graph.ts';
+import type { ObjectState } from '../plan/milestones.ts';
+
+/** Something that happened in a run. The list of these is all that the run remembers. */
+export type RunEvent = { at: number } & (
+  | { kind: 'inspected'; unfinished: number }
+  | { kind: 'performed'; node: Node; result: Result; milliseconds: number }
+  /** Some objects were read, to see whether the conditions on them hold by now. */
+  | { kind: 'checked'; states: Map<string, ObjectState> }
+  /** `woken`: by what it waited for, and not by the end of its pause. */
+  | { kind: 'waited'; woken: boolean }
+);
+
+/** After `no answer` the write may have landed. `server` is an error of the API server that no cause explains. */
+export type Result =
+  { outcome: Outcome } | { outcome: 'failed'; error: Text; cause: 'admission' | 'no answer' | 'server' | 'other' };
+
+export const hasChanged = (result?: Result): boolean =>
+  result?.outcome === 'changed' || result?.outcome === 'reinspect';
+
+/** What the events add up to. Times are epoch milliseconds, and 0 for never. */
+export function resultsOf(events: RunEvent[]) {
+  const results = {
+    /** By fingerprint. */
+    of: new Map<string, Result & { at: number; milliseconds: number }>(),
+    /** The targets on which something was changed. */
+    touched: new Set<number>(),
+    borrowed: [] as Node[],
+    /** UIDs of the objects on which an operation met a server error. */
+    serverErrors: new Set<string>(),
+    /** When something was last changed: at all; other than by a nudge; and so that a controller can go on. */
+    changedAt: 0,
+    actedAt: 0,
+    unblockedAt: 0,
+    /** When a webhook or policy was last exempted or deleted. */
+    liftedAt: 0,
+    /** The fewest unfinished targets so far, and since when. */
+    progress: { unfinished: Infinity, at: 0 },
+    /** How many pauses have passed with nothing to show. */
+    idlePauses: 0,
+    /** Since the last inspection. */
+    since: { states: new Map<string, ObjectState>(), changed: false, unchecked: false, outdated: true },
+  };
+  for (const event of events) {
+    const { at } = event;
+    switch (event.kind) {
+      case 'inspected':
+        results.since = { states: new Map(), changed: false, unchecked: false, outdated: false };
+        if (event.unfinished < results.progress.unfinished) results.progress = { unfinished: event.unfinished, at };
+        break;
+      case 'checked':
+        results.since.unchecked = false;
+        for (const [uid, state] of event.states) results.since.states.set(uid, state);
+        break;
+      case 'waited':
+        results.since.outdated = true;
+        if (!event.woken) results.idlePauses++;
+        break;
+      case 'performed': {
+        const { node, result, milliseconds } = event;
+        const { action, fingerprint, member, targets } = node;
+        const earlier = results.of.get(fingerprint);
+        results.of.set(fingerprint, { ...(earlier?.outcome === 'changed' ? earlier : result), at, milliseconds });
+        if (member && result.outcome === 'failed' && result.cause === 'server')
+          results.serverErrors.add(member.item.uid);
+        if (!hasChanged(result)) break;
+        for (const target of targets) results.touched.add(target);
+        results.changedAt = at;
+        Object.assign(results.since, { changed: true, unchecked: true });
+        results.since.outdated ||= result.outcome === 'reinspect';
+        if (action.wakesAfter !== undefined) break;
+        results.actedAt = at;
+        if (!action.removes) results.unblockedAt = at;
+        if (action.borrows) results.borrowed.push(node);
+        if (isAdmission(action.subject)) results.liftedAt = at;
+      }
+    }
+  }
+  // What admission stopped may get through now.
+  for (const [fingerprint, result] of results.of) {
+    if (result.outcome === 'failed' && result.cause === 'admission' && result.at < results.liftedAt)
+      results.of.delete(fingerprint);
+  }
+  return results;
+}
+
+export type Results = ReturnType<typeof resultsOf>;
+
+export const hasFailed = ({ of }: Results, { fingerprint }: Node): boolean => of.get(fingerprint)?.outcome === 'failed';
+
+export const isDone = (results: Results, node: Node): boolean =>
+  results.of.has(node.fingerprint) && !hasFailed(results, node);

@@ -1,0 +1,107 @@
+import type { Cluster } from '../inspect/cluster.ts';
+import { ApiError, asApiError } from '../kube/errors.ts';
+import type { Approval } from '../model/approval.ts';
+import { isAdmission } from '../model/builtins.ts';
+import type { Plan } from '../model/plan.ts';
+import { Problem } from '../model/problem.ts';
+import { seenIn } from '../model/reading.ts';
+import type { RunOptions, RunResult } from '../model/run.ts';
+import { t } from '../model/text.ts';
+import { openContext, type RunContext, Stop } from './context.ts';
+import { decide } from './decide.ts';
+import { look, loop, opensHome } from './loop.ts';
+import { perform } from './perform.ts';
+import { openRecorder } from './recorder.ts';
+import { type Results, type RunEvent, resultsOf } from './results.ts';
+import { abandonedLoans, putBackAll } from './store/abandoned.ts';
+import { prune } from './store/home.ts';
+import { claim, createJournal, type Journal } from './store/journal.ts';
+
+/** Carries out an approval: claims the plan, runs the loop, puts back what was borrowed, and records the outcome. */
+export async function run(cluster: Cluster, approval: Approval, options: RunOptions = {}): Promise<RunResult> {
+  if (approval.ticket.clusterUid !== cluster.uid) {
+    throw new Problem(
+      t`The kubeconfig of ${cluster.name} now points at another cluster than the plan was made for. Ask for a new plan.`,
+    );
+  }
+  const context = openContext(cluster, approval, options);
+  const events: RunEvent[] = [];
+  try {
+    const putBackFirst = await putBackAll(cluster.kube, seenIn(await abandonedLoans(cluster)));
+    const claimed = await claimPastWebhooks(context, events);
+    if ('kind' in claimed) return claimed;
+
+    const journal = createJournal(context.unstoppable, claimed, context.attempt);
+    context.keepAlive(journal);
+    let followUp: Plan | undefined;
+    const pruned = prune(cluster.kube);
+    try {
+      const recorder = await openRecorder(context, journal);
+      const inspected = putBackFirst.length ? undefined : options.inspected;
+      followUp = await loop(context, recorder, events, inspected).finally(recorder.close);
+    } catch (error) {
+      endWith(context, error);
+    } finally {
+      await pruned;
+      await conclude(context, journal, resultsOf(events));
+    }
+    return { kind: 'ran', record: journal.record, attempt: context.attempt, followUp };
+  } catch (error) {
+    const { aborted, reason } = context.signal;
+    throw aborted && reason instanceof Stop
+      ? new Problem(t`The run was stopped before it began. Approve again to start it.`)
+      : error;
+  } finally {
+    context.end();
+    await context.giveBack();
+  }
+}
+
+/** A dead catch-all webhook blocks even the claim, and then its approved exemption has to come first. */
+async function claimPastWebhooks(context: RunContext, events: RunEvent[]): ReturnType<typeof claim> {
+  const { kube, approval, attempt, endsAt } = context;
+  let result = await claim(kube, approval, attempt).catch(asApiError);
+  if (result instanceof ApiError && result.gate) {
+    const { planned } = await look(context, events, {});
+    for (;;) {
+      const next = decide(planned, approval, resultsOf(events), Date.now(), endsAt);
+      if (next.kind !== 'perform' || !next.nodes.some(opensHome)) break;
+      await perform(context, next.nodes, resultsOf(events), (event) => events.push(event));
+    }
+    result = await claim(kube, approval, attempt).catch(asApiError);
+  }
+  if (!(result instanceof ApiError)) return result;
+  if (!result.gate) throw result;
+  throw new Problem(
+    t`Nothing was changed, because ${result.gate.name} blocks unstick's own lock and backup: ${result.summary}. Approve the step that exempts from it, or ask for a new plan.`,
+  );
+}
+
+/** Records an error as the attempt's ending. An unexpected one is recorded and thrown again. */
+function endWith({ attempt, signal }: RunContext, error: unknown): void {
+  const reason = signal.aborted ? signal.reason : error;
+  const isExpected = reason instanceof Stop || reason instanceof Problem;
+  const isUnreadable = reason instanceof Problem && reason.kind === 'unreadable';
+  attempt.outcome = reason instanceof Stop ? reason.outcome : isUnreadable ? 'blocked' : 'failed';
+  attempt.error = isExpected ? reason.text : t`unstick met an error of its own.`;
+  if (!isExpected) throw error;
+}
+
+/** Puts things back and writes the outcome. An exemption that our own records need goes last. */
+async function conclude(context: RunContext, journal: Journal, { borrowed }: Results): Promise<void> {
+  const { attempt, lock, unstoppable } = context;
+  const { outcome } = attempt;
+  // Until things are back it must look alive, or another run would put them back at the same time.
+  attempt.outcome = 'running';
+  await context.giveBack(({ subject }) => !(isAdmission(subject) && borrowed.some(opensHome)));
+  context.end();
+  attempt.outcome = outcome;
+  attempt.endedAt = new Date(unstoppable.now()).toISOString();
+  const [saved] = await Promise.allSettled([journal.save(), lock.release()]);
+  if (saved.status === 'rejected') {
+    attempt.error = t`${attempt.error ?? []} The outcome could not be recorded in the cluster: ${asApiError(saved.reason).summary}`;
+  }
+  const unreturned = attempt.unreturned.length;
+  await context.giveBack();
+  if (attempt.unreturned.length > unreturned) await Promise.allSettled([journal.save()]);
+}

@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { exemptionIds } from '../../actions/exemptions.ts';
+import type { Cluster } from '../../inspect/cluster.ts';
+import { type Found, listWhole } from '../../inspect/listing.ts';
+import type { Kube } from '../../kube/client.ts';
+import { type ApiError, asApiError } from '../../kube/errors.ts';
+import { ConfigMaps, marks, minorVersion, Policies } from '../../model/builtins.ts';
+import { Loan } from '../../model/loan.ts';
+import { digText, type Manifest } from '../../model/objects.ts';
+import { merge, type Reading, refine, seenIn } from '../../model/reading.ts';
+import { type Text, t } from '../../model/text.ts';
+import { ofKind } from './home.ts';
+import { describeLoan, gateTypes, putBack } from './loans.ts';
+import { LIFETIME } from './lock.ts';
+import { getStored, isSilent, runningAttempt } from './records.ts';
+
+function parseLoan(json = ''): Loan | undefined {
+  try {
+    return Loan.parse(JSON.parse(json));
+  } catch {
+    return undefined;
+  }
+}
+
+async function findLoans(cluster: Cluster): Promise<Reading<Loan>> {
+  const [markers, ...configurations] = await Promise.all([
+    listWhole(cluster, ConfigMaps, ofKind('loan')),
+    ...gateTypes
+      .filter((type) => type !== Policies || !(minorVersion(cluster) < 30))
+      .map((type) => listWhole<Manifest>(cluster, type, {})),
+  ]);
+  // Exemptions come last, because putting back the others may need them.
+  return merge([
+    refine(markers, (all) => all.flatMap(({ body }) => parseLoan(digText(body, 'data', 'loan.json')) ?? [])),
+    refine(merge(configurations), (all) => all.flatMap(exemptionsIn)),
+  ]);
+}
+
+const exemptionsIn = ({ item, body }: Found): Loan[] =>
+  exemptionIds(body).map((id) => {
+    const never = new Date(0).toISOString();
+    const marker = parseLoan(body.metadata.annotations?.[marks.loan + id]);
+    // The marker speaks only for the object it is on. A condition that has lost its marker is nobody's.
+    const what = { kind: 'exemption', resource: item.type.resource, name: item.name, original: undefined } as const;
+    return { version: 1, plan: 'unknown', attempt: '', createdAt: never, expires: never, ...marker, id, what };
+  });
+
+/** The loans of runs that have died. Telling takes one heartbeat of a live run, or the lifetime of a dead one. */
+export async function abandonedLoans(cluster: Cluster): Promise<Reading<Loan>> {
+  const { kube } = cluster;
+  const firstSigns = new Map<string, number>();
+  async function stateOf(loan: Loan): Promise<'dead' | 'alive' | 'unknown'> {
+    if (kube.now() > Date.parse(loan.expires)) return 'dead';
+    const stored = await getStored(kube, loan.plan);
+    // An exemption for unstick's own records comes before the record.
+    if (!stored?.record.attempts.some(({ id }) => id === loan.attempt)) {
+      return Math.abs(kube.now() - Date.parse(loan.createdAt)) > LIFETIME ? 'dead' : 'unknown';
+    }
+    if (runningAttempt(stored)?.id !== loan.attempt || isSilent(kube, stored)) return 'dead';
+    if (!firstSigns.has(loan.attempt)) firstSigns.set(loan.attempt, stored.aliveAt);
+    return firstSigns.get(loan.attempt) === stored.aliveAt ? 'unknown' : 'alive';
+  }
+  for (;;) {
+    const loans = await findLoans(cluster);
+    const states = await Promise.all(seenIn(loans).map(stateOf));
+    if (!states.includes('unknown')) return refine(loans, (all) => all.filter((_, index) => states[index] === 'dead'));
+    await sleep(400);
+  }
+}
+
+/** One that cannot be put back now keeps its marker, so `scan` and `doctor` go on reporting it. */
+export async function putBackAll(kube: Kube, loans: Loan[]): Promise<{ loan: Loan; failure?: ApiError }[]> {
+  const results = [];
+  for (const loan of loans) results.push({ loan, failure: (await putBack(kube, loan).catch(asApiError)) ?? undefined });
+  return results;
+}
+
+export const describeAbandoned = (loan: Loan): Text =>
+  t`${describeLoan(loan)} was not put back. Run ${'unstick doctor --fix'}.`;

@@ -1,0 +1,45 @@
+import type { Kube } from '../../kube/client.ts';
+import { tolerate } from '../../kube/errors.ts';
+import { createObject, deleteObject, listObjects } from '../../kube/objects.ts';
+import { ConfigMaps, Namespaces, Secrets } from '../../model/builtins.ts';
+import { flatMapAsync } from '../../model/collections.ts';
+import { type Manifest, type Ref, type ResourceType, toItem } from '../../model/objects.ts';
+import { HOME_NAMESPACE } from '../../model/rules.ts';
+
+const KIND = 'unstick/kind';
+type Kind = 'lock' | 'record' | 'backup' | 'loan';
+
+const DAY = 86_400_000;
+const retention = [
+  { type: Secrets, kind: 'backup', age: 30 * DAY },
+  { type: ConfigMaps, kind: 'record', age: 400 * DAY },
+] as const;
+
+export const atHome = (type: ResourceType, name: string): Ref => ({ type, name, namespace: HOME_NAMESPACE });
+
+export const ofKind = (kind: Kind) => ({ namespace: HOME_NAMESPACE, labelSelector: `${KIND}=${kind}` });
+
+export const homeMetadata = (ref: Ref, kind: Kind, rest: Partial<Manifest['metadata']> = {}): Manifest['metadata'] => ({
+  name: ref.name,
+  labels: { [KIND]: kind },
+  ...rest,
+});
+
+/** Creates one of unstick's own objects, and its namespace first if need be. */
+export async function createAtHome(kube: Kube, ref: Ref, manifest: Manifest): Promise<Manifest> {
+  const created = await createObject(kube, ref, manifest).catch(tolerate(404));
+  if (created) return created;
+  await createObject(kube, { type: Namespaces, name: HOME_NAMESPACE }, { metadata: { name: HOME_NAMESPACE } }).catch(
+    tolerate(409),
+  );
+  return createObject(kube, ref, manifest);
+}
+
+/** Deletes expired backups and records. What fails now is tried again by the next run. */
+export async function prune(kube: Kube): Promise<void> {
+  const expired = flatMapAsync(retention, async ({ type, kind, age }) => {
+    const items = await listObjects(kube, type, ofKind(kind), (manifest) => toItem(type, manifest));
+    return items.filter(({ createdAt }) => kube.now() - createdAt > age);
+  });
+  await Promise.allSettled([expired.then((items) => Promise.all(items.map((item) => deleteObject(kube, item))))]);
+}

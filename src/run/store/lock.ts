@@ -1,0 +1,83 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import type { Kube } from '../../kube/client.ts';
+import { tolerate } from '../../kube/errors.ts';
+import { getObject, replaceObject } from '../../kube/objects.ts';
+import { Leases } from '../../model/builtins.ts';
+import { dig, digText, type Manifest } from '../../model/objects.ts';
+import { atHome, createAtHome, homeMetadata } from './home.ts';
+
+/** A run that has shown no sign of life for this long counts as dead. */
+export const LIFETIME = 15_000;
+/** A holder stops writing this long before others may take over. */
+const MARGIN = 3000;
+
+const ref = atHome(Leases, 'unstick');
+
+/** The one Lease that lets a single run at a time change a cluster. It expires, so a crash needs no unlocking. */
+export function createLock(kube: Kube, holder: string) {
+  const inTurn = pLimit(1);
+  let held: { lease: Manifest; until: number } | undefined;
+  let lost = false;
+
+  const holderOf = (lease?: Manifest) => digText(lease, 'spec', 'holderIdentity');
+  function isFree(lease?: Manifest): boolean {
+    const expires =
+      Date.parse(digText(lease, 'spec', 'renewTime') ?? '') + Number(dig(lease, 'spec', 'leaseDurationSeconds')) * 1000;
+    return !holderOf(lease) || holderOf(lease) === holder || !(expires > kube.now());
+  }
+
+  /** Writes the Lease if it is still as given. */
+  async function write(lease: Manifest | undefined, holderIdentity?: string): Promise<boolean> {
+    const until = Date.now() + LIFETIME - MARGIN;
+    const renewTime = new Date(kube.now()).toISOString().replace('Z', '000Z');
+    const manifest = {
+      metadata: homeMetadata(ref, 'lock', {
+        resourceVersion: lease?.metadata.resourceVersion,
+        uid: lease?.metadata.uid,
+      }),
+      spec: { holderIdentity, renewTime, leaseDurationSeconds: LIFETIME / 1000 },
+    };
+    const written = await (lease ? replaceObject(kube, ref, manifest) : createAtHome(kube, ref, manifest)).catch(
+      tolerate(404, 409),
+    );
+    if (written) held = holderIdentity ? { lease: written, until } : undefined;
+    return written !== undefined;
+  }
+
+  /** A conflict can be our own write whose reply was lost, so it takes a fresh read to know. */
+  async function rewrite(holderIdentity?: string): Promise<boolean> {
+    if (await write(held?.lease, holderIdentity)) return true;
+    const lease = await getObject(kube, ref);
+    return holderOf(lease) === holder && write(lease, holderIdentity);
+  }
+
+  return {
+    /** Queues for the lock, and says whether it had to. */
+    async acquire(signal: AbortSignal, onQueue: (holder: string) => void): Promise<boolean> {
+      let queued = false;
+      while (!held) {
+        signal.throwIfAborted();
+        const lease = await getObject(kube, ref);
+        if (isFree(lease) && (await inTurn(write, lease, holder))) break;
+        if (!queued) onQueue(holderOf(lease) ?? 'another run');
+        queued = true;
+        await sleep(100 + Math.random() * 200, undefined, { signal });
+      }
+      return queued;
+    },
+    renew: () =>
+      inTurn(async () => {
+        if (held && !(await rewrite(holder))) lost = true;
+      }),
+    release: () =>
+      inTurn(async () => {
+        try {
+          if (held && !lost) await rewrite();
+        } finally {
+          held = undefined;
+        }
+      }),
+    isLost: () => lost || (held !== undefined && Date.now() > held.until),
+  };
+}

@@ -1,0 +1,85 @@
+import type { Kube } from '../../kube/client.ts';
+import { tolerate } from '../../kube/errors.ts';
+import { getObject, listObjects, replaceObject } from '../../kube/objects.ts';
+import { ConfigMaps } from '../../model/builtins.ts';
+import { digText, type Manifest } from '../../model/objects.ts';
+import { Problem } from '../../model/problem.ts';
+import { type Attempt, RunRecord } from '../../model/record.ts';
+import { t } from '../../model/text.ts';
+import { atHome, createAtHome, homeMetadata, ofKind } from './home.ts';
+import { LIFETIME } from './lock.ts';
+
+const ALIVE = 'unstick/alive';
+const FILE = 'record.json';
+
+/** A record as the cluster holds it. */
+export interface Stored {
+  record: RunRecord;
+  resourceVersion?: string;
+  /** The last sign of life of its last attempt. */
+  aliveAt: number;
+}
+
+const refOf = (id: string) => atHome(ConfigMaps, `run-${id}`);
+
+function parse(manifest: Manifest): Stored {
+  const { name, resourceVersion, annotations } = manifest.metadata;
+  try {
+    const record = RunRecord.parse(JSON.parse(digText(manifest, 'data', FILE) ?? ''));
+    return { record, resourceVersion, aliveAt: Date.parse(annotations?.[ALIVE] ?? '') };
+  } catch {
+    throw new Problem(
+      t`The run record ${name} in ${'unstick-system'} was edited, or written by a newer unstick. Upgrade unstick, or delete that ConfigMap.`,
+    );
+  }
+}
+
+export async function getStored(kube: Kube, id: string): Promise<Stored | undefined> {
+  const manifest = await getObject(kube, refOf(id));
+  return manifest && parse(manifest);
+}
+
+export const listStored = (kube: Kube): Promise<Stored[]> =>
+  listObjects(kube, ConfigMaps, { ...ofKind('record'), whole: true }, parse);
+
+/** Writes a record if the cluster's is still `before`, and returns undefined if it is not. */
+export async function putStored(kube: Kube, before: Stored | undefined, record: RunRecord, aliveAt = kube.now()) {
+  const ref = refOf(record.id);
+  const annotations = { [ALIVE]: new Date(aliveAt || 0).toISOString() };
+  const manifest = {
+    metadata: homeMetadata(ref, 'record', { resourceVersion: before?.resourceVersion, annotations }),
+    data: { [FILE]: JSON.stringify(abridged(record)) },
+  };
+  const written = await (before
+    ? replaceObject(kube, ref, manifest).catch(tolerate(404, 409))
+    : createAtHome(kube, ref, manifest).catch(tolerate(409)));
+  return written && { record, resourceVersion: written.metadata.resourceVersion, aliveAt };
+}
+
+/** A ConfigMap holds a megabyte. The backup names every object, however many there are. */
+function abridged(record: RunRecord): RunRecord {
+  const last = record.attempts.length - 1;
+  const attempts = record.attempts.map((attempt, index) => ({
+    ...attempt,
+    targets: attempt.targets
+      .toSorted((a, b) => +(a.outcome === 'gone') - +(b.outcome === 'gone'))
+      .slice(0, index === last ? 500 : 20),
+    // Each attempt takes over the leftovers of the one before.
+    leftovers: index === last ? attempt.leftovers.slice(0, 300) : [],
+  }));
+  return { ...record, targets: record.targets.slice(0, 2000), attempts };
+}
+
+export const runningAttempt = ({ record }: Stored): Attempt | undefined =>
+  record.attempts.slice(-1).find(({ outcome }) => outcome === 'running');
+
+export const isSilent = (kube: Kube, { aliveAt }: Stored): boolean => !(kube.now() - aliveAt < LIFETIME);
+
+/** The record, with an attempt that has fallen silent shown as what it is. */
+export function settled(kube: Kube, stored: Stored): RunRecord {
+  const dead = isSilent(kube, stored) && runningAttempt(stored);
+  if (!dead) return stored.record;
+  const error = t`The run died before it could finish.`;
+  const ended = { ...dead, outcome: 'interrupted' as const, error };
+  return { ...stored.record, attempts: [...stored.record.attempts.slice(0, -1), ended] };
+}
