@@ -1,10 +1,10 @@
-import type { Cluster } from '../inspect/cluster.ts';
-import type { Kube } from '../kube/client.ts';
-import type { Write } from '../model/admission.ts';
+import type { Kube } from '../cluster/client.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import type { Item, Ref } from '../kubernetes/objects.ts';
 import type { Loan } from '../model/loan.ts';
-import type { Item, Ref } from '../model/objects.ts';
-import { Problem } from '../model/problem.ts';
-import type { Text } from '../model/text.ts';
+import type { Write } from '../model/scope.ts';
+import { Problem } from '../text/problem.ts';
+import type { Text } from '../text/text.ts';
 
 /** One change to a cluster. Making one is pure, and only a run has the context that performing it takes. */
 export interface Action {

@@ -1,5 +1,5 @@
-import { deleteObject, getObject } from '../kube/objects.ts';
-import type { Item } from '../model/objects.ts';
+import { deleteObject, getObject } from '../cluster/objects.ts';
+import type { Item } from '../kubernetes/objects.ts';
 import { type Action, deleting } from './action.ts';
 
 /** Takes an APIService away, to be recreated when the run ends. */

@@ -1,10 +1,10 @@
-import type { Kube } from '../kube/client.ts';
-import { asApiError } from '../kube/errors.ts';
-import { getObject, METADATA, objectPath, type Patch, patchObject } from '../kube/objects.ts';
-import { marks } from '../model/builtins.ts';
-import { type Item, type Manifest, type Ref, toItem } from '../model/objects.ts';
-import { Problem } from '../model/problem.ts';
-import { t } from '../model/text.ts';
+import type { Kube } from '../cluster/client.ts';
+import { asApiError } from '../cluster/errors.ts';
+import { getObject, METADATA, objectPath, type Patch, patchObject } from '../cluster/objects.ts';
+import { marks } from '../kubernetes/builtins.ts';
+import { type Item, type Manifest, type Ref, toItem } from '../kubernetes/objects.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 
 const MOST_CONFLICTS = 20;
 
@@ -25,7 +25,7 @@ export async function patchCurrent(
       asApiError,
     );
     if (!(result instanceof Error)) return result;
-    if (result.gate || ![404, 409, 422].includes(result.status) || conflicts >= MOST_CONFLICTS) throw result;
+    if (result.interceptor || ![404, 409, 422].includes(result.status) || conflicts >= MOST_CONFLICTS) throw result;
     const current = await getObject(kube, item, METADATA);
     if (current?.metadata.uid !== item.uid) return undefined;
     if (result.status !== 409 && current.metadata.resourceVersion === resourceVersion) throw result;
@@ -50,6 +50,6 @@ export async function replaceCurrent(
     const result = await kube.text({ method: 'PUT', path: objectPath(ref) + subresource, body }).catch(asApiError);
     if (typeof result === 'string') return true;
     const raced = result.status === 409 || result.isMissing(ref.type.resource);
-    if (result.gate || !raced || conflicts >= MOST_CONFLICTS) throw result;
+    if (result.interceptor || !raced || conflicts >= MOST_CONFLICTS) throw result;
   }
 }

@@ -1,10 +1,10 @@
-import { asApiError } from '../kube/errors.ts';
-import { getObject, METADATA } from '../kube/objects.ts';
-import { Crds, Namespaces } from '../model/builtins.ts';
-import { parseKey } from '../model/etcd-keys.ts';
-import { type Item, is, type Ref } from '../model/objects.ts';
-import { Problem } from '../model/problem.ts';
-import { list, t } from '../model/text.ts';
+import { asApiError } from '../cluster/errors.ts';
+import { getObject, METADATA } from '../cluster/objects.ts';
+import { Crds, Namespaces } from '../kubernetes/builtins.ts';
+import { parseKey } from '../kubernetes/etcd-keys.ts';
+import { type Item, is, type Ref } from '../kubernetes/objects.ts';
+import { Problem } from '../text/problem.ts';
+import { list, t } from '../text/text.ts';
 import type { Action } from './action.ts';
 import { poll } from './poll.ts';
 

@@ -1,6 +1,6 @@
-import { tolerate } from '../kube/errors.ts';
-import { deleteObject } from '../kube/objects.ts';
-import type { Item } from '../model/objects.ts';
+import { tolerate } from '../cluster/errors.ts';
+import { deleteObject } from '../cluster/objects.ts';
+import type { Item } from '../kubernetes/objects.ts';
 import { type Action, deleting } from './action.ts';
 
 export const remove = (item: Item, options: { withoutGrace?: boolean; ifUnchanged?: boolean } = {}): Action => ({

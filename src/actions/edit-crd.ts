@@ -1,9 +1,10 @@
-import { isDiscovered } from '../kube/discovery.ts';
-import { dryRun } from '../kube/dry-run.ts';
-import { getObject } from '../kube/objects.ts';
-import type { Write } from '../model/admission.ts';
-import { crdVersion } from '../model/crd.ts';
-import { dig, type Item } from '../model/objects.ts';
+import { isDiscovered } from '../cluster/discovery.ts';
+import { dryRun } from '../cluster/dry-run.ts';
+import { getObject } from '../cluster/objects.ts';
+import { dig } from '../data/dig.ts';
+import type { Item } from '../kubernetes/objects.ts';
+import { crdVersion } from '../model/reading.ts';
+import type { Write } from '../model/scope.ts';
 import { type Action, updating } from './action.ts';
 import { replaceCurrent } from './change.ts';
 import { poll } from './poll.ts';
@@ -32,7 +33,7 @@ export const editCrd = (item: Item, edits: CrdEdit[], confirm?: Write): Action =
     await poll(10_000, signal, async () => {
       if (!confirm) return isDiscovered(kube, item.name);
       const { error } = await dryRun(kube, confirm);
-      return !error || !!error.gate || error.status === 404;
+      return !error || !!error.interceptor || error.status === 404;
     });
     // What a newly served type holds has yet to be seen and backed up.
     return confirm ? 'changed' : 'reinspect';

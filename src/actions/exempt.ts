@@ -1,11 +1,12 @@
-import { canTry, dryRun } from '../kube/dry-run.ts';
-import { asApiError } from '../kube/errors.ts';
-import { username } from '../kube/identity.ts';
-import type { Cover, Gate, Write } from '../model/admission.ts';
-import { marks } from '../model/builtins.ts';
-import { unique } from '../model/collections.ts';
-import { Problem } from '../model/problem.ts';
-import { t } from '../model/text.ts';
+import { canTry, dryRun } from '../cluster/dry-run.ts';
+import { asApiError } from '../cluster/errors.ts';
+import { username } from '../cluster/identity.ts';
+import { unique } from '../data/collections.ts';
+import { marks } from '../kubernetes/builtins.ts';
+import type { Cover, Interceptor } from '../model/admission.ts';
+import type { Write } from '../model/scope.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 import { type Action, type ActionContext, Intercepted, type Outcome, updating } from './action.ts';
 import { replaceCurrent } from './change.ts';
 import { conditionalFor, expressionsFor, SELF_REVIEWS, withoutExemptions } from './exemptions.ts';
@@ -16,14 +17,14 @@ interface Exemption extends Action {
 }
 
 /** Lets the covered requests past a webhook or policy. `confirm` is one of them, to try afterwards. */
-export const exempt = (gate: Gate, cover: Cover, confirm?: Write): Exemption => ({
+export const exempt = (interceptor: Interceptor, cover: Cover, confirm?: Write): Exemption => ({
   kind: 'exempt',
-  ...updating(gate.item),
+  ...updating(interceptor.item),
   borrows: 'for the run',
   cover,
   // One edit serves all the targets that a webhook blocks.
-  merge: (all) => exempt(gate, jointCover(all.map((one) => one.cover)), confirm),
-  perform: (context) => perform(context, gate, cover, confirm),
+  merge: (all) => exempt(interceptor, jointCover(all.map((one) => one.cover)), confirm),
+  perform: (context) => perform(context, interceptor, cover, confirm),
 });
 
 const jointCover = (covers: Cover[]): Cover => ({
@@ -36,20 +37,20 @@ const jointCover = (covers: Cover[]): Cover => ({
 
 async function perform(
   { kube, signal, borrow, identity }: ActionContext,
-  gate: Gate,
+  interceptor: Interceptor,
   cover: Cover,
   confirm?: Write,
 ): Promise<Outcome> {
-  const what = { kind: 'exemption', resource: gate.item.type.resource, name: gate.item.name } as const;
+  const what = { kind: 'exemption', resource: interceptor.item.type.resource, name: interceptor.item.name } as const;
   const loan = await borrow({ ...what, original: undefined });
   const apply = (expressions: string[]) =>
-    replaceCurrent(kube, gate.item, (current) => {
+    replaceCurrent(kube, interceptor.item, (current) => {
       const manifest = withoutExemptions(current, loan.id);
-      const part = conditionalFor(manifest, gate);
+      const part = conditionalFor(manifest, interceptor);
       if (!part) return undefined;
       const marker = {
         ...loan,
-        what: { ...what, original: { gate: gate.name, matchConditions: part.matchConditions ?? [] } },
+        what: { ...what, original: { gate: interceptor.name, matchConditions: part.matchConditions ?? [] } },
       };
       const ours = expressions.map((expression, index) => ({ name: `${marks.loan}${loan.id}.${index}`, expression }));
       part.matchConditions = [...(part.matchConditions ?? []), ...ours];
@@ -85,14 +86,14 @@ async function perform(
   const started = Date.now();
   await poll(10_000, signal, async () => {
     const { error, readded } = await dryRun(kube, confirm, { timeout: 1000 });
-    stillBlocks = error?.gate?.name === gate.name;
+    stillBlocks = error?.interceptor?.name === interceptor.name;
     // A timeout or a changed result names nobody, and may be another webhook's doing.
-    const anonymous = readded || (error && !error.gate && [0, 422].includes(error.status));
+    const anonymous = readded || (error && !error.interceptor && [0, 422].includes(error.status));
     return !stillBlocks && (!anonymous || Date.now() - started > 1500);
   });
   if (stillBlocks)
     throw new Problem(
-      t`The exemption from ${gate.name} did not take effect. Something, such as GitOps, may be reverting it.`,
+      t`The exemption from ${interceptor.name} did not take effect. Something, such as GitOps, may be reverting it.`,
     );
   return 'changed';
 }

@@ -1,6 +1,7 @@
-import type { Cover, Gate } from '../model/admission.ts';
-import { marks } from '../model/builtins.ts';
-import { dig, digList, type Manifest, type ResourceType } from '../model/objects.ts';
+import { dig, digList } from '../data/dig.ts';
+import { marks } from '../kubernetes/builtins.ts';
+import type { Manifest, ResourceType } from '../kubernetes/objects.ts';
+import type { Cover, Interceptor } from '../model/admission.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
 
 interface Conditional {
@@ -12,8 +13,8 @@ interface Conditional {
 const conditionals = (manifest: Manifest) =>
   ('webhooks' in manifest ? digList(manifest, 'webhooks') : [dig(manifest, 'spec') ?? {}]) as Conditional[];
 
-export const conditionalFor = (manifest: Manifest, gate: Gate): Conditional | undefined =>
-  conditionals(manifest).find(({ name }) => gate.kind === 'policy' || name === gate.name);
+export const conditionalFor = (manifest: Manifest, interceptor: Interceptor): Conditional | undefined =>
+  conditionals(manifest).find(({ name }) => interceptor.kind === 'policy' || name === interceptor.name);
 
 /** The ids of the loans whose markers or conditions a configuration carries. */
 export function exemptionIds(manifest: Manifest): string[] {

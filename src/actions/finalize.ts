@@ -1,5 +1,5 @@
-import { specFinalizers } from '../model/builtins.ts';
-import type { Item } from '../model/objects.ts';
+import { specFinalizers } from '../kubernetes/builtins.ts';
+import type { Item } from '../kubernetes/objects.ts';
 import { type Action, updating } from './action.ts';
 import { replaceCurrent } from './change.ts';
 

@@ -1,7 +1,7 @@
-import { asApiError } from '../kube/errors.ts';
-import { patchObject } from '../kube/objects.ts';
-import { marks, Namespaces } from '../model/builtins.ts';
-import { type Item, is } from '../model/objects.ts';
+import { asApiError } from '../cluster/errors.ts';
+import { patchObject } from '../cluster/objects.ts';
+import { marks, Namespaces } from '../kubernetes/builtins.ts';
+import { type Item, is } from '../kubernetes/objects.ts';
 import { type Action, updating } from './action.ts';
 
 /** Any change puts an object back in its controller's queue. It only saves time, so it cannot fail a run. */

@@ -1,10 +1,10 @@
-import { isDiscovered } from '../kube/discovery.ts';
-import { tolerate } from '../kube/errors.ts';
-import { createObject, deleteObject, getObject, METADATA } from '../kube/objects.ts';
-import { Crds, marks } from '../model/builtins.ts';
-import { is, type Manifest, type Ref, toItem } from '../model/objects.ts';
-import { Problem } from '../model/problem.ts';
-import { t } from '../model/text.ts';
+import { isDiscovered } from '../cluster/discovery.ts';
+import { tolerate } from '../cluster/errors.ts';
+import { createObject, deleteObject, getObject, METADATA } from '../cluster/objects.ts';
+import { Crds, marks } from '../kubernetes/builtins.ts';
+import { is, type Manifest, type Ref, toItem } from '../kubernetes/objects.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 import { type Action, creating } from './action.ts';
 import { poll } from './poll.ts';
 

@@ -1,5 +1,5 @@
-import type { Item } from '../model/objects.ts';
-import { t } from '../model/text.ts';
+import type { Item } from '../kubernetes/objects.ts';
+import { t } from '../text/text.ts';
 import { type Action, Intercepted, updating } from './action.ts';
 import { patchCurrent } from './change.ts';
 

@@ -1,4 +1,4 @@
-import type { Item } from '../model/objects.ts';
+import type { Item } from '../kubernetes/objects.ts';
 import { type Action, updating } from './action.ts';
 import { patchCurrent } from './change.ts';
 

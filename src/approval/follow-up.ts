@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { type Approval, ticketFor } from '../model/approval.ts';
+import type { Approval } from '../model/approval.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Attempt } from '../model/record.ts';
 import { approvedFingerprints, exceeds } from './steps.ts';
+import { ticketFor } from './ticket.ts';
 
 type Approvals = [first: Approval, ...later: Approval[]];
 

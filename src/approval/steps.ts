@@ -1,6 +1,6 @@
+import { Consent } from '../commands/consent.ts';
+import { memoize } from '../data/collections.ts';
 import type { Approval, Ticket } from '../model/approval.ts';
-import { memoize } from '../model/collections.ts';
-import { Consent } from '../model/consent.ts';
 
 /** In the order in which the flags are always written, each once. */
 export const inOrder = (needs: readonly Consent[]): Consent[] => Consent.options.filter((kind) => needs.includes(kind));

@@ -1,6 +1,6 @@
+import type { Item, Manifest } from '../kubernetes/objects.ts';
 import type { Catalogue, Condition, Operator } from '../model/catalogue.ts';
-import type { Item, Manifest } from '../model/objects.ts';
-import type { Text } from '../model/text.ts';
+import type { Text } from '../text/text.ts';
 import { holds } from './conditions.ts';
 import { describeIdentified, identify } from './identifiers.ts';
 import { knownOperator, rowText } from './lookup.ts';

@@ -1,8 +1,8 @@
-import { isCustom } from '../model/builtins.ts';
-import { uniqueBy } from '../model/collections.ts';
-import type { Item, Manifest } from '../model/objects.ts';
-import { excerpt } from '../model/redact.ts';
-import { list, type Text, t } from '../model/text.ts';
+import { uniqueBy } from '../data/collections.ts';
+import { isCustom } from '../kubernetes/builtins.ts';
+import type { Item, Manifest } from '../kubernetes/objects.ts';
+import { excerpt } from '../text/redact.ts';
+import { list, type Text, t } from '../text/text.ts';
 
 const DEPTH = 5;
 const SHOWN = 8;

@@ -1,8 +1,8 @@
+import { groups } from '../data/collections.ts';
+import { dig } from '../data/dig.ts';
 import type { Operator } from '../model/catalogue.ts';
-import { groups } from '../model/collections.ts';
-import { dig } from '../model/objects.ts';
-import { excerpt } from '../model/redact.ts';
-import { list, type Text, t } from '../model/text.ts';
+import { excerpt } from '../text/redact.ts';
+import { list, type Text, t } from '../text/text.ts';
 import { rowText } from './lookup.ts';
 import { segments, valuesAt } from './paths.ts';
 

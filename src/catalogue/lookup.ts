@@ -1,6 +1,6 @@
+import { type ResourceType, typeName } from '../kubernetes/objects.ts';
 import type { Catalogue, Operator } from '../model/catalogue.ts';
-import { type ResourceType, typeName } from '../model/objects.ts';
-import { type Text, t, words } from '../model/text.ts';
+import { type Text, t, words } from '../text/text.ts';
 import { matchesGlob } from './glob.ts';
 
 export function knownOperator(

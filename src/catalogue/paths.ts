@@ -1,4 +1,4 @@
-import { dig, digList } from '../model/objects.ts';
+import { dig, digList } from '../data/dig.ts';
 
 /** Keys of labels and annotations have dots in them, so all that follows either word is one key. */
 export function segments(path: string): string[] {

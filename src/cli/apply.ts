@@ -1,26 +1,26 @@
 import { userInfo } from 'node:os';
 import { resolve } from 'node:path';
-import { advisesAFile } from '../inspect/backup-room.ts';
+import type { Cluster } from '../cluster/open.ts';
+import type { TerminalCommand } from '../commands/parse.ts';
+import { consentFlags } from '../commands/table.ts';
+import type { TargetRequest } from '../commands/target.ts';
 import type { Approval } from '../model/approval.ts';
-import { consentFlags } from '../model/command/table.ts';
-import type { TerminalCommand } from '../model/command.ts';
 import { isVerified } from '../model/plan.ts';
 import type { RunOptions } from '../model/run.ts';
-import type { TargetRequest } from '../model/target.ts';
-import { t } from '../model/text.ts';
 import { code, type Document, paragraph, section } from '../render/document.ts';
 import { planView } from '../render/plan.ts';
 import { resultView } from '../render/run.ts';
 import { run } from '../run/run.ts';
-import { checkBackupFile } from '../run/store/backup-file.ts';
-import type { Cluster } from '../workflow/cluster.ts';
+import { checkBackupFile } from '../run/store/backup/file.ts';
+import { advisesAFile } from '../run/store/backup/room.ts';
+import { t } from '../text/text.ts';
 import { whoAmI } from '../workflow/identity.ts';
 import { examine } from '../workflow/propose.ts';
 import { canAsk, confirm } from './confirm.ts';
 import { interruptible } from './interrupt.ts';
+import { firstOffer, hasWork, nextOffer, question } from './offer.ts';
 import { exitCode, print } from './output.ts';
 import { liveProgress } from './progress.ts';
-import { firstRound, hasWork, nextRound, question } from './round.ts';
 import { suggestions } from './spelling.ts';
 import { stillThere } from './still-there.ts';
 
@@ -47,12 +47,12 @@ export async function apply(cluster: Cluster, command: Extract<TerminalCommand, 
     examine(cluster, command.targets, { defaultNamespace: cluster.namespace ?? 'default', backupToFile: !!backupFile }),
     whoAmI(cluster),
   ]);
-  let round = firstRound(plan, command, user ?? userInfo().username);
+  let offered = firstOffer(plan, command, user ?? userInfo().username);
   const finished = plan.targets.every(isVerified);
-  if (finished || !hasWork(round) || !(command.yes || canAsk())) {
+  if (finished || !hasWork(offered) || !(command.yes || canAsk())) {
     print(planView(plan, { layout, next: offerFor(command.targets) }), suggest);
     if (finished) return exitCode.ok;
-    const why = hasWork(round) ? t` There is no terminal to ask in, and ${'--yes'} was not given.` : [];
+    const why = hasWork(offered) ? t` There is no terminal to ask in, and ${'--yes'} was not given.` : [];
     show(paragraph(t`Nothing was changed.${why}`));
     return exitCode.unfinished;
   }
@@ -60,16 +60,16 @@ export async function apply(cluster: Cluster, command: Extract<TerminalCommand, 
   // Time spent reading a plan does not count.
   let timeLeft = command.timeout ?? DEFAULT_TIMEOUT;
   for (;;) {
-    const { id } = round.approval.ticket;
-    show(planView(round.plan, { id, layout }));
-    if (!command.yes && !(await confirm(question(round)))) {
-      show(paragraph(round.approvals.length > 1 ? t`Nothing more was changed.` : t`Nothing was changed.`));
+    const { id } = offered.approval.ticket;
+    show(planView(offered.plan, { id, layout }));
+    if (!command.yes && !(await confirm(question(offered)))) {
+      show(paragraph(offered.approvals.length > 1 ? t`Nothing more was changed.` : t`Nothing was changed.`));
       return exitCode.unfinished;
     }
-    const { result, stopped, took } = await runInView(cluster, round.approval, {
+    const { result, stopped, took } = await runInView(cluster, offered.approval, {
       timeout: timeLeft,
       backupFile,
-      inspected: round.plan === plan ? snapshot : undefined,
+      inspected: offered.plan === plan ? snapshot : undefined,
     });
     timeLeft -= took;
     const told = { backup: suggest.backup(backupFile?.path ?? id), unfolded: true };
@@ -82,12 +82,12 @@ export async function apply(cluster: Cluster, command: Extract<TerminalCommand, 
     // The same command would be refused again.
     if (advisesAFile(attempt.error)) suggest = suggestions({ ...command, backupTo: `unstick-${id}.backup` });
     const remaining = stillThere(command.targets, attempt);
-    const next = followUp && !stopped && timeLeft > 0 && nextRound(round, attempt, followUp, command.yes);
+    const next = followUp && !stopped && timeLeft > 0 && nextOffer(offered, attempt, followUp, command.yes);
     // The next apply numbers its steps anew, so the same --skip could run the very step that was refused.
     const repeatable = !followUp && !command.skip.length;
     show(resultView(result, { ...told, again: repeatable ? offerFor(remaining) : undefined }));
     if (next) {
-      round = next;
+      offered = next;
       continue;
     }
     if (followUp) show(planView(followUp, { layout, byline: t`what remains`, next: offerFor(remaining) }));

@@ -1,10 +1,10 @@
+import type { Connection } from '../commands/terminal.ts';
 import type { Environment } from '../config/environment.ts';
 import { fileFailure } from '../config/files.ts';
-import type { Connection } from '../model/command/terminal.ts';
-import { Problem } from '../model/problem.ts';
-import { count, t } from '../model/text.ts';
 import { paragraph } from '../render/document.ts';
-import { readBackupFile } from '../run/store/backup-file-format.ts';
+import { readBackupFile } from '../run/store/backup/file-format.ts';
+import { Problem } from '../text/problem.ts';
+import { count, t } from '../text/text.ts';
 import { fileYaml } from '../workflow/backup.ts';
 import { connect } from './connect.ts';
 import { warn } from './output.ts';

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
-import type { Text } from '../model/text.ts';
 import { paragraph } from '../render/document.ts';
 import { plainText } from '../render/plain-text.ts';
+import type { Text } from '../text/text.ts';
 
 /** An answer only counts from someone who can see the plan. */
 export const canAsk = (): boolean => !!process.stdin.isTTY && !!process.stdout.isTTY;

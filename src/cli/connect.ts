@@ -1,10 +1,10 @@
+import { type Cluster, openCluster } from '../cluster/open.ts';
+import type { Connection } from '../commands/terminal.ts';
 import type { Environment } from '../config/environment.ts';
 import { readNamedFile } from '../config/files.ts';
 import type { EtcdAccess } from '../model/access.ts';
-import type { Connection } from '../model/command/terminal.ts';
 import { defaultRules } from '../model/rules.ts';
-import { t } from '../model/text.ts';
-import { type Cluster, openCluster } from '../workflow/cluster.ts';
+import { t } from '../text/text.ts';
 
 /** Opens the caller's own cluster. */
 export async function connect({ kubeconfig, context, stuckAfter }: Connection, env: Environment): Promise<Cluster> {

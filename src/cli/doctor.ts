@@ -1,19 +1,18 @@
+import { type Cluster, openCluster } from '../cluster/open.ts';
+import type { TerminalCommand } from '../commands/parse.ts';
 import { type AppCredentials, appCredentials, signingKey } from '../config/app.ts';
 import type { Environment } from '../config/environment.ts';
 import { clusterAccess, clusterRules, loadOperatorConfig, type OperatorConfig } from '../config/operator.ts';
-import type { TerminalCommand } from '../model/command.ts';
-import { Problem } from '../model/problem.ts';
-import { count, list, type Text, t, words } from '../model/text.ts';
 import { inline, paragraph, section, strong, table } from '../render/document.ts';
-import { type Cluster, openCluster } from '../workflow/cluster.ts';
-import { checkCluster } from '../workflow/health.ts';
+import { Problem } from '../text/problem.ts';
+import { count, list, t, words } from '../text/text.ts';
+import { type Check, checkCluster } from '../workflow/health.ts';
 import { connect } from './connect.ts';
 import { print } from './output.ts';
 
 type Command = Extract<TerminalCommand, { kind: 'doctor' }>;
-type Finding = { ok: boolean; text: Text };
-type Chapter = [heading: string, findings: Promise<Finding[]>];
-type CheckApp = (app: AppCredentials, config: OperatorConfig) => Promise<Finding[]>;
+type Chapter = [heading: string, findings: Promise<Check[]>];
+type CheckApp = (app: AppCredentials, config: OperatorConfig) => Promise<Check[]>;
 
 /**
  * Checks what `UNSTICK_CONFIG` describes or, without it, the caller's own cluster. Resolves to the exit code.
@@ -64,7 +63,7 @@ function configured(config: OperatorConfig, command: Command, env: Environment, 
   ];
 }
 
-function configFindings({ clusters }: OperatorConfig): Finding[] {
+function configFindings({ clusters }: OperatorConfig): Check[] {
   const unreachable = Object.entries(clusters).filter(([, { allow, etcd }]) => allow.includes('etcd') && !etcd);
   return [
     { ok: true, text: t`It is valid, and has ${count(Object.keys(clusters).length, 'cluster')}.` },
@@ -85,7 +84,7 @@ async function clusterFindings(open: () => Promise<Cluster>, { readOnly, fix }: 
   }
 }
 
-async function appFindings(config: OperatorConfig, env: Environment, checkApp: CheckApp): Promise<Finding[]> {
+async function appFindings(config: OperatorConfig, env: Environment, checkApp: CheckApp): Promise<Check[]> {
   if (!env.APP_ID && !env.PRIVATE_KEY && !env.PRIVATE_KEY_PATH) {
     return [{ ok: true, text: t`Not checked, since ${'APP_ID'} is not set. The Action needs no App.` }];
   }
@@ -95,6 +94,6 @@ async function appFindings(config: OperatorConfig, env: Environment, checkApp: C
 }
 
 /** One thing that is wrong must not hide the others. */
-const asFinding = (error: unknown): Finding[] => [
+const asFinding = (error: unknown): Check[] => [
   { ok: false, text: error instanceof Problem ? error.text : t`The check failed: ${String(error)}` },
 ];

@@ -1,10 +1,10 @@
-import { findType } from '../inspect/type-names.ts';
-import { discover } from '../kube/discovery.ts';
-import type { TerminalCommand } from '../model/command.ts';
-import { historyMatcher } from '../model/history.ts';
-import { typeName } from '../model/objects.ts';
+import { discover } from '../cluster/discovery.ts';
+import type { Cluster } from '../cluster/open.ts';
+import { historyMatcher } from '../commands/history.ts';
+import type { TerminalCommand } from '../commands/parse.ts';
+import { findType } from '../inspect/reads/type-names.ts';
+import { typeName } from '../kubernetes/objects.ts';
 import type { RunRecord } from '../model/record.ts';
-import type { Cluster } from '../workflow/cluster.ts';
 import { listRecords } from '../workflow/records.ts';
 
 /** The cluster's run records for a target and a period, newest first. */

@@ -1,5 +1,5 @@
-import { t } from '../model/text.ts';
 import { paragraph } from '../render/document.ts';
+import { t } from '../text/text.ts';
 import { exitCode, warn } from './output.ts';
 
 const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;

@@ -1,13 +1,13 @@
+import type { Cluster } from '../cluster/open.ts';
+import type { TerminalCommand } from '../commands/parse.ts';
+import { consentFlags } from '../commands/table.ts';
 import type { Environment } from '../config/environment.ts';
-import { consentFlags } from '../model/command/table.ts';
-import type { TerminalCommand } from '../model/command.ts';
-import { Problem } from '../model/problem.ts';
-import { t } from '../model/text.ts';
 import { historyView } from '../render/history.ts';
 import { planView } from '../render/plan.ts';
 import { scanView } from '../render/scan.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 import { backupYaml } from '../workflow/backup.ts';
-import type { Cluster } from '../workflow/cluster.ts';
 import { propose } from '../workflow/propose.ts';
 import { scan } from '../workflow/scan.ts';
 import { apply } from './apply.ts';

@@ -1,10 +1,10 @@
-import type { Output } from '../model/command/terminal-values.ts';
-import { Problem } from '../model/problem.ts';
-import { t } from '../model/text.ts';
+import type { Output } from '../commands/terminal-values.ts';
 import { type Document, paragraph } from '../render/document.ts';
 import { json } from '../render/json.ts';
 import { markdown } from '../render/markdown.ts';
 import { plainText, type TextOptions } from '../render/plain-text.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 
 export const exitCode = { ok: 0, error: 1, usage: 2, unfinished: 3 };
 

@@ -1,8 +1,8 @@
 import type { Progress } from '../model/run.ts';
-import { t } from '../model/text.ts';
 import { paragraph } from '../render/document.ts';
 import { plainText } from '../render/plain-text.ts';
 import { duration } from '../render/time.ts';
+import { t } from '../text/text.ts';
 import { isScreen } from './output.ts';
 
 /** Says what a run is doing, on standard error: in one line that is rewritten, or in a log one line for each change. */

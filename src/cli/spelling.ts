@@ -1,6 +1,7 @@
-import type { Connection } from '../model/command/terminal.ts';
-import { commandLine } from '../model/shell.ts';
-import { flag, type TargetRequest, targetArguments } from '../model/target.ts';
+import type { TargetRequest } from '../commands/target.ts';
+import type { Connection } from '../commands/terminal.ts';
+import { flag, targetArguments } from '../commands/words.ts';
+import { commandLine } from '../text/shell.ts';
 
 /** Commands to suggest. Each repeats the caller's choice of cluster, so that pasting one cannot aim at another. */
 export function suggestions({ kubeconfig, context, stuckAfter, backupTo }: Connection & { backupTo?: string }) {

@@ -1,8 +1,9 @@
-import { unique } from '../model/collections.ts';
-import { historyMatcher } from '../model/history.ts';
+import { historyMatcher } from '../commands/history.ts';
+import type { TargetRequest } from '../commands/target.ts';
+import { spells } from '../commands/type-spelling.ts';
+import { readTargetWords } from '../commands/words.ts';
+import { unique } from '../data/collections.ts';
 import type { Attempt } from '../model/record.ts';
-import { readTargetWords, type TargetRequest } from '../model/target.ts';
-import { spells } from '../model/type-spelling.ts';
 
 /** The requests without the names that have gone: asking for one again would be refused, or aim at its successor. */
 export function stillThere(requests: TargetRequest[], { targets }: Pick<Attempt, 'targets'>): TargetRequest[] {

@@ -1,7 +1,7 @@
 import { createPrivateKey, hkdfSync } from 'node:crypto';
 import { getPrivateKey } from '@probot/get-private-key';
-import { Problem } from '../model/problem.ts';
-import { t } from '../model/text.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 import { type Environment, required } from './environment.ts';
 import { readNamedFile } from './files.ts';
 

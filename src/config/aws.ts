@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import aws4 from 'aws4';
-import { Problem } from '../model/problem.ts';
-import { t } from '../model/text.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 import { type Environment, required } from './environment.ts';
 
 // unstick makes three kinds of call to AWS. Loading the SDK for them would be most of a Lambda's cold start.

@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { digText } from '../data/dig.ts';
 import { OperatorRow } from '../model/catalogue.ts';
-import { digText } from '../model/objects.ts';
-import { Problem } from '../model/problem.ts';
-import { byteSize, type Text, t } from '../model/text.ts';
+import { Problem } from '../text/problem.ts';
+import { byteSize, type Text, t } from '../text/text.ts';
 import { parseConfig } from './yaml.ts';
 
 const MOST_BYTES = 128 * 1024;

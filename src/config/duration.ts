@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { parseDuration } from '../model/duration.ts';
+import { parseDuration } from '../commands/duration.ts';
 
 const expected = 'expected a duration with its unit, such as 30s, 5m or 1h30m';
 

@@ -1,5 +1,5 @@
-import { Problem } from '../model/problem.ts';
-import { t, words } from '../model/text.ts';
+import { Problem } from '../text/problem.ts';
+import { t, words } from '../text/text.ts';
 
 export type Environment = Record<string, string | undefined>;
 

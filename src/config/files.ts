@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import { Problem } from '../model/problem.ts';
-import { byteSize, type Text, t, words } from '../model/text.ts';
+import { Problem } from '../text/problem.ts';
+import { byteSize, type Text, t, words } from '../text/text.ts';
 
 /** A kubeconfig for a thousand clusters is well under this. */
 export const LARGEST_FILE = 16 * 2 ** 20;

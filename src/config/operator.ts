@@ -1,10 +1,10 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
+import { Consent } from '../commands/consent.ts';
 import type { ClusterAccess, EtcdAccess, KubeconfigSource } from '../model/access.ts';
-import { Consent } from '../model/consent.ts';
-import { Problem } from '../model/problem.ts';
 import { defaultRules, type Rules } from '../model/rules.ts';
-import { t } from '../model/text.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 import { Duration } from './duration.ts';
 import { type Environment, required } from './environment.ts';
 import { readNamedFile } from './files.ts';

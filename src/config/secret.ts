@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { Problem } from '../model/problem.ts';
-import { type Text, t } from '../model/text.ts';
+import { Problem } from '../text/problem.ts';
+import { type Text, t } from '../text/text.ts';
 import type { Environment } from './environment.ts';
 import { readNamedFile } from './files.ts';
 

@@ -1,7 +1,7 @@
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, visit } from 'yaml';
 import { z } from 'zod';
-import { Problem } from '../model/problem.ts';
-import { byteSize, type Text, t, words } from '../model/text.ts';
+import { Problem } from '../text/problem.ts';
+import { byteSize, type Text, t, words } from '../text/text.ts';
 import { LARGEST_FILE } from './files.ts';
 import { plainValue, readYaml, TooMuchYaml } from './read-yaml.ts';
 

@@ -1,7 +1,7 @@
-import { Problem } from '../model/problem.ts';
-import { t } from '../model/text.ts';
 import { markdown } from '../render/markdown.ts';
 import { problemView } from '../render/problem.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 import { logFailure } from './failure.ts';
 import { accessOf } from './people.ts';
 import type { Delivery, Request } from './request.ts';

@@ -1,11 +1,11 @@
 import type { Context, Probot } from 'probot';
-import { type CommentCommand, parseComment } from '../model/command.ts';
-import { digest } from '../model/digest.ts';
-import { flatten, list, t } from '../model/text.ts';
+import { type CommentCommand, parseComment } from '../commands/parse.ts';
+import { digest } from '../data/digest.ts';
 import { paragraph } from '../render/document.ts';
 import { commentHelp } from '../render/help.ts';
 import { markdown } from '../render/markdown.ts';
 import { problemView } from '../render/problem.ts';
+import { flatten, list, t } from '../text/text.ts';
 import { admit, hasWriteAccess } from './admit.ts';
 import { approve } from './commands/approve.ts';
 import { cancel } from './commands/cancel.ts';

@@ -1,8 +1,8 @@
 import { createAppAuth } from '@octokit/auth-app';
 import { Octokit } from '@octokit/rest';
 import type { OperatorConfig } from '../config/operator.ts';
-import { uniqueBy } from '../model/collections.ts';
-import { list, type Text, t } from '../model/text.ts';
+import { uniqueBy } from '../data/collections.ts';
+import { list, type Text, t } from '../text/text.ts';
 import { gitHubProblem } from './failure.ts';
 import { retrySafely, silent, unlessMissing } from './retry.ts';
 

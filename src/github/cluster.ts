@@ -1,7 +1,7 @@
+import { type Cluster, openCluster } from '../cluster/open.ts';
 import { clusterAccess } from '../config/operator.ts';
-import { Problem } from '../model/problem.ts';
-import { t } from '../model/text.ts';
-import { type Cluster, openCluster } from '../workflow/cluster.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 import type { SignedPlan } from './plans/store.ts';
 import type { Settings } from './settings.ts';
 import type { Terms } from './terms.ts';

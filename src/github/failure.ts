@@ -1,7 +1,7 @@
 import type { Logger } from 'probot';
-import { Problem } from '../model/problem.ts';
-import { excerpt } from '../model/redact.ts';
-import { t } from '../model/text.ts';
+import { Problem } from '../text/problem.ts';
+import { excerpt } from '../text/redact.ts';
+import { t } from '../text/text.ts';
 import { rateLimitWait, statusOf } from './retry.ts';
 
 /** An error's own fields can hold a request with its credentials, so only a redacted message and the frames are kept. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { People } from '../config/policy.ts';
-import { Problem } from '../model/problem.ts';
-import { list, type Text, t } from '../model/text.ts';
+import { Problem } from '../text/problem.ts';
+import { list, type Text, t } from '../text/text.ts';
 import { sameName } from './names.ts';
 import type { IssueJson, Repository } from './repository.ts';
 import { unlessMissing } from './retry.ts';

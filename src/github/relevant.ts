@@ -1,4 +1,4 @@
-import { parseComment } from '../model/command/comment.ts';
+import { parseComment } from '../commands/comment.ts';
 import { INCIDENT_LABEL, REQUEST_LABEL, sameName } from './names.ts';
 
 interface Event {

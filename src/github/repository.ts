@@ -1,5 +1,5 @@
-import { Problem } from '../model/problem.ts';
-import { t } from '../model/text.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 import { type GitHub, unlessMissing } from './retry.ts';
 
 export interface Repository {

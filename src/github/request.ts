@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'probot';
-import type { CommentCommand } from '../model/command.ts';
-import { t } from '../model/text.ts';
+import type { CommentCommand } from '../commands/parse.ts';
 import { type Document, paragraph } from '../render/document.ts';
 import { markdown } from '../render/markdown.ts';
 import { inComment, type MarkdownOptions } from '../render/markdown-inline.ts';
 import { markdownParts } from '../render/markdown-parts.ts';
+import { t } from '../text/text.ts';
 import type { Person } from './people.ts';
 import type { IssueJson, Repository } from './repository.ts';
 import type { Settings } from './settings.ts';

@@ -1,12 +1,12 @@
 import { Octokit } from '@octokit/rest';
+import type { TerminalCommand } from '../commands/parse.ts';
 import { githubApiUrl } from '../config/app.ts';
 import { type Environment, required } from '../config/environment.ts';
 import { loadOperatorConfig } from '../config/operator.ts';
-import type { TerminalCommand } from '../model/command.ts';
-import { Problem } from '../model/problem.ts';
-import { count, t } from '../model/text.ts';
 import { type Document, paragraph } from '../render/document.ts';
 import { scanView } from '../render/scan.ts';
+import { Problem } from '../text/problem.ts';
+import { count, t } from '../text/text.ts';
 import { scan } from '../workflow/scan.ts';
 import { withCluster } from './cluster.ts';
 import { gitHubProblem } from './failure.ts';

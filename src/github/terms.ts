@@ -1,10 +1,10 @@
+import type { Consent } from '../commands/consent.ts';
 import { clusterRules, type OperatorConfig } from '../config/operator.ts';
 import { type People, Policy } from '../config/policy.ts';
 import { parseConfig } from '../config/yaml.ts';
-import type { Consent } from '../model/consent.ts';
-import { Problem } from '../model/problem.ts';
 import type { Rules } from '../model/rules.ts';
-import { list, t } from '../model/text.ts';
+import { Problem } from '../text/problem.ts';
+import { list, t } from '../text/text.ts';
 import { sameName } from './names.ts';
 import { type Repository, readFile } from './repository.ts';
 

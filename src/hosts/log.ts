@@ -1,7 +1,7 @@
 import { type Logger, levels, pino } from 'pino';
 import type { Environment } from '../config/environment.ts';
-import { Problem } from '../model/problem.ts';
-import { t } from '../model/text.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 
 /** One JSON object a line, on standard output. */
 export function createLog(env: Environment): Logger {

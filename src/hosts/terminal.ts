@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import manifest from '../../package.json' with { type: 'json' };
 import { print, printAs, report } from '../cli/output.ts';
-import { parseArguments, type TerminalCommand } from '../model/command.ts';
+import { parseArguments, type TerminalCommand } from '../commands/parse.ts';
 import { terminalHelp } from '../render/help.ts';
 
 /** Each command loads only what it needs. Resolves to the exit code. */

@@ -1,8 +1,8 @@
-import type { Item, Ref } from './objects.ts';
-import type { Member } from './snapshot.ts';
+import type { Item, Ref } from '../kubernetes/objects.ts';
+import type { Member, Write } from './scope.ts';
 
 /** A webhook or an admission policy. */
-export interface Gate {
+export interface Interceptor {
   /** The object that configures it. */
   item: Item;
   name: string;
@@ -13,20 +13,8 @@ export interface Gate {
   backend?: string;
 }
 
-/** A change that the deletion needs, whoever makes it. */
-export interface Write {
-  verb: 'CREATE' | 'UPDATE' | 'DELETE';
-  ref: Ref | Item;
-  subresource?: string;
-  /** The finalizer that an update takes off. */
-  finalizer?: string;
-  member?: Member;
-  /** The target it serves. Absent for unstick's own lock, backup and record. */
-  target?: number;
-}
-
 export interface Block {
-  gate: Gate;
+  interceptor: Interceptor;
   /** `slow`: it fails open, but only after its timeout. `re-adds` and `spoils` are suspected of any matching mutator. */
   failure: 'dead' | 'unreachable' | 'slow' | 'denies' | 're-adds' | 'spoils';
   message?: string;

@@ -1,7 +1,6 @@
 import { z } from 'zod';
-import { Consent } from './consent.ts';
-import type { Plan } from './plan.ts';
-import { Target } from './target.ts';
+import { Consent } from '../commands/consent.ts';
+import { Target } from '../commands/target.ts';
 
 /** The part of a plan that an approval refers to, and that a front end has to keep safe until then. */
 export const Ticket = z.object({
@@ -21,21 +20,6 @@ export const Ticket = z.object({
   effects: z.array(z.string()).optional(),
 });
 export type Ticket = z.infer<typeof Ticket>;
-
-export function ticketFor(id: string, plan: Plan): Ticket {
-  return {
-    id,
-    clusterUid: plan.cluster.uid,
-    targets: plan.targets.map(({ target }) => target),
-    steps: plan.steps.map(({ number, needs, after, changes }) => ({
-      number,
-      needs,
-      ...(after.length > 0 && { after }),
-      fingerprints: changes.map((change) => change.fingerprint),
-    })),
-    ...(plan.effects.length > 0 && { effects: plan.effects }),
-  };
-}
 
 export interface Approval {
   /** Identifies this act of approving, such as its comment's id. Deliveries that share it run once. */

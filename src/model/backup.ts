@@ -1,4 +1,4 @@
-import type { Manifest } from './objects.ts';
+import type { Manifest } from '../kubernetes/objects.ts';
 
 /** One line of a backup: a manifest, or a raw etcd value in base64. */
 export type Entry = { object: Manifest } | { key: string; revision: string; value: string };

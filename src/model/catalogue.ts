@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Text } from './text.ts';
+import type { Text } from '../text/text.ts';
 
 const line = (longest: number) =>
   z

@@ -1,4 +1,4 @@
-import type { Item, Ref, ResourceType } from './objects.ts';
+import type { Item, Ref, ResourceType } from '../kubernetes/objects.ts';
 
 export const controllerKey = (finalizer: string, { group, resource }: ResourceType): string =>
   `${finalizer} ${resource}.${group}`;

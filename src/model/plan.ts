@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import type { Consent } from './consent.ts';
-import type { Target } from './target.ts';
-import { Text } from './text-schema.ts';
+import type { Consent } from '../commands/consent.ts';
+import type { Target } from '../commands/target.ts';
+import { Text } from './text.ts';
 
 /** Everything a person is shown before approving. It holds no manifests and nothing executable. */
 export interface Plan {
@@ -25,27 +25,58 @@ export interface Plan {
   inventory: Inventory;
 }
 
+/**
+ * `stranded`: it is gone and things of it remain. `replaced`: it is gone and a new one has its name. `unlocked`: what
+ * `--unlock` asked for is the case.
+ */
+export type TargetState = 'live' | 'deleting' | 'stranded' | 'replaced' | 'gone' | 'unlocked';
+
 export interface TargetStatus {
   target: Target;
   /** Such as "namespace `payments`". */
   title: Text;
-  /** `stranded`: it is gone and things of it remain. `replaced`: it is gone and a new one has its name.
-   * `unlocked`: what `--unlock` asked for is the case. */
-  state: 'live' | 'deleting' | 'stranded' | 'replaced' | 'gone' | 'unlocked';
+  state: TargetState;
   /** When its deletion was asked for. */
   since?: string;
   /** What could not be read, so that its absence is not proved. */
   unverified: string[];
 }
 
-export const isOver = (state: TargetStatus['state']) =>
-  state === 'gone' || state === 'replaced' || state === 'unlocked';
+export const isOver = (state: TargetState) => state === 'gone' || state === 'replaced' || state === 'unlocked';
 
 export const isVerified = ({ state, unverified }: TargetStatus): boolean => isOver(state) && !unverified.length;
 
+/** The words for labels and JSON. docs/causes.md has a row for each. */
+export const causeKinds = [
+  ...([
+    'finalizer',
+    'webhook',
+    'policy',
+    'apiservice',
+    'conversion',
+    'schema',
+    'built-in',
+    'claim',
+    'volume',
+    'cycle',
+  ] as const),
+  ...([
+    'node',
+    'grace-period',
+    'namespace-controller',
+    'stranded',
+    'unserved',
+    'etcd',
+    'helm',
+    'hook',
+    'comes-back',
+  ] as const),
+  ...(['live', 'unreadable', 'too-large', 'in-progress', 'unknown'] as const),
+];
+export type CauseKind = (typeof causeKinds)[number];
+
 export interface Cause {
-  /** A short fixed word for labels and docs, such as `finalizer` or `webhook`. */
-  kind: string;
+  kind: CauseKind;
   /** The root cause's identity across plans, such as `finalizer example.com/drain`. Cluster text. */
   key: string;
   summary: Text;

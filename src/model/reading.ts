@@ -1,6 +1,7 @@
-import type { Item, Ref } from './objects.ts';
-import { Problem } from './problem.ts';
-import { t } from './text.ts';
+import { digList, digText } from '../data/dig.ts';
+import type { Item, Manifest, Ref } from '../kubernetes/objects.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 
 /**
  * What a read found. Only one that succeeded has `items`, so no caller can take an empty list for absence without
@@ -74,3 +75,13 @@ export const isAbsent = (reading: Reading<unknown>): boolean => reading.complete
 /** For a search of what else would be deleted. Nothing can delete an undecodable value, so it is no gap there. */
 export const decodable = <T>(reading: Reading<T>): Reading<T> =>
   reading.complete ? reading : readingOf(reading.seen, reading.unreadable);
+
+export const servesNoVersion = (crd: Item): Unreadable => ({
+  type: crd.name,
+  reason: 'unserved',
+  message: 'its CRD serves no version',
+  crd,
+});
+
+export const crdVersion = (crd: Manifest, name: string): object =>
+  digList(crd, 'spec', 'versions').find((version) => digText(version, 'name') === name) ?? {};

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { Consent } from './consent.ts';
+import { Consent } from '../commands/consent.ts';
 import { Leftover } from './plan.ts';
-import { Text } from './text-schema.ts';
+import { Text } from './text.ts';
 
 export const StepOutcome = z.object({
   number: z.number(),

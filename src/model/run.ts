@@ -1,8 +1,8 @@
+import type { Text } from '../text/text.ts';
 import type { BackupFile } from './backup.ts';
 import type { Plan } from './plan.ts';
 import type { Attempt, RunRecord } from './record.ts';
 import type { Snapshot } from './snapshot.ts';
-import type { Text } from './text.ts';
 
 export type RunResult =
   /** `followUp` is a fresh plan for what remains. It may have no steps, and then only explains. */

@@ -1,43 +1,18 @@
-import { commandLine } from './shell.ts';
+import { z } from 'zod';
+import { readTargetWords, requestWords } from '../commands/words.ts';
+import type { Text as Sentence } from '../text/text.ts';
 
-/**
- * A sentence that keeps unstick's own words apart from everybody else's. A bare string is ours. `code` came from a
- * cluster or a user and is only ever shown literally. `request` holds the arguments that name a target, such as
- * `['ns', 'payments']`, which each front end turns into its own command.
- */
-export type Text = (string | { code: string } | { request: string[] })[];
-
-/** Builds a sentence. Interpolated strings are foreign by default; wrap our own in `words`. */
-export function t(parts: TemplateStringsArray, ...values: (string | number | Text)[]): Text {
-  return parts.flatMap((part, index) => [...(part ? [part] : []), ...spans(values[index] ?? [])]);
+/** Older records hold a request as one line. Only an object's name can have spaces, and it never has release flags. */
+function argumentsOf(line: string): string[] {
+  if (line.startsWith('helm ')) return line.split(' ');
+  const { type, name, namespace } = readTargetWords(line);
+  return requestWords({ kind: 'object', type, name, namespace });
 }
 
-function spans(value: string | number | Text): Text {
-  if (typeof value === 'string') return [{ code: value }];
-  return typeof value === 'number' ? [value.toLocaleString('en-US')] : value;
-}
+const Request = z.union([z.array(z.string()), z.string().transform(argumentsOf)]);
 
-export const words = (ours: string): Text => [ours];
-
-export const request = (target: string[]): Text => [{ request: target }];
-
-export const count = (n: number, one: string, many = `${one}s`): Text => t`${n} ${words(n === 1 ? one : many)}`;
-
-/** Such as "300 KiB" or "8.5 MiB". */
-export function byteSize(bytes: number): Text {
-  const power = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
-  const amount = Math.max(bytes, 0) / 1024 ** power;
-  return words(`${+amount.toFixed(amount < 10 ? 1 : 0)} ${['bytes', 'KiB', 'MiB', 'GiB'][power]}`);
-}
-
-/** Names the first few of a list and counts the rest. */
-export function list(items: readonly (string | Text)[], shown = 3): Text {
-  const head = items.slice(0, shown).flatMap((item, index) => (index ? t`, ${item}` : t`${item}`));
-  return items.length > shown ? t`${head} and ${items.length - shown} more` : head;
-}
-
-/** The sentence without markup, for logs and error messages. */
-export const flatten = (text: Text): string =>
-  text
-    .map((span) => (typeof span === 'string' ? span : 'code' in span ? span.code : commandLine(span.request)))
-    .join('');
+/** For stored sentences. */
+export const Text: z.ZodType<Sentence> = z.array(
+  z.union([z.string(), z.object({ code: z.string() }), z.object({ request: Request })]),
+);
+export type Text = Sentence;

@@ -1,20 +1,23 @@
-import type { Item, Ref } from '../model/objects.ts';
+import type { Item, Ref } from '../kubernetes/objects.ts';
 import type { Advice, Cause, Leftover } from '../model/plan.ts';
 import type { Rules } from '../model/rules.ts';
-import type { Member, Snapshot } from '../model/snapshot.ts';
-import type { Text } from '../model/text.ts';
-import type { Milestone, Prerequisite } from './milestones.ts';
+import type { Member, Scope } from '../model/scope.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import type { Text } from '../text/text.ts';
 import type { Operation } from './operation.ts';
+import type { Milestone, Prerequisite } from './order/milestones.ts';
 
 /** What a cause is given. */
-export interface Case extends Snapshot {
+export interface Facts extends Snapshot {
   rules: Rules;
   /** The members of every target that have to go. */
   doomed: Member[];
   /** The members on which a webhook or policy stops a write. */
-  gated: Set<Member>;
+  intercepted: Set<Member>;
   /** Whether something asked for at this time is overdue. */
   isOverdue(since: number | undefined): boolean;
+  /** Whether a target's deletion was asked for, and is overdue. */
+  isStuck(scope: Scope): boolean;
   /** Names the namespace of some objects, if the targets span several. */
   where(refs: Ref[]): Text;
   /** Everything of this member's target that is inside it, if it is a Namespace. */
@@ -22,7 +25,7 @@ export interface Case extends Snapshot {
 }
 
 /** A cause is a function from the case to what it finds there. */
-export type Diagnose = (facts: Case) => Finding[];
+export type Diagnose = (facts: Facts) => Finding[];
 
 export interface Finding {
   /** Indexes of the targets it is about. */

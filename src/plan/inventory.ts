@@ -1,13 +1,13 @@
-import { allFinalizers, builtInFinalizers, Events } from '../model/builtins.ts';
-import { groupBy, groups, unique, uniqueBy } from '../model/collections.ts';
+import { groupBy, groups, unique, uniqueBy } from '../data/collections.ts';
+import { allFinalizers, builtInFinalizers, Events } from '../kubernetes/builtins.ts';
+import { is, typeName } from '../kubernetes/objects.ts';
 import { controllerKey } from '../model/controller.ts';
-import { is, typeName } from '../model/objects.ts';
 import type { Inventory, TreeNode } from '../model/plan.ts';
-import type { Member } from '../model/snapshot.ts';
-import { list, t, words } from '../model/text.ts';
-import type { Case, Finding } from './finding.ts';
+import type { Member } from '../model/scope.ts';
+import { list, t, words } from '../text/text.ts';
+import type { Facts, Finding } from './finding.ts';
 import { plural } from './phrases.ts';
-import { verdictFor } from './verdict.ts';
+import { verdictFor } from './verdict/look-up.ts';
 
 const roles: Partial<Record<Member['role'], string>> = {
   reclaimed: 'data destroyed',
@@ -17,7 +17,7 @@ const roles: Partial<Record<Member['role'], string>> = {
   holder: 'holds it',
 };
 
-export function inventory(facts: Case, findings: Finding[]): Inventory {
+export function inventory(facts: Facts, findings: Finding[]): Inventory {
   const members = uniqueBy(
     facts.scopes.flatMap((scope) => scope.members),
     ({ item }) => item.uid,

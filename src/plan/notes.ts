@@ -1,10 +1,10 @@
-import { minorVersion } from '../model/builtins.ts';
-import { list, type Text, t } from '../model/text.ts';
-import type { Case } from './finding.ts';
+import { minorVersion } from '../kubernetes/builtins.ts';
+import { list, type Text, t } from '../text/text.ts';
+import type { Facts } from './finding.ts';
 import { named } from './phrases.ts';
 
 /** The limits of an inspection. */
-export function inspectionNotes(facts: Case): Text[] {
+export function inspectionNotes(facts: Facts): Text[] {
   const { admission, etcd, cluster } = facts;
   return [
     minorVersion(cluster) < 17 && t`Kubernetes ${cluster.version} is older than any that unstick is tested on.`,

@@ -1,11 +1,11 @@
 import type { Action } from '../actions/action.ts';
 import { remove } from '../actions/delete.ts';
-import { unique } from '../model/collections.ts';
-import type { Consent } from '../model/consent.ts';
-import type { Ref } from '../model/objects.ts';
-import type { Member } from '../model/snapshot.ts';
-import type { Text } from '../model/text.ts';
-import { type Milestone, milestone, type Prerequisite } from './milestones.ts';
+import type { Consent } from '../commands/consent.ts';
+import { unique } from '../data/collections.ts';
+import type { Ref } from '../kubernetes/objects.ts';
+import type { Member } from '../model/scope.ts';
+import type { Text } from '../text/text.ts';
+import { type Milestone, milestone, type Prerequisite } from './order/milestones.ts';
 
 /** One action, with its risk and its place in the order. */
 export interface Operation {

@@ -1,8 +1,8 @@
-import { groups, uniqueBy } from '../model/collections.ts';
-import { type Ref, type ResourceType, refKey, typeName } from '../model/objects.ts';
-import { quote } from '../model/shell.ts';
-import { requestWords } from '../model/target.ts';
-import { list, request, type Text, t, words } from '../model/text.ts';
+import { requestWords } from '../commands/words.ts';
+import { groups, uniqueBy } from '../data/collections.ts';
+import { type Ref, type ResourceType, refKey, typeName } from '../kubernetes/objects.ts';
+import { quote } from '../text/shell.ts';
+import { list, request, type Text, t, words } from '../text/text.ts';
 
 /** A Kind in the plural, with its capitals. */
 export function plural({ kind, resource }: ResourceType): string {

@@ -1,24 +1,25 @@
 import { withoutDependants } from '../approval/steps.ts';
-import { groups, unique, uniqueBy } from '../model/collections.ts';
-import type { Item } from '../model/objects.ts';
-import type { Leftover, Plan } from '../model/plan.ts';
+import { groups, unique, uniqueBy } from '../data/collections.ts';
+import { Namespaces } from '../kubernetes/builtins.ts';
+import { type Item, is } from '../kubernetes/objects.ts';
+import type { Leftover, Plan, TargetStatus } from '../model/plan.ts';
 import type { Rules } from '../model/rules.ts';
+import { isFinished, leavesUnknown, mustGo, type Scope } from '../model/scope.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { flatten, type Text } from '../model/text.ts';
-import { toCase } from './case.ts';
+import { flatten, type Text } from '../text/text.ts';
+import { afterServerErrors } from './causes/etcd.ts';
 import { causes } from './causes/index.ts';
-import { costOf } from './cautions.ts';
-import { type Effects, effectsOf } from './effects.ts';
-import { afterServerErrors } from './etcd.ts';
-import type { Finding } from './finding.ts';
-import { toGraph } from './graph.ts';
+import { unexplained } from './causes/unexplained.ts';
+import { costOf } from './effects/cautions.ts';
+import { type Effects, effectsOf } from './effects/effects.ts';
+import { protectedThings } from './effects/protection.ts';
+import { toFacts } from './facts.ts';
+import type { Diagnose, Finding } from './finding.ts';
 import { inventory } from './inventory.ts';
 import { inspectionNotes } from './notes.ts';
 import type { Operation } from './operation.ts';
-import { protectedThings } from './protection.ts';
-import { awaited, isFinished, statusOf } from './status.ts';
-import { type Batch, toBatches, toSteps } from './steps.ts';
-import { unexplained } from './unexplained.ts';
+import { toGraph } from './order/graph.ts';
+import { type Batch, toBatches, toSteps } from './order/steps.ts';
 
 /** A plan, and what it takes to carry it out. */
 export interface Planned {
@@ -37,12 +38,13 @@ export interface Planned {
 }
 
 /**
- * Works out causes, steps and leftovers. `borrowed` are the exemptions and temporary edits that the present run has in
+ * Works out causes, steps and leftovers. `own` are the causes that the kinds of target bring.
+ * `borrowed` are the exemptions and temporary edits that the present run has in
  * place: they hide their own causes from the snapshot, and a follow-up plan will need them again.
  */
-export function plan(snapshot: Snapshot, rules: Rules, borrowed: Operation[] = []): Planned {
-  const facts = toCase(snapshot, rules);
-  const diagnosed = causes.flatMap((diagnose) => diagnose(facts)).filter(({ targets }) => targets.length);
+export function planWith(own: Diagnose[], snapshot: Snapshot, rules: Rules, borrowed: Operation[]): Planned {
+  const facts = toFacts(snapshot, rules);
+  const diagnosed = [...own, ...causes].flatMap((diagnose) => diagnose(facts)).filter(({ targets }) => targets.length);
   const stillBorrowed = borrowed.filter(({ targets }) =>
     targets.some((index) => facts.scopes[index] && !isFinished(facts.scopes[index])),
   );
@@ -116,4 +118,18 @@ export function plan(snapshot: Snapshot, rules: Rules, borrowed: Operation[] = [
     leftoversOf,
     effectsOn: (targets) => effectsOf(facts, { targets }),
   };
+}
+
+const statusOf = ({ target, title, state, deletion, unreadable }: Scope): TargetStatus => ({
+  target,
+  title,
+  state,
+  since: deletion.state === 'asked' ? new Date(deletion.at).toISOString() : undefined,
+  unverified: unique(unreadable.filter(leavesUnknown).map(({ type }) => type)),
+});
+
+/** A namespace stands for its content. */
+function awaited(scope: Scope): Item[] {
+  const members = isFinished(scope) ? [] : scope.members.filter((member) => mustGo(member) && member.role !== 'record');
+  return members.filter(({ parent }) => !parent || !is(parent.item, Namespaces)).map(({ item }) => item);
 }

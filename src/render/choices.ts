@@ -1,8 +1,8 @@
 import { approvedSteps, flagsFor, inOrder } from '../approval/steps.ts';
-import { uniqueBy } from '../model/collections.ts';
-import type { Consent } from '../model/consent.ts';
+import type { Consent } from '../commands/consent.ts';
+import { uniqueBy } from '../data/collections.ts';
 import type { Plan } from '../model/plan.ts';
-import { list, type Text, t, words } from '../model/text.ts';
+import { list, type Text, t, words } from '../text/text.ts';
 import { code, type Document, type Inline, inline, joined, paragraph } from './document.ts';
 
 /** How a plan can be run. */

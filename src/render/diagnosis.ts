@@ -1,6 +1,6 @@
 import { type Cause, isOver, type TargetStatus } from '../model/plan.ts';
-import { type Text, t } from '../model/text.ts';
-import { bullets, code, type Item, inline, strong } from './document.ts';
+import { type Text, t } from '../text/text.ts';
+import { bullets, code, inline, type ListItem, strong } from './document.ts';
 import { between } from './time.ts';
 
 // How a target stands and why, in the same words in plans, scans, reports and incidents.
@@ -25,7 +25,7 @@ export function state({ state, since, target, unverified }: TargetStatus, now: s
   }
 }
 
-export function causeItem({ summary, evidence, advice }: Omit<Cause, 'targets'>, withEvidence: boolean): Item {
+export function causeItem({ summary, evidence, advice }: Omit<Cause, 'targets'>, withEvidence: boolean): ListItem {
   const better = advice
     ? [{ text: inline`${strong(t`Try first:`)} ${advice.text}`, blocks: code(advice.commands) }]
     : [];

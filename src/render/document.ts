@@ -1,4 +1,4 @@
-import { type Text, t } from '../model/text.ts';
+import { type Text, t } from '../text/text.ts';
 
 /**
  * What a view says, before it is printed as Markdown or as text. Only an `issue` span can link, so
@@ -7,7 +7,7 @@ import { type Text, t } from '../model/text.ts';
 export type Span = Text[number] | { strong: Inline } | { issue: number };
 export type Inline = Span[];
 
-export interface Item {
+export interface ListItem {
   text: Inline;
   /** Shown under the text, such as the commands that go with it. */
   blocks?: Block[];
@@ -18,7 +18,7 @@ export interface Item {
 export type Block =
   | { kind: 'title' | 'heading' | 'paragraph'; text: Inline }
   /** `start` numbers the items. */
-  | { kind: 'list'; items: Item[]; start?: number }
+  | { kind: 'list'; items: ListItem[]; start?: number }
   | { kind: 'table'; head: string[]; rows: Inline[][] }
   | { kind: 'code'; lines: string[] }
   /** The summary is our own words. */
@@ -57,13 +57,13 @@ export const paragraph = (text?: Inline): Document => (text?.length ? [{ kind: '
 export const section = (heading: string, blocks: Document): Document =>
   blocks.length ? [{ kind: 'heading', text: [heading] }, ...blocks] : [];
 
-const item = (entry: Item | Inline): Item => (Array.isArray(entry) ? { text: entry } : entry);
+const item = (entry: ListItem | Inline): ListItem => (Array.isArray(entry) ? { text: entry } : entry);
 
 /** Items with `checked` make a task list. */
-export const bullets = (items: (Item | Inline)[]): Document =>
+export const bullets = (items: (ListItem | Inline)[]): Document =>
   items.length ? [{ kind: 'list', items: items.map(item) }] : [];
 
-export const numbered = (items: (Item | Inline)[], start = 1): Document =>
+export const numbered = (items: (ListItem | Inline)[], start = 1): Document =>
   items.length ? [{ kind: 'list', items: items.map(item), start }] : [];
 
 export const table = (head: string[], rows: Inline[][]): Document =>

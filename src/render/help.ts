@@ -6,8 +6,8 @@ import {
   type TerminalCommandName,
   targetForms,
   terminalCommands,
-} from '../model/command/table.ts';
-import { t, words } from '../model/text.ts';
+} from '../commands/table.ts';
+import { t, words } from '../text/text.ts';
 import { bullets, code, type Document, fold, paragraph, section, table, title } from './document.ts';
 
 type Pair = [literal: string, meaning: string];

@@ -1,5 +1,5 @@
 import type { RunRecord } from '../model/record.ts';
-import { count, list, t, words } from '../model/text.ts';
+import { count, list, t, words } from '../text/text.ts';
 import { type Document, paragraph, table, title } from './document.ts';
 import { outcomeWords } from './run.ts';
 import { between, moment } from './time.ts';

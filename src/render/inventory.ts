@@ -1,6 +1,6 @@
-import { groups } from '../model/collections.ts';
+import { groups } from '../data/collections.ts';
 import type { Inventory, ObjectName, Plan, Step, TreeNode } from '../model/plan.ts';
-import { count, flatten, list, t } from '../model/text.ts';
+import { count, flatten, list, t } from '../text/text.ts';
 import { adviceItem } from './advice.ts';
 import { bullets, code, type Document, fold, paragraph, section } from './document.ts';
 

@@ -1,4 +1,4 @@
-import type { Text } from '../model/text.ts';
+import type { Text } from '../text/text.ts';
 import { inTerminal } from './plain-text.ts';
 
 /** The fields of plans, scans and records that hold one sentence, and those that hold several. */

@@ -1,4 +1,4 @@
-import { commandLine } from '../model/shell.ts';
+import { commandLine } from '../text/shell.ts';
 import type { Inline, Span } from './document.ts';
 import { visible } from './visible.ts';
 

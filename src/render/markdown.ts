@@ -1,4 +1,4 @@
-import type { Block, Document, Inline, Item } from './document.ts';
+import type { Block, Document, Inline, ListItem } from './document.ts';
 import { literal, type MarkdownOptions, markdownInline } from './markdown-inline.ts';
 
 /** GitHub's Markdown. Foreign text only ever appears inside code, where it cannot mention, link or break out. */
@@ -36,7 +36,7 @@ function printBlock(block: Block, options: MarkdownOptions): string {
   }
 }
 
-function printItem({ text, blocks = [], checked }: Item, marker: string, options: MarkdownOptions): string {
+function printItem({ text, blocks = [], checked }: ListItem, marker: string, options: MarkdownOptions): string {
   const box = checked === undefined ? '' : checked ? '[x] ' : '[ ] ';
   // A blank line would space out the whole list, and code and bullets need none before them.
   const below = blocks.map((block) => {

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import { commandLine } from '../model/shell.ts';
+import { commandLine } from '../text/shell.ts';
 import type { Block, Document, Inline, Span } from './document.ts';
 import { visible } from './visible.ts';
 

@@ -1,5 +1,5 @@
 import { isOver, type Plan, type Step } from '../model/plan.ts';
-import { count, list, t } from '../model/text.ts';
+import { count, list, t } from '../text/text.ts';
 import { byUrgency, firstFew, leftoverItem } from './advice.ts';
 import { choices, flagWords, type Offer } from './choices.ts';
 import { causeItem, state } from './diagnosis.ts';
@@ -10,8 +10,8 @@ import {
   type Document,
   fold,
   type Inline,
-  type Item,
   joined,
+  type ListItem,
   numbered,
   paragraph,
   section,
@@ -44,7 +44,8 @@ export function planView(
 ): Document {
   const folded = layout === 'folded';
   const complete = folded || layout === 'full';
-  const few = (items: Item[], shown: number, noun: string) => (folded ? firstFew(items, shown, noun) : bullets(items));
+  const few = (items: ListItem[], shown: number, noun: string) =>
+    folded ? firstFew(items, shown, noun) : bullets(items);
   const [only] = plan.targets.length === 1 ? plan.targets : [];
   // The title names the first few, so those that have gone come last.
   const titles = plan.targets

@@ -1,5 +1,5 @@
-import type { Problem } from '../model/problem.ts';
-import { t } from '../model/text.ts';
+import type { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 import { alert, type Document, paragraph } from './document.ts';
 
 /** The reply to a comment that could not be carried out. */

@@ -1,7 +1,7 @@
-import type { Consent } from '../model/consent.ts';
+import type { Consent } from '../commands/consent.ts';
 import type { Attempt, RunRecord, StepOutcome } from '../model/record.ts';
 import type { Progress, RunResult } from '../model/run.ts';
-import { count, list, type Text, t } from '../model/text.ts';
+import { count, list, type Text, t } from '../text/text.ts';
 import { byUrgency, firstFew, leftoverItem } from './advice.ts';
 import { flagWords, type Offer, stepNumbers } from './choices.ts';
 import {

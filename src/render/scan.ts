@@ -1,8 +1,8 @@
-import { groups } from '../model/collections.ts';
+import { requestWords, targetWords } from '../commands/words.ts';
+import { groups } from '../data/collections.ts';
 import type { Scan, TargetStatus } from '../model/plan.ts';
-import { commandLine } from '../model/shell.ts';
-import { requestWords, targetWords } from '../model/target.ts';
-import { count, list, request, type Text, t } from '../model/text.ts';
+import { commandLine } from '../text/shell.ts';
+import { count, list, request, type Text, t } from '../text/text.ts';
 import { firstFew } from './advice.ts';
 import { causeItem, state } from './diagnosis.ts';
 import { alert, bullets, type Document, numbered, paragraph, section, title } from './document.ts';

@@ -1,4 +1,4 @@
-import { count, type Text, words } from '../model/text.ts';
+import { count, type Text, words } from '../text/text.ts';
 
 /** Such as "7 s" or "3 days". */
 export function duration(milliseconds: number): Text {

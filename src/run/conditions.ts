@@ -1,12 +1,12 @@
 import { once, setMaxListeners } from 'node:events';
-import type { Kube } from '../kube/client.ts';
-import { ApiError, asApiError } from '../kube/errors.ts';
-import { FEW } from '../kube/fetch.ts';
-import { collectionPath, getObject, listObjects, METADATA } from '../kube/objects.ts';
-import { follow } from '../kube/watch.ts';
-import { flatMapAsync, groups, unique, uniqueBy } from '../model/collections.ts';
-import { type Manifest, typeName } from '../model/objects.ts';
-import { conditionTest, type ObjectCondition, type ObjectState } from '../plan/milestones.ts';
+import type { Kube } from '../cluster/client.ts';
+import { ApiError, asApiError } from '../cluster/errors.ts';
+import { FEW } from '../cluster/fetch.ts';
+import { collectionPath, getObject, listObjects, METADATA } from '../cluster/objects.ts';
+import { follow } from '../cluster/watch.ts';
+import { flatMapAsync, groups, unique, uniqueBy } from '../data/collections.ts';
+import { type Manifest, typeName } from '../kubernetes/objects.ts';
+import { conditionTest, type ObjectCondition, type ObjectState } from '../plan/order/milestones.ts';
 
 const stateIn = (manifest?: Manifest) => (!manifest ? 'gone' : manifest.metadata.deletionTimestamp ? 'marked' : 'live');
 

@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import type { Action, ActionContext } from '../actions/action.ts';
-import type { Cluster } from '../inspect/cluster.ts';
-import { asApiError } from '../kube/errors.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { asApiError } from '../cluster/errors.ts';
 import type { Approval } from '../model/approval.ts';
 import type { Loan } from '../model/loan.ts';
 import type { Attempt } from '../model/record.ts';
 import type { RunOptions } from '../model/run.ts';
-import { type Text, t } from '../model/text.ts';
+import { type Text, t } from '../text/text.ts';
 import type { Journal } from './store/journal.ts';
 import { describeLoan, newLoan, noteLoan, putBack } from './store/loans.ts';
 import { createLock } from './store/lock.ts';

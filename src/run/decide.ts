@@ -1,11 +1,11 @@
 import { approvedFingerprints, covers, exceeds, withoutDependants } from '../approval/steps.ts';
+import { groupBy } from '../data/collections.ts';
 import type { Approval } from '../model/approval.ts';
-import { groupBy } from '../model/collections.ts';
 import { isVerified } from '../model/plan.ts';
-import type { Node } from '../plan/graph.ts';
-import { conditionTest, gone, type ObjectCondition } from '../plan/milestones.ts';
+import type { Node } from '../plan/order/graph.ts';
+import { conditionTest, gone, type ObjectCondition } from '../plan/order/milestones.ts';
+import type { Batch } from '../plan/order/steps.ts';
 import type { Planned } from '../plan/plan.ts';
-import type { Batch } from '../plan/steps.ts';
 import { prospects } from './prospects.ts';
 import { isDone, type Results } from './results.ts';
 

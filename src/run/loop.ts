@@ -1,11 +1,12 @@
-import { inspect } from '../inspect/inspect.ts';
-import { createReader } from '../inspect/reader.ts';
+import { createReader } from '../inspect/reads/reader.ts';
 import { isVerified, type Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { list, t } from '../model/text.ts';
-import type { Node } from '../plan/graph.ts';
-import { milestone } from '../plan/milestones.ts';
-import { type Planned, plan } from '../plan/plan.ts';
+import type { Node } from '../plan/order/graph.ts';
+import { milestone } from '../plan/order/milestones.ts';
+import type { Planned } from '../plan/plan.ts';
+import { inspect } from '../targets/inspect.ts';
+import { plan } from '../targets/kinds.ts';
+import { list, t } from '../text/text.ts';
 import { readStates, waitFor } from './conditions.ts';
 import type { RunContext } from './context.ts';
 import { decide } from './decide.ts';

@@ -1,11 +1,11 @@
 import { approvedSteps, flagsFor, inOrder } from '../approval/steps.ts';
+import { targetWords } from '../commands/words.ts';
+import { unique } from '../data/collections.ts';
 import type { Approval } from '../model/approval.ts';
-import { unique } from '../model/collections.ts';
 import { isOver, isVerified, type Leftover, type Plan } from '../model/plan.ts';
 import type { Attempt, StepOutcome } from '../model/record.ts';
-import { targetWords } from '../model/target.ts';
-import { list, t } from '../model/text.ts';
 import type { Planned } from '../plan/plan.ts';
+import { list, t } from '../text/text.ts';
 import { approvedNodes, growthSince } from './decide.ts';
 import { hasChanged, isDone, type Results } from './results.ts';
 

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { type Action, Intercepted } from '../actions/action.ts';
-import { ApiError } from '../kube/errors.ts';
-import { Problem } from '../model/problem.ts';
-import type { Node } from '../plan/graph.ts';
-import type { Batch } from '../plan/steps.ts';
+import { ApiError } from '../cluster/errors.ts';
+import type { Node } from '../plan/order/graph.ts';
+import type { Batch } from '../plan/order/steps.ts';
+import { Problem } from '../text/problem.ts';
 import type { RunContext } from './context.ts';
 import type { Result, Results, RunEvent } from './results.ts';
 
@@ -31,7 +31,8 @@ export async function perform(
         const result = { outcome: 'failed', error: error.text, cause: causeOf(error) } as const;
         // These would meet every other object too, and a hanging webhook would cost its timeout each time.
         const isGeneral =
-          error instanceof ApiError && (error.gate?.failure === 'unreachable' || [0, 401].includes(error.status));
+          error instanceof ApiError &&
+          (error.interceptor?.failure === 'unreachable' || [0, 401].includes(error.status));
         if (result.cause === 'admission' && Date.now() - liftedAt < LAG) await sleep(200);
         else if (isGeneral) hopeless = result;
         else return result;
@@ -54,7 +55,7 @@ export async function perform(
 
 function causeOf(error: Problem): Extract<Result, { outcome: 'failed' }>['cause'] {
   if (!(error instanceof ApiError)) return error instanceof Intercepted ? 'admission' : 'other';
-  if (error.gate) return 'admission';
+  if (error.interceptor) return 'admission';
   if (error.status === 0) return 'no answer';
   return error.status >= 500 && !error.stored && !/webhook|admission/i.test(error.raw.message) ? 'server' : 'other';
 }

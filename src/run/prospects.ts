@@ -1,5 +1,5 @@
-import { groupBy, memoize } from '../model/collections.ts';
-import type { Node } from '../plan/graph.ts';
+import { groupBy, memoize } from '../data/collections.ts';
+import type { Node } from '../plan/order/graph.ts';
 import type { Planned } from '../plan/plan.ts';
 import { hasFailed, type Results } from './results.ts';
 

@@ -1,12 +1,12 @@
-import { unique, uniqueBy } from '../model/collections.ts';
+import { unique, uniqueBy } from '../data/collections.ts';
 import type { Leftover } from '../model/plan.ts';
-import { t } from '../model/text.ts';
-import type { Node } from '../plan/graph.ts';
+import type { Node } from '../plan/order/graph.ts';
 import type { Planned } from '../plan/plan.ts';
+import { t } from '../text/text.ts';
 import type { RunContext } from './context.ts';
 import { leftoversSoFar, stepOutcomes, targetOutcomes } from './outcomes.ts';
 import type { Results } from './results.ts';
-import { openBackup, toBackUp } from './store/backup.ts';
+import { openBackup, toBackUp } from './store/backup/backup.ts';
 import type { Journal } from './store/journal.ts';
 
 /** Keeps a run's record and its backup in step with it. */

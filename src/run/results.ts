@@ -1,8 +1,8 @@
 import type { Outcome } from '../actions/action.ts';
-import { isAdmission } from '../model/builtins.ts';
-import type { Text } from '../model/text.ts';
-import type { Node } from '../plan/graph.ts';
-import type { ObjectState } from '../plan/milestones.ts';
+import { isAdmission } from '../kubernetes/builtins.ts';
+import type { Node } from '../plan/order/graph.ts';
+import type { ObjectState } from '../plan/order/milestones.ts';
+import type { Text } from '../text/text.ts';
 
 /** Something that happened in a run. The list of these is all that the run remembers. */
 export type RunEvent = { at: number } & (

@@ -1,12 +1,12 @@
-import type { Cluster } from '../inspect/cluster.ts';
-import { ApiError, asApiError } from '../kube/errors.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { ApiError, asApiError } from '../cluster/errors.ts';
+import { isAdmission } from '../kubernetes/builtins.ts';
 import type { Approval } from '../model/approval.ts';
-import { isAdmission } from '../model/builtins.ts';
 import type { Plan } from '../model/plan.ts';
-import { Problem } from '../model/problem.ts';
 import { seenIn } from '../model/reading.ts';
 import type { RunOptions, RunResult } from '../model/run.ts';
-import { t } from '../model/text.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 import { openContext, type RunContext, Stop } from './context.ts';
 import { decide } from './decide.ts';
 import { look, loop, opensHome } from './loop.ts';
@@ -61,7 +61,7 @@ export async function run(cluster: Cluster, approval: Approval, options: RunOpti
 async function claimPastWebhooks(context: RunContext, events: RunEvent[]): ReturnType<typeof claim> {
   const { kube, approval, attempt, endsAt } = context;
   let result = await claim(kube, approval, attempt).catch(asApiError);
-  if (result instanceof ApiError && result.gate) {
+  if (result instanceof ApiError && result.interceptor) {
     const { planned } = await look(context, events, {});
     for (;;) {
       const next = decide(planned, approval, resultsOf(events), Date.now(), endsAt);
@@ -71,9 +71,9 @@ async function claimPastWebhooks(context: RunContext, events: RunEvent[]): Retur
     result = await claim(kube, approval, attempt).catch(asApiError);
   }
   if (!(result instanceof ApiError)) return result;
-  if (!result.gate) throw result;
+  if (!result.interceptor) throw result;
   throw new Problem(
-    t`Nothing was changed, because ${result.gate.name} blocks unstick's own lock and backup: ${result.summary}. Approve the step that exempts from it, or ask for a new plan.`,
+    t`Nothing was changed, because ${result.interceptor.name} blocks unstick's own lock and backup: ${result.summary}. Approve the step that exempts from it, or ask for a new plan.`,
   );
 }
 

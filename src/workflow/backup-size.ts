@@ -1,15 +1,15 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
-import { lackOfRoom, USE_A_FILE } from '../inspect/backup-room.ts';
-import { asApiError } from '../kube/errors.ts';
-import { eachManifest } from '../kube/fetch.ts';
+import { asApiError } from '../cluster/errors.ts';
+import { eachManifest } from '../cluster/fetch.ts';
+import type { Cluster } from '../cluster/open.ts';
+import { groups, uniqueBy } from '../data/collections.ts';
+import { ConfigMaps, Events, isCustom, Secrets } from '../kubernetes/builtins.ts';
+import { type Item, is, typeName } from '../kubernetes/objects.ts';
 import { GZIP } from '../model/backup.ts';
-import { ConfigMaps, Events, isCustom, Secrets } from '../model/builtins.ts';
-import { groups, uniqueBy } from '../model/collections.ts';
-import { type Item, is, typeName } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { byteSize, type Text, t } from '../model/text.ts';
-import type { Cluster } from './cluster.ts';
+import { lackOfRoom, USE_A_FILE } from '../run/store/backup/room.ts';
+import { byteSize, type Text, t } from '../text/text.ts';
 
 const LARGE = 2 * 2 ** 20;
 /** An object holds about a mebibyte at most, so this many fit the cautious limit whatever they hold. */

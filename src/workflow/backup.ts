@@ -1,15 +1,15 @@
 import { stringify } from 'yaml';
-import { discover, typeOfKind } from '../kube/discovery.ts';
-import { getObject, METADATA } from '../kube/objects.ts';
+import { discover, typeOfKind } from '../cluster/discovery.ts';
+import { getObject, METADATA } from '../cluster/objects.ts';
+import type { Cluster } from '../cluster/open.ts';
+import { flatMapAsync, groupBy, unique, uniqueBy } from '../data/collections.ts';
+import { groupOf, type Manifest } from '../kubernetes/objects.ts';
 import type { Entry } from '../model/backup.ts';
-import { flatMapAsync, groupBy, unique, uniqueBy } from '../model/collections.ts';
-import { groupOf, type Manifest } from '../model/objects.ts';
-import { Problem } from '../model/problem.ts';
-import { sh } from '../model/shell.ts';
-import { t } from '../model/text.ts';
-import type { FileBackup } from '../run/store/backup-file-format.ts';
-import { readBackup } from '../run/store/backup-store.ts';
-import type { Cluster } from './cluster.ts';
+import type { FileBackup } from '../run/store/backup/file-format.ts';
+import { readBackup } from '../run/store/backup/secrets.ts';
+import { Problem } from '../text/problem.ts';
+import { sh } from '../text/shell.ts';
+import { t } from '../text/text.ts';
 import { readRecord } from './records.ts';
 import { remadeAmong, restorable } from './restorable.ts';
 

@@ -1,17 +1,18 @@
 import { matchesGlob } from '../catalogue/glob.ts';
-import { readCatalogue } from '../inspect/catalogue.ts';
-import { discover } from '../kube/discovery.ts';
-import { asApiError } from '../kube/errors.ts';
-import { unique } from '../model/collections.ts';
-import { dig, typeName } from '../model/objects.ts';
+import { discover } from '../cluster/discovery.ts';
+import { asApiError } from '../cluster/errors.ts';
+import type { Cluster } from '../cluster/open.ts';
+import { unique } from '../data/collections.ts';
+import { dig } from '../data/dig.ts';
+import { readCatalogue } from '../inspect/controllers/catalogue.ts';
+import { typeName } from '../kubernetes/objects.ts';
 import { take } from '../model/reading.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
-import { count, list, type Text, t } from '../model/text.ts';
 import { abandonedLoans, describeAbandoned, putBackAll } from '../run/store/abandoned.ts';
 import { describeLoan } from '../run/store/loans.ts';
-import type { Cluster } from './cluster.ts';
+import { count, list, type Text, t } from '../text/text.ts';
 
-interface Check {
+export interface Check {
   ok: boolean;
   text: Text;
 }
@@ -29,10 +30,10 @@ const toRun = [
 /** A cluster's permissions, its etcd, its own operator rows, and anything left borrowed. With `fix`, that is put back. */
 export async function checkCluster(cluster: Cluster, options: { readOnly: boolean; fix: boolean }): Promise<Check[]> {
   function failed(error: unknown): Check[] {
-    const { gate, summary, text } = asApiError(error);
+    const { interceptor, summary, text } = asApiError(error);
     const blocked =
-      gate &&
-      t`The webhook ${gate.name} blocks even a question about permissions: ${summary}. Repair or remove it; until then each plan has a step that exempts from it.`;
+      interceptor &&
+      t`The webhook ${interceptor.name} blocks even a question about permissions: ${summary}. Repair or remove it; until then each plan has a step that exempts from it.`;
     return [{ ok: false, text: blocked ?? text }];
   }
   const checks = [

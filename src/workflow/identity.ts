@@ -1,6 +1,6 @@
-import { asApiError } from '../kube/errors.ts';
-import { username } from '../kube/identity.ts';
-import type { Cluster } from './cluster.ts';
+import { asApiError } from '../cluster/errors.ts';
+import { username } from '../cluster/identity.ts';
+import type { Cluster } from '../cluster/open.ts';
 
 /** The caller's Kubernetes user name, where the API server will tell it. */
 export async function whoAmI({ kube }: Cluster): Promise<string | undefined> {

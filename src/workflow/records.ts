@@ -1,8 +1,8 @@
+import type { Cluster } from '../cluster/open.ts';
 import type { Approval } from '../model/approval.ts';
 import type { RunRecord } from '../model/record.ts';
 import { cancel } from '../run/store/journal.ts';
 import { getStored, listStored, settled } from '../run/store/records.ts';
-import type { Cluster } from './cluster.ts';
 
 /** Atomic against `run`: a plan is either cancelled first, or its run is stopped. */
 export const cancelPlan = (

@@ -1,5 +1,6 @@
-import { builtInFinalizers, marks } from '../model/builtins.ts';
-import { dig, type Manifest } from '../model/objects.ts';
+import { dig } from '../data/dig.ts';
+import { builtInFinalizers, marks } from '../kubernetes/builtins.ts';
+import type { Manifest } from '../kubernetes/objects.ts';
 
 const jobUids = ['controller-uid', 'batch.kubernetes.io/controller-uid'];
 

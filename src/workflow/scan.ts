@@ -1,13 +1,13 @@
-import { inspect } from '../inspect/inspect.ts';
-import { createReader } from '../inspect/reader.ts';
-import { findStuck } from '../inspect/stuck.ts';
-import { groups, unique } from '../model/collections.ts';
+import type { Cluster } from '../cluster/open.ts';
+import { groups, unique } from '../data/collections.ts';
+import { createReader } from '../inspect/reads/reader.ts';
 import type { Scan } from '../model/plan.ts';
 import { take } from '../model/reading.ts';
-import { count, list, t } from '../model/text.ts';
-import { plan } from '../plan/plan.ts';
 import { abandonedLoans, describeAbandoned } from '../run/store/abandoned.ts';
-import type { Cluster } from './cluster.ts';
+import { inspect } from '../targets/inspect.ts';
+import { plan } from '../targets/kinds.ts';
+import { findStuck } from '../targets/stuck.ts';
+import { count, list, t } from '../text/text.ts';
 
 /** Everything stuck in a cluster, by root cause. It changes nothing. */
 export async function scan(cluster: Cluster): Promise<Scan> {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { createReader } from '../../src/inspect/reader.ts';
-import { waitedFor } from '../../src/inspect/waits.ts';
-import { toItem } from '../../src/model/objects.ts';
+import { waitedFor } from '../../src/inspect/controllers/waits.ts';
+import { createReader } from '../../src/inspect/reads/reader.ts';
+import { toItem } from '../../src/kubernetes/objects.ts';
 import { checkCluster } from '../../src/workflow/health.ts';
 import { engine, said, stepsOf } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { shipped } from '../../src/catalogue/shipped.ts';
 import { parseRows } from '../../src/config/catalogue.ts';
 import { OperatorRow } from '../../src/model/catalogue.ts';
-import { Problem } from '../../src/model/problem.ts';
+import { Problem } from '../../src/text/problem.ts';
 
 const docs = readFileSync('docs/operators.md', 'utf8');
 const example = /```yaml\n(.*?)```/s.exec(docs)[1];

@@ -6,7 +6,7 @@ import { matchesGlob } from '../../src/catalogue/glob.ts';
 import { isWorkloadOf, knownOperator } from '../../src/catalogue/lookup.ts';
 import { shipped } from '../../src/catalogue/shipped.ts';
 import { OperatorRow } from '../../src/model/catalogue.ts';
-import { flatten } from '../../src/model/text.ts';
+import { flatten } from '../../src/text/text.ts';
 
 const catalogue = { operators: shipped };
 function typeOf(name) {

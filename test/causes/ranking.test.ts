@@ -4,8 +4,8 @@ import { candidatesOf } from '../../src/inspect/controllers/candidates.ts';
 import { cluesFor } from '../../src/inspect/controllers/clues.ts';
 import { accountsIn, relevantAccounts } from '../../src/inspect/controllers/holders.ts';
 import { runnersOf } from '../../src/inspect/controllers/workloads.ts';
-import { ClusterRoles, Deployments, Pods, Services } from '../../src/model/builtins.ts';
-import { toItem } from '../../src/model/objects.ts';
+import { ClusterRoles, Deployments, Pods, Services } from '../../src/kubernetes/builtins.ts';
+import { toItem } from '../../src/kubernetes/objects.ts';
 import { judge } from '../../src/plan/verdict/judge.ts';
 
 const Kettles = { group: 'brew.acme.io', version: 'v1', resource: 'kettles', kind: 'Kettle', namespaced: true };

@@ -3,6 +3,7 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { matchesGlob } from '../../src/catalogue/glob.ts';
+import { parseComment } from '../../src/commands/parse.ts';
 import { readNamedFile } from '../../src/config/files.ts';
 import { Policy } from '../../src/config/policy.ts';
 import { plainValue, readYaml } from '../../src/config/read-yaml.ts';
@@ -11,10 +12,9 @@ import { readDiff } from '../../src/github/targets/diff.ts';
 import { requestInBody } from '../../src/github/targets/issue-body.ts';
 import { readManifests } from '../../src/github/targets/manifests.ts';
 import { removalsIn } from '../../src/github/targets/removals.ts';
-import { parseDocument } from '../../src/helm/manifest.ts';
-import { decodeRecord } from '../../src/helm/record.ts';
-import { ConfigMaps } from '../../src/model/builtins.ts';
-import { parseComment } from '../../src/model/command.ts';
+import { parseDocument } from '../../src/helm/format/manifest.ts';
+import { decodeRecord } from '../../src/helm/format/record.ts';
+import { ConfigMaps } from '../../src/kubernetes/builtins.ts';
 
 // Nothing here is timed. Each input is of a size at which the wrong algorithm takes minutes or all memory.
 

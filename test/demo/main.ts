@@ -1,5 +1,5 @@
 import '../support/loopback-only.ts';
-import { t } from '../../src/model/text.ts';
+import { t } from '../../src/text/text.ts';
 import { scenes } from './scenes.ts';
 import { announce, say, startStage } from './stage.ts';
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { t, words } from '../../src/model/text.ts';
+import { t, words } from '../../src/text/text.ts';
 import { binaries } from '../support/binaries.ts';
 import { configMap, crd, manifest, namespace } from '../support/manifests.ts';
 import { exec } from '../support/processes.ts';

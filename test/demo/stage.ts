@@ -1,6 +1,6 @@
-import { t, words } from '../../src/model/text.ts';
 import { paragraph } from '../../src/render/document.ts';
 import { plainText } from '../../src/render/plain-text.ts';
+import { t, words } from '../../src/text/text.ts';
 import { startControlPlane } from '../support/control-plane.ts';
 import { startGitHub } from '../support/github/index.ts';
 import { startServer } from '../support/hosts.ts';

@@ -14,8 +14,8 @@ import { retrySafely, silent } from '../../src/github/retry.ts';
 import { requestInBody } from '../../src/github/targets/issue-body.ts';
 import { readManifests } from '../../src/github/targets/manifests.ts';
 import { removalsIn } from '../../src/github/targets/removals.ts';
-import { Problem } from '../../src/model/problem.ts';
-import { flatten } from '../../src/model/text.ts';
+import { Problem } from '../../src/text/problem.ts';
+import { flatten } from '../../src/text/text.ts';
 import { startGitHub } from '../support/github/index.ts';
 import { shipped } from '../support/hosts.ts';
 

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { inspect } from '../../src/inspect/inspect.ts';
-import { createReader } from '../../src/inspect/reader.ts';
-import { plan as planOf } from '../../src/plan/plan.ts';
+import { createReader } from '../../src/inspect/reads/reader.ts';
+import { inspect } from '../../src/targets/inspect.ts';
+import { plan as planOf } from '../../src/targets/kinds.ts';
 import { approvalOf, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import { finishJob, helmRelease, hookJob, plain, playKubelet } from '../support/helm.ts';
 import { configMap, crd, deployment, job, manifest, namespace, secret } from '../support/manifests.ts';

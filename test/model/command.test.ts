@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { commentCommands, flags, terminalCommands } from '../../src/model/command/table.ts';
-import { parseArguments, parseComment } from '../../src/model/command.ts';
-import { Problem } from '../../src/model/problem.ts';
-import { targetArguments } from '../../src/model/target.ts';
+import { parseArguments, parseComment } from '../../src/commands/parse.ts';
+import { commentCommands, flags, terminalCommands } from '../../src/commands/table.ts';
+import { targetArguments } from '../../src/commands/words.ts';
+import { Problem } from '../../src/text/problem.ts';
 
 const terminal = (line) => parseArguments(line.split(' ').filter(Boolean));
 const named = (type, names, namespace?) => ({ kind: 'named', type, names, namespace });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { parseArguments, parseComment } from '../../src/model/command.ts';
-import { historyMatcher } from '../../src/model/history.ts';
+import { historyMatcher } from '../../src/commands/history.ts';
+import { parseArguments, parseComment } from '../../src/commands/parse.ts';
 
 const recorded = {
   claim: 'persistentvolumeclaims data -n shop',

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { excerpt } from '../../src/model/redact.ts';
+import { excerpt } from '../../src/text/redact.ts';
 
 /** Marked pieces with punctuation between them, so that the leak of any part shows. */
 const secretWith = (signs) =>

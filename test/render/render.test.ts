@@ -3,7 +3,6 @@ import { fromMarkdown } from 'mdast-util-from-markdown';
 import { gfmFromMarkdown } from 'mdast-util-gfm';
 import { gfm } from 'micromark-extension-gfm';
 import { describe, expect, test } from 'vitest';
-import { t } from '../../src/model/text.ts';
 import { bullets, inline, issue, paragraph } from '../../src/render/document.ts';
 import { historyView } from '../../src/render/history.ts';
 import { json } from '../../src/render/json.ts';
@@ -13,6 +12,7 @@ import { plainText } from '../../src/render/plain-text.ts';
 import { planView } from '../../src/render/plan.ts';
 import { progressView, resultView } from '../../src/render/run.ts';
 import { scanView } from '../../src/render/scan.ts';
+import { t } from '../../src/text/text.ts';
 import { samplePlan, sampleRecord, step } from '../support/plans.ts';
 
 const offer = { command: '/unstick approve 7f3a9c21', allow: ['delete', 'force'], lead: t`Comment` };

@@ -1,11 +1,11 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { unattendedFollowUp } from '../../src/approval/follow-up.ts';
-import { ticketFor } from '../../src/model/approval.ts';
-import { parseComment } from '../../src/model/command.ts';
+import { ticketFor } from '../../src/approval/ticket.ts';
+import { openCluster } from '../../src/cluster/open.ts';
+import { parseComment } from '../../src/commands/parse.ts';
 import { defaultRules } from '../../src/model/rules.ts';
-import { flatten } from '../../src/model/text.ts';
 import { run } from '../../src/run/run.ts';
-import { openCluster } from '../../src/workflow/cluster.ts';
+import { flatten } from '../../src/text/text.ts';
 import { propose } from '../../src/workflow/propose.ts';
 
 const newId = () => randomBytes(4).toString('hex');

@@ -1,4 +1,4 @@
-import { t } from '../../src/model/text.ts';
+import { t } from '../../src/text/text.ts';
 
 export const step = (number, needs = [], after = [], names = ['one']) => ({
   number,

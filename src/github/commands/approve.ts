@@ -1,11 +1,11 @@
 import type { Approval } from '../../model/approval.ts';
-import { Problem } from '../../model/problem.ts';
-import { count, list, t } from '../../model/text.ts';
 import { flagWords } from '../../render/choices.ts';
 import { paragraph } from '../../render/document.ts';
 import { problemView } from '../../render/problem.ts';
 import { cancellation } from '../../render/run.ts';
 import { run } from '../../run/run.ts';
+import { Problem } from '../../text/problem.ts';
+import { count, list, t } from '../../text/text.ts';
 import { readRecord } from '../../workflow/records.ts';
 import { requireSameCluster, withCluster } from '../cluster.ts';
 import { asProblem } from '../failure.ts';

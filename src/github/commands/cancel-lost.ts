@@ -1,8 +1,8 @@
-import { Problem } from '../../model/problem.ts';
 import type { RunRecord } from '../../model/record.ts';
-import { t } from '../../model/text.ts';
 import { alert, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
+import { Problem } from '../../text/problem.ts';
+import { t } from '../../text/text.ts';
 import { cancelPlan, readRecord } from '../../workflow/records.ts';
 import { withCluster } from '../cluster.ts';
 import { requirePart } from '../people.ts';

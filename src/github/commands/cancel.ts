@@ -1,9 +1,9 @@
-import { unique } from '../../model/collections.ts';
-import { Problem } from '../../model/problem.ts';
-import { list, type Text, t } from '../../model/text.ts';
+import { unique } from '../../data/collections.ts';
 import { alert, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import { cancellation } from '../../render/run.ts';
+import { Problem } from '../../text/problem.ts';
+import { list, type Text, t } from '../../text/text.ts';
 import { requireSameCluster, withCluster } from '../cluster.ts';
 import { noteCancellation } from '../incident/events.ts';
 import { amendIncident } from '../incident/store.ts';

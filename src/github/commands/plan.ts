@@ -1,11 +1,11 @@
-import { uniqueBy } from '../../model/collections.ts';
+import type { Cluster } from '../../cluster/open.ts';
+import { asRequest, flag, requestWords } from '../../commands/words.ts';
+import { uniqueBy } from '../../data/collections.ts';
 import type { Plan } from '../../model/plan.ts';
-import { Problem } from '../../model/problem.ts';
-import { flag, requestWords } from '../../model/target.ts';
-import { list, t } from '../../model/text.ts';
 import { type Document, paragraph } from '../../render/document.ts';
 import { inComment } from '../../render/markdown-inline.ts';
-import type { Cluster } from '../../workflow/cluster.ts';
+import { Problem } from '../../text/problem.ts';
+import { list, t } from '../../text/text.ts';
 import { propose } from '../../workflow/propose.ts';
 import { withCluster } from '../cluster.ts';
 import { beforeRecord, hasRoom } from '../incident/body.ts';
@@ -17,7 +17,6 @@ import { type Draft, publishPlan } from '../plans/publish.ts';
 import { refuseReplay } from '../plans/replay.ts';
 import { type Command, doneElsewhere, printing, type Request, reply } from '../request.ts';
 import { requestInBody } from '../targets/issue-body.ts';
-import { asRequest } from '../targets/pins.ts';
 import { planForPull } from '../targets/pull.ts';
 import { chooseCluster } from '../terms.ts';
 

@@ -1,10 +1,10 @@
-import { digest } from '../../model/digest.ts';
-import { count, t } from '../../model/text.ts';
+import { digest } from '../../data/digest.ts';
 import { byUrgency } from '../../render/advice.ts';
 import { bullets, type Document, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';
 import { markdownParts } from '../../render/markdown-parts.ts';
+import { count, t } from '../../text/text.ts';
 import { prose } from '../prose.ts';
 import { BODY_LIMIT } from '../state/pack.ts';
 import type { IncidentEvent } from './events.ts';

@@ -1,5 +1,6 @@
+import type { Target } from '../../commands/target.ts';
+import { targetWords } from '../../commands/words.ts';
 import type { Plan } from '../../model/plan.ts';
-import { type Target, targetWords } from '../../model/target.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';
 import type { Repository } from '../repository.ts';
 import { statusOf } from '../retry.ts';

@@ -1,10 +1,10 @@
-import { unique, uniqueBy } from '../../model/collections.ts';
+import { targetWords } from '../../commands/words.ts';
+import { unique, uniqueBy } from '../../data/collections.ts';
 import type { Cause, Leftover, Plan, Scan, TargetStatus } from '../../model/plan.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
-import { targetWords } from '../../model/target.ts';
-import { t } from '../../model/text.ts';
 import { type Document, paragraph } from '../../render/document.ts';
 import { moment } from '../../render/time.ts';
+import { t } from '../../text/text.ts';
 import type { Person } from '../people.ts';
 import { forTheRecord } from '../targets/pins.ts';
 import { type IncidentState, MOST_TARGETS } from './state.ts';

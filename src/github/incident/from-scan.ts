@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Cluster } from '../../cluster/open.ts';
+import { targetWords } from '../../commands/words.ts';
 import type { Scan } from '../../model/plan.ts';
-import { Problem } from '../../model/problem.ts';
-import { targetWords } from '../../model/target.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';
-import type { Cluster } from '../../workflow/cluster.ts';
+import { Problem } from '../../text/problem.ts';
 import type { Repository } from '../repository.ts';
 import { openIncident } from './choose.ts';
 import { noteFinding } from './events.ts';

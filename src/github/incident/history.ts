@@ -1,8 +1,8 @@
-import { type HistoryFilter, historyMatcher } from '../../model/history.ts';
-import { targetWords } from '../../model/target.ts';
-import { count, list, t, words } from '../../model/text.ts';
+import { type HistoryFilter, historyMatcher } from '../../commands/history.ts';
+import { targetWords } from '../../commands/words.ts';
 import { type Document, issue, paragraph, table, title } from '../../render/document.ts';
 import { between, moment } from '../../render/time.ts';
+import { count, list, t, words } from '../../text/text.ts';
 import type { Repository } from '../repository.ts';
 import type { Incident } from './state.ts';
 import { listIncidents } from './store.ts';

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { Target, targetWords } from '../../model/target.ts';
+import { Target } from '../../commands/target.ts';
+import { targetWords } from '../../commands/words.ts';
 import { INCIDENT_LABEL, LABEL_PREFIX } from '../names.ts';
 import { authorOf, type Person } from '../people.ts';
 import type { IssueJson } from '../repository.ts';

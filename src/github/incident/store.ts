@@ -1,6 +1,6 @@
-import { Problem } from '../../model/problem.ts';
-import { t } from '../../model/text.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';
+import { Problem } from '../../text/problem.ts';
+import { t } from '../../text/text.ts';
 import { INCIDENT_LABEL } from '../names.ts';
 import type { IssueJson, Repository } from '../repository.ts';
 import { createOnce, unlessMissing } from '../retry.ts';

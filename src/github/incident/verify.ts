@@ -1,8 +1,9 @@
+import type { Cluster } from '../../cluster/open.ts';
+import type { Target } from '../../commands/target.ts';
+import { targetWords } from '../../commands/words.ts';
 import { isVerified, type Plan } from '../../model/plan.ts';
 import type { Attempt } from '../../model/record.ts';
-import { type Target, targetWords } from '../../model/target.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';
-import type { Cluster } from '../../workflow/cluster.ts';
 import { proposeAgain } from '../../workflow/propose.ts';
 import { accessOf } from '../people.ts';
 import type { Repository } from '../repository.ts';

@@ -1,6 +1,5 @@
 import type { Leftover, Plan, Scan, TargetStatus } from '../../model/plan.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
-import { count, list, t, words } from '../../model/text.ts';
 import { adviceItem, firstFew } from '../../render/advice.ts';
 import { flagWords } from '../../render/choices.ts';
 import { causeItem, state } from '../../render/diagnosis.ts';
@@ -18,6 +17,7 @@ import {
 import { outcomeWords, stepOutcomeList, targetOutcomeList } from '../../render/run.ts';
 import { requestsFor } from '../../render/scan.ts';
 import { between, moment } from '../../render/time.ts';
+import { count, list, t, words } from '../../text/text.ts';
 import { logins, type Person } from '../people.ts';
 import { abridged } from '../runs/view.ts';
 import { type Incident, isAbout } from './state.ts';

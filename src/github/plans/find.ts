@@ -1,6 +1,6 @@
-import { unique } from '../../model/collections.ts';
-import { Problem } from '../../model/problem.ts';
-import { t } from '../../model/text.ts';
+import { unique } from '../../data/collections.ts';
+import { Problem } from '../../text/problem.ts';
+import { t } from '../../text/text.ts';
 import { type Incident, incidentIn } from '../incident/state.ts';
 import type { Request } from '../request.ts';
 import { unlessMissing } from '../retry.ts';

@@ -1,7 +1,7 @@
-import { ticketFor } from '../../model/approval.ts';
+import { ticketFor } from '../../approval/ticket.ts';
+import type { Cluster } from '../../cluster/open.ts';
 import type { Plan } from '../../model/plan.ts';
 import type { Document } from '../../render/document.ts';
-import type { Cluster } from '../../workflow/cluster.ts';
 import { incidentFor } from '../incident/choose.ts';
 import { notePlan } from '../incident/events.ts';
 import { type Incident, isAbout } from '../incident/state.ts';

@@ -1,7 +1,8 @@
-import { Problem } from '../../model/problem.ts';
-import { type Target, targetWords } from '../../model/target.ts';
-import { t } from '../../model/text.ts';
-import type { Cluster } from '../../workflow/cluster.ts';
+import type { Cluster } from '../../cluster/open.ts';
+import type { Target } from '../../commands/target.ts';
+import { targetWords } from '../../commands/words.ts';
+import { Problem } from '../../text/problem.ts';
+import { t } from '../../text/text.ts';
 import { listRecords } from '../../workflow/records.ts';
 import type { Request } from '../request.ts';
 

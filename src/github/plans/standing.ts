@@ -1,7 +1,7 @@
-import { Problem } from '../../model/problem.ts';
-import { requestWords } from '../../model/target.ts';
-import { request, type Text, t } from '../../model/text.ts';
+import { requestWords } from '../../commands/words.ts';
 import { moment } from '../../render/time.ts';
+import { Problem } from '../../text/problem.ts';
+import { request, type Text, t } from '../../text/text.ts';
 import type { Terms } from '../terms.ts';
 import { notesOf } from '../thread.ts';
 import { type PostedPlan, plansIn, type SignedPlan } from './store.ts';

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
+import { groups } from '../../data/collections.ts';
+import { digest } from '../../data/digest.ts';
 import { Ticket } from '../../model/approval.ts';
-import { groups } from '../../model/collections.ts';
-import { digest } from '../../model/digest.ts';
-import { Problem } from '../../model/problem.ts';
-import { t } from '../../model/text.ts';
 import { type Document, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';
 import { markdownParts } from '../../render/markdown-parts.ts';
+import { Problem } from '../../text/problem.ts';
+import { t } from '../../text/text.ts';
 import { Person } from '../people.ts';
 import { pack, TEXT_LIMIT, unpack } from '../state/pack.ts';
 import type { Comment, Thread } from '../thread.ts';

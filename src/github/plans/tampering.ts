@@ -1,5 +1,5 @@
-import { Problem } from '../../model/problem.ts';
-import { type Text, t } from '../../model/text.ts';
+import { Problem } from '../../text/problem.ts';
+import { type Text, t } from '../../text/text.ts';
 import type { Request } from '../request.ts';
 import type { Comment } from '../thread.ts';
 import type { PostedPlan } from './store.ts';

@@ -1,9 +1,9 @@
 import type { Plan } from '../../model/plan.ts';
-import { list, t } from '../../model/text.ts';
 import type { Offer } from '../../render/choices.ts';
 import { type Document, type Inline, inline, issue, joined } from '../../render/document.ts';
 import { planView } from '../../render/plan.ts';
 import { moment } from '../../render/time.ts';
+import { list, t } from '../../text/text.ts';
 import { logins, namesIn } from '../people.ts';
 import type { Terms } from '../terms.ts';
 import { barredBecause, expiryOf } from './standing.ts';

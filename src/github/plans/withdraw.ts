@@ -1,9 +1,9 @@
-import { Problem } from '../../model/problem.ts';
-import type { Target } from '../../model/target.ts';
-import { t } from '../../model/text.ts';
+import type { Cluster } from '../../cluster/open.ts';
+import type { Target } from '../../commands/target.ts';
 import { inline, issue, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
-import type { Cluster } from '../../workflow/cluster.ts';
+import { Problem } from '../../text/problem.ts';
+import { t } from '../../text/text.ts';
 import { cancelPlan, readRecord } from '../../workflow/records.ts';
 import { logFailure } from '../failure.ts';
 import { overlap } from '../incident/state.ts';

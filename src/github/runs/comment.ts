@@ -1,9 +1,9 @@
 import type { Attempt } from '../../model/record.ts';
-import { t } from '../../model/text.ts';
 import { type Document, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';
 import { markdownParts } from '../../render/markdown-parts.ts';
+import { t } from '../../text/text.ts';
 import type { PostedPlan } from '../plans/store.ts';
 import type { RunNote } from '../state/note.ts';
 import { TEXT_LIMIT } from '../state/pack.ts';

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Attempt } from '../../model/record.ts';
 import type { Progress } from '../../model/run.ts';
-import { t } from '../../model/text.ts';
 import { paragraph } from '../../render/document.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';
 import { progressView } from '../../render/run.ts';
+import { t } from '../../text/text.ts';
 import { logFailure } from '../failure.ts';
 import { noteStart } from '../incident/events.ts';
 import { amendIncident } from '../incident/store.ts';

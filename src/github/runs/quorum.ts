@@ -1,10 +1,10 @@
+import { unique, uniqueBy } from '../../data/collections.ts';
 import type { Approval } from '../../model/approval.ts';
-import { unique, uniqueBy } from '../../model/collections.ts';
-import { Problem } from '../../model/problem.ts';
-import { count, t } from '../../model/text.ts';
 import { flagWords } from '../../render/choices.ts';
 import { joined, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
+import { Problem } from '../../text/problem.ts';
+import { count, t } from '../../text/text.ts';
 import { accessOf, exclusion, logins } from '../people.ts';
 import { lifetimeOf } from '../plans/standing.ts';
 import type { PostedPlan } from '../plans/store.ts';

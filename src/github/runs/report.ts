@@ -1,7 +1,7 @@
 import { exceeds } from '../../approval/steps.ts';
+import type { Cluster } from '../../cluster/open.ts';
 import type { Plan } from '../../model/plan.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
-import type { Cluster } from '../../workflow/cluster.ts';
 import { proposeAgain } from '../../workflow/propose.ts';
 import { noteRun } from '../incident/events.ts';
 import { amendIncident, readIncident, recentIncidents } from '../incident/store.ts';

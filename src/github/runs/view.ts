@@ -1,6 +1,5 @@
 import type { Plan } from '../../model/plan.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
-import { count, t } from '../../model/text.ts';
 import { byUrgency, firstFew, leftoverItem } from '../../render/advice.ts';
 import { causeItem } from '../../render/diagnosis.ts';
 import {
@@ -15,6 +14,7 @@ import {
   section,
 } from '../../render/document.ts';
 import { cancellation, resultView } from '../../render/run.ts';
+import { count, t } from '../../text/text.ts';
 import { askAgain, expiry } from '../plans/standing.ts';
 import type { PostedPlan } from '../plans/store.ts';
 import { approveCommand } from '../plans/view.ts';

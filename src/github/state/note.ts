@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Consent } from '../../model/consent.ts';
+import { Consent } from '../../commands/consent.ts';
 import { Person } from '../people.ts';
 
 /** A thread gets one comment for each key, however often a delivery is repeated. */

@@ -2,10 +2,10 @@ import { posix } from 'node:path';
 import pLimit from 'p-limit';
 import { z } from 'zod';
 import { type Allowance, newAllowance } from '../../config/read-yaml.ts';
-import { flatMapAsync, memoize } from '../../model/collections.ts';
-import { digList } from '../../model/objects.ts';
-import { Problem } from '../../model/problem.ts';
-import { t } from '../../model/text.ts';
+import { flatMapAsync, memoize } from '../../data/collections.ts';
+import { digList } from '../../data/dig.ts';
+import { Problem } from '../../text/problem.ts';
+import { t } from '../../text/text.ts';
 import { type Repository, readFile } from '../repository.ts';
 import { type Manifests, readDocuments, readManifests } from './manifests.ts';
 

@@ -1,7 +1,7 @@
-import { type CommentCommand, parseComment } from '../../model/command.ts';
-import { Problem } from '../../model/problem.ts';
-import { flag } from '../../model/target.ts';
-import { t } from '../../model/text.ts';
+import { type CommentCommand, parseComment } from '../../commands/parse.ts';
+import { flag } from '../../commands/words.ts';
+import { Problem } from '../../text/problem.ts';
+import { t } from '../../text/text.ts';
 import { prose } from '../prose.ts';
 
 type PlanCommand = Extract<CommentCommand, { kind: 'plan' }>;

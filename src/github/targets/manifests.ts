@@ -1,8 +1,9 @@
 import { z } from 'zod';
+import { hasFreeNames } from '../../commands/names.ts';
 import { type Allowance, newAllowance, plainValue, readYaml } from '../../config/read-yaml.ts';
-import { unique } from '../../model/collections.ts';
-import { hasFreeNames } from '../../model/names.ts';
-import { dig, digText, groupOf } from '../../model/objects.ts';
+import { unique } from '../../data/collections.ts';
+import { dig, digText } from '../../data/dig.ts';
+import { groupOf } from '../../kubernetes/objects.ts';
 
 /** An object as a manifest names it. */
 export interface Named {

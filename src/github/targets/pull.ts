@@ -1,9 +1,9 @@
-import { discover } from '../../kube/discovery.ts';
-import { groups } from '../../model/collections.ts';
-import type { TargetRequest } from '../../model/target.ts';
+import { discover } from '../../cluster/discovery.ts';
+import type { Cluster } from '../../cluster/open.ts';
+import type { TargetRequest } from '../../commands/target.ts';
+import { groups } from '../../data/collections.ts';
 import { firstFew } from '../../render/advice.ts';
 import { section } from '../../render/document.ts';
-import type { Cluster } from '../../workflow/cluster.ts';
 import { propose } from '../../workflow/propose.ts';
 import type { Repository } from '../repository.ts';
 import { readDiff } from './diff.ts';

@@ -1,7 +1,7 @@
-import { type Discovery, typeOfKind } from '../../kube/discovery.ts';
-import { uniqueBy } from '../../model/collections.ts';
-import { groupOf, typeName } from '../../model/objects.ts';
-import { type Text, t } from '../../model/text.ts';
+import { type Discovery, typeOfKind } from '../../cluster/discovery.ts';
+import { uniqueBy } from '../../data/collections.ts';
+import { groupOf, typeName } from '../../kubernetes/objects.ts';
+import { type Text, t } from '../../text/text.ts';
 import type { ChangedFile, Diff } from './diff.ts';
 import type { Named } from './manifests.ts';
 

@@ -1,7 +1,7 @@
 import { callAws } from '../../config/aws.ts';
 import { required } from '../../config/environment.ts';
-import { Problem } from '../../model/problem.ts';
-import { t } from '../../model/text.ts';
+import { Problem } from '../../text/problem.ts';
+import { t } from '../../text/text.ts';
 import { type Delivery, toDelivery, triage, webhookSecret } from '../delivery.ts';
 import { toJob } from './job.ts';
 import { withSecrets } from './secrets.ts';

@@ -1,4 +1,4 @@
-import { ServiceAccounts } from '../../model/builtins.ts';
+import { ServiceAccounts } from '../../kubernetes/builtins.ts';
 import type { Candidate, Lease } from '../../model/controller.ts';
 import { type Clues, isNamesake } from './clues.ts';
 import type { Account } from './holders.ts';

@@ -1,9 +1,9 @@
 import { isWorkloadOf } from '../../catalogue/lookup.ts';
-import { isCustom } from '../../model/builtins.ts';
+import { unique } from '../../data/collections.ts';
+import { isCustom } from '../../kubernetes/builtins.ts';
+import type { Item, ResourceType } from '../../kubernetes/objects.ts';
 import type { Operator } from '../../model/catalogue.ts';
-import { unique } from '../../model/collections.ts';
 import type { Controller, Sign } from '../../model/controller.ts';
-import type { Item, ResourceType } from '../../model/objects.ts';
 import { distinctive, domainWords, isControllerName, isControllerOf, likeness, mentions } from './names.ts';
 
 /** What the held objects themselves say about their controller's name. */

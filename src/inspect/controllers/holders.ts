@@ -1,7 +1,7 @@
-import { isCustom } from '../../model/builtins.ts';
-import { groups } from '../../model/collections.ts';
+import { groups } from '../../data/collections.ts';
+import { isCustom } from '../../kubernetes/builtins.ts';
+import type { Item } from '../../kubernetes/objects.ts';
 import { type Access, atLeast, type Controller, mayWrite } from '../../model/controller.ts';
-import type { Item } from '../../model/objects.ts';
 import { type Clues, isNamesake } from './clues.ts';
 import { accessTo, type Grant, groupsWritten } from './rbac.ts';
 

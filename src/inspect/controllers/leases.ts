@@ -1,7 +1,7 @@
 import type { V1Lease } from '@kubernetes/client-node';
-import { isCustom } from '../../model/builtins.ts';
+import { isCustom } from '../../kubernetes/builtins.ts';
 import type { Lease } from '../../model/controller.ts';
-import type { Found } from '../listing.ts';
+import type { Found } from '../reads/listing.ts';
 import { type Clues, isNamesake } from './clues.ts';
 import { distinctive, domainWords, mentions } from './names.ts';
 import type { Runner } from './workloads.ts';

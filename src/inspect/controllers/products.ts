@@ -1,7 +1,7 @@
 import { isWorkloadOf } from '../../catalogue/lookup.ts';
-import { isCustom } from '../../model/builtins.ts';
+import { unique } from '../../data/collections.ts';
+import { isCustom } from '../../kubernetes/builtins.ts';
 import type { Operator } from '../../model/catalogue.ts';
-import { unique } from '../../model/collections.ts';
 import { atLeast, type Sign } from '../../model/controller.ts';
 import type { Clues } from './clues.ts';
 import type { Account } from './holders.ts';

@@ -1,10 +1,10 @@
 import type { V1ClusterRole, V1PolicyRule, V1RoleBinding } from '@kubernetes/client-node';
-import { isCustom } from '../../model/builtins.ts';
-import { unique } from '../../model/collections.ts';
+import { unique } from '../../data/collections.ts';
+import { isCustom } from '../../kubernetes/builtins.ts';
+import type { Item, ResourceType } from '../../kubernetes/objects.ts';
 import { type Access, RIGHTS, type Rights } from '../../model/controller.ts';
-import type { Item, ResourceType } from '../../model/objects.ts';
 import { HOME_NAMESPACE } from '../../model/rules.ts';
-import type { Found } from '../listing.ts';
+import type { Found } from '../reads/listing.ts';
 
 export interface Role {
   item: Item;

@@ -1,12 +1,12 @@
 import type { V1ClusterRole, V1CronJob, V1Lease, V1Pod, V1RoleBinding } from '@kubernetes/client-node';
-import { asApiError } from '../../kube/errors.ts';
-import { type ListOptions, listObjects } from '../../kube/objects.ts';
-import * as types from '../../model/builtins.ts';
-import { flatMapAsync, unique } from '../../model/collections.ts';
-import { type Ref, type ResourceType, typeName } from '../../model/objects.ts';
+import { asApiError } from '../../cluster/errors.ts';
+import { type ListOptions, listObjects } from '../../cluster/objects.ts';
+import { flatMapAsync, unique } from '../../data/collections.ts';
+import * as types from '../../kubernetes/builtins.ts';
+import { type Ref, type ResourceType, typeName } from '../../kubernetes/objects.ts';
 import { type Reading, readingOf, take } from '../../model/reading.ts';
-import { failedRead } from '../listing.ts';
-import type { Reader } from '../reader.ts';
+import { failedRead } from '../reads/listing.ts';
+import type { Reader } from '../reads/reader.ts';
 import { resolveBindings } from './rbac.ts';
 import { accountOf, type Runner, runnersOf, type Template } from './workloads.ts';
 

@@ -1,9 +1,9 @@
 import type { V1DaemonSet, V1Deployment, V1Pod, V1PodSpec } from '@kubernetes/client-node';
-import { podHasFinished } from '../../model/builtins.ts';
-import { groups, unique } from '../../model/collections.ts';
+import { groups, unique } from '../../data/collections.ts';
+import { podHasFinished } from '../../kubernetes/builtins.ts';
+import type { Item, Manifest } from '../../kubernetes/objects.ts';
 import type { Workload } from '../../model/controller.ts';
-import type { Item, Manifest } from '../../model/objects.ts';
-import type { Found } from '../listing.ts';
+import type { Found } from '../reads/listing.ts';
 
 export type Template = V1Deployment & V1DaemonSet;
 

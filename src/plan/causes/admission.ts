@@ -1,22 +1,22 @@
 import { exempt } from '../../actions/exempt.ts';
-import type { Block, Cover, Gate, Write } from '../../model/admission.ts';
-import { Crds, isNamespaceTarget, minorVersion, Namespaces } from '../../model/builtins.ts';
-import { groupBy, unique, uniqueBy } from '../../model/collections.ts';
-import { is, refKey, typeName } from '../../model/objects.ts';
-import { sh } from '../../model/shell.ts';
-import { lineage, type Scope } from '../../model/snapshot.ts';
-import { targetWords } from '../../model/target.ts';
-import { type Text, t, words } from '../../model/text.ts';
-import type { Case, Diagnose, Finding } from '../finding.ts';
-import { milestone } from '../milestones.ts';
+import { targetWords } from '../../commands/words.ts';
+import { groupBy, unique, uniqueBy } from '../../data/collections.ts';
+import { Crds, minorVersion, Namespaces } from '../../kubernetes/builtins.ts';
+import { is, refKey, typeName } from '../../kubernetes/objects.ts';
+import type { Block, Cover, Interceptor } from '../../model/admission.ts';
+import { isNamespaceTarget, lineage, type Scope, type Write } from '../../model/scope.ts';
+import { sh } from '../../text/shell.ts';
+import { type Text, t, words } from '../../text/text.ts';
+import type { Diagnose, Facts, Finding } from '../finding.ts';
 import type { Label, Operation } from '../operation.ts';
+import { milestone } from '../order/milestones.ts';
 import { askFor, forKubectl, fullName, named } from '../phrases.ts';
 
 /** Webhooks and policies that stop a write which the deletion needs. */
 export const admission: Diagnose = (facts) =>
   facts.admission.blocks.flatMap((found): Finding[] => {
     const block = { ...found, writes: found.writes.filter((write) => !goesFirst(found, write)) };
-    const { gate, failure, writes } = block;
+    const { interceptor, failure, writes } = block;
     if (!writes.length) return [];
     const home = writes.some(({ target }) => target === undefined);
     const blocked = new Set(writes.map(({ target }) => target));
@@ -28,21 +28,21 @@ export const admission: Diagnose = (facts) =>
     const finding: Finding = {
       targets: scopes.map(({ index }) => index),
       cause: {
-        kind: gate.kind,
-        key: `${gate.kind} ${gate.name}`,
-        summary: t`The ${words(gate.kind)} ${gate.name} ${describe(block)}`,
+        kind: interceptor.kind,
+        key: `${interceptor.kind} ${interceptor.name}`,
+        summary: t`The ${words(interceptor.kind)} ${interceptor.name} ${describe(block)}`,
         evidence: [
-          t`It is configured in ${fullName(gate.item)}.`,
+          t`It is configured in ${fullName(interceptor.item)}.`,
           ...(block.message && failure !== 'denies' ? [t`The API server says: ${block.message}`] : []),
         ],
       },
     };
-    const dead = t`The webhook ${gate.name} stays dead, and goes on blocking others. Restore Service ${gate.backend ?? ''}, or remove it: ${askFor(gate.item)}`;
+    const dead = t`The webhook ${interceptor.name} stays dead, and goes on blocking others. Restore Service ${interceptor.backend ?? ''}, or remove it: ${askFor(interceptor.item)}`;
     const report: Finding = {
       targets: finding.targets,
       leftovers:
-        failure === 'dead' && !facts.doomed.some(({ item }) => item.uid === gate.item.uid)
-          ? [{ key: refKey(gate.item), text: dead, commands: [], followUp: true }]
+        failure === 'dead' && !facts.doomed.some(({ item }) => item.uid === interceptor.item.uid)
+          ? [{ key: refKey(interceptor.item), text: dead, commands: [], followUp: true }]
           : [],
     };
     if (!hasMatchConditions(facts)) return [byHand(finding, block, provides), report];
@@ -52,7 +52,7 @@ export const admission: Diagnose = (facts) =>
         operations: exemptions(
           block,
           scopes,
-          facts.admission.blocks.map((other) => other.gate).filter(({ name }) => name === gate.name),
+          facts.admission.blocks.map((other) => other.interceptor).filter(({ name }) => name === interceptor.name),
         ),
       },
       report,
@@ -60,22 +60,22 @@ export const admission: Diagnose = (facts) =>
   });
 
 /** A target's own webhooks are deleted before its other objects. */
-function goesFirst({ gate }: Block, { member }: Write): boolean {
+function goesFirst({ interceptor }: Block, { member }: Write): boolean {
   return (
     !!member &&
     member.role !== 'record' &&
-    member.scope.members.some(({ item, role }) => role === 'target' && item.uid === gate.item.uid)
+    member.scope.members.some(({ item, role }) => role === 'target' && item.uid === interceptor.item.uid)
   );
 }
 
-const hasMatchConditions = (facts: Case) => minorVersion(facts.cluster) >= 28;
+const hasMatchConditions = (facts: Facts) => minorVersion(facts.cluster) >= 28;
 
-function describe({ gate, failure, message = '', writes }: Block): Text {
+function describe({ interceptor, failure, message = '', writes }: Block): Text {
   const own = writes.filter(({ target }) => target !== undefined).map(({ ref }) => ref);
   const what = t`${own.length ? t`changes to ${named(own)}` : []}${own.length && own.length < writes.length ? t`, and ` : []}${own.length < writes.length ? t`unstick's own lock and backup` : []}`;
   switch (failure) {
     case 'dead':
-      return t`is dead (Service ${gate.backend ?? ''} does not exist) and blocks ${what}.`;
+      return t`is dead (Service ${interceptor.backend ?? ''} does not exist) and blocks ${what}.`;
     case 'unreachable':
       return t`does not answer, or is not trusted, and so blocks ${what}.`;
     case 'slow':
@@ -90,11 +90,11 @@ function describe({ gate, failure, message = '', writes }: Block): Text {
 }
 
 /** A dry run cannot tell namesakes apart, so only the last one's exemption is confirmed by one. */
-function exemptions({ gate, failure, writes }: Block, scopes: Scope[], namesakes: Gate[]): Operation[] {
-  const which = namesakes.length > 1 ? t` in ${named([gate.item])}` : [];
+function exemptions({ interceptor, failure, writes }: Block, scopes: Scope[], namesakes: Interceptor[]): Operation[] {
+  const which = namesakes.length > 1 ? t` in ${named([interceptor.item])}` : [];
   const label: Label = {
-    key: `exempt ${gate.item.uid} ${gate.index}`,
-    say: () => t`exempt this deletion from ${gate.name}${which} (put back afterwards)`,
+    key: `exempt ${interceptor.item.uid} ${interceptor.index}`,
+    say: () => t`exempt this deletion from ${interceptor.name}${which} (put back afterwards)`,
   };
   const byTarget = groupBy(writes, ({ target }) => target);
   const home = byTarget.get(undefined) ?? [];
@@ -105,12 +105,16 @@ function exemptions({ gate, failure, writes }: Block, scopes: Scope[], namesakes
     const provides = [...own.map(milestone.write), ...(home.length ? [milestone.home] : [])];
     return [
       {
-        action: exempt(gate, coverFor(scope, own, home.length > 0), gate === namesakes.at(-1) ? confirm : undefined),
+        action: exempt(
+          interceptor,
+          coverFor(scope, own, home.length > 0),
+          interceptor === namesakes.at(-1) ? confirm : undefined,
+        ),
         prepares: true,
         label,
         needs: failure === 'dead' ? [] : ['force'],
         targets: [scope.index],
-        argument: [gate.name, targetWords(scope.target)],
+        argument: [interceptor.name, targetWords(scope.target)],
         optional: failure === 'slow',
         provides: failure === 'slow' ? [] : provides,
       },
@@ -138,14 +142,14 @@ function coverFor({ target }: Scope, writes: Write[], home: boolean): Cover {
   };
 }
 
-function byHand(finding: Finding, { gate, failure }: Block, withholds: string[]): Finding {
-  const path = `/webhooks/${gate.index}/${failure === 'dead' || failure === 'unreachable' ? 'failurePolicy' : 'rules'}`;
+function byHand(finding: Finding, { interceptor, failure }: Block, withholds: string[]): Finding {
+  const path = `/webhooks/${interceptor.index}/${failure === 'dead' || failure === 'unreachable' ? 'failurePolicy' : 'rules'}`;
   const patch = JSON.stringify([{ op: 'replace', path, value: path.endsWith('rules') ? [] : 'Ignore' }]);
   const advice = {
     text: t`This Kubernetes is too old to exempt one deletion. Save the webhook, switch it off for the whole cluster, ask again, and then put it back.`,
     commands: [
-      `kubectl get ${forKubectl(gate.item)} -o yaml > webhook.yaml`,
-      `kubectl patch ${forKubectl(gate.item)} ${sh`--type=json -p ${patch}`}`,
+      `kubectl get ${forKubectl(interceptor.item)} -o yaml > webhook.yaml`,
+      `kubectl patch ${forKubectl(interceptor.item)} ${sh`--type=json -p ${patch}`}`,
       "grep -v '^  resourceVersion:' webhook.yaml | kubectl replace -f -",
     ],
   };

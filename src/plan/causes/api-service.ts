@@ -1,11 +1,11 @@
 import { borrowApi } from '../../actions/borrow-api.ts';
 import { remove } from '../../actions/delete.ts';
-import { refKey } from '../../model/objects.ts';
-import { holdsNamespace } from '../../model/snapshot.ts';
-import { list, t } from '../../model/text.ts';
+import { refKey } from '../../kubernetes/objects.ts';
+import { holdsNamespace } from '../../model/scope.ts';
+import { list, t } from '../../text/text.ts';
 import type { Diagnose, Finding } from '../finding.ts';
-import { milestone } from '../milestones.ts';
 import type { Label, Operation } from '../operation.ts';
+import { milestone } from '../order/milestones.ts';
 import { forKubectl, named } from '../phrases.ts';
 
 /** The namespace controller finishes no namespace while it cannot discover every API. */

@@ -1,14 +1,14 @@
 import { nudge } from '../../actions/nudge.ts';
 import { removeFinalizer } from '../../actions/remove-finalizer.ts';
-import { builtInFinalizers, JOB_TRACKING, VOLUME_CLEANUP } from '../../model/builtins.ts';
-import { groups } from '../../model/collections.ts';
-import type { Member } from '../../model/snapshot.ts';
-import { t, words } from '../../model/text.ts';
-import type { Case, Diagnose, Finding } from '../finding.ts';
-import { marked } from '../milestones.ts';
+import { groups } from '../../data/collections.ts';
+import { builtInFinalizers, JOB_TRACKING, VOLUME_CLEANUP } from '../../kubernetes/builtins.ts';
+import { isBegun, type Member } from '../../model/scope.ts';
+import { t, words } from '../../text/text.ts';
+import type { Diagnose, Facts, Finding } from '../finding.ts';
 import { type Label, type Operation, on, targetsOf } from '../operation.ts';
+import { marked } from '../order/milestones.ts';
 import { agree, named } from '../phrases.ts';
-import { undeletableStorage } from '../undeletable-storage.ts';
+import { undeletableStorage } from './undeletable-storage.ts';
 
 const waking: Label = {
   key: 'nudge',
@@ -32,7 +32,7 @@ export const builtIn: Diagnose = (facts) => {
     const outermost = deleting.some(({ role }) => role === 'target');
     const summary = t`${named(items)} ${agree(items, 'is', 'are')} held by ${name}, which waits for ${words(builtInFinalizers.get(name) ?? '')}.`;
     const operations = members
-      .filter(({ item, scope }) => scope.since !== undefined && !scope.target.failed?.includes(item.uid))
+      .filter(({ item, scope }) => isBegun(scope) && !scope.target.failed?.includes(item.uid))
       .map(
         (member): Operation => ({
           ...on(member),
@@ -46,7 +46,7 @@ export const builtIn: Diagnose = (facts) => {
     return [
       { targets: targetsOf(members), operations, waits: outermost ? [t`Kubernetes to clear ${name}`] : [] },
       ...(deleting.length
-        ? [{ targets: targetsOf(deleting), cause: { kind: 'built-in', key: `finalizer ${name}`, summary } }]
+        ? [{ targets: targetsOf(deleting), cause: { kind: 'built-in' as const, key: `finalizer ${name}`, summary } }]
         : []),
       ...(name === JOB_TRACKING ? abandoned(facts, deleting) : []),
       ...(name === VOLUME_CLEANUP ? undeletableStorage(facts, deleting) : []),
@@ -55,8 +55,8 @@ export const builtIn: Diagnose = (facts) => {
 };
 
 /** The Job controller can lose track of a pod. While a webhook stands in its way, it has not had its turn. */
-function abandoned(facts: Case, deleting: Member[]): Finding[] {
-  const members = deleting.filter((member) => facts.isOverdue(member.item.deletedAt) && !facts.gated.has(member));
+function abandoned(facts: Facts, deleting: Member[]): Finding[] {
+  const members = deleting.filter((member) => facts.isOverdue(member.item.deletedAt) && !facts.intercepted.has(member));
   const operations = members.map(
     (member): Operation => ({
       ...on(member),

@@ -1,6 +1,6 @@
-import { groups } from '../../model/collections.ts';
-import { refKey } from '../../model/objects.ts';
-import { list, t, words } from '../../model/text.ts';
+import { groups } from '../../data/collections.ts';
+import { refKey } from '../../kubernetes/objects.ts';
+import { list, t, words } from '../../text/text.ts';
 import type { Diagnose } from '../finding.ts';
 import { fullName } from '../phrases.ts';
 

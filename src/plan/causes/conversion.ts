@@ -1,11 +1,11 @@
 import { editCrd } from '../../actions/edit-crd.ts';
-import { groups, unique } from '../../model/collections.ts';
-import { storageVersion } from '../../model/crd.ts';
-import { typeName } from '../../model/objects.ts';
-import { t } from '../../model/text.ts';
+import { groups, unique } from '../../data/collections.ts';
+import { storageVersion } from '../../kubernetes/crd.ts';
+import { typeName } from '../../kubernetes/objects.ts';
+import { t } from '../../text/text.ts';
 import type { Diagnose, Finding } from '../finding.ts';
-import { milestone } from '../milestones.ts';
 import { type Label, type Operation, targetsOf } from '../operation.ts';
+import { milestone } from '../order/milestones.ts';
 import { named } from '../phrases.ts';
 
 /**

@@ -1,13 +1,13 @@
-import { Crds, Namespaces } from '../../model/builtins.ts';
-import { is, typeName } from '../../model/objects.ts';
+import { Crds, Namespaces } from '../../kubernetes/builtins.ts';
+import { is, typeName } from '../../kubernetes/objects.ts';
 import type { CorruptValue } from '../../model/reading.ts';
-import type { Scope } from '../../model/snapshot.ts';
-import { list, t } from '../../model/text.ts';
-import { etcdByHand, keyDeletion } from '../etcd.ts';
-import type { Case, Diagnose, Finding } from '../finding.ts';
-import { gone } from '../milestones.ts';
+import { isBegun, type Scope } from '../../model/scope.ts';
+import { list, t } from '../../text/text.ts';
+import type { Diagnose, Facts, Finding } from '../finding.ts';
 import { deletion, type Label } from '../operation.ts';
+import { gone } from '../order/milestones.ts';
 import { agree, named, tally } from '../phrases.ts';
+import { etcdByHand, keyDeletion } from './etcd.ts';
 
 const emptying: Label = {
   key: 'empty',
@@ -18,11 +18,11 @@ const emptying: Label = {
 export const corrupt: Diagnose = (facts) =>
   facts.scopes.flatMap((scope) => [...knownKeys(facts, scope), ...unknownKeys(facts, scope)]);
 
-function knownKeys(facts: Case, scope: Scope): Finding[] {
+function knownKeys(facts: Facts, scope: Scope): Finding[] {
   const [first] = scope.corrupt;
   if (!first) return [];
   const refs = scope.corrupt.map(({ ref }) => ref);
-  const begun = scope.since !== undefined;
+  const begun = isBegun(scope);
   const content = scope.members.filter(({ role }) => role === 'content');
   const isTarget = ({ ref }: CorruptValue) => ref.name === scope.target.name && (is(ref, Namespaces) || is(ref, Crds));
   const operations = scope.corrupt.flatMap((value) => {
@@ -81,7 +81,7 @@ function knownKeys(facts: Case, scope: Scope): Finding[] {
 }
 
 /** Not every decoding error names its key. */
-function unknownKeys(facts: Case, scope: Scope): Finding[] {
+function unknownKeys(facts: Facts, scope: Scope): Finding[] {
   const entries = scope.unreadable.filter(({ reason, affects }) => reason === 'storage' && affects === 'content');
   return (scope.corrupt.length ? [] : entries).map(({ type, message }) => ({
     targets: [scope.index],

@@ -1,6 +1,6 @@
 import { unblockOwner } from '../../actions/unblock-owner.ts';
-import type { Member } from '../../model/snapshot.ts';
-import { t } from '../../model/text.ts';
+import type { Member } from '../../model/scope.ts';
+import { t } from '../../text/text.ts';
 import type { Diagnose, Finding } from '../finding.ts';
 import { type Label, on } from '../operation.ts';
 import { named } from '../phrases.ts';

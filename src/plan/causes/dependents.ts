@@ -1,9 +1,9 @@
 import { remove } from '../../actions/delete.ts';
-import { isCustom } from '../../model/builtins.ts';
-import { t } from '../../model/text.ts';
+import { isCustom } from '../../kubernetes/builtins.ts';
+import { t } from '../../text/text.ts';
 import type { Diagnose } from '../finding.ts';
-import { gone } from '../milestones.ts';
 import { deletion, type Label, targetsOf } from '../operation.ts';
+import { gone } from '../order/milestones.ts';
 import { named } from '../phrases.ts';
 
 const label: Label = {
@@ -12,13 +12,13 @@ const label: Label = {
 };
 
 /** The garbage collector takes up to a minute to learn of a new type, and one broken API can stall it altogether. */
-export const dependents: Diagnose = ({ doomed, isOverdue }) => {
+export const dependents: Diagnose = ({ doomed, isStuck }) => {
   const byUid = new Map(doomed.map(({ item }) => [item.uid, item]));
   const members = doomed.filter(
     ({ item, role, parent, scope }) =>
       role === 'dependent' &&
       item.deletedAt === undefined &&
-      (!parent || (isOverdue(scope.since) && parent.item.deletedAt !== undefined && isCustom(parent.item.type))),
+      (!parent || (isStuck(scope) && parent.item.deletedAt !== undefined && isCustom(parent.item.type))),
   );
   const operations = members.map((member) =>
     deletion(member, {

@@ -1,22 +1,22 @@
 import { finalize } from '../../actions/finalize.ts';
 import { removeFinalizer } from '../../actions/remove-finalizer.ts';
 import { knownOperator, rowText } from '../../catalogue/lookup.ts';
-import { foreignFinalizers, Namespaces, specFinalizers } from '../../model/builtins.ts';
-import { groupBy, groups } from '../../model/collections.ts';
+import { groupBy, groups } from '../../data/collections.ts';
+import { foreignFinalizers, Namespaces, specFinalizers } from '../../kubernetes/builtins.ts';
+import { type Item, is, type Ref, refKey } from '../../kubernetes/objects.ts';
 import { controllerKey } from '../../model/controller.ts';
-import { type Item, is, type Ref, refKey } from '../../model/objects.ts';
-import { hasUnseenContent, lineage, type Member } from '../../model/snapshot.ts';
-import { type Text, t, words } from '../../model/text.ts';
-import type { Case, Diagnose, Finding } from '../finding.ts';
-import { guardsIn } from '../guards.ts';
-import { gone, marked } from '../milestones.ts';
+import { hasUnseenContent, lineage, type Member } from '../../model/scope.ts';
+import { type Text, t, words } from '../../text/text.ts';
+import type { Diagnose, Facts, Finding } from '../finding.ts';
 import { type Operation, on, targetsOf } from '../operation.ts';
+import { gone, marked } from '../order/milestones.ts';
 import { agree, named, timeOfDay } from '../phrases.ts';
-import { skippedCleanup } from '../skipped-cleanup.ts';
 import { adviceFor } from '../verdict/advice.ts';
 import { evidenceFor } from '../verdict/evidence.ts';
 import type { Verdict } from '../verdict/judge.ts';
-import { judgementFor } from '../verdict.ts';
+import { judgementFor } from '../verdict/look-up.ts';
+import { guardsIn } from './guards.ts';
+import { skippedCleanup } from './skipped-cleanup.ts';
 
 /** Objects that wait for a controller other than Kubernetes' own. */
 export const finalizer: Diagnose = (facts) => {
@@ -41,7 +41,7 @@ export const finalizer: Diagnose = (facts) => {
       const isMarked = items.some(({ deletedAt }) => deletedAt !== undefined);
       const whose = t`${agree(items, 'its', 'their')} controller${operator ? t` (${rowText(operator, operator.name)})` : []}`;
       const cause = {
-        kind: 'finalizer',
+        kind: 'finalizer' as const,
         key: `finalizer ${name}`,
         summary: t`${named(items)}${facts.where(items)} ${isMarked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(judgement.verdict)}.${guardsIn(facts).explain(name, items)}${complaints[0] ? t` ${complaints[0]}` : []}`,
         evidence: [...evidenceFor(judgement, controller, items[0]), ...complaints.slice(1, 6)],
@@ -52,7 +52,7 @@ export const finalizer: Diagnose = (facts) => {
   });
 };
 
-function complaintsOf({ complaints }: Case, items: Item[]): Text[] {
+function complaintsOf({ complaints }: Facts, items: Item[]): Text[] {
   const said = items.flatMap((item) => (complaints.get(item.uid) ?? []).map((message) => ({ item, message })));
   return groups(said, ({ message }) => message).map((same) => {
     const by = same.map(({ item }) => item);
@@ -60,12 +60,12 @@ function complaintsOf({ complaints }: Case, items: Item[]): Text[] {
   });
 }
 
-function removal(facts: Case, name: string, verdict: Verdict, held: Member[]): Finding[] {
+function removal(facts: Facts, name: string, verdict: Verdict, held: Member[]): Finding[] {
   const isGone = verdict === 'gone';
   // Where nobody is left to act, the target's deletion counts too, so that later rounds fit in the first plan.
   const isStuck = (member: Member) =>
     isGone
-      ? [member.scope.since, ...lineage(member).map(({ item }) => item.deletedAt)].some(facts.isOverdue)
+      ? facts.isStuck(member.scope) || lineage(member).some(({ item }) => facts.isOverdue(item.deletedAt))
       : facts.isOverdue(member.item.deletedAt);
   const [first, ...others] = held.filter((member) => isGone || isStuck(member));
   const waiting = held.filter((member) => !isGone && !isStuck(member));

@@ -8,24 +8,17 @@ import { corrupt } from './corrupt.ts';
 import { cycle } from './cycle.ts';
 import { dependents } from './dependents.ts';
 import { finalizer } from './finalizer.ts';
-import { live } from './live.ts';
 import { namespace } from './namespace.ts';
-import { namespaceReleases } from './namespace-releases.ts';
 import { pod } from './pod.ts';
-import { pointers } from './pointers.ts';
-import { release } from './release.ts';
+import { references } from './references.ts';
 import { schema } from './schema.ts';
 import { storage } from './storage.ts';
 import { stranded } from './stranded.ts';
-import { unlock } from './unlock.ts';
 import { unreadable } from './unreadable.ts';
 import { unserved } from './unserved.ts';
 
-/** Every cause, in the order in which a plan tells them. */
+/** The causes that any kind of target can have, in the order in which a plan tells them. */
 export const causes: Diagnose[] = [
-  live,
-  release,
-  unlock,
   stranded,
   corrupt,
   apiService,
@@ -42,6 +35,5 @@ export const causes: Diagnose[] = [
   unreadable,
   namespace,
   comesBack,
-  pointers,
-  namespaceReleases,
+  references,
 ];

@@ -1,12 +1,13 @@
 import { finalize } from '../../actions/finalize.ts';
 import { nudge } from '../../actions/nudge.ts';
-import { foreignFinalizers, Namespaces, Pods, specFinalizers } from '../../model/builtins.ts';
-import { digList, is } from '../../model/objects.ts';
-import { hasUnseenContent, type Member } from '../../model/snapshot.ts';
-import { t } from '../../model/text.ts';
-import type { Case, Diagnose, Finding } from '../finding.ts';
-import { gone, marked } from '../milestones.ts';
+import { digList } from '../../data/dig.ts';
+import { foreignFinalizers, Namespaces, Pods, specFinalizers } from '../../kubernetes/builtins.ts';
+import { is } from '../../kubernetes/objects.ts';
+import { hasUnseenContent, type Member } from '../../model/scope.ts';
+import { t } from '../../text/text.ts';
+import type { Diagnose, Facts, Finding } from '../finding.ts';
 import { deletion, type Label, type Operation, on, targetsOf } from '../operation.ts';
+import { gone, marked } from '../order/milestones.ts';
 import { agree, named, tally } from '../phrases.ts';
 
 const labels = {
@@ -43,7 +44,7 @@ export const namespace: Diagnose = (facts) => {
 };
 
 /** The controller sleeps for up to a minute after an error, and changes to the content do not wake it. */
-function wake(facts: Case, member: Member): Operation[] {
+function wake(facts: Facts, member: Member): Operation[] {
   const { item, scope } = member;
   const live = item.deletedAt === undefined;
   const takesRounds = facts.inside(member).some((content) => foreignFinalizers(content.item).length);
@@ -54,7 +55,7 @@ function wake(facts: Case, member: Member): Operation[] {
   ];
 }
 
-function deleteContent(facts: Case, namespace: Member): Operation[] {
+function deleteContent(facts: Facts, namespace: Member): Operation[] {
   const content = facts.inside(namespace);
   const unconverted = new Set(facts.admission.unconverted.map(({ member }) => member));
   const overdue = facts.isOverdue(namespace.item.deletedAt);
@@ -75,14 +76,14 @@ function deleteContent(facts: Case, namespace: Member): Operation[] {
     );
 }
 
-function empty(facts: Case, candidates: Member[]): Finding[] {
+function empty(facts: Facts, candidates: Member[]): Finding[] {
   const members = candidates.filter(
     (member) =>
       facts.isOverdue(member.item.deletedAt) &&
       specFinalizers(facts.bodies.get(member.item.uid)).includes('kubernetes') &&
       !hasUnseenContent(member.scope) &&
       member.scope.corrupt.length + member.scope.hidden.length + facts.apiServices.length === 0 &&
-      !facts.gated.has(member),
+      !facts.intercepted.has(member),
   );
   if (!members.length) return [];
   const items = members.map(({ item }) => item);

@@ -1,12 +1,13 @@
 import { remove } from '../../actions/delete.ts';
-import { Nodes, Pods, podHasFinished } from '../../model/builtins.ts';
-import { groupBy, unique } from '../../model/collections.ts';
-import { digText, is } from '../../model/objects.ts';
-import type { Member } from '../../model/snapshot.ts';
-import { t } from '../../model/text.ts';
-import type { Case, Diagnose, Finding } from '../finding.ts';
-import { marked } from '../milestones.ts';
+import { groupBy, unique } from '../../data/collections.ts';
+import { digText } from '../../data/dig.ts';
+import { Nodes, Pods, podHasFinished } from '../../kubernetes/builtins.ts';
+import { is } from '../../kubernetes/objects.ts';
+import type { Member } from '../../model/scope.ts';
+import { t } from '../../text/text.ts';
+import type { Diagnose, Facts, Finding } from '../finding.ts';
 import { type Label, type Operation, on, targetsOf } from '../operation.ts';
+import { marked } from '../order/milestones.ts';
 import { agree, forKubectl, named, timeOfDay } from '../phrases.ts';
 
 const label: Label = { key: 'force pods', say: (pods) => t`force-delete ${named(pods)}` };
@@ -48,7 +49,7 @@ const force = (member: Member, optional = false): Operation => ({
 const mayStillRun = (pods: Member[]) =>
   t`A force-deleted pod may still be running, and a replacement then runs beside it. Be sure that ${named(pods.map(({ item }) => item))} can take that.`;
 
-function onLostNode({ nodes }: Case, node: string, members: Member[]): Finding {
+function onLostNode({ nodes }: Facts, node: string, members: Member[]): Finding {
   const items = members.map(({ item }) => item);
   const missing = nodes.get(node) === 'missing';
   return {
@@ -69,7 +70,7 @@ function onLostNode({ nodes }: Case, node: string, members: Member[]): Finding {
   };
 }
 
-function inGrace(facts: Case, members: Member[]): Finding {
+function inGrace(facts: Facts, members: Member[]): Finding {
   const items = members.map(({ item }) => item);
   const end = Math.max(...unique(items.map(({ graceEndsAt = 0 }) => graceEndsAt)));
   const overdue = members.filter(({ item }) => facts.isOverdue(item.deletedAt));
@@ -87,7 +88,7 @@ function inGrace(facts: Case, members: Member[]): Finding {
   };
 }
 
-function unconfirmed(facts: Case, node: string, members: Member[]): Finding {
+function unconfirmed(facts: Facts, node: string, members: Member[]): Finding {
   const items = members.map(({ item }) => item);
   return {
     targets: targetsOf(members),

@@ -1,11 +1,11 @@
 import { editCrd } from '../../actions/edit-crd.ts';
-import { groups, unique } from '../../model/collections.ts';
-import { ANY_OBJECT } from '../../model/crd.ts';
-import { typeName } from '../../model/objects.ts';
-import { list, t } from '../../model/text.ts';
+import { groups, unique } from '../../data/collections.ts';
+import { ANY_OBJECT } from '../../kubernetes/crd.ts';
+import { typeName } from '../../kubernetes/objects.ts';
+import { list, t } from '../../text/text.ts';
 import type { Diagnose } from '../finding.ts';
-import { marked, milestone } from '../milestones.ts';
 import { type Label, type Operation, targetsOf } from '../operation.ts';
+import { marked, milestone } from '../order/milestones.ts';
 import { agree, named } from '../phrases.ts';
 
 /** Objects that fail a schema tightened since they were written. A repair, if one was found, rides on the finalizer's step. */

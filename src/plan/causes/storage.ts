@@ -1,16 +1,17 @@
-import { Attachments, Claims, Pods } from '../../model/builtins.ts';
-import { groups } from '../../model/collections.ts';
-import { digText, is } from '../../model/objects.ts';
-import { list, t } from '../../model/text.ts';
-import type { Case, Diagnose, Finding } from '../finding.ts';
-import { marked } from '../milestones.ts';
+import { groups } from '../../data/collections.ts';
+import { digText } from '../../data/dig.ts';
+import { Attachments, Claims, Pods } from '../../kubernetes/builtins.ts';
+import { is } from '../../kubernetes/objects.ts';
+import { list, t } from '../../text/text.ts';
+import type { Diagnose, Facts, Finding } from '../finding.ts';
 import { deletion, type Label, targetsOf } from '../operation.ts';
+import { marked } from '../order/milestones.ts';
 import { agree, askFor, fullName, named } from '../phrases.ts';
 
 /** Claim and volume protection, resolved through what it waits for. */
 export const storage: Diagnose = (facts) => [...inUse(facts), ...held(facts)];
 
-const inUse = ({ doomed }: Case): Finding[] =>
+const inUse = ({ doomed }: Facts): Finding[] =>
   doomed.flatMap(({ item, scope }): Finding[] => {
     const [user, ...others] = scope.users.get(item.uid) ?? [];
     if (!user) return [];
@@ -27,7 +28,7 @@ const inUse = ({ doomed }: Case): Finding[] =>
     return [{ targets, cause: { kind: 'volume', key: `volume ${item.name}`, summary }, refusal }];
   });
 
-function held(facts: Case): Finding[] {
+function held(facts: Facts): Finding[] {
   const pods: Label = { key: 'finished pods', say: (subjects) => t`delete the finished ${named(subjects)}` };
   const attachments: Label = {
     key: 'attachments',

@@ -1,13 +1,13 @@
 import { recreate } from '../../actions/recreate.ts';
-import { Crds, containerType, isNamespaceTarget, marks, Namespaces } from '../../model/builtins.ts';
-import { groups } from '../../model/collections.ts';
-import { ANY_OBJECT } from '../../model/crd.ts';
-import { type Item, type Manifest, type Ref, type ResourceType, typeName } from '../../model/objects.ts';
-import type { Scope } from '../../model/snapshot.ts';
-import { count, t } from '../../model/text.ts';
-import type { Case, Diagnose, Finding } from '../finding.ts';
-import { milestone } from '../milestones.ts';
+import { groups } from '../../data/collections.ts';
+import { Crds, marks, Namespaces } from '../../kubernetes/builtins.ts';
+import { ANY_OBJECT } from '../../kubernetes/crd.ts';
+import { type Item, type Manifest, type Ref, type ResourceType, typeName } from '../../kubernetes/objects.ts';
+import { containerType, isNamespaceTarget, type Scope } from '../../model/scope.ts';
+import { count, t } from '../../text/text.ts';
+import type { Diagnose, Facts, Finding } from '../finding.ts';
 import { type Label, targetsOf } from '../operation.ts';
+import { milestone } from '../order/milestones.ts';
 import { agree, askFor, named, tally } from '../phrases.ts';
 
 const label: Label = { key: 'recreate', say: (subjects) => t`recreate ${named(subjects)} and delete it properly` };
@@ -20,11 +20,11 @@ export const stranded: Diagnose = (facts) => [
 
 /** The API refuses to change stranded objects until their container exists again. */
 function forcedAway(scope: Scope): Finding[] {
-  const { target, root, index, members, since } = scope;
+  const { target, root, index, members, deletion } = scope;
   const type = containerType(target);
   const content = members.filter(({ role }) => role === 'content');
   const waitsForDelete = root ? root.deletedAt === undefined : content.length > 0;
-  if (!type || since !== 0 || !waitsForDelete) return [];
+  if (!type || deletion.state !== 'forced' || !waitsForDelete) return [];
   const ref = { type, name: target.name };
   const items = content.map(({ item }) => item);
   const metadata = { name: target.name, annotations: { [marks.recreated]: 'true' } };
@@ -87,7 +87,7 @@ const hidden = ({ hidden, index, root }: Scope): Finding[] =>
   }));
 
 /** An object in a vanished namespace, reached through some other target. */
-function outside({ doomed, namespaces }: Case): Finding[] {
+function outside({ doomed, namespaces }: Facts): Finding[] {
   const lost = doomed.filter(
     ({ item, scope }) => item.namespace && !namespaces.has(item.namespace) && !isNamespaceTarget(scope.target),
   );

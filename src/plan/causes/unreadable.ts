@@ -1,10 +1,8 @@
-import { uninstalling } from '../../helm/milestones.ts';
-import { groups, unique, uniqueBy } from '../../model/collections.ts';
+import { groups, unique, uniqueBy } from '../../data/collections.ts';
 import type { Rules } from '../../model/rules.ts';
-import { type Gap, holdsNamespace, leavesUnknown, type Scope } from '../../model/snapshot.ts';
-import { list, type Text, t } from '../../model/text.ts';
+import { type Gap, holdsNamespace, isFinished, leavesUnknown, type Scope } from '../../model/scope.ts';
+import { list, type Text, t } from '../../text/text.ts';
 import type { Diagnose, Finding } from '../finding.ts';
-import { isFinished } from '../status.ts';
 
 /** What could not be read. What it holds is unknown, never empty. */
 export const unreadable: Diagnose = ({ scopes, rules }) => {
@@ -35,17 +33,10 @@ export const unreadable: Diagnose = ({ scopes, rules }) => {
       }
       // The steps of these causes come first, and the others wait for them.
       if (gap.reason === 'unavailable' && holdsNamespace(gap.scope)) return [];
-      if (gap.reason === 'unserved') {
-        return [
-          {
-            targets,
-            withholds: affected.flatMap(({ index, release }) => (release ? uninstalling.uninstalled(index) : [])),
-          },
-        ];
-      }
+      if (gap.reason === 'unserved') return [];
 
       const cause = {
-        kind: 'unreadable',
+        kind: 'unreadable' as const,
         key: `unreadable ${types[0]}`,
         summary: t`${what}, so what is there is unknown: ${gap.message}`,
         evidence: types.length > 3 ? [t`Unreadable: ${list(types, 300)}`] : [],

@@ -1,10 +1,11 @@
 import { editCrd } from '../../actions/edit-crd.ts';
-import { groups } from '../../model/collections.ts';
-import { storageVersion } from '../../model/crd.ts';
-import { t } from '../../model/text.ts';
+import { groups } from '../../data/collections.ts';
+import { storageVersion } from '../../kubernetes/crd.ts';
+import { holdsNamespace } from '../../model/scope.ts';
+import { t } from '../../text/text.ts';
 import type { Diagnose } from '../finding.ts';
-import { milestone } from '../milestones.ts';
 import type { Label, Operation } from '../operation.ts';
+import { milestone } from '../order/milestones.ts';
 import { named } from '../phrases.ts';
 
 /** The namespace controller skips a CRD that serves no version, and its objects stay in etcd for good. */
@@ -38,7 +39,7 @@ export const unserved: Diagnose = ({ scopes, bodies, etcd }) => {
           argument: edits,
           // Deleting the CRD would destroy objects that were never backed up.
           provides: itself ? [milestone.write({ verb: 'DELETE', ref: crd })] : [],
-          optional: !itself && !scope.release,
+          optional: !itself && holdsNamespace(scope),
         };
       }),
     };

@@ -1,9 +1,9 @@
-import { isCustom } from '../../model/builtins.ts';
+import { isCustom } from '../../kubernetes/builtins.ts';
+import { type Item, typeName } from '../../kubernetes/objects.ts';
 import { atLeast, type Controller } from '../../model/controller.ts';
-import { type Item, typeName } from '../../model/objects.ts';
 import type { Advice } from '../../model/plan.ts';
-import { sh } from '../../model/shell.ts';
-import { list, type Text, t } from '../../model/text.ts';
+import { sh } from '../../text/shell.ts';
+import { list, type Text, t } from '../../text/text.ts';
 import { forKubectl, fullName, qualified, tally } from '../phrases.ts';
 import type { Deployed, Judgement } from './judge.ts';
 

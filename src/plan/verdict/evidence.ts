@@ -1,6 +1,6 @@
+import type { Ref } from '../../kubernetes/objects.ts';
 import { atLeast, type Controller, type Workload } from '../../model/controller.ts';
-import type { Ref } from '../../model/objects.ts';
-import { count, list, type Text, t } from '../../model/text.ts';
+import { count, list, type Text, t } from '../../text/text.ts';
 import { fullName, plural, timeOfDay } from '../phrases.ts';
 import type { Deployed, Doubt, Judgement, Trace } from './judge.ts';
 import { has, isNamedByManager } from './rank.ts';

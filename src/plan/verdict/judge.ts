@@ -1,4 +1,5 @@
-import { isCustom } from '../../model/builtins.ts';
+import { isCustom } from '../../kubernetes/builtins.ts';
+import type { Ref } from '../../kubernetes/objects.ts';
 import type { Operator } from '../../model/catalogue.ts';
 import {
   atLeast,
@@ -8,7 +9,6 @@ import {
   mayWrite,
   type Workload,
 } from '../../model/controller.ts';
-import type { Ref } from '../../model/objects.ts';
 import { has, isNamedByManager, isRelated, rank } from './rank.ts';
 
 /** From the most alive to the least. */

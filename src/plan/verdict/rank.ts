@@ -1,7 +1,7 @@
-import { isCustom } from '../../model/builtins.ts';
+import { isCustom } from '../../kubernetes/builtins.ts';
+import type { Ref } from '../../kubernetes/objects.ts';
 import type { Operator } from '../../model/catalogue.ts';
 import { atLeast, type Candidate, mayWrite, type Rights, type Sign } from '../../model/controller.ts';
-import type { Ref } from '../../model/objects.ts';
 
 const rightsWeight: Record<Rights, number> = { none: 0, general: 0, type: 2, group: 4, status: 5 };
 

@@ -1,16 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { exemptionIds } from '../../actions/exemptions.ts';
-import type { Cluster } from '../../inspect/cluster.ts';
-import { type Found, listWhole } from '../../inspect/listing.ts';
-import type { Kube } from '../../kube/client.ts';
-import { type ApiError, asApiError } from '../../kube/errors.ts';
-import { ConfigMaps, marks, minorVersion, Policies } from '../../model/builtins.ts';
+import type { Kube } from '../../cluster/client.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
+import { type ApiError, asApiError } from '../../cluster/errors.ts';
+import { digText } from '../../data/dig.ts';
+import { type Found, listWhole } from '../../inspect/reads/listing.ts';
+import { ConfigMaps, marks, minorVersion, Policies } from '../../kubernetes/builtins.ts';
+import type { Manifest } from '../../kubernetes/objects.ts';
 import { Loan } from '../../model/loan.ts';
-import { digText, type Manifest } from '../../model/objects.ts';
 import { merge, type Reading, refine, seenIn } from '../../model/reading.ts';
-import { type Text, t } from '../../model/text.ts';
+import { type Text, t } from '../../text/text.ts';
 import { ofKind } from './home.ts';
-import { describeLoan, gateTypes, putBack } from './loans.ts';
+import { describeLoan, interceptorTypes, putBack } from './loans.ts';
 import { LIFETIME } from './lock.ts';
 import { getStored, isSilent, runningAttempt } from './records.ts';
 
@@ -25,7 +26,7 @@ function parseLoan(json = ''): Loan | undefined {
 async function findLoans(cluster: Cluster): Promise<Reading<Loan>> {
   const [markers, ...configurations] = await Promise.all([
     listWhole(cluster, ConfigMaps, ofKind('loan')),
-    ...gateTypes
+    ...interceptorTypes
       .filter((type) => type !== Policies || !(minorVersion(cluster) < 30))
       .map((type) => listWhole<Manifest>(cluster, type, {})),
   ]);

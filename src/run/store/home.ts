@@ -1,9 +1,9 @@
-import type { Kube } from '../../kube/client.ts';
-import { tolerate } from '../../kube/errors.ts';
-import { createObject, deleteObject, listObjects } from '../../kube/objects.ts';
-import { ConfigMaps, Namespaces, Secrets } from '../../model/builtins.ts';
-import { flatMapAsync } from '../../model/collections.ts';
-import { type Manifest, type Ref, type ResourceType, toItem } from '../../model/objects.ts';
+import type { Kube } from '../../cluster/client.ts';
+import { tolerate } from '../../cluster/errors.ts';
+import { createObject, deleteObject, listObjects } from '../../cluster/objects.ts';
+import { flatMapAsync } from '../../data/collections.ts';
+import { ConfigMaps, Namespaces, Secrets } from '../../kubernetes/builtins.ts';
+import { type Manifest, type Ref, type ResourceType, toItem } from '../../kubernetes/objects.ts';
 import { HOME_NAMESPACE } from '../../model/rules.ts';
 
 const KIND = 'unstick/kind';

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import type { Kube } from '../../kube/client.ts';
+import type { Kube } from '../../cluster/client.ts';
+import { targetWords } from '../../commands/words.ts';
 import type { Approval } from '../../model/approval.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
 import type { RunResult } from '../../model/run.ts';
-import { targetWords } from '../../model/target.ts';
 import { getStored, isSilent, putStored, runningAttempt, type Stored, settled } from './records.ts';
 
 type Origin = Pick<Approval, 'ticket' | 'source' | 'requestedBy'>;

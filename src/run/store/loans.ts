@@ -1,17 +1,25 @@
 import { isDeepStrictEqual } from 'node:util';
 import { replaceCurrent } from '../../actions/change.ts';
 import { exemptionIds, withoutExemptions } from '../../actions/exemptions.ts';
-import type { Kube } from '../../kube/client.ts';
-import { tolerate } from '../../kube/errors.ts';
-import { createObject, deleteObject, getObject, METADATA } from '../../kube/objects.ts';
-import { ApiServices, ConfigMaps, Crds, MutatingWebhooks, Policies, ValidatingWebhooks } from '../../model/builtins.ts';
-import { crdVersion } from '../../model/crd.ts';
+import type { Kube } from '../../cluster/client.ts';
+import { tolerate } from '../../cluster/errors.ts';
+import { createObject, deleteObject, getObject, METADATA } from '../../cluster/objects.ts';
+import { dig } from '../../data/dig.ts';
+import {
+  ApiServices,
+  ConfigMaps,
+  Crds,
+  MutatingWebhooks,
+  Policies,
+  ValidatingWebhooks,
+} from '../../kubernetes/builtins.ts';
+import { toItem } from '../../kubernetes/objects.ts';
 import type { Loan } from '../../model/loan.ts';
-import { dig, toItem } from '../../model/objects.ts';
-import { type Text, t } from '../../model/text.ts';
+import { crdVersion } from '../../model/reading.ts';
+import { type Text, t } from '../../text/text.ts';
 import { atHome, createAtHome, homeMetadata } from './home.ts';
 
-export const gateTypes = [MutatingWebhooks, ValidatingWebhooks, Policies];
+export const interceptorTypes = [MutatingWebhooks, ValidatingWebhooks, Policies];
 
 const markerRef = ({ id }: Loan) => atHome(ConfigMaps, `loan-${id}`);
 
@@ -44,7 +52,7 @@ export async function putBack(kube: Kube, loan: Loan): Promise<void> {
   const { what } = loan;
   const { name } = what;
   if (what.kind === 'exemption') {
-    const type = gateTypes.find(({ resource }) => resource === what.resource) ?? ValidatingWebhooks;
+    const type = interceptorTypes.find(({ resource }) => resource === what.resource) ?? ValidatingWebhooks;
     await replaceCurrent(kube, { type, name }, (current) =>
       exemptionIds(current).includes(loan.id) ? withoutExemptions(current, loan.id) : undefined,
     );

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import type { Kube } from '../../kube/client.ts';
-import { tolerate } from '../../kube/errors.ts';
-import { getObject, replaceObject } from '../../kube/objects.ts';
-import { Leases } from '../../model/builtins.ts';
-import { dig, digText, type Manifest } from '../../model/objects.ts';
+import type { Kube } from '../../cluster/client.ts';
+import { tolerate } from '../../cluster/errors.ts';
+import { getObject, replaceObject } from '../../cluster/objects.ts';
+import { dig, digText } from '../../data/dig.ts';
+import { Leases } from '../../kubernetes/builtins.ts';
+import type { Manifest } from '../../kubernetes/objects.ts';
 import { atHome, createAtHome, homeMetadata } from './home.ts';
 
 /** A run that has shown no sign of life for this long counts as dead. */

@@ -1,11 +1,12 @@
-import type { Kube } from '../../kube/client.ts';
-import { tolerate } from '../../kube/errors.ts';
-import { getObject, listObjects, replaceObject } from '../../kube/objects.ts';
-import { ConfigMaps } from '../../model/builtins.ts';
-import { digText, type Manifest } from '../../model/objects.ts';
-import { Problem } from '../../model/problem.ts';
+import type { Kube } from '../../cluster/client.ts';
+import { tolerate } from '../../cluster/errors.ts';
+import { getObject, listObjects, replaceObject } from '../../cluster/objects.ts';
+import { digText } from '../../data/dig.ts';
+import { ConfigMaps } from '../../kubernetes/builtins.ts';
+import type { Manifest } from '../../kubernetes/objects.ts';
 import { type Attempt, RunRecord } from '../../model/record.ts';
-import { t } from '../../model/text.ts';
+import { Problem } from '../../text/problem.ts';
+import { t } from '../../text/text.ts';
 import { atHome, createAtHome, homeMetadata, ofKind } from './home.ts';
 import { LIFETIME } from './lock.ts';
 

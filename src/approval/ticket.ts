@@ -1,0 +1,17 @@
+import type { Ticket } from '../model/approval.ts';
+import type { Plan } from '../model/plan.ts';
+
+export function ticketFor(id: string, plan: Plan): Ticket {
+  return {
+    id,
+    clusterUid: plan.cluster.uid,
+    targets: plan.targets.map(({ target }) => target),
+    steps: plan.steps.map(({ number, needs, after, changes }) => ({
+      number,
+      needs,
+      ...(after.length > 0 && { after }),
+      fingerprints: changes.map((change) => change.fingerprint),
+    })),
+    ...(plan.effects.length > 0 && { effects: plan.effects }),
+  };
+}

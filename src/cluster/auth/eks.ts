@@ -1,0 +1,70 @@
+import { basename } from 'node:path';
+import { parseArgs } from 'node:util';
+import aws4 from 'aws4';
+import { type AwsCredentials, awsCredentials, awsHost, awsRegion, callAws } from '../../config/aws.ts';
+import type { Environment } from '../../config/environment.ts';
+import { Problem } from '../../text/problem.ts';
+import { t } from '../../text/text.ts';
+import type { ExecEntry } from '../kubeconfig.ts';
+import { bearer, type Credential } from './credential.ts';
+
+const text = { type: 'string' } as const;
+const options = {
+  'cluster-name': text,
+  'cluster-id': { ...text, short: 'i' },
+  'role-arn': text,
+  role: { ...text, short: 'r' },
+  region: text,
+  profile: text,
+  output: text,
+};
+
+/**
+ * What `aws eks get-token` or `aws-iam-authenticator token` would print, for hosts that have neither: a presigned
+ * request that lets the cluster ask STS who we are. Undefined for any other plugin, or without keys in the environment.
+ */
+export async function eksCredential(exec: ExecEntry, env: Environment): Promise<Credential | undefined> {
+  const { values, positionals } = parseArgs({ args: exec.args ?? [], options, strict: false });
+  const flag = (name: keyof typeof options) => (typeof values[name] === 'string' ? values[name] : undefined);
+  const invoked = [basename(exec.command), ...positionals].join(' ');
+  const cluster = flag('cluster-id') ?? flag('cluster-name');
+  if (!['aws eks get-token', 'aws-iam-authenticator token'].includes(invoked) || !cluster) return undefined;
+  // A profile means another identity than the environment's, except on Lambda, which has only its role.
+  const profile = flag('profile') ?? exec.env?.find(({ name }) => name === 'AWS_PROFILE');
+  if (!env.AWS_ACCESS_KEY_ID || (profile && !env.AWS_LAMBDA_FUNCTION_NAME)) return undefined;
+
+  const region = flag('region') ?? awsRegion(env);
+  const role = flag('role-arn') ?? flag('role');
+  const host = awsHost('sts', region);
+  const { path } = aws4.sign(
+    {
+      host,
+      path: '/?Action=GetCallerIdentity&Version=2011-06-15&X-Amz-Expires=60',
+      service: 'sts',
+      region,
+      headers: { 'x-k8s-aws-id': cluster },
+      signQuery: true,
+    },
+    role ? await assumeRole(env, role, region) : awsCredentials(env),
+  );
+  const token = `k8s-aws-v1.${Buffer.from(`https://${host}${path}`).toString('base64url')}`;
+  // EKS accepts it for 15 minutes, whatever X-Amz-Expires says.
+  return { authorization: bearer(token), renewAt: Date.now() + 14 * 60_000 };
+}
+
+async function assumeRole(env: Environment, role: string, region: string): Promise<AwsCredentials> {
+  const query = { Action: 'AssumeRole', Version: '2011-06-15', RoleArn: role, RoleSessionName: 'unstick' };
+  const { status, body } = await callAws(env, {
+    service: 'sts',
+    region,
+    headers: { 'content-type': 'application/x-www-form-urlencoded' },
+    body: String(new URLSearchParams(query)),
+  });
+  // These elements hold only words and base64, so there is nothing to unescape.
+  const element = (name: string) => new RegExp(`<${name}>([^<]+)<`).exec(body)?.[1];
+  const [accessKeyId, secretAccessKey, sessionToken] = ['AccessKeyId', 'SecretAccessKey', 'SessionToken'].map(element);
+  if (accessKeyId && secretAccessKey) return { accessKeyId, secretAccessKey, sessionToken };
+  throw new Problem(
+    t`Cannot assume the role that the kubeconfig names: ${element('Code') ?? `HTTP ${status}`}. Allow ${'sts:AssumeRole'} on it, or remove ${'--role-arn'} from the kubeconfig.`,
+  );
+}

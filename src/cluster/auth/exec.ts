@@ -1,0 +1,100 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { basename, resolve } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { z } from 'zod';
+import type { Environment } from '../../config/environment.ts';
+import { Problem } from '../../text/problem.ts';
+import { t } from '../../text/text.ts';
+import type { ExecEntry, KubeContext } from '../kubeconfig.ts';
+import { bearer, type Credential } from './credential.ts';
+
+const ExecCredential = z.object({
+  status: z.object({
+    token: z.string().nullish(),
+    clientCertificateData: z.string().nullish(),
+    clientKeyData: z.string().nullish(),
+    expirationTimestamp: z.string().nullish(),
+  }),
+});
+
+/** Runs a kubeconfig's credential plugin. Nothing that it prints enters an error, which may end up in a comment. */
+export async function execCredential(
+  context: KubeContext,
+  exec: ExecEntry,
+  ca: string | undefined,
+  processEnv: Environment,
+): Promise<Credential> {
+  const plugin = t`The credential plugin ${exec.command} of context ${context.name}`;
+  const tryIt = t`Run ${'kubectl version'} with the same kubeconfig to see what it needs.`;
+  const attended = context.personal && Boolean(process.stdin.isTTY);
+  const interactive = attended && exec.interactiveMode !== 'Never';
+  // A person may have to log in through a browser.
+  const seconds = attended ? 180 : 20;
+  const env = {
+    ...processEnv,
+    ...Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value ?? ''])),
+    KUBERNETES_EXEC_INFO: execInfo(context, exec, ca, interactive),
+  };
+  const command =
+    basename(exec.command) === exec.command ? exec.command : resolve(context.user.directory, exec.command);
+  const signal = AbortSignal.timeout(seconds * 1000);
+  const child = spawn(command, exec.args ?? [], {
+    env,
+    signal,
+    killSignal: 'SIGKILL',
+    stdio: [interactive ? 'inherit' : 'ignore', 'pipe', context.personal ? 'inherit' : 'ignore'],
+  });
+  // The plugin's own children may keep its output open after it has gone.
+  signal.addEventListener('abort', () => child.stdout.destroy());
+
+  const [output, [code]] = await Promise.all([text(child.stdout), once(child, 'exit')]).catch(
+    (error: NodeJS.ErrnoException) => {
+      if (signal.aborted) throw new Problem(t`${plugin} did not finish in ${seconds} s. ${tryIt}`);
+      if (error.code !== 'ENOENT') throw new Problem(t`${plugin} cannot be started: ${error.code ?? 'unknown error'}.`);
+      return [undefined, []] as const;
+    },
+  );
+  if (output === undefined) {
+    const builtIn = await (await import('./eks.ts')).eksCredential(exec, env);
+    if (builtIn) return builtIn;
+    throw new Problem(
+      t`${plugin} is not installed, or not on ${'PATH'}. Install it, or use a kubeconfig with a token.`,
+    );
+  }
+  if (code !== 0) throw new Problem(t`${plugin} failed. ${tryIt}`);
+  const credential = parseOutput(output);
+  if (!credential) throw new Problem(t`${plugin} printed no token or certificate. ${tryIt}`);
+  return credential;
+}
+
+function execInfo({ cluster }: KubeContext, exec: ExecEntry, ca: string | undefined, interactive: boolean): string {
+  const clusterInfo = {
+    server: cluster.server,
+    'tls-server-name': cluster['tls-server-name'],
+    'insecure-skip-tls-verify': cluster['insecure-skip-tls-verify'],
+    'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
+    'proxy-url': cluster['proxy-url'],
+    config: cluster.extensions?.find(({ name }) => name === 'client.authentication.k8s.io/exec')?.extension,
+  };
+  return JSON.stringify({
+    apiVersion: exec.apiVersion,
+    kind: 'ExecCredential',
+    spec: { interactive, cluster: exec.provideClusterInfo ? clusterInfo : undefined },
+  });
+}
+
+function parseOutput(output: string): Credential | undefined {
+  try {
+    const { status } = ExecCredential.parse(JSON.parse(output));
+    const { token, clientCertificateData: cert, clientKeyData: key } = status;
+    if (!token && !(cert && key)) return undefined;
+    return {
+      authorization: token ? bearer(token) : undefined,
+      certificate: cert && key ? { cert, key } : undefined,
+      renewAt: Date.parse(status.expirationTimestamp ?? '') - 10_000 || undefined,
+    };
+  } catch {
+    return undefined;
+  }
+}

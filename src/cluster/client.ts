@@ -1,0 +1,173 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import type { Dispatcher } from 'undici';
+import type { Connection } from './connection.ts';
+import { ApiError } from './errors.ts';
+
+export interface Call {
+  method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  query?: Record<string, string | number | undefined>;
+  body?: object;
+  accept?: string;
+  /** Milliseconds to wait for an answer. */
+  timeout?: number;
+}
+
+interface Manner {
+  signal?: AbortSignal;
+  /** Milliseconds for which a passing fault is retried. */
+  patience: number;
+  /** Skips the queue, for a heartbeat that must not wait behind a thousand patches. */
+  urgent?: boolean;
+}
+
+export interface Kube {
+  /** Faults are retried, so every write must carry a precondition or be safe to repeat. */
+  send<T>(call: Call): Promise<T>;
+  /** The same, unparsed, for callers that size their next page by this one. */
+  text(call: Call): Promise<string>;
+  /** An open response body, for watches. */
+  open(call: Call): Promise<Dispatcher.ResponseData['body']>;
+  /** How many requests may be in flight. */
+  width(): number;
+  /** The cluster's time. */
+  now(): number;
+  /** The same connections, used in another manner. */
+  with(manner: Partial<Manner>): Kube;
+}
+
+/** Requests in flight. To a distant server most of them are on the wire, so it takes more to keep it as busy. */
+const IN_FLIGHT = { near: 16, far: 96 };
+const FAR = 15;
+/** Longer than the 30 s that an admission webhook may take. */
+const TIMEOUT = 40_000;
+const THROTTLED_PATIENCE = 30_000;
+
+export function createKube({ server, dispatcher, headers }: Connection): Kube {
+  const limit = pLimit(IN_FLIGHT.near);
+  let quickest = Infinity;
+  let throttled = false;
+  const width = () => (quickest > FAR && quickest < Infinity ? IN_FLIGHT.far : IN_FLIGHT.near);
+  const prefix = server.pathname.replace(/\/$/, '');
+  let skew = 0;
+  let hasAnswered = false;
+
+  async function dispatch(call: Call, signal?: AbortSignal): Promise<Dispatcher.ResponseData> {
+    signal?.throwIfAborted();
+    const { method = 'GET', timeout = TIMEOUT } = call;
+    const query = Object.entries(call.query ?? {}).flatMap(([key, value]) =>
+      value === undefined ? [] : [`${key}=${encodeURIComponent(value)}`],
+    );
+    const reply = await dispatcher.request({
+      origin: server.origin,
+      method,
+      path: `${prefix}${call.path}${query.length ? `?${query.join('&')}` : ''}`,
+      headers: {
+        ...(await headers()),
+        accept: call.accept ?? 'application/json',
+        'user-agent': 'unstick',
+        'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
+      },
+      body: call.body && JSON.stringify(call.body),
+      // Left to itself, undici closes the connection after every DELETE that has a body.
+      reset: false,
+      headersTimeout: timeout,
+      bodyTimeout: timeout,
+      // A write that is under way is seen through, so that its outcome is known.
+      signal: method === 'GET' ? signal : undefined,
+    });
+    hasAnswered = true;
+    // The header counts whole seconds, so only a clear difference is believed.
+    const difference = Date.parse(String(reply.headers.date)) + 500 - Date.now();
+    if (!Number.isNaN(difference)) skew = Math.abs(difference) > 3000 ? difference : 0;
+    return reply;
+  }
+
+  async function attempt(call: Call, signal?: AbortSignal): Promise<string | Fault> {
+    try {
+      const sent = performance.now();
+      const reply = await dispatch(call, signal);
+      quickest = Math.min(quickest, performance.now() - sent);
+      const body = await reply.body.text();
+      if (reply.statusCode < 300) {
+        limit.concurrency = Math.min(throttled ? limit.concurrency + 1 : Infinity, width());
+        return body;
+      }
+      const error = new ApiError(
+        reply.statusCode,
+        parseReply(body) ?? { message: body },
+        isRead(call) ? call.path : undefined,
+      );
+      return { error, retryAfter: Number(reply.headers['retry-after']) * 1000 };
+    } catch (cause) {
+      signal?.throwIfAborted();
+      if (!(cause instanceof Error && 'code' in cause)) throw cause;
+      const code = String(cause.code);
+      return { error: new ApiError(0, { reason: code, message: cause.message || code }) };
+    }
+  }
+
+  function inManner(manner: Manner): Kube {
+    const { signal, patience, urgent } = manner;
+    async function text(call: Call): Promise<string> {
+      let firstFault: number | undefined;
+      for (let tries = 0; ; tries++) {
+        const result = await (urgent ? attempt(call, signal) : limit(attempt, call, signal));
+        if (typeof result === 'string') return result;
+        firstFault ??= Date.now();
+        const allowed = retryWindow(call, result.error, patience, hasAnswered);
+        if (allowed >= THROTTLED_PATIENCE && result.error.status === 429) {
+          throttled = true;
+          limit.concurrency = Math.max(2, limit.concurrency >> 1);
+        }
+        const pause = result.retryAfter || Math.min(50 * 2 ** tries, 1000);
+        if (Date.now() + pause - firstFault > allowed) throw result.error;
+        await sleep(pause, undefined, { signal });
+      }
+    }
+    return {
+      text,
+      send: async (call) => parseReply(await text(call)) ?? notKubernetes(call),
+      open: async (call) => (await dispatch(call, signal)).body,
+      width,
+      now: () => Date.now() + skew,
+      with: (changes) => inManner({ ...manner, ...changes }),
+    };
+  }
+  return inManner({ patience: 1000 });
+}
+
+const isRead = ({ method = 'GET' }: Call) => method === 'GET';
+
+interface Fault {
+  error: ApiError;
+  retryAfter?: number;
+}
+
+/** For how long a fault is worth retrying. One with a lasting cause is not. */
+function retryWindow(call: Call, error: ApiError, patience: number, hasAnswered: boolean): number {
+  const { status, raw, interceptor, stored } = error;
+  if (interceptor || stored) return 0;
+  // A type's cache takes a moment to start, and never does if one of its values is unreadable.
+  if (status === 429) return /initializing/.test(raw.message) ? 2500 : Math.max(patience, THROTTLED_PATIENCE);
+  // A server that is busy is slow to take new connections. One that never answered is not waited for twice.
+  if (raw.reason === 'UND_ERR_CONNECT_TIMEOUT') return hasAnswered ? patience : 0;
+  if (status === 0) return /^(ECONN|EPIPE|EAI_AGAIN|UND_ERR_SOCKET)/.test(raw.reason ?? '') ? patience : 0;
+  if (status >= 500) return Math.min(patience, 2000);
+  // A refused read stops steps, and one of several API servers can lag behind a new role or type.
+  return isRead(call) && !error.notFound && status !== 401 && status !== 410 ? Math.min(patience, 100) : 0;
+}
+
+/** A proxy or an extension server can answer with anything. */
+export function parseReply<T>(body: string): T | undefined {
+  try {
+    return JSON.parse(body) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function notKubernetes({ path }: Call): never {
+  throw new ApiError(502, { message: `the reply to ${path} is not JSON` });
+}

@@ -1,0 +1,100 @@
+import { resolve } from 'node:path';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import type { Environment } from '../config/environment.ts';
+import { readNamedFile } from '../config/files.ts';
+import type { KubeconfigSource } from '../model/access.ts';
+import { Problem } from '../text/problem.ts';
+import { t, words } from '../text/text.ts';
+import { credentials, impersonation, pluginEnvironment } from './auth/credentials.ts';
+import { type KubeContext, loadContext } from './kubeconfig.ts';
+import { createPool, type Requester } from './pool.ts';
+
+/** An authenticated way to one API server. */
+export interface Connection {
+  context: string;
+  /** The context's default namespace. */
+  namespace?: string;
+  server: URL;
+  /** Kept-alive connections to `server`. It sets no limit of its own: the client bounds what is in flight. */
+  dispatcher: Requester;
+  /** Called for each request, so that a token can be renewed. */
+  headers(): Promise<Record<string, string | string[]>>;
+}
+
+const CONNECT_TIMEOUT = 10_000;
+
+export async function connect(source: KubeconfigSource, env: Environment = process.env): Promise<Connection> {
+  const context = await loadContext(source, env);
+  const { name, cluster, user } = context;
+  const server = serverUrl(context);
+  const [ca, cert, key] = await Promise.all([
+    readPem(context, cluster, 'certificate-authority'),
+    readPem(context, user, 'client-certificate'),
+    readPem(context, user, 'client-key'),
+  ]);
+  // Like kubectl, never send a credential in the clear. Plain HTTP is for `kubectl proxy`, which needs none.
+  const credential =
+    server.protocol === 'https:' ? credentials(context, { ca, cert, key }, pluginEnvironment(source, env)) : undefined;
+  const tls = {
+    // Built once: left to Node, every connection would parse the certificates again.
+    secureContext: secureContext(name, { ca, cert, key, ...(await credential?.())?.certificate }),
+    servername: cluster['tls-server-name'] || undefined,
+    rejectUnauthorized: !cluster['insecure-skip-tls-verify'],
+    timeout: CONNECT_TIMEOUT,
+  };
+  const mayBeProxied = cluster['proxy-url'] || env.HTTPS_PROXY || env.https_proxy;
+  const proxied = mayBeProxied && (await import('./proxy.ts')).proxyDispatcher(context, server, tls, env);
+  const actingAs = impersonation(user);
+  return {
+    context: name,
+    namespace: context.namespace,
+    server,
+    dispatcher: proxied || createPool(server.origin, { connect: tls }),
+    async headers() {
+      const authorization = (await credential?.())?.authorization;
+      return { ...actingAs, ...(authorization && { authorization }) };
+    },
+  };
+}
+
+function serverUrl({ name, cluster }: KubeContext): URL {
+  const written = cluster.server?.trim() ?? '';
+  const address = written.includes('://') ? written : `https://${written}`;
+  if (!/^https?:/i.test(address) || !URL.canParse(address)) {
+    throw new Problem(t`Context ${name} has no usable ${'server'}. It should be a URL such as ${'https://HOST:6443'}.`);
+  }
+  const { origin, pathname } = new URL(address);
+  return new URL(origin + pathname.replace(/(?<!\/)\/+$/, ''));
+}
+
+type PemField = 'certificate-authority' | 'client-certificate' | 'client-key';
+
+/** The PEM text that an entry holds in `FIELD-data`, or else names in `FIELD`. */
+async function readPem(
+  { name }: KubeContext,
+  entry: { directory: string } & Partial<Record<PemField | `${PemField}-data`, string | null>>,
+  field: PemField,
+): Promise<string | undefined> {
+  const [data, path] = [entry[`${field}-data`], entry[field]];
+  const what = t`the ${words(field)} of context ${name}`;
+  const pem = data
+    ? Buffer.from(data, 'base64').toString()
+    : path && (await readNamedFile(resolve(entry.directory, path), what));
+  if ((data || path) && !pem?.includes('-----END ')) {
+    throw new Problem(t`Cannot use ${what}: it is not PEM, or is cut short. Export the kubeconfig again.`);
+  }
+  return pem || undefined;
+}
+
+function secureContext(name: string, pem: { ca?: string; cert?: string; key?: string }): SecureContext {
+  const unusable = (reason: string) =>
+    new Problem(
+      t`Cannot use the client certificate of context ${name}: ${words(reason)}. Export the kubeconfig again.`,
+    );
+  if (!pem.cert !== !pem.key) throw unusable('it needs both a certificate and a key');
+  try {
+    return createSecureContext(pem);
+  } catch {
+    throw unusable('it or its key is damaged or encrypted, or they do not belong together');
+  }
+}

@@ -1,0 +1,119 @@
+import { flatMapAsync, groups } from '../data/collections.ts';
+import { isCustom } from '../kubernetes/builtins.ts';
+import { groupOf, type ResourceType, typeName } from '../kubernetes/objects.ts';
+import type { Kube } from './client.ts';
+import { asApiError } from './errors.ts';
+
+export interface ServedType extends ResourceType {
+  /** Every version that serves it, the preferred one first. */
+  versions: string[];
+  /** Its singular and short names. */
+  aliases: string[];
+  verbs: string[];
+}
+
+export interface Discovery {
+  types: ServedType[];
+  /** Each `group/version` that could not be discovered. */
+  failed: string[];
+  /** Those of them that the API server itself cannot reach. */
+  down: string[];
+}
+
+interface Root {
+  items?: { metadata: { name?: string }; versions?: AggregatedVersion[] }[];
+  /** The forms of `/apis` and `/api` on servers without aggregated discovery. */
+  groups?: { versions: { groupVersion: string }[] }[];
+  versions?: string[];
+}
+
+interface AggregatedVersion {
+  version: string;
+  freshness?: string;
+  resources?: {
+    resource: string;
+    responseKind?: { kind: string };
+    scope: string;
+    singularResource?: string;
+    shortNames?: string[];
+    verbs?: string[];
+  }[];
+}
+
+interface ResourceList {
+  resources?: {
+    name: string;
+    kind: string;
+    namespaced: boolean;
+    singularName?: string;
+    shortNames?: string[];
+    verbs?: string[];
+  }[];
+}
+
+const accept = ['v2', 'v2beta1']
+  .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
+  .concat('application/json')
+  .join(',');
+
+export async function discover(kube: Kube): Promise<Discovery> {
+  const failed: string[] = [];
+  const down: string[] = [];
+
+  function aggregated(group: string, { version, freshness, resources = [] }: AggregatedVersion) {
+    if (freshness === 'Stale') down.push(`${group}/${version}`);
+    return (freshness === 'Stale' ? [] : resources).map((entry) => ({
+      group,
+      version,
+      resource: entry.resource,
+      kind: entry.responseKind?.kind ?? '',
+      namespaced: entry.scope === 'Namespaced',
+      aliases: [entry.singularResource ?? '', ...(entry.shortNames ?? [])],
+      verbs: entry.verbs ?? [],
+    }));
+  }
+
+  async function single(root: string, apiVersion: string) {
+    const reply = await kube.send<ResourceList>({ path: `${root}/${apiVersion}`, timeout: 10_000 }).catch(asApiError);
+    // Without Kubernetes' own types, everything would look gone.
+    if (reply instanceof Error && !isCustom({ group: groupOf(apiVersion) })) throw reply;
+    if (reply instanceof Error && reply.status !== 404) failed.push(apiVersion);
+    return (reply instanceof Error ? [] : (reply.resources ?? []))
+      .filter(({ name }) => !name.includes('/'))
+      .map(({ name, kind, namespaced, singularName, shortNames, verbs }) => ({
+        group: groupOf(apiVersion),
+        version: apiVersion.replace(/^.*\//, ''),
+        resource: name,
+        kind,
+        namespaced,
+        aliases: [singularName ?? '', ...(shortNames ?? [])],
+        verbs: verbs ?? [],
+      }));
+  }
+
+  const served = await flatMapAsync(['/api', '/apis'], async (path) => {
+    const root = await kube.send<Root>({ path, accept });
+    if (root.items) {
+      return root.items.flatMap(({ metadata, versions = [] }) =>
+        versions.flatMap((version) => aggregated(metadata.name ?? '', version)),
+      );
+    }
+    const apiVersions = root.versions ?? root.groups?.flatMap((g) => g.versions.map((v) => v.groupVersion)) ?? [];
+    return flatMapAsync(apiVersions, (apiVersion) => single(path, apiVersion));
+  });
+  const types = groups(served, typeName).map((same) => ({ ...same[0], versions: same.map(({ version }) => version) }));
+  return { types, failed: [...down, ...failed], down };
+}
+
+/** Two groups can serve the same objects. These are the second names. */
+export const isAlias = ({ group }: ResourceType): boolean => group === 'events.k8s.io' || group === 'extensions';
+
+/** The type that serves a kind today, whichever version or former group a manifest names. */
+export function typeOfKind({ types }: Discovery, group: string, kind: string): ServedType | undefined {
+  const candidates = group === 'extensions' ? ['apps', 'networking.k8s.io', 'policy', group] : [group];
+  return candidates.flatMap((name) => types.filter((type) => type.group === name && type.kind === kind))[0];
+}
+
+/** Whether discovery shows this `plural.group` now. */
+export const isDiscovered = async (kube: Kube, name: string): Promise<boolean> =>
+  (await discover(kube)).types.some((type) => typeName(type) === name);

@@ -1,0 +1,101 @@
+import { Problem } from '../text/problem.ts';
+import { excerpt } from '../text/redact.ts';
+import { type Text, t } from '../text/text.ts';
+
+interface Status {
+  message?: string;
+  reason?: string;
+  details?: { kind?: string; name?: string; causes?: { field?: string; reason?: string; message?: string }[] };
+}
+
+/** A failed request. `status` is 0 when no answer came. */
+export class ApiError extends Problem {
+  readonly status: number;
+  /** As the server sent it. It can hold secrets: show `summary`. */
+  readonly raw: Status & { message: string };
+  readonly summary: string;
+
+  /** `read`: the path, if the request was a read. */
+  constructor(status: number, raw: Status, read?: string) {
+    const message = raw.message ?? '';
+    const summary = summarise(raw, message);
+    const isOwnFault = read !== undefined && status !== 0 && status !== 401;
+    const text = explain(status, summary);
+    super(isOwnFault ? t`${read} could not be read. ${text}` : text, isOwnFault ? 'unreadable' : 'failure');
+    this.status = status;
+    this.raw = { ...raw, message };
+    this.summary = summary;
+  }
+
+  /** The webhook or policy that stopped the request. */
+  get interceptor(): { name: string; failure: 'unreachable' | 'denies' } | undefined {
+    const { message } = this.raw;
+    const unreachable = /failed calling (?:admission )?webhook "([^"]+)"/.exec(message)?.[1];
+    const denier = /admission webhook "([^"]+)" denied|ValidatingAdmissionPolicy '([^']+)'/.exec(message);
+    if (denier) return { name: denier[1] ?? denier[2] ?? '', failure: 'denies' };
+    return unreachable ? { name: unreachable, failure: 'unreachable' } : undefined;
+  }
+
+  /** What is wrong with a stored value, if that is why the request failed. */
+  get stored(): 'conversion' | 'storage' | undefined {
+    const { message } = this.raw;
+    if (this.interceptor || (this.status < 500 && this.status !== 429)) return undefined;
+    if (/conversion webhook for/.test(message)) return 'conversion';
+    return undecodable.test(message) && !passing.test(message.replace(/"[^"]*"/g, '')) ? 'storage' : undefined;
+  }
+
+  /** The server knows the type and has no such object. Any other 404 says nothing about the object. */
+  get notFound(): boolean {
+    const { reason, message } = this.raw;
+    return this.status === 404 && reason === 'NotFound' && !message.includes('could not find the requested resource');
+  }
+
+  /** A 404 can also be about the object's namespace, while the object itself is still there. */
+  isMissing(resource: string): boolean {
+    return this.status === 404 && (resource === 'namespaces' || this.raw.details?.kind !== 'namespaces');
+  }
+}
+
+const undecodable =
+  /unable to transform|transformer tried|no matching (prefix|key)|no key was (found|provided)|invalid padding|message authentication failed|corrupt object|not decodable|undecodable|unable to decode|json parse error|invalid character '|unexpected end of JSON|illegal base64|couldn't get version\/kind|illegal wireType|proto: |does not appear to be a protobuf|Object 'Kind' is missing/i;
+
+/** A KMS that is only down makes every Secret unreadable for a while. That must never read as corruption. */
+const passing = /rpc error|deadline exceeded|connection (refused|reset)|timed? ?out|unavailable|\bkms/i;
+
+/** A validation error quotes the object's values, so only its field names are kept. */
+function summarise(raw: Status, message: string): string {
+  const fields = raw.details?.causes?.flatMap(({ field }) => (field && field !== '<nil>' ? [field] : []));
+  if (raw.reason === 'Invalid' && fields?.length) return excerpt(`invalid: ${[...new Set(fields)].join(', ')}`);
+  return excerpt(message.replace(/^Internal error occurred: /, ''));
+}
+
+function explain(status: number, summary: string): Text {
+  if (status === 0) {
+    return t`The cluster cannot be reached: ${summary}. Check the kubeconfig's server address and the network, then try again.`;
+  }
+  if (status === 401) {
+    return t`The cluster rejected the credentials: they have expired or were revoked. Renew them in the kubeconfig, then try again.`;
+  }
+  if (lacksPermission({ status, summary })) {
+    return t`A permission is missing: ${summary}. Grant it (${'unstick init'} prints the RBAC that unstick needs), then try again.`;
+  }
+  return t`The API server answered ${status}: ${summary}`;
+}
+
+/** Turns a failed request into a value, and lets every other error through. */
+export function asApiError(error: unknown): ApiError {
+  if (error instanceof ApiError) return error;
+  throw error;
+}
+
+/** For `catch`: these statuses become undefined. */
+export const tolerate =
+  (...statuses: number[]) =>
+  (error: unknown): undefined => {
+    if (!statuses.includes(asApiError(error).status)) throw error;
+  };
+
+/** RBAC's refusal, as opposed to admission's, which can be a 403 too. */
+export function lacksPermission({ status, summary }: Pick<ApiError, 'status' | 'summary'>): boolean {
+  return status === 403 && / cannot \w+ /.test(summary);
+}

@@ -1,0 +1,123 @@
+import { groupBy, unique } from '../data/collections.ts';
+import { words as ours, t } from '../text/text.ts';
+import type { HistoryFilter } from './history.ts';
+import type { Line } from './line.ts';
+import { hasFreeNames, listedNames, plainDashes, unescapeName } from './names.ts';
+import { type FlagName, flags } from './table.ts';
+import { type Spelling, spellings, type TargetRequest } from './target.ts';
+import { builtInType } from './type-spelling.ts';
+import { typed, usage } from './usage.ts';
+
+const MOST_TYPES = 50;
+
+/** Each of these becomes part of an API path or query, so none may be `..`, and only a selector may hold a slash. */
+const shapes = {
+  'object name': /^(?!\.\.?$)[^/%\p{Cs}]{1,1000}$/u,
+  name: /^[\w:][\w.:@+=~-]{0,252}$/,
+  type: /^[a-z][a-z0-9.-]{0,316}$/,
+  'namespace name': /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/,
+  'label selector': /^[\w!][\w./=!,()<> -]{0,1023}$/,
+};
+
+const checked = (what: keyof typeof shapes, word: string): string =>
+  matching(shapes[what], what, what === 'type' || what === 'namespace name' ? word.toLowerCase() : word, word);
+
+function matching(shape: RegExp, what: string, value: string, word = value): string {
+  if (shape.test(value)) return value;
+  throw usage(t`${typed(word) || '""'} is not a valid ${ours(what)}. Check it against what kubectl or helm lists.`);
+}
+
+const optional = (what: keyof typeof shapes, word?: string) => (word === undefined ? undefined : checked(what, word));
+
+export const namespaceOf = (line: Line): string | undefined => optional('namespace name', line.value('namespace'));
+
+const isNamespaceType = (type: string): boolean => /^(ns|namespaces?)$/.test(type);
+
+const wordedAs = (type: string) => Object.entries(spellings).find(([, { word }]) => word === type);
+
+export function parseTargets(line: Line): TargetRequest[] {
+  const requests = namedTypes(line.words).flatMap(([type, names]): TargetRequest[] => {
+    const kind = wordedAs(type);
+    return kind ? worded(...kind, names, line) : [objects(type, names, line)];
+  });
+  if (!requests.length) throw usage(t`Name a target, such as ${'ns payments'} or ${'helm web -n shop'}.`);
+  for (const [kind, { word, noun, flags }] of Object.entries(spellings)) {
+    const stray =
+      requests.every((one) => one.kind !== kind) &&
+      Object.values(flags).find((flag) => line.values(flag as FlagName).length);
+    if (stray) throw usage(t`${`--${stray}`} is only for a ${ours(noun)}, as in ${`${word} web -n shop`}.`);
+  }
+  return requests;
+}
+
+/** For `history`, `-n` needs no target beside it. */
+export const historyFilter = (line: Line): HistoryFilter =>
+  line.words.length ? { target: parseTargets(line) } : { namespace: namespaceOf(line) };
+
+/** Whether no name of the type can hold a comma, a space or a long dash. For other types only the cluster can tell. */
+function hasPlainNames(type: string): boolean {
+  const known = builtInType(type);
+  return !!wordedAs(type) || (!!known && !hasFreeNames(known));
+}
+
+const namesIn = (type: string, words: string[]): string[] =>
+  (hasPlainNames(type) ? words.flatMap(listedNames) : words).map((name) => unescapeName(name) ?? name);
+
+/** `TYPE NAME…`, `TYPE,TYPE` or `TYPE/NAME…`, as each type with its names. */
+function namedTypes([first, ...rest]: string[]): [string, string[]][] {
+  if (first === undefined) return [];
+  if (!first.includes('/')) {
+    const types = unique(listedNames(first).map((type) => checked('type', type)));
+    if (types.length > MOST_TYPES) throw usage(t`A command can name at most ${MOST_TYPES} types. Ask for fewer.`);
+    return types.map((type) => [type, namesIn(type, rest)]);
+  }
+  // No name holds a slash, so a comma that another `TYPE/` follows is between two targets.
+  const pairs = [first, ...rest]
+    .flatMap((word) => word.split(/,(?=[^,/]*\/)/))
+    .map((word) => {
+      const [, spelled, name] = /^([^/]*)\/(.*)$/s.exec(word) ?? [];
+      if (spelled === undefined || name === undefined) {
+        throw usage(t`${typed(word)} has no type. Write every target as ${'TYPE/NAME'}, or one ${'TYPE NAME…'}.`);
+      }
+      return { type: checked('type', plainDashes(spelled.trim())), name };
+    });
+  return [...groupBy(pairs, ({ type }) => type)].map(([type, same]) => [
+    type,
+    namesIn(
+      type,
+      same.map(({ name }) => name),
+    ),
+  ]);
+}
+
+function objects(type: string, names: string[], line: Line): TargetRequest {
+  const namespace = namespaceOf(line);
+  const selector = optional('label selector', line.value('selector'));
+  const selecting = line.on('all') || selector !== undefined;
+  if (selecting && names.length) throw usage(t`Give names, or ${'--all'} or ${'-l'}, but not both.`);
+  if (selecting) return { kind: 'selected', type, selector, namespace };
+  if (!names.length) throw usage(t`Which ${typed(type)}? Add its name, or ${'--all'} for all that are being deleted.`);
+  const shape = isNamespaceType(type) ? 'namespace name' : hasPlainNames(type) ? 'name' : 'object name';
+  const valid = names.map((name) => checked(shape, name));
+  return { kind: 'named', type, names: [...new Set(valid)], namespace };
+}
+
+function worded(kind: string, { word, noun, ...spelling }: Spelling, names: string[], line: Line): TargetRequest[] {
+  const namespace = namespaceOf(line);
+  if (!names.length || (spelling.needsNamespace && !namespace) || line.on('all') || line.value('selector')) {
+    throw usage(
+      t`A ${ours(noun)} is given by its name and namespace: ${`${word} ${typed(names[0] ?? 'NAME')} -n NAMESPACE`}.`,
+    );
+  }
+  // A flag is a switch, or names a namespace.
+  const settings = (Object.entries(spelling.flags) as [string, FlagName][]).map(([field, flag]) => [
+    field,
+    flags[flag].value ? optional('namespace name', line.value(flag)) : line.on(flag),
+  ]);
+  return unique(names).map((name) => ({
+    kind,
+    name: matching(spelling.name, `${noun} name`, name),
+    namespace,
+    ...Object.fromEntries(settings),
+  }));
+}

@@ -1,0 +1,136 @@
+/** Every command and flag. The parser, the help and the test of the docs all read this table. */
+
+export interface Flag {
+  short?: string;
+  /** The placeholder of its value. A flag without one is a switch. */
+  value?: string;
+  help: string;
+}
+
+const flagTable = {
+  namespace: { short: 'n', value: 'NS', help: 'The namespace of the target' },
+  all: { help: 'Every object of the type that is already being deleted' },
+  selector: { short: 'l', value: 'SELECTOR', help: 'Those with these labels that are already being deleted' },
+  'no-hooks': { help: 'Helm: skip the delete hooks' },
+  'keep-history': { help: 'Helm: keep the release records, marked uninstalled' },
+  'tiller-namespace': { value: 'NS', help: 'Helm 2: where Tiller kept its records (default kube-system)' },
+  unlock: { help: 'Helm: only mark a stale pending revision failed, so that upgrades work again' },
+  delete: { help: 'Consent to begin a deletion that nobody had begun' },
+  force: { help: 'Consent to override something that may be alive or meant' },
+  etcd: { help: 'Consent to delete the etcd keys that the plan names' },
+  skip: { value: 'STEP', help: 'Leave out a step, by number; repeat it or use commas' },
+  yes: { short: 'y', help: 'Do not ask, and go on through follow-up plans while they make progress' },
+  timeout: { value: 'DURATION', help: 'How long to go on before giving up (default 10m)' },
+  'backup-to': { value: 'FILE', help: 'Keep the backup in this local file instead of the cluster' },
+  output: { short: 'o', value: 'FORMAT', help: 'text (default), json or markdown' },
+  details: { help: 'Show the whole inventory, and name every object of every step' },
+  kubeconfig: { value: 'FILE', help: 'The kubeconfig (default $KUBECONFIG, then ~/.kube/config)' },
+  context: { value: 'NAME', help: 'The kubeconfig context (default: the current one)' },
+  'stuck-after': { value: 'DURATION', help: 'How old a deletion must be to count as stuck (default 5m)' },
+  cluster: { value: 'NAME', help: 'A cluster named in UNSTICK_CONFIG' },
+  since: { value: 'DATE', help: 'Only from this date (2026-03-01) or this long ago (7d)' },
+  repo: { value: 'OWNER/NAME', help: 'The GitHub repository that holds the incidents' },
+  'open-issues': { help: 'Open one incident in --repo for each root cause' },
+  'read-only': { help: 'For a trial that plans and never changes anything' },
+  rbac: { help: 'Write nothing and print only the RBAC manifests, for kubectl apply' },
+  fix: { help: 'Put back whatever a run that died had borrowed' },
+  help: { short: 'h', help: 'Show the help of the command' },
+} satisfies Record<string, Flag>;
+
+export type FlagName = keyof typeof flagTable;
+export const flags: Record<FlagName, Flag> = flagTable;
+
+export interface CommandSpec {
+  /** What follows the program's name. */
+  usage: string;
+  summary: string;
+  flags: FlagName[];
+  examples: string[];
+}
+
+const helmFlags: FlagName[] = ['no-hooks', 'keep-history', 'tiller-namespace', 'unlock'];
+export const consentFlags = ['delete', 'force', 'etcd'] as const;
+const target: FlagName[] = ['namespace', 'all', 'selector', ...helmFlags];
+const approval: FlagName[] = [...consentFlags, 'skip'];
+const connection: FlagName[] = ['kubeconfig', 'context'];
+
+export const targetForms = [
+  { usage: 'ns NAME…', summary: 'Namespaces: live, Terminating, or gone with objects stranded' },
+  { usage: 'TYPE NAME… [-n NS]', summary: 'Any type, spelled as kubectl accepts it; also TYPE/NAME' },
+  { usage: 'TYPE --all', summary: 'Whatever of that type is already being deleted; also -l SELECTOR' },
+  { usage: 'helm NAME -n NS', summary: 'A Helm 2, 3 or 4 release' },
+];
+
+export const terminalCommands = {
+  plan: {
+    usage: 'plan TARGET',
+    summary: 'Say why a deletion is stuck and what would finish it. Changes nothing',
+    flags: [...target, 'details', 'output', 'stuck-after', ...connection],
+    examples: ['plan ns payments', 'plan pvc data -n shop -o json', 'plan helm web -n shop --no-hooks'],
+  },
+  apply: {
+    usage: 'apply TARGET',
+    summary: 'Show the plan, ask, back up, run it and verify',
+    flags: [...target, ...approval, 'yes', 'timeout', 'backup-to', 'details', 'stuck-after', ...connection],
+    examples: ['apply ns payments', 'apply ns -l preview=true --yes', 'apply blade cpu-load --force'],
+  },
+  scan: {
+    usage: 'scan',
+    summary: 'List everything that is stuck, by root cause',
+    flags: ['output', 'stuck-after', ...connection, 'open-issues', 'repo', 'cluster'],
+    examples: ['scan', 'scan --context staging -o json', 'scan --open-issues --repo acme/platform'],
+  },
+  history: {
+    usage: 'history [TARGET]',
+    summary: "List the cluster's runs, or with --repo the incidents",
+    flags: ['namespace', 'all', 'since', 'output', ...connection, 'repo', 'cluster'],
+    examples: ['history', 'history ns payments --since 30d', 'history --repo acme/platform -o json'],
+  },
+  backup: {
+    usage: 'backup ID',
+    summary: 'Print the manifests that a run saved, ready for kubectl apply. Also takes a --backup-to file',
+    flags: connection,
+    examples: ['backup 7f3a9c21', 'backup payments.backup'],
+  },
+  init: {
+    usage: 'init',
+    summary: "Write this repository's workflow, issue form and policy, and print the RBAC",
+    flags: ['read-only', 'rbac'],
+    examples: ['init', 'init --read-only', 'init --rbac'],
+  },
+  doctor: {
+    usage: 'doctor',
+    summary: 'Check the configuration, clusters and App, and say how to fix each finding',
+    flags: ['fix', 'read-only', 'cluster', ...connection],
+    examples: ['doctor', 'doctor --fix --context staging'],
+  },
+  serve: { usage: 'serve', summary: 'Run the GitHub App as a server', flags: [], examples: ['serve'] },
+  help: { usage: 'help [COMMAND]', summary: 'Show flags and examples', flags: [], examples: ['help apply'] },
+  version: { usage: 'version', summary: 'Print the version', flags: [], examples: ['version'] },
+} satisfies Record<string, CommandSpec>;
+export type TerminalCommandName = keyof typeof terminalCommands;
+
+export const commentCommands = {
+  plan: {
+    usage: 'TARGET',
+    summary: 'Post a plan. Changes nothing. With no target, it is taken from the PR or the issue form',
+    flags: [...target, 'cluster'],
+    examples: ['ns payments', 'pvc data -n shop --cluster staging', 'helm web -n shop'],
+  },
+  approve: {
+    usage: 'approve ID',
+    summary: "Run a plan's routine steps, and the kinds that the flags name",
+    flags: approval,
+    examples: ['approve 7f3a9c21 --force --skip 2'],
+  },
+  cancel: { usage: 'cancel [ID]', summary: 'Withdraw a plan, or stop its run', flags: [], examples: [] },
+  status: { usage: 'status', summary: "Say where this thread's plan stands", flags: [], examples: [] },
+  scan: { usage: 'scan', summary: terminalCommands.scan.summary, flags: ['cluster'], examples: [] },
+  history: {
+    usage: 'history [TARGET]',
+    summary: 'List earlier incidents',
+    flags: ['namespace', 'all', 'cluster'],
+    examples: [],
+  },
+  help: { usage: 'help', summary: 'Show these commands', flags: [], examples: [] },
+} satisfies Record<string, CommandSpec>;

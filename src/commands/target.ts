@@ -1,0 +1,82 @@
+import { z } from 'zod';
+import { type Item, type Ref, typeName } from '../kubernetes/objects.ts';
+
+/** What an earlier inspection or run knew, and a fresh one could not find out. */
+const remembered = {
+  /** Members that have dependents. Once one has gone, nothing else leads to those. */
+  owners: z
+    .array(z.object({ type: z.string(), name: z.string(), namespace: z.string().optional(), uid: z.string() }))
+    .optional(),
+  /** UIDs of objects on which an approved step met a server error that no cause explains. */
+  failed: z.array(z.string()).optional(),
+  /** Its API groups that an APIService serves. Removing the APIService only hides their objects. */
+  aggregated: z.array(z.string()).optional(),
+};
+
+/** A Helm release, with the flags that shape its plan. */
+export const ReleaseTarget = z.object({
+  kind: z.literal('release'),
+  name: z.string(),
+  namespace: z.string(),
+  noHooks: z.boolean(),
+  keepHistory: z.boolean(),
+  unlock: z.boolean(),
+  tillerNamespace: z.string().optional(),
+  /** The UIDs of its records when it was planned. A later install of the name has none of them. */
+  records: z.array(z.string()).optional(),
+  ...remembered,
+});
+export type ReleaseTarget = z.infer<typeof ReleaseTarget>;
+
+/** Objects that a person asked for, with the type as they spelled it. */
+export type ObjectRequest =
+  | { kind: 'named'; type: string; names: string[]; namespace?: string }
+  /** `--all` (no selector) or `-l`: whatever of that type is already being deleted. */
+  | { kind: 'selected'; type: string; selector?: string; namespace?: string };
+
+/** One object, pinned by UID so that a later one of the same name is never mistaken for it. */
+export const ObjectTarget = z.object({
+  kind: z.literal('object'),
+  /** `plural` or `plural.group`. */
+  type: z.string(),
+  name: z.string(),
+  namespace: z.string().optional(),
+  /** Absent when the object was already gone and only its leftovers are the target. */
+  uid: z.string().optional(),
+  ...remembered,
+});
+export type ObjectTarget = z.infer<typeof ObjectTarget>;
+
+export const Target = z.discriminatedUnion('kind', [ObjectTarget, ReleaseTarget]);
+export type Target = z.infer<typeof Target>;
+
+/** A target of a kind that has a word of its own in commands. It is asked for as it is. */
+export type WordedTarget = Exclude<Target, ObjectTarget>;
+export type TargetRequest = ObjectRequest | WordedTarget;
+
+/** How each of those kinds is written, such as `helm NAME -n NS --no-hooks`, and which field each flag sets. */
+export const spellings: Record<WordedTarget['kind'], Spelling> = {
+  release: {
+    word: 'helm',
+    noun: 'release',
+    name: /^[a-z0-9]([\w.-]{0,51}[a-z0-9])?$/i,
+    needsNamespace: true,
+    flags: { tillerNamespace: 'tiller-namespace', noHooks: 'no-hooks', keepHistory: 'keep-history', unlock: 'unlock' },
+  },
+};
+
+export interface Spelling {
+  word: string;
+  noun: string;
+  name: RegExp;
+  needsNamespace: boolean;
+  flags: Record<string, string>;
+}
+
+export const targetOf = (ref: Ref | Item): ObjectTarget => ({
+  kind: 'object',
+  type: typeName(ref.type),
+  name: ref.name,
+  namespace: ref.namespace,
+  uid: 'uid' in ref ? ref.uid : undefined,
+});

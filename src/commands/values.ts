@@ -1,0 +1,26 @@
+import { t } from '../text/text.ts';
+import type { Consent } from './consent.ts';
+import type { Line } from './line.ts';
+import { consentFlags } from './table.ts';
+import { typed, usage } from './usage.ts';
+
+export const isPlanId = (word = ''): boolean => /^[0-9a-f]{8}$/i.test(word);
+
+export function planId(word: string | undefined, command: string): string {
+  const example = `${command} 7f3a9c21`;
+  if (word === undefined) throw usage(t`Give the id from the plan's first line, as in ${example}.`);
+  if (!isPlanId(word)) throw usage(t`${typed(word)} is not a plan id. An id is eight hex digits, as in ${example}.`);
+  return word.toLowerCase();
+}
+
+export function approvalFlags(line: Line): { consent: Consent[]; skip: number[] } {
+  const steps = line.values('skip').flatMap((value) => value.split(',').map((step) => step.trim()));
+  const wrong = steps.find((step) => !/^[1-9]\d{0,5}$/.test(step));
+  if (wrong !== undefined) throw usage(t`${typed(wrong)} is not a step number. Write them as in ${'--skip 2,3'}.`);
+  return { consent: consentFlags.filter((flag) => line.on(flag)), skip: [...new Set(steps.map(Number))] };
+}
+
+/** Stray words may be a condition or a second thought, so a command that has them does not act. */
+export function refuseExtra(words: string[], command: string): void {
+  if (words.length) throw usage(t`${typed(words.join(' '))} is not part of ${command}. Leave it out.`);
+}

@@ -1,0 +1,21 @@
+import type { Action } from '../../actions/action.ts';
+import { deleteObject, getObject, METADATA } from '../../cluster/objects.ts';
+import { marks } from '../../kubernetes/builtins.ts';
+import { type Item, type Ref, toItem } from '../../kubernetes/objects.ts';
+
+/** Deletes a hook's object if it is the inspected one or one that this run made, and is a hook at all. */
+export const cleanHook = (ref: Ref, existing?: Item): Action => ({
+  kind: 'clean-hook',
+  subject: ref,
+  verb: 'DELETE',
+  updates: [],
+  deletes: existing ? [existing] : [],
+  borrows: false,
+  async perform({ kube }) {
+    const found = await getObject(kube, ref, METADATA);
+    const item = found && toItem(ref.type, found);
+    const isHook =
+      item && (marks.hook in item.annotations || (item.uid === existing?.uid && 'helm.sh/hook' in item.annotations));
+    return isHook && (await deleteObject(kube, item)) ? 'changed' : 'unneeded';
+  },
+});

@@ -1,0 +1,29 @@
+import { type Action, updating } from '../../actions/action.ts';
+import { replaceCurrent } from '../../actions/change.ts';
+import type { Item } from '../../kubernetes/objects.ts';
+import { decodeRecord, withStatus } from '../format/record.ts';
+import type { ReleaseStatus } from '../release.ts';
+
+export const setStatus = (item: Item, status: ReleaseStatus): Action => ({
+  kind: 'set-status',
+  ...updating(item),
+  async perform({ kube }) {
+    const changed = await replaceCurrent(kube, item, (record) => {
+      const stored = decodeRecord(item, record);
+      // A helm that was only slow may have finished its revision meanwhile.
+      if (
+        !('status' in stored) ||
+        stored.status === status ||
+        (status === 'failed' && !stored.status.startsWith('pending'))
+      )
+        return undefined;
+      const { labels, release } = withStatus(item, record, status, kube.now());
+      return {
+        ...record,
+        metadata: { ...record.metadata, labels: { ...record.metadata.labels, ...labels } },
+        data: { ...(record.data as object), release },
+      };
+    });
+    return changed ? 'changed' : 'unneeded';
+  },
+});

@@ -1,0 +1,58 @@
+import { asApiError } from '../../cluster/errors.ts';
+import { flatMapAsync, groupBy, groups, unique, uniqueBy } from '../../data/collections.ts';
+import { failedRead } from '../../inspect/reads/listing.ts';
+import type { Reader } from '../../inspect/reads/reader.ts';
+import { Namespaces, Secrets } from '../../kubernetes/builtins.ts';
+import { type Item, is, type Ref, refKey } from '../../kubernetes/objects.ts';
+import { type Reading, readingOf, take, type Unreadable } from '../../model/reading.ts';
+import { labelledRevision } from '../format/record.ts';
+import { isTiller, markedFor, releaseNameOf } from '../marks.ts';
+import { type NamespaceRelease, TILLER_HOME } from '../release.ts';
+import { declaredIn, locate } from './objects.ts';
+import { type Decoded, decodeRecords, findRecords } from './records.ts';
+
+/** The newest record of each release among these objects. */
+export const latestRecords = (items: Item[]): Item[] =>
+  groups(items.filter(releaseNameOf), (item) => `${item.namespace} ${isTiller(item)} ${releaseNameOf(item)}`).map(
+    (all) => all.reduce((a, b) => (labelledRevision(b).number > labelledRevision(a).number ? b : a)),
+  );
+
+const decoded = (reader: Reader, records: Promise<Item[]> | Item[]): Promise<Reading<Decoded>> =>
+  Promise.resolve(records)
+    .then((items) => decodeRecords(reader, latestRecords(items)))
+    .then(readingOf, (error) => failedRead(reader.cluster, Secrets, asApiError(error)));
+
+const tillerReleases = (reader: Reader) => decoded(reader, findRecords(reader, TILLER_HOME, 'OWNER=TILLER'));
+
+/** The releases that live in a namespace or point to it, each with its objects outside it. */
+export async function releasesIn(reader: Reader, namespace: string): Promise<Reading<NamespaceRelease>> {
+  const gaps: Unreadable[] = [];
+  const seen = <T>(reading: Reading<T>) => take(reading, ({ unreadable }) => gaps.push(...unreadable));
+  const [inside, clusterScoped, tiller] = await Promise.all([
+    reader.sweep({ namespace }).then(seen),
+    reader.sweep('cluster-scoped').then(seen),
+    reader.once(tillerReleases).then(seen),
+  ]);
+  const records = [
+    ...tiller.filter(({ stored }) => stored?.namespace === namespace),
+    ...seen(await decoded(reader, inside)),
+  ];
+  const isOutside = (ref: Ref) => (is(ref, Namespaces) ? ref.name : ref.namespace) !== namespace;
+  const recorded = groupBy(records, ({ revision }) => releaseNameOf(revision.item) ?? '');
+  const marked = groupBy(
+    clusterScoped.filter((item) => markedFor(item)?.namespace === namespace && isOutside(item)),
+    (item) => markedFor(item)?.name ?? '',
+  );
+  const releases = await Promise.all(
+    unique([...recorded.keys(), ...marked.keys()]).map(async (name) => {
+      const own = recorded.get(name) ?? [];
+      const refs = declaredIn(own)
+        .declared.flatMap(({ object }) => locate(reader, object, namespace) ?? [])
+        .filter(isOutside);
+      const declared = await flatMapAsync(refs, async (ref) => seen(await reader.get(ref)));
+      const outside = uniqueBy([...declared, ...(marked.get(name) ?? [])], refKey);
+      return { name, latest: own.at(-1)?.revision, outside };
+    }),
+  );
+  return readingOf(releases, gaps);
+}

@@ -1,0 +1,116 @@
+import { typeOfKind } from '../../cluster/discovery.ts';
+import type { ReleaseTarget } from '../../commands/target.ts';
+import { newAllowance } from '../../config/read-yaml.ts';
+import { unique, uniqueBy } from '../../data/collections.ts';
+import { digText } from '../../data/dig.ts';
+import { see } from '../../inspect/members/scope.ts';
+import { removedApi, undiscovered } from '../../inspect/reads/extensions.ts';
+import { unservedCrds } from '../../inspect/reads/hidden.ts';
+import type { Reader } from '../../inspect/reads/reader.ts';
+import { type Item, type Ref, refKey, typeName } from '../../kubernetes/objects.ts';
+import { decodable, merge, readingOf, servesNoVersion } from '../../model/reading.ts';
+import type { Scope } from '../../model/scope.ts';
+import { type Declared, isKept, parseDocument, RESOURCE_POLICY, splitDocuments } from '../format/manifest.ts';
+import { isMarkedFor, markedFor } from '../marks.ts';
+import { isTrusted, type Release } from '../release.ts';
+import type { Decoded } from './records.ts';
+
+/** Where a declared object lives today, or undefined if the cluster does not serve its kind. */
+export function locate(reader: Reader, declared: Declared, namespace: string): Ref | undefined {
+  const type = typeOfKind(reader.discovery, declared.group, declared.kind);
+  return (
+    type && { type, name: declared.name, namespace: type.namespaced ? (declared.namespace ?? namespace) : undefined }
+  );
+}
+
+/** The objects that any revision names, newest revision first. A document that several share is parsed once. */
+export function declaredIn(records: Decoded[]) {
+  const allowance = newAllowance();
+  const documents = uniqueBy(
+    records
+      .toReversed()
+      .flatMap((record) => splitDocuments(record.stored?.manifest ?? '').map((text) => ({ record, text }))),
+    ({ text }) => text,
+  ).map(({ record, text }) => ({ record, objects: parseDocument(text, allowance) }));
+  return {
+    declared: documents.flatMap(({ record, objects }) => (objects ?? []).map((object) => ({ record, object }))),
+    badDocuments: documents.filter(({ objects }) => !objects).length,
+  };
+}
+
+type Sorted = Pick<Release, 'unproven' | 'kept' | 'badDocuments' | 'vanishedKinds' | 'movedKinds'> & { doomed: Item[] };
+
+/** Finds a release's live objects, and sorts them into those that go and those that stay. */
+export async function releaseObjects(
+  reader: Reader,
+  scope: Scope,
+  target: ReleaseTarget,
+  records: Decoded[],
+  searchMarks: boolean,
+): Promise<Sorted> {
+  const { declared, badDocuments } = declaredIn(records);
+  const placed = declared.map((entry) => ({ ...entry, ref: locate(reader, entry.object, target.namespace) }));
+  const located = uniqueBy(
+    placed.flatMap(({ ref, ...entry }) => (ref ? [{ ...entry, ref }] : [])),
+    ({ ref }) => refKey(ref),
+  );
+  const isServed = ({ group, version }: Declared, { type }: Ref) =>
+    type.group === group && reader.served(typeName(type))?.versions.includes(version);
+  const movedKinds = unique(
+    located
+      .filter(({ object, ref }) => !isServed(object, ref))
+      .map(({ object }) => `${object.manifest.apiVersion} ${object.kind}`),
+  );
+  const sorted: Sorted = { doomed: [], unproven: new Set(), kept: [], badDocuments, vanishedKinds: [], movedKinds };
+  const unplaced = placed.filter(({ ref }) => !ref).map(({ object }) => object);
+  sorted.vanishedKinds = await vanishedKinds(reader, scope, unplaced);
+
+  const isOurs = (item: Item) => isMarkedFor(item, target);
+  function sort(item: Item, tiller: boolean, proven: boolean, policy?: string) {
+    // Tiller never marked anything, so a marked object is a later Helm's, even under the same name.
+    if (markedFor(item) && (tiller || !isOurs(item))) sorted.kept.push({ item, why: 'adopted' });
+    else if (isKept(policy, tiller) || isKept(item.annotations[RESOURCE_POLICY], tiller)) {
+      sorted.kept.push({ item, why: 'policy' });
+    } else {
+      sorted.doomed.push(item);
+      if (!proven) sorted.unproven.add(item.uid);
+    }
+  }
+
+  reader.expect(located.map(({ ref }) => ref));
+  const listings = await Promise.all(located.map(({ ref }) => reader.get(ref)));
+  const seen = new Set<string>();
+  for (const [index, { record, object }] of located.entries()) {
+    for (const item of see(scope, 'content', listings[index] ?? readingOf<Item>([]))) {
+      seen.add(item.uid);
+      sort(item, record.revision.tiller, isOurs(item) || isTrusted(record.revision), object.policy);
+    }
+  }
+
+  if (searchMarks || badDocuments) {
+    const pool = decodable(merge(await Promise.all([reader.sweep({}), reader.sweep('cluster-scoped')])));
+    for (const item of see(scope, 'effects', pool)) {
+      // Controllers copy annotations to what they create.
+      const created = item.owners.some(({ controller }) => controller) || item.type.resource === 'endpoints';
+      // With no record at all, the release may live in a store that unstick cannot see.
+      if (isOurs(item) && !created && !seen.has(item.uid)) sort(item, false, records.length > 0);
+    }
+  }
+  return sorted;
+}
+
+/** A kind that no longer exists has no objects. One that is only out of reach may have. */
+async function vanishedKinds(reader: Reader, scope: Scope, objects: Declared[]): Promise<string[]> {
+  const crds = objects.length ? see(scope, 'content', await unservedCrds(reader)) : [];
+  const vanished = objects.filter(({ group, kind }) => {
+    const crd = crds.find(({ body }) => JSON.stringify([group, kind]) === kindOfCrd(body))?.item;
+    const gaps = [...(crd ? [servesNoVersion(crd)] : []), ...undiscovered(reader.discovery, group)];
+    if (!gaps.length && scope.target.aggregated?.includes(group)) gaps.push(removedApi(group));
+    see(scope, 'content', readingOf([], gaps));
+    return !gaps.length;
+  });
+  return unique(vanished.map(({ kind }) => kind));
+}
+
+const kindOfCrd = (crd: unknown) =>
+  JSON.stringify([digText(crd, 'spec', 'group'), digText(crd, 'spec', 'names', 'kind')]);

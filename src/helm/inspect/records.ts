@@ -1,0 +1,36 @@
+import { eachManifest } from '../../cluster/fetch.ts';
+import { listObjects } from '../../cluster/objects.ts';
+import { flatMapAsync } from '../../data/collections.ts';
+import type { Reader } from '../../inspect/reads/reader.ts';
+import { ConfigMaps, Secrets } from '../../kubernetes/builtins.ts';
+import { type Item, toItem } from '../../kubernetes/objects.ts';
+import { decodeRecord, labelledRevision } from '../format/record.ts';
+import type { StoredRelease } from '../format/stored.ts';
+import { releaseNameOf } from '../marks.ts';
+import type { Revision } from '../release.ts';
+
+export interface Decoded {
+  revision: Revision;
+  stored?: StoredRelease;
+}
+
+/** The records in one namespace that carry these labels, from both storage drivers. */
+export const findRecords = (reader: Reader, namespace: string, labelSelector: string): Promise<Item[]> =>
+  flatMapAsync([Secrets, ConfigMaps], async (type) => {
+    const { kube } = reader.cluster;
+    const items = await listObjects(kube, type, { namespace, labelSelector }, (manifest) => toItem(type, manifest));
+    return items.filter(releaseNameOf);
+  });
+
+/** Oldest first. The body's revision and status decide; the labels stand in only for a body that is undecodable. */
+export async function decodeRecords(reader: Reader, items: Item[]): Promise<Decoded[]> {
+  const decoded: Decoded[] = [];
+  await eachManifest(reader.cluster.kube, items, (item, manifest) => {
+    const labelled = labelledRevision(item);
+    const stored = decodeRecord(item, manifest);
+    if ('undecodable' in stored) return void decoded.push({ revision: { ...labelled, ...stored } });
+    const changedAt = stored.changedAt || labelled.changedAt;
+    decoded.push({ revision: { ...labelled, number: stored.version, status: stored.status, changedAt }, stored });
+  });
+  return decoded.sort((a, b) => a.revision.number - b.revision.number);
+}

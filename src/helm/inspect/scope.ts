@@ -1,0 +1,133 @@
+import type { ReleaseTarget } from '../../commands/target.ts';
+import { flatMapAsync, unique } from '../../data/collections.ts';
+import { gatherer } from '../../inspect/members/gather.ts';
+import { emptyScope, see } from '../../inspect/members/scope.ts';
+import type { Reader } from '../../inspect/reads/reader.ts';
+import { ApiServices, Namespaces } from '../../kubernetes/builtins.ts';
+import { type Item, is } from '../../kubernetes/objects.ts';
+import { merge, type Reading, refine } from '../../model/reading.ts';
+import { deletionAt, type Scope } from '../../model/scope.ts';
+import { t } from '../../text/text.ts';
+import { type Release, type ReleaseScope, TILLER_HOME } from '../release.ts';
+import { helmReleasesOf } from './flux.ts';
+import { lastingHooks, releaseHooks } from './hooks.ts';
+import { releaseObjects } from './objects.ts';
+import { decodeRecords, findRecords } from './records.ts';
+
+async function recordsOf(reader: Reader, { name, namespace, tillerNamespace }: ReleaseTarget) {
+  const homes = tillerNamespace ? [tillerNamespace] : unique([TILLER_HOME, namespace]);
+  const read = async (where: string, labels: string) => decodeRecords(reader, await findRecords(reader, where, labels));
+  const [helm, tiller] = await Promise.all([
+    read(namespace, `owner=helm,name=${name}`),
+    flatMapAsync(homes, async (home) => {
+      const records = await read(home, `OWNER=TILLER,NAME=${name}`);
+      // A name is unique within one Tiller, so one revision tells where they all point.
+      const claimed = records.findLast(({ stored }) => stored)?.stored?.namespace;
+      return claimed === namespace || (claimed === undefined && tillerNamespace) ? records : [];
+    }),
+  ]);
+  return { helm, tiller };
+}
+
+export async function releaseScope(
+  reader: Reader,
+  index: number,
+  asked: ReleaseTarget,
+  previous?: ReleaseScope,
+): Promise<ReleaseScope> {
+  // These reads are needed later, and overlap with decoding. A failure surfaces where they are awaited.
+  if (previous) reader.expect(objectsOf(previous));
+  else if (!asked.unlock) reader.sweep({ namespace: asked.namespace }).catch(() => undefined);
+  const { helm, tiller } = await recordsOf(reader, asked);
+  const migrated = helm.length > 0 && tiller.length > 0;
+  // After a migration the objects are the new release's. Naming Tiller's namespace asks for Tiller's release alone.
+  const onlyTiller = asked.tillerNamespace !== undefined;
+  const current = helm.length && !onlyTiller ? helm : tiller;
+  const records = onlyTiller ? tiller : [...tiller, ...helm];
+  const latest = current.at(-1);
+  const uids = records.map(({ revision }) => revision.item.uid);
+  const target = { ...asked, records: asked.records ?? uids };
+  const release: Release = {
+    ...{ revisions: [], migrated, hooks: [], managers: [], kept: [], unproven: new Set() },
+    ...{ badDocuments: 0, vanishedKinds: [], movedKinds: [] },
+  };
+  const scope: ReleaseScope = { ...emptyScope(index, target, t`release`), target, release };
+  if (latest && !uids.some((uid) => target.records.includes(uid))) {
+    return Object.assign(scope, { successor: latest.revision.item });
+  }
+
+  const status = latest?.revision.status;
+  const hasObjects = !target.unlock && !(onlyTiller && helm.length);
+  const hasHooks = hasObjects && status !== 'uninstalled';
+  // Once this run has purged the records, the inspection before knows what they named.
+  const purged = !latest && previous !== undefined;
+  const lacksManifest = latest ? current.some(({ stored }) => !stored) : !purged;
+  const [{ doomed, ...sorted }, hooks, lasting] = await Promise.all([
+    releaseObjects(
+      reader,
+      scope,
+      target,
+      hasObjects ? current : [],
+      hasObjects && lacksManifest && !onlyTiller && !latest?.revision.tiller,
+    ),
+    hasHooks && latest ? releaseHooks(reader, latest, target.namespace) : [],
+    lastingHooks(reader, hasHooks ? current : [], target),
+  ]);
+  sorted.kept.push(...see(scope, 'report', lasting).map((item) => ({ item, why: 'hook' as const })));
+  Object.assign(release, sorted, {
+    revisions: records.map(({ revision }) => revision),
+    latest: latest?.revision,
+    hooks,
+  });
+  const due = target.noHooks ? [] : hooks;
+  scope.writes = due.flatMap(({ object }) =>
+    (['CREATE', 'DELETE'] as const).flatMap((verb) => (object ? { verb, ref: object.ref } : [])),
+  );
+  if (status === 'uninstalling' || status === 'uninstalled') scope.deletion = deletionAt(latest?.revision.changedAt);
+  else if (purged) scope.deletion = previous.deletion;
+
+  // An uninstall that met errors leaves objects behind its "uninstalled". Whatever was made since is somebody else's.
+  const madeBy = status === 'uninstalled' ? (latest?.revision.changedAt ?? 0) : Infinity;
+  const objects = [
+    ...doomed.filter(({ createdAt }) => createdAt <= madeBy),
+    ...(purged ? see(scope, 'content', await stillThere(reader, previous)) : []),
+  ];
+  scope.target = { ...target, aggregated: aggregatedGroups(target, objects) };
+  scope.ownInKubeSystem.push(...tiller.map(({ revision }) => revision.item.uid));
+  // Unlocking deletes nothing, so it has no members.
+  if (target.unlock) {
+    scope.writes = latest ? [{ verb: 'UPDATE', ref: latest.revision.item }] : [];
+    return scope;
+  }
+  const gather = gatherer(reader, scope, previous);
+  for (const { revision } of records) gather.add(revision.item, 'record');
+  for (const item of objects) {
+    const isHome = is(item, Namespaces) && item.name === target.namespace;
+    if (isHome && (target.keepHistory || status === 'uninstalled')) sorted.kept.push({ item, why: 'history' });
+    else gather.add(item, 'target');
+  }
+  if (purged) release.unproven = new Set([...sorted.unproven, ...previous.release.unproven]);
+  await gather.bounded(() => gather.finish(due.flatMap(({ existing }) => existing?.item ?? [])));
+  release.managers = see(scope, 'effects', await helmReleasesOf(reader, target));
+  const manager = release.managers.find(({ deletedAt }) => deletedAt === undefined);
+  if (manager) scope.recreator = { item: manager, by: 'Flux' };
+  return scope;
+}
+
+/** The groups whose objects an APIService could hide by going. A release's own APIService goes after its objects. */
+function aggregatedGroups({ aggregated = [] }: ReleaseTarget, objects: Item[]): string[] {
+  const own = objects.filter((item) => is(item, ApiServices)).map(({ name }) => name.slice(name.indexOf('.') + 1));
+  const groups = objects.flatMap(({ type }) => (type.aggregated && !own.includes(type.group) ? type.group : []));
+  return unique([...aggregated, ...groups]);
+}
+
+const objectsOf = ({ members }: Scope) => members.flatMap(({ role, item }) => (role === 'target' ? item : []));
+
+const stillThere = async (reader: Reader, previous: Scope): Promise<Reading> =>
+  merge(
+    await Promise.all(
+      objectsOf(previous).map(async (item) =>
+        refine(await reader.get(item), (found) => found.filter(({ uid }) => uid === item.uid)),
+      ),
+    ),
+  );

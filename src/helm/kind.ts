@@ -1,0 +1,60 @@
+import { nearest } from '../commands/nearest.ts';
+import { type ReleaseTarget, targetOf } from '../commands/target.ts';
+import { requestWords } from '../commands/words.ts';
+import type { Reader } from '../inspect/reads/reader.ts';
+import type { TargetKind } from '../inspect/target-kind.ts';
+import { insistOn } from '../model/reading.ts';
+import { deletionState, isFinished, leavesUnknown } from '../model/scope.ts';
+import { Problem } from '../text/problem.ts';
+import { request, t, words } from '../text/text.ts';
+import { helmReleasesOf } from './inspect/flux.ts';
+import { findRecords } from './inspect/records.ts';
+import { releaseScope } from './inspect/scope.ts';
+import { releaseNameOf } from './marks.ts';
+import type { ReleaseScope } from './release.ts';
+
+export const releaseKind: TargetKind<ReleaseTarget, ReleaseTarget, ReleaseScope> = {
+  /** A deleted Flux HelmRelease and its release are one deletion, whichever is named. */
+  async resolve(reader, asked) {
+    const managers = asked.unlock || asked.keepHistory ? [] : insistOn(await helmReleasesOf(reader, asked));
+    return [asked, ...managers.filter(({ deletedAt }) => deletedAt !== undefined).map(targetOf)];
+  },
+  inspect: releaseScope,
+  stateOf(scope) {
+    const { target, release, members, successor } = scope;
+    const status = release.latest?.status;
+    if (target.unlock && !successor) return status?.startsWith('pending') ? 'live' : 'unlocked';
+    const keepsRecords = target.keepHistory && status === 'uninstalled';
+    const remaining = members.filter(({ role }) => !(keepsRecords && role === 'record'));
+    return deletionState({ ...scope, members: remaining }, status !== undefined);
+  },
+  checkRequest,
+};
+
+async function checkRequest(reader: Reader, scope: ReleaseScope): Promise<void> {
+  const { target, release, members } = scope;
+  if (scope.unreadable.some(leavesUnknown)) return;
+  const status = release.latest?.status;
+  if (!members.length && !release.latest) {
+    const names = (await findRecords(reader, target.namespace, 'owner=helm')).flatMap(
+      (item) => releaseNameOf(item) ?? [],
+    );
+    const near = nearest(target.name, names);
+    const hint = near
+      ? t`Did you mean ${request(requestWords({ ...target, name: near }))}?`
+      : t`Check the name and the namespace. For a Helm 2 release whose Tiller was elsewhere, add ${'--tiller-namespace NAMESPACE'}.`;
+    throw new Problem(
+      t`There is no release ${target.name} in ${target.namespace}: no record, and no object with its marks. ${hint}`,
+    );
+  }
+  if (target.unlock && !status?.startsWith('pending')) {
+    throw new Problem(
+      t`Release ${target.name} is ${words(status ?? 'unknown')}, not pending, so there is nothing to unlock.`,
+    );
+  }
+  if (target.keepHistory && isFinished(scope)) {
+    throw new Problem(
+      t`Release ${target.name} is already deleted. To purge its history: ${request(requestWords({ ...target, keepHistory: false }))}`,
+    );
+  }
+}

@@ -1,0 +1,28 @@
+import { requestWords } from '../../commands/words.ts';
+import type { Scope } from '../../model/scope.ts';
+import type { Diagnose } from '../../plan/finding.ts';
+import { named } from '../../plan/phrases.ts';
+import { request, t } from '../../text/text.ts';
+import type { NamespaceRelease } from '../release.ts';
+import { describeRevision } from './report.ts';
+
+const hasReleases = (scope: Scope): scope is Scope & { releases: NamespaceRelease[] } => 'releases' in scope;
+
+/** Deleting a namespace removes its releases' records, but runs no hooks and leaves what they have elsewhere. */
+export const namespaceReleases: Diagnose = ({ scopes }) =>
+  scopes.filter(hasReleases).flatMap(({ index, target, releases }) =>
+    releases.map(({ name, latest, outside }) => {
+      const elsewhere = latest && latest.item.namespace !== target.name ? [latest.item] : [];
+      const left = [...outside, ...elsewhere];
+      const flags = { noHooks: elsewhere.length > 0, keepHistory: false, unlock: false };
+      const command = request(requestWords({ kind: 'release', name, namespace: target.name, ...flags }));
+      const text = t`Helm release ${name} leaves ${named(left)} outside the namespace. To clean up: ${command}`;
+      return {
+        targets: [index],
+        releases: [
+          t`${name}: ${latest ? describeRevision(latest) : t`its records are gone`}${outside.length ? t`; outside the namespace it has ${named(outside)}` : []}`,
+        ],
+        leftovers: left.length ? [{ key: `release ${target.name}/${name}`, text, commands: [], followUp: true }] : [],
+      };
+    }),
+  );

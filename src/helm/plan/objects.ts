@@ -1,0 +1,97 @@
+import type { Consent } from '../../commands/consent.ts';
+import { groupBy } from '../../data/collections.ts';
+import { Claims, Crds, isAdmission, isCustom, isIncidental, Namespaces } from '../../kubernetes/builtins.ts';
+import { type Item, is, typeName } from '../../kubernetes/objects.ts';
+import { lineage, type Member, mustGo } from '../../model/scope.ts';
+import type { Finding } from '../../plan/finding.ts';
+import { deletion, type Label, type Operation } from '../../plan/operation.ts';
+import { gone, milestone } from '../../plan/order/milestones.ts';
+import { fullName, named, tally } from '../../plan/phrases.ts';
+import { list, type Text, t } from '../../text/text.ts';
+import type { ReleaseScope } from '../release.ts';
+import { uninstalling } from './milestones.ts';
+
+export function deleteObjects(
+  scope: ReleaseScope,
+  needs: Consent[],
+  isHome: (member: Member) => boolean,
+  order: (member: Member) => Partial<Operation>,
+): Finding[] {
+  const { release } = scope;
+  const tops = scope.members.filter(({ role }) => role === 'target');
+  const inside = groupBy(
+    scope.members.filter(({ role }) => role === 'content'),
+    ({ parent }) => parent,
+  );
+  const going = new Set(scope.members.map(({ item }) => item.uid));
+  // An owner that goes too is judged in its place. A claim is too costly to take on the word of an annotation.
+  const isExcused = (item: Item) =>
+    item.owners.length
+      ? item.owners.every(({ uid }) => going.has(uid))
+      : isIncidental(item) || ('helm.sh/hook' in item.annotations && !is(item, Claims));
+  const bystanders = (member: Member) =>
+    (inside.get(member) ?? []).map(({ item }) => item).filter((item) => is(member.item, Crds) || !isExcused(item));
+  // An operator has to outlive the custom resources whose finalizers it clears.
+  const operated = scope.members
+    .filter(
+      (member) =>
+        mustGo(member) &&
+        member.item.finalizers.length &&
+        lineage(member).some(({ role, item }) => role === 'target' && isCustom(item.type)),
+    )
+    .map(({ item }) => item);
+  const phases = ['webhooks', 'custom resources', 'others', 'containers', 'home'] as const;
+  function phaseOf(member: Member): (typeof phases)[number] {
+    if (isHome(member)) return 'home';
+    if (is(member.item, Crds) || is(member.item, Namespaces)) return 'containers';
+    return isAdmission(member.item) ? 'webhooks' : isCustom(member.item.type) ? 'custom resources' : 'others';
+  }
+  const pending = tops
+    .filter(({ item }) => item.deletedAt === undefined)
+    .sort((a, b) => phases.indexOf(phaseOf(a)) - phases.indexOf(phaseOf(b)));
+  const keyOf = (member: Member) =>
+    [
+      scope.index,
+      phaseOf(member),
+      release.unproven.has(member.item.uid),
+      bystanders(member).length && member.item.uid,
+    ].join(' ');
+  return [...groupBy(pending, keyOf)].map(([key, members]) => {
+    const [first] = members;
+    const phase = phaseOf(first);
+    const unproven = release.unproven.has(first.item.uid);
+    const taken = bystanders(first);
+    const why: Text = taken.length
+      ? t`, which also deletes ${tally(taken)} that the release does not own`
+      : unproven
+        ? release.latest
+          ? t`, which no ownership marks confirm as the release's`
+          : t`, which no record confirms as the release's`
+        : [];
+    const label: Label = { key, say: (subjects) => t`delete ${named(subjects)}${why}` };
+    const { after = [], provides = [] } = order(first);
+    // Whoever skips an object means to keep it, so its Namespace or CRD must then stay too.
+    const holds = (container: Item, item: Item) => [item.namespace, typeName(item.type)].includes(container.name);
+    const contents = ({ item: container }: Member) =>
+      phase === 'containers' ? tops.flatMap(({ item }) => (holds(container, item) ? milestone.deleted(item) : [])) : [];
+    const unguarded = uninstalling.unguarded(scope.index);
+    const edges =
+      phase === 'webhooks'
+        ? { after, provides: [...provides, unguarded] }
+        : { after: [...after, unguarded, ...(phase === 'custom resources' ? [] : [gone(operated)])], provides };
+    return {
+      targets: [scope.index],
+      cautions: taken.length
+        ? [t`Deleting ${named([first.item])} takes these with it: ${list(taken.map(fullName), 20)}.`]
+        : [],
+      operations: members.map((member) =>
+        deletion(member, {
+          label,
+          needs: unproven || taken.length ? [...needs, 'force'] : needs,
+          ...edges,
+          after: [...edges.after, ...contents(member)],
+        }),
+      ),
+    };
+  });
+}

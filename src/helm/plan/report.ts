@@ -1,0 +1,77 @@
+import type { ReleaseTarget } from '../../commands/target.ts';
+import { requestWords } from '../../commands/words.ts';
+import { groupBy } from '../../data/collections.ts';
+import { refKey } from '../../kubernetes/objects.ts';
+import type { Leftover } from '../../model/plan.ts';
+import type { Member } from '../../model/scope.ts';
+import type { Finding } from '../../plan/finding.ts';
+import { fullName, timeOfDay } from '../../plan/phrases.ts';
+import { count, list, request, type Text, t, words } from '../../text/text.ts';
+import type { Release, ReleaseScope, Revision } from '../release.ts';
+
+export const describeRevision = ({ number, status, tiller, item, undecodable }: Revision): Text =>
+  t`revision ${number}, ${words(status)}, in ${tiller ? t`Tiller's ` : []}${fullName(item)}${undecodable ? t` (undecodable: ${words(undecodable)})` : []}`;
+
+const keptBecause = {
+  policy: 'by its resource policy',
+  adopted: 'as another release has adopted it',
+  history: 'since it holds the history',
+  hook: 'as Helm keeps them, being hooks that no policy deletes',
+};
+
+/** What a plan says about a release, apart from its steps. */
+export function describeRelease({ index, members, target, release }: ReleaseScope): Finding {
+  const { revisions, migrated, badDocuments, vanishedKinds, movedKinds, kept } = release;
+  const going = new Set(members.flatMap(({ item, role }) => (role === 'displaced' ? [] : refKey(item))));
+  const staying = kept.filter(({ item }) => !going.has(refKey(item)));
+  const lost = kept.flatMap(({ item, why }) => (why === 'policy' && going.has(refKey(item)) ? item : []));
+  const undecodable = revisions.filter((revision) => revision.undecodable);
+  const details = [
+    migrated &&
+      (target.tillerNamespace
+        ? t`It was migrated from Helm 2. Only Tiller's records are removed; the objects are the new release's, and stay.`
+        : t`It was migrated from Helm 2, and both generations have records. Tiller's are purged without being followed. To remove those alone: ${request(requestWords({ ...target, tillerNamespace: revisions[0]?.item.namespace }))}`),
+    undecodable.length &&
+      t`Revision ${list(undecodable.map(({ number }) => t`${number}`))} cannot be decoded, so objects were searched for by their ownership marks.`,
+    badDocuments &&
+      t`${count(badDocuments, 'document')} of its manifest cannot be parsed, so objects were also searched for by their ownership marks.`,
+    movedKinds.length &&
+      t`Its manifest names ${list(movedKinds)}, which is no longer served. That stops helm; unstick uses the current version.`,
+    vanishedKinds.length && t`The cluster no longer has ${list(vanishedKinds)}, so those count as gone.`,
+  ].filter((detail) => Array.isArray(detail));
+  const { key, summary } = situation(target, release, members);
+  return {
+    targets: [index],
+    cause: { kind: 'helm', key: `helm ${key}`, summary: [...summary, ...details.flatMap((detail) => t` ${detail}`)] },
+    cautions: lost.length
+      ? [t`${list(lost.map(fullName), 20)} would be kept by its resource policy, but goes with what holds it.`]
+      : [],
+    releases: revisions.map((revision) => t`${target.name}: ${describeRevision(revision)}`),
+    leftovers: [...groupBy(staying, ({ why }) => why)].map(
+      ([why, same]): Leftover => ({
+        key: `kept ${why} ${target.namespace}/${target.name}`,
+        text: t`Kept ${words(keptBecause[why])}: ${list(
+          same.map(({ item }) => fullName(item)),
+          30,
+        )}.`,
+        commands: [],
+        followUp: false,
+      }),
+    ),
+  };
+}
+
+function situation(target: ReleaseTarget, { latest }: Release, members: Member[]): { key: string; summary: Text } {
+  if (!latest) {
+    const summary = t`Release ${target.name} has no record, but objects carry its marks. Its namespace may have gone first, or it may be alive in a store that unstick cannot see, such as Helm's SQL driver.`;
+    return { key: 'without records', summary };
+  }
+  const state = t`Release ${target.name}${latest.tiller ? t` (Helm 2)` : []} has been ${words(latest.status)} since ${timeOfDay(latest.changedAt)}`;
+  const remain = latest.status === 'uninstalled' && members.some(({ role }) => role === 'target');
+  if (latest.status.startsWith('uninstall'))
+    return { key: latest.status, summary: t`${state}${remain ? t`, but objects of it remain` : []}.` };
+  if (!latest.status.startsWith('pending'))
+    return { key: 'live', summary: t`${state}, and no uninstall was asked for.` };
+  const unlock = request(requestWords({ ...target, noHooks: false, keepHistory: false, unlock: true }));
+  return { key: 'pending', summary: t`${state}. If you only want helm to work on it again, ask for ${unlock}.` };
+}

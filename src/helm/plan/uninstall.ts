@@ -1,0 +1,111 @@
+import type { Consent } from '../../commands/consent.ts';
+import { Namespaces } from '../../kubernetes/builtins.ts';
+import { type Item, is } from '../../kubernetes/objects.ts';
+import { isBegun, isFinished, lineage, type Member, mustGo } from '../../model/scope.ts';
+import type { Diagnose, Facts, Finding } from '../../plan/finding.ts';
+import { deletion, type Label, type Operation, on } from '../../plan/operation.ts';
+import { gone, milestone } from '../../plan/order/milestones.ts';
+import { agree } from '../../plan/phrases.ts';
+import { count, t } from '../../text/text.ts';
+import { setStatus } from '../actions/set-status.ts';
+import { isRelease, type ReleaseScope } from '../release.ts';
+import { hookFindings } from './hooks.ts';
+import { uninstalling } from './milestones.ts';
+import { deleteObjects } from './objects.ts';
+import { describeRelease } from './report.ts';
+
+const labels = {
+  mark: { key: 'mark', say: () => t`mark the release as uninstalling` },
+  keep: { key: 'keep', say: () => t`mark the release as uninstalled, keeping its history` },
+  purge: {
+    key: 'purge',
+    say: (records) =>
+      t`purge ${count(records.length, 'release record')}; the rollback history goes with ${agree(records, 'it', 'them')}`,
+  },
+} satisfies Record<string, Label>;
+
+/** Uninstalls a Helm release. */
+export const uninstall: Diagnose = (facts) =>
+  facts.scopes
+    .filter(isRelease)
+    .flatMap((scope) => (scope.target.unlock || isFinished(scope) ? [] : findings(facts, scope)));
+
+function findings(facts: Facts, scope: ReleaseScope): Finding[] {
+  const { index, members, target, release, unreadable } = scope;
+  const { latest } = release;
+  const begun = isBegun(scope);
+  const mayBeInstalling = !!latest?.status.startsWith('pending') && !facts.isOverdue(latest.changedAt);
+  const needs: Consent[] = begun ? [] : mayBeInstalling ? ['delete', 'force'] : ['delete'];
+  const isHome = ({ item }: Member) => is(item, Namespaces) && item.name === target.namespace;
+  const itemsOf = (test: (member: Member) => boolean) => members.filter(test).map(({ item }) => item);
+  const objects = itemsOf((member) => mustGo(member) && member.role !== 'record' && !lineage(member).some(isHome));
+  const order = {
+    object: {
+      after: [uninstalling.prepared(index)],
+      provides: [uninstalling.emptied(index), uninstalling.uninstalled(index)],
+    },
+    home: {
+      after: [
+        uninstalling.uninstalled(index),
+        uninstalling.purged(index),
+        gone(objects),
+        gone(itemsOf(({ role }) => role === 'record')),
+      ],
+    },
+  };
+  const unkeepable = t`The newest record cannot be decoded, so its history cannot be kept. Ask again without ${'--keep-history'}.`;
+  return [
+    {
+      ...describeRelease(scope),
+      // Flux's finalizer stands for this uninstall.
+      delays: release.managers.map((item) => ({
+        item,
+        after: [uninstalling.uninstalled(index), gone(itemsOf(mustGo))],
+      })),
+      withholds: unreadable.some(({ crd, affects }) => crd && affects === 'content')
+        ? [uninstalling.uninstalled(index)]
+        : [],
+      refusal: target.keepHistory && latest?.undecodable ? unkeepable : undefined,
+    },
+    ...(latest ? hookFindings(facts, { index, target, latest, needs, objects }, release.hooks) : []),
+    { targets: [index], operations: recordOperations(scope, needs, objects) },
+    ...deleteObjects(scope, needs, isHome, (member) => (isHome(member) ? order.home : order.object)),
+  ];
+}
+
+/** Marks the release first, and purges or closes its records once everything else is verified gone. */
+function recordOperations(scope: ReleaseScope, needs: Consent[], objects: Item[]): Operation[] {
+  const { index, release, target } = scope;
+  const records = scope.members.filter(({ role }) => role === 'record');
+  const newest = records.find(({ item }) => item === release.latest?.item);
+  const mark = (
+    status: 'uninstalling' | 'uninstalled',
+    rest: Pick<Operation, 'label'> & Partial<Operation>,
+  ): Operation[] =>
+    newest && !release.latest?.undecodable
+      ? [{ ...on(newest), action: setStatus(newest.item, status), argument: status, needs, ...rest }]
+      : [];
+
+  const preDelete = release.hooks.filter(({ event }) => event === 'pre-delete');
+  const hooksPassed = Array.from({ length: preDelete.length + 1 }, (_, position) =>
+    uninstalling.hook(index, 'pre-delete', position),
+  );
+  const begin = mark('uninstalling', {
+    label: labels.mark,
+    after: hooksPassed,
+    provides: [uninstalling.prepared(index), milestone.begun(index)],
+  });
+  const closing = {
+    needs,
+    after: [uninstalling.prepared(index), uninstalling.uninstalled(index), gone(objects)],
+    provides: [uninstalling.purged(index)],
+  };
+  // The newest record goes last: after a crash it still says that the uninstall had begun.
+  const last = { after: [...closing.after, gone(records.flatMap((member) => (member === newest ? [] : member.item)))] };
+  return [
+    ...(isBegun(scope) ? [] : begin),
+    ...(target.keepHistory
+      ? mark('uninstalled', { ...closing, label: labels.keep })
+      : records.map((member) => deletion(member, { ...closing, label: labels.purge, ...(member === newest && last) }))),
+  ];
+}

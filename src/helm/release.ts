@@ -1,0 +1,86 @@
+import type { ReleaseTarget } from '../commands/target.ts';
+import type { Item, Manifest, Ref } from '../kubernetes/objects.ts';
+import type { Scope } from '../model/scope.ts';
+
+export type ReleaseStatus =
+  | 'unknown'
+  | 'deployed'
+  | 'uninstalled'
+  | 'superseded'
+  | 'failed'
+  | 'uninstalling'
+  | 'pending-install'
+  | 'pending-upgrade'
+  | 'pending-rollback';
+
+/** One stored revision. */
+export interface Revision {
+  item: Item;
+  tiller: boolean;
+  number: number;
+  /** From the body, or from the label when the body is undecodable. */
+  status: ReleaseStatus;
+  /** When it got that status. */
+  changedAt: number;
+  undecodable?: string;
+}
+
+export interface Hook {
+  event: 'pre-delete' | 'post-delete';
+  name: string;
+  /** Stands for the record, the event and the manifest. */
+  digest: string;
+  /** Absent when the manifest cannot be parsed or its kind is not served. */
+  object?: { ref: Ref; manifest: Manifest };
+  deleteOn: ('succeeded' | 'failed')[];
+  passed: boolean;
+  /** What has the hook's name now. */
+  existing?: { item: Item; state: 'running' | 'succeeded' | 'failed' };
+}
+
+export interface Release {
+  /** The target's own records, oldest first. */
+  revisions: Revision[];
+  /** The one whose status and hooks count. */
+  latest?: Revision;
+  /** Both Tiller and a later Helm have records of this name. */
+  migrated: boolean;
+  hooks: Hook[];
+  /** The Flux HelmReleases that manage it. */
+  managers: Item[];
+  /** UIDs of objects that only an untrusted record, or only their own marks, tie to the release. */
+  unproven: Set<string>;
+  kept: { item: Ref; why: 'policy' | 'adopted' | 'history' | 'hook' }[];
+  /** Manifest documents that could not be parsed. */
+  badDocuments: number;
+  /** Kinds in the manifest that the cluster no longer has. */
+  vanishedKinds: string[];
+  /** Kinds that it serves only in another version, each with the version that the manifest names. */
+  movedKinds: string[];
+}
+
+export interface ReleaseScope extends Scope {
+  target: ReleaseTarget;
+  release: Release;
+}
+
+export const isRelease = (scope: Scope): scope is ReleaseScope => scope.target.kind === 'release';
+
+/** A release that lives in a namespace which is being deleted. */
+export interface NamespaceRelease {
+  name: string;
+  /** Absent when its records have already gone. */
+  latest?: Revision;
+  outside: Ref[];
+}
+
+/** How long a hook may run, as in Helm. */
+export const HOOK_TIMEOUT = 300_000;
+
+/** A hook that passed before a release was left installed, a backup for instance, is not good for ever. */
+export const PASS_HOLDS_FOR = 86_400_000;
+
+export const TILLER_HOME = 'kube-system';
+
+/** Only an administrator can write to Tiller's usual home. Any other record may be a tenant's forgery. */
+export const isTrusted = ({ tiller, item }: Revision): boolean => tiller && item.namespace === TILLER_HOME;

@@ -1,0 +1,124 @@
+import { canTry, dryRun, type Trial } from '../../cluster/dry-run.ts';
+import { lacksPermission } from '../../cluster/errors.ts';
+import { groups, unique, uniqueBy } from '../../data/collections.ts';
+import { Crds, isCustom } from '../../kubernetes/builtins.ts';
+import { crdOf } from '../../kubernetes/crd.ts';
+import { type Item, typeName } from '../../kubernetes/objects.ts';
+import type { Admission, Block } from '../../model/admission.ts';
+import { take } from '../../model/reading.ts';
+import type { Write } from '../../model/scope.ts';
+import type { Reader } from '../reads/reader.ts';
+import { type ConfiguredInterceptor, intercepts, readInterceptors } from './interceptors.ts';
+import { findRepair } from './repair.ts';
+
+/** Like writes are judged by a sample. Only when that shows a difference is each one tried. */
+const SAMPLE = 10;
+
+/** Finds what would stop each write, from the configuration and by dry runs. */
+export async function inspectAdmission(
+  reader: Reader,
+  writes: Write[],
+  namespaces: Map<string, Item>,
+): Promise<Admission> {
+  const { interceptors, unread } = await reader.once(readInterceptors);
+  const onLoan = uniqueBy(
+    interceptors.filter((interceptor) => interceptor.onLoan).map(({ item }) => item),
+    ({ uid }) => uid,
+  );
+  const admission: Admission = { blocks: [], invalid: [], unconverted: [], unread, onLoan };
+  const found: (Omit<Block, 'writes'> & { write: Write })[] = [];
+  const findCrd = async ({ type }: Item) => take(await reader.get(crdOf(type)), () => unread.push(typeName(Crds)))[0];
+
+  async function judge(write: Write, matching: ConfiguredInterceptor[], trial?: Trial): Promise<void> {
+    const { error } = trial ?? {};
+    const { member } = write;
+    const block = (interceptor: ConfiguredInterceptor, failure: Block['failure'], message?: string) =>
+      found.push({ interceptor, failure: interceptor.dead ? 'dead' : failure, message, write });
+    // An error gives only a name, and a mutating and a validating webhook often share theirs.
+    const byName = (among: ConfiguredInterceptor[]) => among.filter(({ name }) => name === error?.interceptor?.name);
+    const named = byName(matching).length ? byName(matching) : byName(interceptors);
+    if (error?.interceptor)
+      for (const interceptor of named) block(interceptor, error.interceptor.failure, error.summary);
+
+    // A dry run reports one failure. A webhook that is dead, or shares an unreachable backend, would be the next.
+    const sameBackend = (interceptor: ConfiguredInterceptor) =>
+      error?.interceptor?.failure === 'unreachable' && named.some(({ backend }) => backend === interceptor.backend);
+    for (const interceptor of matching.filter((other) => !named.includes(other) && other.kind === 'webhook')) {
+      const passed = trial && !error && !interceptor.onLoan;
+      if (interceptor.failsClosed && !passed && (interceptor.dead || sameBackend(interceptor)))
+        block(interceptor, 'unreachable');
+      if (!interceptor.failsClosed && !interceptor.dead && (trial?.milliseconds ?? 0) >= interceptor.timeout)
+        block(interceptor, 'slow');
+    }
+
+    const mutators = matching.filter((interceptor) => interceptor.mutating && !interceptor.dead);
+    if (trial?.readded) for (const interceptor of mutators) block(interceptor, 're-adds');
+    if (error && lacksPermission(error)) admission.notProbed ??= error.summary;
+    if (!member) return;
+
+    const unconverted = error?.stored === 'conversion';
+    if (unconverted || (write.verb !== 'CREATE' && isReadThroughOtherVersion(reader, member.item))) {
+      admission.unconverted.push({ member, writable: !unconverted, crd: await findCrd(member.item) });
+    }
+    if (
+      error?.status !== 422 ||
+      error.interceptor ||
+      !write.finalizer ||
+      /metadata\.(uid|finalizers)/.test(error.summary)
+    )
+      return;
+    const custom = isCustom(member.item.type);
+    const crd = custom ? await findCrd(member.item) : undefined;
+    const mended = crd && (await findRepair(reader, write, crd, error));
+    if (!mended?.repair && mutators.length)
+      for (const interceptor of mutators) block(interceptor, 'spoils', error.summary);
+    else if (mended) admission.invalid.push({ member, crd, ...mended });
+  }
+
+  const matched = writes.map((write) => ({
+    write,
+    matching: interceptors.filter((interceptor) => intercepts(interceptor, write, namespaces)),
+  }));
+  const alike = groups(matched, ({ write, matching }) =>
+    [
+      write.verb,
+      typeName(write.ref.type),
+      write.subresource,
+      write.finalizer,
+      canTry(write),
+      ...matching.map((interceptor) => interceptors.indexOf(interceptor)),
+    ].join(),
+  );
+  await Promise.all(
+    alike.map(async (group) => {
+      const { write: first, matching } = group[0];
+      const writes = group.map(({ write }) => write);
+      const trials = await tryOut(reader, writes, matching.length > 0 || unread.length > 0, first);
+      await Promise.all(writes.map((write, index) => judge(write, matching, trials[index] ?? trials[0])));
+    }),
+  );
+
+  admission.blocks = groups(found, ({ interceptor }) => interceptor).map((same) => ({
+    ...(same.find(({ message }) => message) ?? same[0]),
+    writes: unique(same.map(({ write }) => write)),
+  }));
+  return admission;
+}
+
+const isReadThroughOtherVersion = (reader: Reader, { type }: Item) =>
+  type.version !== (reader.served(typeName(type))?.version ?? type.version);
+
+async function tryOut(reader: Reader, writes: Write[], intercepted: boolean, first: Write): Promise<Trial[]> {
+  const custom = isCustom(first.ref.type);
+  if (
+    !canTry(first) ||
+    !(intercepted || first.finalizer || (custom && isReadThroughOtherVersion(reader, first.ref as Item)))
+  )
+    return [];
+  const attempt = (some: Write[]) => Promise.all(some.map((write) => dryRun(reader.cluster.kube, write)));
+  const sample = await attempt(writes.slice(0, intercepted || custom ? SAMPLE : 1));
+  // A webhook that hangs does so for every object, and must not be waited for once for each.
+  const particular = ({ error, readded }: Trial) =>
+    readded || error?.status === 422 || error?.interceptor?.failure === 'denies';
+  return sample.some(particular) ? [...sample, ...(await attempt(writes.slice(sample.length)))] : sample;
+}

@@ -1,0 +1,119 @@
+import type {
+  V1LabelSelector,
+  V1NamedRuleWithOperations,
+  V1ValidatingAdmissionPolicy,
+  V1ValidatingWebhookConfiguration,
+} from '@kubernetes/client-node';
+import { flatMapAsync } from '../../data/collections.ts';
+import {
+  isAdmission,
+  MutatingWebhooks,
+  marks,
+  Namespaces,
+  Policies,
+  ValidatingWebhooks,
+} from '../../kubernetes/builtins.ts';
+import { type Item, is, type ResourceType, typeName } from '../../kubernetes/objects.ts';
+import type { Interceptor } from '../../model/admission.ts';
+import { take } from '../../model/reading.ts';
+import type { Write } from '../../model/scope.ts';
+import type { Reader } from '../reads/reader.ts';
+import { serviceIsMissing } from './apis.ts';
+
+export interface ConfiguredInterceptor extends Interceptor {
+  rules: V1NamedRuleWithOperations[];
+  namespaceSelector?: V1LabelSelector;
+  objectSelector?: V1LabelSelector;
+  mutating: boolean;
+  failsClosed: boolean;
+  /** Milliseconds. */
+  timeout: number;
+  dead: boolean;
+  /** It carries an exemption, so a dry run that passes proves nothing. */
+  onLoan: boolean;
+}
+
+const hasLoan = (conditions?: { name: string }[]) => !!conditions?.some(({ name }) => name.startsWith(marks.loan));
+
+export async function readInterceptors(
+  reader: Reader,
+): Promise<{ interceptors: ConfiguredInterceptor[]; unread: string[] }> {
+  const unread: string[] = [];
+  async function read<T>(type: ResourceType) {
+    return reader.served(typeName(type)) ? take(await reader.whole<T>(type), () => unread.push(typeName(type))) : [];
+  }
+  const webhooks = flatMapAsync([MutatingWebhooks, ValidatingWebhooks], async (type) =>
+    flatMapAsync(await read<V1ValidatingWebhookConfiguration>(type), ({ item, body }) =>
+      Promise.all(
+        (body.webhooks ?? []).map(async (hook, index): Promise<ConfiguredInterceptor> => {
+          const { service, url = '' } = hook.clientConfig;
+          return {
+            item,
+            index,
+            name: hook.name,
+            kind: 'webhook',
+            backend: service ? `${service.namespace}/${service.name}` : url.split('/')[2],
+            rules: hook.rules ?? [],
+            namespaceSelector: hook.namespaceSelector,
+            objectSelector: hook.objectSelector,
+            mutating: type === MutatingWebhooks,
+            failsClosed: hook.failurePolicy !== 'Ignore',
+            timeout: (hook.timeoutSeconds ?? 10) * 1000,
+            dead: !!service && (await serviceIsMissing(reader, service.namespace, service.name)),
+            onLoan: hasLoan(hook.matchConditions),
+          };
+        }),
+      ),
+    ),
+  );
+  const [hooks, policies] = await Promise.all([webhooks, read<V1ValidatingAdmissionPolicy>(Policies)]);
+  const asInterceptors = policies.map(({ item, body: { spec } }): ConfiguredInterceptor => {
+    const { resourceRules: rules = [], namespaceSelector, objectSelector } = spec?.matchConstraints ?? {};
+    const fixed = { kind: 'policy', index: 0, mutating: false, failsClosed: true, timeout: 0, dead: false } as const;
+    return {
+      ...fixed,
+      item,
+      name: item.name,
+      rules,
+      namespaceSelector,
+      objectSelector,
+      onLoan: hasLoan(spec?.matchConditions),
+    };
+  });
+  return { interceptors: [...hooks, ...asInterceptors], unread };
+}
+
+/** Whether an interceptor may see a write. Versions and match conditions are left for a dry run to judge. */
+export function intercepts(interceptor: ConfiguredInterceptor, write: Write, namespaces: Map<string, Item>): boolean {
+  const { ref, verb, subresource = '' } = write;
+  if (isAdmission(ref)) return false;
+  const has = (values: string[] | undefined, wanted: string) => values?.includes(wanted) || values?.includes('*');
+  const covers = (pattern: string) => {
+    const [resource = '', sub = ''] = pattern.split('/');
+    return has([resource], ref.type.resource) && has([sub], subresource);
+  };
+  const ruled = interceptor.rules.some(
+    (rule) =>
+      has(rule.operations, verb) &&
+      has(rule.apiGroups, ref.type.group) &&
+      rule.resources?.some(covers) &&
+      has([rule.scope ?? '*'], ref.type.namespaced ? 'Namespaced' : 'Cluster'),
+  );
+  if (!ruled || !selects(interceptor.objectSelector, 'labels' in ref ? ref.labels : {})) return false;
+  const namespace = is(ref, Namespaces) ? ref.name : ref.namespace;
+  if (!namespace) return true;
+  return selects(
+    interceptor.namespaceSelector,
+    namespaces.get(namespace)?.labels ?? { 'kubernetes.io/metadata.name': namespace },
+  );
+}
+
+function selects(selector: V1LabelSelector | undefined, labels: Record<string, string>): boolean {
+  return (
+    Object.entries(selector?.matchLabels ?? {}).every(([key, value]) => labels[key] === value) &&
+    (selector?.matchExpressions ?? []).every(({ key, operator, values = [] }) => {
+      const found = operator.endsWith('In') ? values.some((value) => value === labels[key]) : key in labels;
+      return found === (operator === 'In' || operator === 'Exists');
+    })
+  );
+}

@@ -1,0 +1,58 @@
+import { ConfigMaps, Crds, foreignFinalizers, Leases, Namespaces, Pods, Secrets } from '../../kubernetes/builtins.ts';
+import { is, type Ref } from '../../kubernetes/objects.ts';
+import { HOME_NAMESPACE } from '../../model/rules.ts';
+import { containerType, holdsNamespace, type Member, mustGo, type Scope, type Write } from '../../model/scope.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+
+/** Every change that the targets' deletion needs, by unstick or by a controller. */
+export function neededWrites({
+  scopes,
+  apiServices,
+  namespaces,
+}: Pick<Snapshot, 'scopes' | 'apiServices' | 'namespaces'>): Write[] {
+  const writes = scopes.flatMap((scope) => {
+    const apis = holdsNamespace(scope) ? apiServices : [];
+    return [
+      ...scope.members.filter(mustGo).flatMap(memberWrites),
+      ...scope.writes,
+      ...otherWrites(scope),
+      ...apis.map(({ item }): Write => ({ verb: 'DELETE', ref: item })),
+      ...apis.filter(({ dead }) => !dead).map(({ item }): Write => ({ verb: 'CREATE', ref: bare(item) })),
+    ].map((write) => ({ ...write, target: scope.index }));
+  });
+  if (!writes.length && scopes.every(({ corrupt }) => !corrupt.length)) return [];
+  const home: Write[] = namespaces.has(HOME_NAMESPACE)
+    ? []
+    : [{ verb: 'CREATE', ref: { type: Namespaces, name: HOME_NAMESPACE } }];
+  for (const type of [ConfigMaps, Leases, Secrets]) {
+    const ref = { type, namespace: HOME_NAMESPACE, name: 'unstick-probe' };
+    home.push({ verb: 'CREATE', ref }, { verb: 'UPDATE', ref });
+  }
+  return [...writes, ...home];
+}
+
+const bare = ({ type, name, namespace }: Ref): Ref => ({ type, name, namespace });
+
+function memberWrites(member: Member): Write[] {
+  const { item: ref, role } = member;
+  const writes: Write[] = [];
+  // A pod is deleted a second time, by its kubelet.
+  if (ref.deletedAt === undefined || is(ref, Pods)) writes.push({ verb: 'DELETE', ref, member });
+  if (ref.finalizers.length || role === 'record' || is(ref, Namespaces)) {
+    writes.push({ verb: 'UPDATE', ref, member, finalizer: foreignFinalizers(ref)[0] ?? ref.finalizers[0] });
+  }
+  const subresources = is(ref, Namespaces) ? ['status', 'finalize'] : is(ref, Crds) ? ['status'] : [];
+  return [...writes, ...subresources.map((subresource): Write => ({ verb: 'UPDATE', ref, member, subresource }))];
+}
+
+function otherWrites({ target, root, members, unreadable }: Scope): Write[] {
+  const writes = unreadable.flatMap(({ crd, affects }): Write[] =>
+    crd && affects === 'content' ? [{ verb: 'UPDATE', ref: crd }] : [],
+  );
+  const type = containerType(target);
+  if (type && !root && members.some(({ role }) => role === 'content')) {
+    const ref = { type, name: target.name };
+    writes.push({ verb: 'CREATE', ref }, { verb: 'DELETE', ref }, { verb: 'UPDATE', ref, subresource: 'status' });
+  }
+  return writes;
+}

@@ -1,0 +1,88 @@
+import type { V1Node } from '@kubernetes/client-node';
+import { needsBodies } from '../../catalogue/identifiers.ts';
+import { knownOperator } from '../../catalogue/lookup.ts';
+import { asApiError } from '../../cluster/errors.ts';
+import { getObject } from '../../cluster/objects.ts';
+import { groupBy, memoize, unique, uniqueBy } from '../../data/collections.ts';
+import { digText } from '../../data/dig.ts';
+import * as types from '../../kubernetes/builtins.ts';
+import { type Item, is } from '../../kubernetes/objects.ts';
+import { controllerKey } from '../../model/controller.ts';
+import { mustGo, type Scope } from '../../model/scope.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { readBodies } from '../reads/bodies.ts';
+import type { Reader } from '../reads/reader.ts';
+import { readCatalogue } from './catalogue.ts';
+import { complaintsOf } from './complaints.ts';
+import { controllerFinder } from './find.ts';
+
+/** Of many objects that one unknown finalizer holds, this many are read for their errors. */
+const SAMPLE = 8;
+
+/** What it takes to judge why the members do not go. */
+export async function gatherEvidence(reader: Reader, scopes: Scope[], memberBodies: Promise<Snapshot['bodies']>) {
+  const members = scopes.flatMap((scope) => scope.members);
+  const doomed = uniqueBy(
+    members.filter(mustGo).map(({ item }) => item),
+    ({ uid }) => uid,
+  );
+  // Controllers take the longest to look for, so that starts before a Namespace's second list of finalizers is known.
+  const finder = memoize(() => controllerFinder(reader));
+  const [bodies] = await Promise.all([
+    memberBodies,
+    doomed.some((item) => types.foreignFinalizers(item).length) && finder(),
+  ]);
+  const holds = doomed.flatMap((item) =>
+    types.foreignFinalizers(item, bodies.get(item.uid)).map((finalizer) => ({ item, finalizer })),
+  );
+  const nodeNames = doomed.flatMap(
+    (item) => (is(item, types.Pods) && digText(bodies.get(item.uid), 'spec', 'nodeName')) || [],
+  );
+  const [examined, nodes] = await Promise.all([examine(reader, holds, bodies, finder), nodeStates(reader, nodeNames)]);
+  return { bodies, nodes, controllers: new Map(examined.controllers), complaints: new Map(examined.complaints) };
+}
+
+async function examine(
+  reader: Reader,
+  holds: { item: Item; finalizer: string }[],
+  bodies: Snapshot['bodies'],
+  finder: () => ReturnType<typeof controllerFinder>,
+) {
+  if (!holds.length) return { controllers: [], complaints: [] };
+  const kinds = [...groupBy(holds, ({ item, finalizer }) => controllerKey(finalizer, item.type))].map(
+    ([key, [first, ...rest]]) => ({
+      key,
+      finalizer: first.finalizer,
+      items: [first.item, ...rest.map(({ item }) => item)] as [Item, ...Item[]],
+    }),
+  );
+  const lastWrite = (item: Item) => Math.max(0, ...item.writers.map(({ at }) => at || 0));
+  const catalogue = await reader.once(readCatalogue);
+  const worthReading = kinds.flatMap(({ finalizer, items }) =>
+    needsBodies(knownOperator(catalogue, finalizer, items[0].type), items.length)
+      ? items
+      : items.toSorted((a, b) => lastWrite(b) - lastWrite(a)).slice(0, SAMPLE),
+  );
+  const [controllers, complaints] = await Promise.all([
+    finder().then((find) =>
+      Promise.all(kinds.map(async ({ key, finalizer, items }) => [key, await find(finalizer, items)] as const)),
+    ),
+    readBodies(reader, worthReading, bodies).then(() =>
+      complaintsOf(reader, unique(holds.map(({ item }) => item)), bodies),
+    ),
+  ]);
+  return { controllers, complaints };
+}
+
+async function nodeStates(reader: Reader, names: string[]): Promise<Snapshot['nodes']> {
+  const nodes: Snapshot['nodes'] = new Map();
+  await Promise.all(
+    unique(names).map(async (name) => {
+      const node = await getObject(reader.cluster.kube, { type: types.Nodes, name }).catch(asApiError);
+      if (node instanceof Error) return;
+      const ready = (node as V1Node | undefined)?.status?.conditions?.find(({ type }) => type === 'Ready');
+      nodes.set(name, !node ? 'missing' : ready?.status === 'True' ? 'ready' : 'unreachable');
+    }),
+  );
+  return nodes;
+}

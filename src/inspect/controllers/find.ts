@@ -1,0 +1,102 @@
+import { knownOperator } from '../../catalogue/lookup.ts';
+import { flatMapAsync, unique } from '../../data/collections.ts';
+import { isCustom } from '../../kubernetes/builtins.ts';
+import type { Item } from '../../kubernetes/objects.ts';
+import { atLeast, type Candidate, type Controller, mayWrite } from '../../model/controller.ts';
+import type { Reader } from '../reads/reader.ts';
+import { candidatesOf } from './candidates.ts';
+import { readCatalogue } from './catalogue.ts';
+import { type Clues, cluesFor, isNamesake, lastWriteTo } from './clues.ts';
+import { accountsIn, outsidersIn, relevantAccounts } from './holders.ts';
+import { holderOf, leasesOf } from './leases.ts';
+import { productsOf } from './products.ts';
+import { type Role, rightsIn } from './rbac.ts';
+import { readsOf } from './reads.ts';
+
+/** A write shows a live controller for this long, or for `stuckAfter` if that is longer. */
+const RECENT = 5 * 60_000;
+/** A controller that has lost all its rights is looked for in this many namespaces. */
+const MOST_GUESSES = 8;
+
+/** Reads RBAC and Leases once. The function that it returns reads only the namespaces that they point to. */
+export async function controllerFinder(reader: Reader) {
+  const gaps: string[] = [];
+  const [{ grants, unbound, leases, namespaces }, catalogue] = await Promise.all([
+    readsOf(reader, gaps).clusterWide(),
+    reader.once(readCatalogue),
+  ]);
+  if (catalogue.unread) gaps.push('configmap/operators');
+  const products = productsOf(reader.discovery.types.map(({ group }) => group));
+
+  return async (finalizer: string, held: [Item, ...Item[]]): Promise<Controller> => {
+    const unread = [...gaps];
+    const read = readsOf(reader, unread);
+    const now = reader.cluster.kube.now();
+    const clues = cluesFor(finalizer, held, knownOperator(catalogue, finalizer, held[0].type));
+    const standsOut = (name: string) => isNamesake(clues, name);
+    const all = accountsIn(grants, clues);
+    const { relevant, copies } = relevantAccounts(all, clues, held);
+    const named = leasesOf(clues, leases, now);
+    const unboundRoles = unbound.filter((role) => wasTheControllers(clues, role, held)).map(({ item }) => item);
+
+    const guesses = unique([
+      ...named.filter(({ fresh }) => fresh).map(({ namespace }) => namespace),
+      ...all.filter((account) => !copies.has(account) && standsOut(account.name)).map(({ namespace }) => namespace),
+      ...unboundRoles.map(({ annotations }) => annotations['meta.helm.sh/release-namespace']),
+      ...namespaces.map(({ name }) => name).filter((name) => standsOut(name.replace(/-system$/, ''))),
+      ...held.map(({ namespace }) => namespace),
+    ]).filter((namespace) => namespace !== undefined);
+    const homes = unique([...relevant.map(({ namespace }) => namespace), ...guesses.slice(0, MOST_GUESSES)]);
+    const runners = await flatMapAsync(homes, (home) => {
+      const accounts = relevant.filter(({ namespace }) => namespace === home).map(({ name }) => name);
+      return read.runners(home, accounts, standsOut);
+    });
+    const around = { operators: catalogue.operators, products, runners };
+    const candidates = candidatesOf(clues, { all, relevant, copies }, named, around);
+
+    const vacant = candidates.filter((candidate) => !candidate.workload && mayBeUsedElsewhere(clues, candidate));
+    const [uses, everywhere] = await Promise.all([
+      flatMapAsync(unique(vacant.flatMap(({ account }) => account.namespace ?? [])), read.uses),
+      candidates.some((candidate) => mayNeedRepair(clues, candidate, held)) ? reader.list(clues.type) : undefined,
+    ]);
+    for (const candidate of vacant) {
+      const { name, namespace } = candidate.account;
+      candidate.usedBy = uses.find(
+        ({ account, by }) => by.namespace === namespace && [account, '*'].includes(name),
+      )?.by;
+    }
+    return {
+      candidates,
+      outsiders: outsidersIn(grants, clues),
+      leases: named.filter((lease) => !holderOf(lease, runners)),
+      unboundRoles,
+      managers: clues.managers,
+      lastWrite: lastWriteTo(held, now - Math.max(reader.cluster.rules.stuckAfter, RECENT)),
+      unread: unique(unread),
+      waiting: everywhere?.complete
+        ? everywhere.items.filter((item) => item.deletedAt !== undefined && item.finalizers.includes(finalizer))
+        : undefined,
+    };
+  };
+}
+
+/** Operators ship unbound roles for people to edit their types, and those give no rights on status or finalizers. */
+function wasTheControllers(clues: Clues, role: Role, held: Item[]): boolean {
+  const { name, namespace } = role.item;
+  if (namespace && !held.some((item) => item.namespace === namespace)) return false;
+  const rights = rightsIn(role, clues.type);
+  const isNamed = () => isNamesake(clues, name.replace(/-(cluster-?)?role$/, ''));
+  return rights === 'status' && isCustom(clues.type) ? !/admin|edit/.test(name) : rights !== 'none' && isNamed();
+}
+
+const mayBeUsedElsewhere = (clues: Clues, candidate: Candidate) =>
+  atLeast(candidate, isCustom(clues.type) ? 'type' : 'status') ||
+  candidate.signs.includes('writes related types') ||
+  isNamesake(clues, candidate.account.name);
+
+/** Advice to repair a controller says what else it would then delete. */
+const mayNeedRepair = (clues: Clues, candidate: Candidate, held: Item[]) =>
+  candidate.workload &&
+  !candidate.signs.includes('another product') &&
+  (atLeast(candidate, 'type') || isNamesake(clues, candidate.workload.name)) &&
+  (!candidate.workload.ready || !held.every((item) => mayWrite(candidate, item)));

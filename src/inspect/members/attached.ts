@@ -1,0 +1,19 @@
+import { Endpoints, Nodes, Pods, Secrets, ServiceAccounts, Services } from '../../kubernetes/builtins.ts';
+import { type Item, is } from '../../kubernetes/objects.ts';
+import { decodable, type Reading, readingOf, refine } from '../../model/reading.ts';
+import type { Reader } from '../reads/reader.ts';
+
+/** What Kubernetes deletes with an object, although it has no owner reference to it. */
+export async function attachedTo(reader: Reader, item: Item): Promise<Reading> {
+  const { name, namespace } = item;
+  if (is(item, Nodes)) {
+    return refine(await reader.whole(Pods, { fieldSelector: `spec.nodeName=${name}` }), (pods) =>
+      pods.map((pod) => pod.item),
+    );
+  }
+  if (is(item, ServiceAccounts)) {
+    const isToken = ({ annotations }: Item) => annotations['kubernetes.io/service-account.name'] === name;
+    return refine(decodable(await reader.list(Secrets, namespace)), (secrets) => secrets.filter(isToken));
+  }
+  return is(item, Services) ? decodable(await reader.get({ type: Endpoints, name, namespace })) : readingOf([]);
+}

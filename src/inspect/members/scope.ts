@@ -1,0 +1,36 @@
+import type { Target } from '../../commands/target.ts';
+import { uniqueBy } from '../../data/collections.ts';
+import type { Item } from '../../kubernetes/objects.ts';
+import { decodable, type Reading, take, type Unreadable } from '../../model/reading.ts';
+import type { Gap, Scope } from '../../model/scope.ts';
+import { type Text, t } from '../../text/text.ts';
+
+export const emptyScope = (index: number, target: Target, noun: Text): Scope => ({
+  index,
+  target,
+  title: t`${noun} ${target.name}${target.namespace ? t` in ${target.namespace}` : []}`,
+  state: 'live',
+  deletion: { state: 'not asked' },
+  members: [],
+  unreadable: [],
+  corrupt: [],
+  hidden: [],
+  users: new Map(),
+  references: [],
+  ownInKubeSystem: [],
+  writes: [],
+});
+
+/** What a read for this target saw. What it could not see is noted on the target, with what the read was for. */
+export const see = <T>(scope: Scope, affects: Gap['affects'], reading: Reading<T>): T[] =>
+  take(reading, ({ unreadable, corrupt }) => {
+    const undecodable = corrupt.map(({ key, message }): Unreadable => ({ type: key, reason: 'storage', message }));
+    const gaps = [...unreadable, ...undecodable].map((entry) => ({ ...entry, affects }));
+    scope.unreadable = uniqueBy([...scope.unreadable, ...gaps], (gap) => `${gap.type} ${gap.affects}`);
+  });
+
+/** The same for the target or its content, where an undecodable value is something to delete. */
+export function seeContent(scope: Scope, reading: Reading): Item[] {
+  if (!reading.complete) scope.corrupt.push(...reading.corrupt);
+  return see(scope, 'content', decodable(reading));
+}

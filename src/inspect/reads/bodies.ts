@@ -1,0 +1,59 @@
+import { knownOperator } from '../../catalogue/lookup.ts';
+import { asApiError } from '../../cluster/errors.ts';
+import { eachManifest } from '../../cluster/fetch.ts';
+import { collectionPath } from '../../cluster/objects.ts';
+import { groups, unique } from '../../data/collections.ts';
+import {
+  Attachments,
+  ConfigMaps,
+  GroupSnapshotContents,
+  Namespaces,
+  Pods,
+  Secrets,
+  Services,
+  SnapshotContents,
+  Volumes,
+} from '../../kubernetes/builtins.ts';
+import { type Item, is, type Manifest } from '../../kubernetes/objects.ts';
+import type { Scope } from '../../model/scope.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { readCatalogue } from '../controllers/catalogue.ts';
+import { see } from '../members/scope.ts';
+import { failedRead } from './listing.ts';
+import type { Reader } from './reader.ts';
+
+/** Types whose spec or status the causes and the effects read. */
+const telling = [Namespaces, Pods, Services, Volumes, SnapshotContents, GroupSnapshotContents, Attachments];
+
+/** Adds these objects' spec and status to `bodies`. A read that fails is thrown. */
+export async function readBodies(reader: Reader, items: Item[], bodies: Snapshot['bodies']): Promise<void> {
+  const wanted = items.filter((item) => !bodies.has(item.uid) && !is(item, Secrets) && !is(item, ConfigMaps));
+  await eachManifest(reader.cluster.kube, wanted, (item, { metadata, spec, status }) => {
+    // Crossplane keeps the one identifier of what it made in an annotation.
+    const annotations = Object.entries(metadata.annotations ?? {}).filter(([, value]) => value.length < 1000);
+    bodies.set(item.uid, { metadata: { ...metadata, annotations: Object.fromEntries(annotations) }, spec, status });
+  });
+}
+
+/** The bodies that decide what the targets' deletion sets off. One that cannot be read is a gap of its target. */
+export async function readMemberBodies(reader: Reader, scopes: Scope[]): Promise<Snapshot['bodies']> {
+  const members = scopes.flatMap((scope) => scope.members);
+  const bodies = new Map(
+    members.flatMap(({ item, stored }): [string, Manifest][] => (stored ? [[item.uid, stored]] : [])),
+  );
+  const catalogue = await reader.once(readCatalogue);
+  const hasKnownCleanup = ({ finalizers, type }: Item) =>
+    finalizers.some((name) => knownOperator(catalogue, name, type));
+  const wanted = [...members, ...scopes.flatMap((scope) => scope.references.map((item) => ({ item, scope })))].filter(
+    ({ item }) => telling.some((type) => is(item, type)) || (item.deletedAt === undefined && hasKnownCleanup(item)),
+  );
+  await Promise.all(
+    groups(wanted, ({ item }) => collectionPath(item.type, item.namespace)).map(async (same) => {
+      const items = same.map(({ item }) => item);
+      const failure = await readBodies(reader, items, bodies).catch(asApiError);
+      const reading = failure && (await failedRead(reader.cluster, same[0].item.type, failure));
+      if (reading) for (const scope of unique(same.map(({ scope }) => scope))) see(scope, 'effects', reading);
+    }),
+  );
+  return bodies;
+}

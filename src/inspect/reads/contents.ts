@@ -1,0 +1,38 @@
+import { Events } from '../../kubernetes/builtins.ts';
+import type { Item } from '../../kubernetes/objects.ts';
+import { merge, type Reading, readingOf, refine, seenIn, servesNoVersion } from '../../model/reading.ts';
+import { laggingTypes, typeNamed, unservedCrds } from './hidden.ts';
+import type { Found } from './listing.ts';
+import type { Reader } from './reader.ts';
+
+/** CRDs that serve no version, as the gaps that they are. */
+const asGaps = (crds: Reading<Found>): Reading =>
+  merge([
+    refine(crds, () => []),
+    readingOf(
+      [],
+      seenIn(crds).map(({ item }) => servesNoVersion(item)),
+    ),
+  ]);
+
+export const unservedTypes = async (reader: Reader): Promise<Reading> => asGaps(await unservedCrds(reader));
+
+/** Everything in a namespace. Every type that may have objects there which cannot be seen is a gap. */
+export async function namespaceContent(reader: Reader, namespace: string): Promise<Reading> {
+  const [listing, events, crds, lagging] = await Promise.all([
+    reader.sweep({ namespace }),
+    reader.list(Events, namespace),
+    unservedCrds(reader, namespace),
+    laggingTypes(reader),
+  ]);
+  const late = await Promise.all(
+    lagging.filter(({ namespaced }) => namespaced).map((type) => reader.list(type, namespace)),
+  );
+  return merge([listing, events, ...late, asGaps(crds)]);
+}
+
+export async function instancesOf(reader: Reader, crd: Item): Promise<Reading> {
+  const type = await typeNamed(reader, crd.name);
+  if (type) return reader.list(type);
+  return asGaps(refine(await unservedCrds(reader), (all) => all.filter(({ item }) => item.uid === crd.uid)));
+}

@@ -1,0 +1,99 @@
+import { usableEtcd } from '../../cluster/cluster.ts';
+import { groupBy, memoize } from '../../data/collections.ts';
+import { digText } from '../../data/dig.ts';
+import { Crds } from '../../kubernetes/builtins.ts';
+import { servedType } from '../../kubernetes/crd.ts';
+import { parseKey } from '../../kubernetes/etcd-keys.ts';
+import { groupOf, type Item, type Manifest, type ResourceType, toItem, typeName } from '../../kubernetes/objects.ts';
+import { type CorruptValue, decodable, merge, type Reading, refine, seenIn } from '../../model/reading.ts';
+import type { Scope } from '../../model/scope.ts';
+import { type Found, getWhole } from './listing.ts';
+import type { Reader } from './reader.ts';
+
+/** What discovery does not show: CRDs that serve no version, and in etcd the keys of types that are not served. */
+async function survey(reader: Reader) {
+  const [listing, keys] = await Promise.all([reader.list(Crds), reader.keys()]);
+  const crds = seenIn(listing);
+  const missing = crds.filter(({ name }) => !reader.served(name));
+  const found = merge([
+    refine(decodable(listing), () => []),
+    ...(await Promise.all(missing.map((item) => getWhole(reader.cluster, item)))),
+  ]);
+  const unserved = refine(found, (all) => all.filter(({ body }) => !servedType(body)));
+  // Whoever needs all types reads `unserved` too, and finds the gaps there.
+  const lagging = seenIn(found).flatMap(({ body }) => servedType(body) ?? []);
+  const failedGroups = reader.discovery.failed.map(groupOf);
+  const isHidden = memoize(
+    (type: string) => !reader.served(type) && !failedGroups.includes(type.slice(type.indexOf('.') + 1)),
+  );
+  const entries = keys
+    .map((key) => ({ key, ...parseKey(reader.cluster.etcdPrefix, key) }))
+    .filter(({ custom }) => custom && isHidden(custom));
+  const defined = new Set(
+    [...crds, ...(listing.complete ? [] : listing.corrupt.map(({ ref }) => ref))].map(({ name }) => name),
+  );
+  return { unserved, lagging, entries, defined, certain: found.complete };
+}
+
+const surveyed = (reader: Reader) => reader.once(survey);
+
+/** Types that a CRD serves and discovery does not show yet, as after an API server's restart. */
+export const laggingTypes = async (reader: Reader): Promise<ResourceType[]> => (await surveyed(reader)).lagging;
+
+/** The type of this `plural.group`, if it is served. */
+export const typeNamed = async (reader: Reader, name: string): Promise<ResourceType | undefined> =>
+  reader.served(name) ?? (await laggingTypes(reader)).find((type) => typeName(type) === name);
+
+/** CRDs that serve no version and may have objects in the namespace. Only etcd can rule that out. */
+export async function unservedCrds(reader: Reader, namespace?: string): Promise<Reading<Found>> {
+  const { unserved, entries } = await surveyed(reader);
+  if (!namespace) return unserved;
+  const seesKeys = await usableEtcd(reader.cluster);
+  return refine(unserved, (all) =>
+    all.filter(
+      ({ item, body }) =>
+        digText(body, 'spec', 'scope') === 'Namespaced' &&
+        (!seesKeys || entries.some((entry) => entry.custom === item.name && entry.namespace === namespace)),
+    ),
+  );
+}
+
+/** The keys of instances whose CRD is gone. */
+export async function hiddenInstances(reader: Reader, namespace?: string): Promise<Scope['hidden']> {
+  const { entries, defined, certain } = await surveyed(reader);
+  const orphans = entries.filter(
+    (entry) => certain && !defined.has(entry.custom ?? '') && (!namespace || entry.namespace === namespace),
+  );
+  return [...groupBy(orphans, (entry) => entry.custom ?? '')].map(([type, group]) => ({
+    type,
+    keys: group.map(({ key }) => key),
+  }));
+}
+
+/** Reads hidden instances from etcd, where a custom resource is JSON unless it is encrypted. */
+export async function readHidden(reader: Reader, { type: name, keys }: Scope['hidden'][number]) {
+  const etcd = await usableEtcd(reader.cluster);
+  const [resource = '', ...group] = name.split('.');
+  const instances: { item: Item; stored: Manifest }[] = [];
+  const corrupt: CorruptValue[] = [];
+  for (const value of await Promise.all(keys.map((key) => etcd?.get(key)))) {
+    if (!value) continue;
+    const { namespace, name } = parseKey(reader.cluster.etcdPrefix, value.key);
+    const stored = parseStored(value.value);
+    const version = stored?.apiVersion?.replace(/^.*\//, '') ?? '';
+    const type = { group: group.join('.'), version, resource, kind: stored?.kind ?? resource, namespaced: !!namespace };
+    if (stored) instances.push({ item: toItem(type, stored), stored });
+    else
+      corrupt.push({ ...value, ref: { type, namespace, name }, message: 'its CRD is gone and it is not plain JSON' });
+  }
+  return { instances, corrupt: corrupt.map(({ ref, key, revision, message }) => ({ ref, key, revision, message })) };
+}
+
+function parseStored(value: Buffer): Manifest | undefined {
+  try {
+    const parsed = JSON.parse(value.toString());
+    return digText(parsed, 'metadata', 'uid') && digText(parsed, 'kind') ? parsed : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,109 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Cluster, usableEtcd } from '../../cluster/cluster.ts';
+import type { ServedType } from '../../cluster/discovery.ts';
+import { ApiError, asApiError } from '../../cluster/errors.ts';
+import { getObject, type ListOptions, listObjects, METADATA, wentWithItsCrd } from '../../cluster/objects.ts';
+import { Crds, Events, isCustom } from '../../kubernetes/builtins.ts';
+import { crdOf, servedType } from '../../kubernetes/crd.ts';
+import { keyPrefix, parseKey } from '../../kubernetes/etcd-keys.ts';
+import { type Item, type Manifest, type Ref, type ResourceType, toItem, typeName } from '../../kubernetes/objects.ts';
+import { merge, type Reading, readingOf, servesNoVersion } from '../../model/reading.ts';
+
+export interface Found<T = Manifest> {
+  item: Item;
+  body: T;
+}
+
+/** With a dead conversion webhook, objects can be read only through the version they are stored in. */
+async function throughAnyVersion<T>(served: ServedType, read: (type: ResourceType) => Promise<T>) {
+  let failure: ApiError | undefined;
+  for (const version of served.versions) {
+    const result = await read(version === served.version ? served : { ...served, version }).catch(asApiError);
+    if (!(result instanceof ApiError)) return result;
+    failure = failure?.stored ? failure : result;
+    if (result.stored !== 'conversion' && result.status !== 429) break;
+  }
+  return failure ?? new ApiError(404, {});
+}
+
+/** A failed read as a value. A cluster that is out of reach altogether is an error, not two hundred of those. */
+export async function failedRead({ kube }: Cluster, type: ResourceType, error: ApiError): Promise<Reading<never>> {
+  if (error.status === 0 || error.status === 401) await kube.with({ patience: 0 }).text({ path: '/version' });
+  if ((await wentWithItsCrd(kube, type, error).catch(asApiError)) === true) return readingOf([]);
+  // Discovery can be a moment behind a CRD that has stopped serving.
+  const crd = error.status === 404 && isCustom(type) && (await getObject(kube, crdOf(type)).catch(asApiError));
+  if (crd && !(crd instanceof ApiError) && !servedType(crd)) return readingOf([], [servesNoVersion(toItem(Crds, crd))]);
+  const reason = error.status === 403 ? 'forbidden' : (error.stored ?? 'error');
+  return readingOf([], [{ type: typeName(type), reason, message: error.summary }]);
+}
+
+/** Of a namespace's Events, this many stand for the rest. They all go the same way, and there can be very many. */
+const EVENTS_KEPT = 100;
+
+/** Lists a type's metadata. `wanted` leaves out what the caller would only throw away. */
+export async function listType(
+  cluster: Cluster,
+  served: ServedType,
+  namespace?: string,
+  wanted: (metadata: Manifest['metadata']) => boolean = () => true,
+): Promise<Reading> {
+  const events = new Map<string | undefined, number>();
+  function isSurplus({ namespace, finalizers }: Manifest['metadata']): boolean {
+    if (typeName(served) !== Events.resource || finalizers?.length) return false;
+    events.set(namespace, (events.get(namespace) ?? 0) + 1);
+    return (events.get(namespace) ?? 0) > EVENTS_KEPT;
+  }
+  const read = () =>
+    throughAnyVersion(served, (type) =>
+      listObjects(cluster.kube, type, { namespace }, (manifest) =>
+        wanted(manifest.metadata) && !isSurplus(manifest.metadata) ? toItem(type, manifest) : undefined,
+      ),
+    );
+  let result = await read();
+  // A CRD that has just been created or changed is discovered a moment before it is served.
+  if (result instanceof ApiError && !result.stored && [404, 429].includes(result.status) && isCustom(served)) {
+    const gap = await failedRead(cluster, served, result);
+    if (gap.complete || gap.unreadable[0]?.reason !== 'error') return gap;
+    result = await sleep(500).then(read);
+  }
+  if (!(result instanceof ApiError)) return readingOf(result);
+
+  const etcd = result.stored && (await usableEtcd(cluster));
+  const prefix = keyPrefix(cluster.etcdPrefix, served, namespace);
+  const refOf = (key: string) => ({ ...parseKey(cluster.etcdPrefix, key), type: served });
+  const keys = etcd ? await etcd.keys(prefix) : [];
+  // With no key at all, the type is stored somewhere else.
+  if (keys.length) return merge(await Promise.all(keys.map((key) => getOne(cluster, refOf(key)))));
+
+  // Without etcd, the one key that the error names is all that can be known.
+  const key = /key "([^"]+)"/.exec(result.raw.message)?.[1];
+  const corrupt = key?.startsWith(prefix) ? [{ ref: refOf(key), key, message: result.summary }] : [];
+  return merge([await failedRead(cluster, served, result), readingOf([], [], corrupt)]);
+}
+
+export const listWhole = <T>(cluster: Cluster, type: ResourceType, options: ListOptions): Promise<Reading<Found<T>>> =>
+  listObjects(cluster.kube, type, { ...options, whole: true }, (body) => ({
+    item: toItem(type, body),
+    body: { ...body, metadata: { ...body.metadata, managedFields: undefined } } as T,
+  })).then(readingOf, (error) => failedRead(cluster, type, asApiError(error)));
+
+export const getWhole = (cluster: Cluster, ref: Ref): Promise<Reading<Found>> =>
+  getObject(cluster.kube, ref).then(
+    (body) => readingOf(body ? [{ item: toItem(ref.type, body), body }] : []),
+    (error) => failedRead(cluster, ref.type, asApiError(error)),
+  );
+
+export async function getOne(
+  cluster: Cluster,
+  ref: { type: ServedType; name: string; namespace?: string },
+): Promise<Reading> {
+  const result = await throughAnyVersion(ref.type, async (type) => {
+    const manifest = await getObject(cluster.kube, { ...ref, type }, METADATA);
+    return manifest ? [toItem(type, manifest)] : [];
+  });
+  if (!(result instanceof ApiError)) return readingOf(result);
+  if (result.stored !== 'storage') return failedRead(cluster, ref.type, result);
+  const key = keyPrefix(cluster.etcdPrefix, ref.type, ref.namespace) + ref.name;
+  const revision = (await (await usableEtcd(cluster))?.get(key))?.revision;
+  return readingOf([], [], [{ ref, key, revision, message: result.summary }]);
+}

@@ -1,0 +1,136 @@
+import type { V1APIService } from '@kubernetes/client-node';
+import pLimit from 'p-limit';
+import { type Cluster, usableEtcd } from '../../cluster/cluster.ts';
+import { type Discovery, isAlias, type ServedType } from '../../cluster/discovery.ts';
+import { FEW } from '../../cluster/fetch.ts';
+import { collectionPath, type ListOptions } from '../../cluster/objects.ts';
+import { groupBy, groups, memoize } from '../../data/collections.ts';
+import { Events, Namespaces } from '../../kubernetes/builtins.ts';
+import { type Item, is, type Manifest, type Ref, type ResourceType, typeName } from '../../kubernetes/objects.ts';
+import { merge, type Reading, readingOf } from '../../model/reading.ts';
+import { checkSize } from '../members/limits.ts';
+import { discoverWithExtensions, undiscovered } from './extensions.ts';
+import { type Found, getOne, listType, listWhole } from './listing.ts';
+
+/** `namespace-owned`: in any namespace, at least whatever names a Namespace as its owner. */
+type Where = { namespace?: string } | 'cluster-scoped' | 'namespace-owned';
+
+/** One inspection's view of a cluster. It reads nothing twice, and is thrown away with the inspection. */
+export interface Reader {
+  cluster: Cluster;
+  discovery: Discovery;
+  /** The APIServices of extension API servers. */
+  extensions: Reading<Found<V1APIService>>;
+  served(name: string): ServedType | undefined;
+  list(type: ResourceType, namespace?: string): Promise<Reading>;
+  /** Every type that can be deleted, except Events. A group that could not be discovered is a gap. */
+  sweep(where: Where): Promise<Reading>;
+  get(ref: Ref): Promise<Reading>;
+  /** Announces what `get` will be asked for, so that crowded collections are listed instead. */
+  expect(refs: Ref[]): void;
+  /** Announces the namespaces that are targets, so that one list of each type finds their content and dependents. */
+  expectNamespaces(names: string[]): void;
+  /** From now on, namespaces are cut from cluster-wide lists. That pays when there are many. */
+  widen(): void;
+  whole<T = Manifest>(type: ResourceType, options?: ListOptions): Promise<Reading<Found<T>>>;
+  /** Works something out once for this inspection, however many targets need it. */
+  once<T>(compute: (reader: Reader) => T): T;
+  /** Every key in the cluster's etcd, or none without access. */
+  keys(): Promise<string[]>;
+}
+
+const isSwept = (type: ServedType) =>
+  type.verbs.includes('list') && type.verbs.includes('delete') && !isAlias(type) && typeName(type) !== Events.resource;
+
+export async function createReader(cluster: Cluster): Promise<Reader> {
+  const lists = new Map<string, Promise<Reading>>();
+  const early = listType(cluster, { ...Namespaces, versions: ['v1'], aliases: [], verbs: [] });
+  lists.set(collectionPath(Namespaces), early);
+  const [{ discovery, extensions }] = await Promise.all([discoverWithExtensions(cluster), early]);
+  const types = new Map(discovery.types.map((type) => [typeName(type), type]));
+  const swept = discovery.types.filter(isSwept);
+  const servedAs = (type: ResourceType): ServedType =>
+    types.get(typeName(type)) ?? { ...type, versions: [type.version], aliases: [], verbs: [] };
+  const byNamespace = memoize((items: Item[]) => groupBy(items, (item) => item.namespace));
+  const byName = memoize((items: Item[]) => groupBy(items, (item) => item.name));
+  // Hundreds of lists queue here, so that the few requests on which others depend do not wait behind them.
+  const inBulk = pLimit(cluster.kube.width());
+  let targets = new Set<string | undefined>();
+  let wide = false;
+
+  function list(type: ResourceType, namespace?: string): Promise<Reading> {
+    const served = servedAs(type);
+    const path = collectionPath(served, namespace);
+    const listing = lists.get(path) ?? read(served, served.namespaced ? namespace : undefined);
+    lists.set(path, listing);
+    return listing;
+  }
+
+  const isListedWhole = (type: ServedType) => wide || lists.has(collectionPath(type));
+
+  /** Goes through all namespaces, and keeps only what is in a target or is owned by a Namespace. */
+  const around = memoize((type: ServedType): Promise<Reading> => {
+    if (isListedWhole(type)) return list(type);
+    let inside = 0;
+    return inBulk(listType, cluster, type, undefined, ({ namespace, ownerReferences = [] }) => {
+      if (!targets.has(namespace)) return ownerReferences.some(({ kind }) => kind === Namespaces.kind);
+      if (targets.size === 1) checkSize(cluster.rules, ++inside);
+      return true;
+    });
+  });
+
+  async function read(type: ServedType, namespace?: string): Promise<Reading> {
+    const isAround = targets.has(namespace) && isSwept(type);
+    const all = isAround ? await around(type) : namespace && isListedWhole(type) ? await list(type) : undefined;
+    if (all?.complete) return readingOf(byNamespace(all.items).get(namespace) ?? []);
+    return inBulk(listType, cluster, type, namespace);
+  }
+
+  async function get(ref: Ref): Promise<Reading> {
+    const type = servedAs(ref.type);
+    const isListed = lists.has(collectionPath(type, ref.namespace)) || lists.has(collectionPath(type));
+    // A list of Events is only a sample.
+    if (isListed && !is(ref, Events)) {
+      const listing = await list(type, ref.namespace);
+      if (listing.complete) return readingOf(byName(listing.items).get(ref.name) ?? []);
+    }
+    return getOne(cluster, { ...ref, type });
+  }
+
+  async function sweep(where: Where): Promise<Reading> {
+    const wanted = swept.filter((type) => type.namespaced === (where !== 'cluster-scoped'));
+    const listings = wanted.map((type) =>
+      where === 'namespace-owned' ? around(type) : list(type, where === 'cluster-scoped' ? undefined : where.namespace),
+    );
+    return merge([...(await Promise.all(listings)), readingOf([], undiscovered(discovery))]);
+  }
+
+  const reader: Reader = {
+    cluster,
+    discovery,
+    extensions,
+    served: (name) => types.get(name),
+    list,
+    sweep: memoize(sweep, (where) => JSON.stringify(where)),
+    get,
+    expect(refs) {
+      for (const group of groups(refs, (ref) => collectionPath(ref.type, ref.namespace))) {
+        // A failure surfaces where the listing is awaited.
+        if (group.length > FEW) list(group[0].type, group[0].namespace).catch(() => undefined);
+      }
+    },
+    expectNamespaces(names) {
+      targets = new Set(names);
+    },
+    widen() {
+      wide = true;
+    },
+    whole: memoize(
+      (type: ResourceType, options: ListOptions = {}) => listWhole(cluster, type, options),
+      (type, options) => JSON.stringify([typeName(type), options ?? {}]),
+    ) as Reader['whole'],
+    once: memoize((compute: (reader: Reader) => unknown) => compute(reader)) as Reader['once'],
+    keys: memoize(async () => (await usableEtcd(cluster))?.keys(`${cluster.etcdPrefix}/`) ?? []),
+  };
+  return reader;
+}

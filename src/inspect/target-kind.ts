@@ -1,0 +1,22 @@
+import type { Target, TargetRequest } from '../commands/target.ts';
+import type { TargetState } from '../model/plan.ts';
+import type { Scope } from '../model/scope.ts';
+import type { Reader } from './reads/reader.ts';
+
+export interface ResolveOptions {
+  defaultNamespace?: string;
+  /** What to do with a name or type that the cluster does not have. */
+  missing?: 'refuse' | 'skip';
+}
+
+/** What the engine needs to know of one kind of target. Its causes are listed beside it in `targets/kinds.ts`. */
+export interface TargetKind<R = TargetRequest, T = Target, S = Scope> {
+  /** Turns what was typed into targets that are pinned by UID. They may be of other kinds too. */
+  resolve(reader: Reader, request: R, options: ResolveOptions): Promise<Target[]>;
+  /** Finds the target and all that goes with it. `previous` is the same run's last look at it. */
+  inspect(reader: Reader, index: number, target: T, previous?: S): Promise<S>;
+  /** A run is done when every target's state is over. That need not mean gone. */
+  stateOf(scope: S): TargetState;
+  /** Throws for a state that means "done" to a run, and is a mistake as a first request. */
+  checkRequest?(reader: Reader, scope: S): Promise<void>;
+}

@@ -1,0 +1,120 @@
+import { dig, digText } from '../data/dig.ts';
+import { type Item, is, type Manifest, type Ref, type ResourceType } from './objects.ts';
+
+const type = (group: string, resource: string, kind: string, namespaced: boolean): ResourceType => ({
+  group,
+  version: 'v1',
+  resource,
+  kind,
+  namespaced,
+});
+const admission = 'admissionregistration.k8s.io';
+export const RBAC = 'rbac.authorization.k8s.io';
+
+export const Namespaces = type('', 'namespaces', 'Namespace', false);
+export const Nodes = type('', 'nodes', 'Node', false);
+export const Pods = type('', 'pods', 'Pod', true);
+export const Services = type('', 'services', 'Service', true);
+export const ServiceAccounts = type('', 'serviceaccounts', 'ServiceAccount', true);
+export const Endpoints = type('', 'endpoints', 'Endpoints', true);
+export const Secrets = type('', 'secrets', 'Secret', true);
+export const ConfigMaps = type('', 'configmaps', 'ConfigMap', true);
+export const Events = type('', 'events', 'Event', true);
+export const Claims = type('', 'persistentvolumeclaims', 'PersistentVolumeClaim', true);
+export const Volumes = type('', 'persistentvolumes', 'PersistentVolume', false);
+export const Attachments = type('storage.k8s.io', 'volumeattachments', 'VolumeAttachment', false);
+const snapshots = 'snapshot.storage.k8s.io';
+export const Snapshots = type(snapshots, 'volumesnapshots', 'VolumeSnapshot', true);
+export const SnapshotContents = type(snapshots, 'volumesnapshotcontents', 'VolumeSnapshotContent', false);
+export const GroupSnapshots = type(`group${snapshots}`, 'volumegroupsnapshots', 'VolumeGroupSnapshot', true);
+export const GroupSnapshotContents = type(
+  `group${snapshots}`,
+  'volumegroupsnapshotcontents',
+  'VolumeGroupSnapshotContent',
+  false,
+);
+export const Deployments = type('apps', 'deployments', 'Deployment', true);
+export const StatefulSets = type('apps', 'statefulsets', 'StatefulSet', true);
+export const DaemonSets = type('apps', 'daemonsets', 'DaemonSet', true);
+export const Jobs = type('batch', 'jobs', 'Job', true);
+export const CronJobs = type('batch', 'cronjobs', 'CronJob', true);
+export const Leases = type('coordination.k8s.io', 'leases', 'Lease', true);
+export const Roles = type(RBAC, 'roles', 'Role', true);
+export const RoleBindings = type(RBAC, 'rolebindings', 'RoleBinding', true);
+export const ClusterRoles = type(RBAC, 'clusterroles', 'ClusterRole', false);
+export const ClusterRoleBindings = type(RBAC, 'clusterrolebindings', 'ClusterRoleBinding', false);
+export const Crds = type('apiextensions.k8s.io', 'customresourcedefinitions', 'CustomResourceDefinition', false);
+export const ApiServices = type('apiregistration.k8s.io', 'apiservices', 'APIService', false);
+export const ValidatingWebhooks = type(
+  admission,
+  'validatingwebhookconfigurations',
+  'ValidatingWebhookConfiguration',
+  false,
+);
+export const MutatingWebhooks = type(admission, 'mutatingwebhookconfigurations', 'MutatingWebhookConfiguration', false);
+export const Policies = type(admission, 'validatingadmissionpolicies', 'ValidatingAdmissionPolicy', false);
+
+const builtInGroups =
+  /^([^.]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|networking|node|resource|scheduling|storage|storagemigration|(flowcontrol|internal)\.apiserver|rbac\.authorization)\.k8s\.io)$/;
+
+export const isCustom = ({ group }: Pick<ResourceType, 'group'>): boolean => !builtInGroups.test(group);
+
+/** Admission configuration, which no webhook or policy can intercept. */
+export const isAdmission = (ref: Ref): boolean => ref.type.group === admission;
+
+export const JOB_TRACKING = 'batch.kubernetes.io/job-tracking';
+export const VOLUME_CLEANUP = 'kubernetes.io/pv-controller';
+export const CLAIM_PROTECTION = 'kubernetes.io/pvc-protection';
+export const VOLUME_PROTECTION = 'kubernetes.io/pv-protection';
+
+/** Finalizers that Kubernetes clears itself, each with what it waits for. They are never simply removed. */
+export const builtInFinalizers = new Map([
+  ['kubernetes', 'the namespace to be empty'],
+  ['foregroundDeletion', 'its dependents to go'],
+  ['orphan', 'its dependents to be released'],
+  ['customresourcecleanup.apiextensions.k8s.io', 'its instances to go'],
+  [CLAIM_PROTECTION, 'the pods that mount it to go'],
+  [VOLUME_PROTECTION, 'its claim to go'],
+  [VOLUME_CLEANUP, 'its storage to be deleted'],
+  ['scheduling.k8s.io/podgroup-protection', 'its pods to end'],
+  [JOB_TRACKING, 'its Job to count it'],
+  ['kubernetes.io/vac-protection', 'the volumes that use it to go'],
+  ['networking.k8s.io/service-cidr-finalizer', 'its addresses to be released'],
+  ['resource.kubernetes.io/delete-protection', 'the pods that use it to go'],
+]);
+
+/** A Namespace has a second list of finalizers, which only its `finalize` subresource can change. */
+export const specFinalizers = (namespace: Manifest | undefined): string[] =>
+  (dig(namespace, 'spec', 'finalizers') as string[] | undefined) ?? [];
+
+export const allFinalizers = (item: Item, body?: Manifest): string[] =>
+  is(item, Namespaces) ? [...new Set([...item.finalizers, ...specFinalizers(body)])] : item.finalizers;
+
+export const foreignFinalizers = (item: Item, body?: Manifest): string[] =>
+  allFinalizers(item, body).filter((name) => !builtInFinalizers.has(name));
+
+export const podHasFinished = (pod: Manifest | undefined): boolean =>
+  ['Succeeded', 'Failed'].includes(digText(pod, 'status', 'phase') ?? '');
+
+/** What every namespace has, and what controllers make for other objects. */
+export const isIncidental = (item: Item): boolean =>
+  is(item, Events) ||
+  item.owners.length > 0 ||
+  /^(endpoints\/.*|serviceaccounts\/default|configmaps\/kube-root-ca\.crt|secrets\/default-token-\w{5})$/.test(
+    `${item.type.resource}/${item.name}`,
+  );
+
+/** The annotations that unstick reads or writes. */
+export const marks = {
+  protected: 'unstick/protected',
+  nudged: 'unstick/nudged',
+  recreated: 'unstick/recreated',
+  hook: 'unstick/hook',
+  hooksPassed: 'unstick/hooks-passed',
+  /** The start of a marker's name, and of its match condition's. */
+  loan: 'unstick/loan-',
+};
+
+export const minorVersion = ({ version }: { version: string }): number => Number(/^v\d+\.(\d+)/.exec(version)?.[1]);
+
+export const FLUX_RELEASES = 'helmreleases.helm.toolkit.fluxcd.io';

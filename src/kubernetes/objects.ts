@@ -1,0 +1,114 @@
+import { dig } from '../data/dig.ts';
+
+export interface ResourceType {
+  group: string;
+  /** The version to talk through. */
+  version: string;
+  resource: string;
+  kind: string;
+  namespaced: boolean;
+  /** An extension API server may have it. That can take a dry run for the real thing, and keeps its own storage. */
+  aggregated?: boolean;
+}
+
+/** Where an object is, or would be. */
+export interface Ref {
+  type: ResourceType;
+  name: string;
+  namespace?: string;
+}
+
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+  blockOwnerDeletion?: boolean;
+}
+
+/** What planning needs of an object's metadata. Times are epoch milliseconds. */
+export interface Item extends Ref {
+  uid: string;
+  resourceVersion: string;
+  createdAt: number;
+  /** When its deletion was asked for. */
+  deletedAt?: number;
+  graceEndsAt?: number;
+  finalizers: string[];
+  owners: OwnerReference[];
+  labels: Record<string, string>;
+  /** Only those that unstick reads. Others can be large, and can hold secrets. */
+  annotations: Record<string, string>;
+  /** The field managers of an object that has finalizers, with the finalizers and top-level fields each one wrote. */
+  writers: { manager: string; at: number; finalizers: string[]; fields: string[] }[];
+}
+
+/** An object as the API sends it. */
+export interface Manifest {
+  apiVersion?: string;
+  kind?: string;
+  metadata: {
+    name: string;
+    namespace?: string;
+    uid?: string;
+    resourceVersion?: string;
+    creationTimestamp?: string;
+    deletionTimestamp?: string;
+    deletionGracePeriodSeconds?: number;
+    finalizers?: string[];
+    ownerReferences?: OwnerReference[];
+    labels?: Record<string, string>;
+    annotations?: Record<string, string>;
+    managedFields?: { manager?: string; time?: string; fieldsV1?: unknown }[];
+  };
+  [field: string]: unknown;
+}
+
+export const typeName = ({ group, resource }: Pick<ResourceType, 'group' | 'resource'>): string =>
+  group ? `${resource}.${group}` : resource;
+
+export const apiVersionOf = ({ group, version }: ResourceType): string => (group ? `${group}/${version}` : version);
+
+export const groupOf = (apiVersion: string): string => apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));
+
+export const is = (ref: Ref, type: ResourceType): boolean =>
+  ref.type.resource === type.resource && ref.type.group === type.group;
+
+export const refKey = (ref: Ref): string => `${typeName(ref.type)}/${ref.namespace ?? ''}/${ref.name}`;
+
+const readAnnotations =
+  /^((unstick|(meta\.)?helm\.sh|argocd\.argoproj\.io|kustomize\.toolkit\.fluxcd\.io)\/|kubernetes\.io\/service-account\.name$)/;
+
+// Shared, since a scan holds an item for every object in the cluster.
+const NOTHING: Record<string, string> = {};
+const NO_OWNERS: OwnerReference[] = [];
+
+export function toItem(type: ResourceType, { metadata }: Manifest): Item {
+  const graceEndsAt = metadata.deletionTimestamp ? Date.parse(metadata.deletionTimestamp) : undefined;
+  const finalizers = metadata.finalizers ?? [];
+  const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => readAnnotations.test(key));
+  return {
+    type,
+    name: metadata.name,
+    namespace: metadata.namespace,
+    uid: metadata.uid ?? '',
+    resourceVersion: metadata.resourceVersion ?? '',
+    createdAt: Date.parse(metadata.creationTimestamp ?? ''),
+    deletedAt: graceEndsAt && graceEndsAt - (metadata.deletionGracePeriodSeconds ?? 0) * 1000,
+    graceEndsAt,
+    finalizers,
+    owners: metadata.ownerReferences ?? NO_OWNERS,
+    labels: metadata.labels ?? NOTHING,
+    annotations: annotations.length ? Object.fromEntries(annotations) : NOTHING,
+    writers: (finalizers.length ? (metadata.managedFields ?? []) : []).map(({ manager, time, fieldsV1 }) => {
+      const owned = dig(fieldsV1, 'f:metadata', 'f:finalizers');
+      return {
+        manager: manager ?? '',
+        at: Date.parse(time ?? ''),
+        finalizers: finalizers.filter((name) => dig(owned, `v:${JSON.stringify(name)}`)),
+        fields: Object.keys(fieldsV1 ?? {}).map((key) => key.replace(/^f:/, '')),
+      };
+    }),
+  };
+}

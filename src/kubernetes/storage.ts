@@ -1,0 +1,18 @@
+import { digText } from '../data/dig.ts';
+import { Claims, GroupSnapshotContents, GroupSnapshots, SnapshotContents, Snapshots, Volumes } from './builtins.ts';
+import { is, type Manifest, type Ref } from './objects.ts';
+
+/** Each kind of claim on stored data, with the cluster-scoped object that stands for the data and points back at it. */
+export const storageKinds = [
+  { claim: Claims, data: Volumes, reference: 'claimRef', policy: 'persistentVolumeReclaimPolicy' },
+  { claim: Snapshots, data: SnapshotContents, reference: 'volumeSnapshotRef', policy: 'deletionPolicy' },
+  { claim: GroupSnapshots, data: GroupSnapshotContents, reference: 'volumeGroupSnapshotRef', policy: 'deletionPolicy' },
+];
+
+export const standsForData = (ref: Ref): boolean => storageKinds.some(({ data }) => is(ref, data));
+
+/** Whether a volume's or snapshot content's data goes with it. Only a policy of Retain keeps it. */
+export function isReclaimed(ref: Ref, body: Manifest | undefined): boolean {
+  const kind = storageKinds.find(({ data }) => is(ref, data));
+  return !!kind && digText(body, 'spec', kind.policy) !== 'Retain';
+}

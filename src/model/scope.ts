@@ -1,0 +1,130 @@
+import type { Target } from '../commands/target.ts';
+import { Crds, Namespaces } from '../kubernetes/builtins.ts';
+import { type Item, is, type Manifest, type Ref, type ResourceType, typeName } from '../kubernetes/objects.ts';
+import type { Text } from '../text/text.ts';
+import { isOver, type TargetState } from './plan.ts';
+import type { Pruning } from './pruning.ts';
+import type { CorruptValue, Unreadable } from './reading.ts';
+
+/** One target and everything that goes with it. */
+export interface Scope {
+  index: number;
+  target: Target;
+  /** Such as "namespace `payments`". */
+  title: Text;
+  /** As its kind judges it, once all its members are known. */
+  state: TargetState;
+  /** The target object itself, if it is still there. */
+  root?: Item;
+  /** A later object that has the target's name. */
+  successor?: Item;
+  deletion: Deletion;
+  members: Member[];
+  unreadable: Gap[];
+  /** Values in etcd that the API server cannot decode. */
+  corrupt: CorruptValue[];
+  /** Instances that only etcd shows, because their CRD is gone. */
+  hidden: { type: string; keys: string[] }[];
+  /** Live objects that keep a claim or volume in use, by the UID of what they use. */
+  users: Map<string, Item[]>;
+  /** Objects outside the target that point into it and will outlive it. */
+  references: Item[];
+  /** UIDs of objects in `kube-system` that are the target's own, and so not protected for being there. */
+  ownInKubeSystem: string[];
+  /** What will create the target again. */
+  recreator?: Recreator;
+  /** Changes that its steps make besides those to its members, for admission to be asked about. */
+  writes: Write[];
+}
+
+/** `forced`: the target was removed at some time without its content. */
+export type Deletion = { state: 'not asked' } | { state: 'asked'; at: number } | { state: 'forced' };
+
+export const deletionAt = (at: number | undefined): Deletion =>
+  at === undefined ? { state: 'not asked' } : { state: 'asked', at };
+
+export const isBegun = ({ deletion }: Scope): boolean => deletion.state !== 'not asked';
+
+/** Whether nothing that can be seen of the target is left to do. */
+export const isFinished = ({ state }: Scope): boolean => isOver(state);
+
+/** The state of a target that is to be deleted. `isThere`: the thing that it names still exists. */
+export function deletionState({ members, corrupt, hidden, successor, deletion }: Scope, isThere: boolean): TargetState {
+  if (!members.some(mustGo) && !corrupt.length && !hidden.length) return successor ? 'replaced' : 'gone';
+  if (!isThere || deletion.state === 'forced') return 'stranded';
+  return deletion.state === 'asked' ? 'deleting' : 'live';
+}
+
+export interface Member {
+  item: Item;
+  /**
+   * The target is not gone until these are:
+   * - `target`: deleted by name. `record`: a Helm release's.
+   * - `content` of a namespace or CRD, and a `dependent` of an owner: deleted by Kubernetes.
+   * - `holder`: keeps a claim or volume from going.
+   *
+   * These are shown, backed up and protected, but not waited for:
+   * - `reclaimed`: a volume or snapshot content whose data goes with its claim or snapshot.
+   * - `pruned` by Argo CD or Flux, and `attached` to what goes: a Node's pods, an account's tokens, a Service's Endpoints.
+   * - `displaced`: a step may delete it, though it is not the target's. An APIService or an old hook, say.
+   */
+  role: 'target' | 'record' | 'content' | 'dependent' | 'holder' | 'reclaimed' | 'pruned' | 'attached' | 'displaced';
+  parent?: Member;
+  scope: Scope;
+  /** Its manifest, when only etcd can show it. */
+  stored?: Manifest;
+  /** What an Argo CD or Flux object prunes when it is deleted. */
+  prunes?: Pruning;
+  /** The webhook configurations and APIServices that call a Service. */
+  callers?: Item[];
+}
+
+const awaitedRoles = new Set<Member['role']>(['target', 'record', 'content', 'dependent', 'holder']);
+export const mustGo = (member: Member): boolean => awaitedRoles.has(member.role);
+
+/** Whether the target waits for a namespace, which in turn waits for every API to be discoverable. */
+export const holdsNamespace = ({ target, members, successor }: Scope): boolean =>
+  members.some(
+    (member) => mustGo(member) && (is(member.item, Namespaces) || (isNamespaceTarget(target) && !successor)),
+  );
+
+export const lineage = (member: Member): Member[] => [member, ...(member.parent ? lineage(member.parent) : [])];
+
+export interface Gap extends Unreadable {
+  /**
+   * What the read was for. `content`: objects that the target waits for. `effects`: whatever else its deletion sets
+   * off. `report`: what it leaves behind.
+   */
+  affects: 'content' | 'effects' | 'report';
+}
+
+/** Kubernetes cannot collect what the server can serve to nobody, so such a type matters only if it is waited for. */
+export const leavesUnknown = ({ affects, reason }: Gap): boolean =>
+  affects === 'content' || (affects === 'effects' && !['unavailable', 'conversion', 'unserved'].includes(reason));
+
+/** Whether the target may have content that could not be seen. */
+export const hasUnseenContent = ({ unreadable }: Scope): boolean =>
+  unreadable.some(({ affects }) => affects === 'content');
+
+export interface Recreator {
+  item: Item;
+  by: 'owner' | 'Argo CD' | 'Flux';
+}
+
+/** A change that the deletion needs, whoever makes it. */
+export interface Write {
+  verb: 'CREATE' | 'UPDATE' | 'DELETE';
+  ref: Ref | Item;
+  subresource?: string;
+  /** The finalizer that an update takes off. */
+  finalizer?: string;
+  member?: Member;
+  /** The target it serves. Absent for unstick's own lock, backup and record. */
+  target?: number;
+}
+
+/** The type of a target that is a Namespace or a CRD, and so has content. */
+export const containerType = (target: Target): ResourceType | undefined =>
+  [Namespaces, Crds].find((type) => target.kind === 'object' && target.type === typeName(type));
+
+export const isNamespaceTarget = (target: Target): boolean => containerType(target) === Namespaces;

@@ -1,0 +1,79 @@
+import { groupBy, memoize, unique } from '../../data/collections.ts';
+import type { Item } from '../../kubernetes/objects.ts';
+import { guardKey } from '../../model/catalogue.ts';
+import { take } from '../../model/reading.ts';
+import { lineage, type Member } from '../../model/scope.ts';
+import { list, type Text, t } from '../../text/text.ts';
+import type { Facts } from '../finding.ts';
+import { type Milestone, milestone } from '../order/milestones.ts';
+import { agree, distinct, fullName } from '../phrases.ts';
+
+/** Who uses the objects that guards hold. */
+export function guardsIn({ guards, catalogue, doomed }: Facts) {
+  const members = memoize(() => groupBy(doomed, ({ item }) => item.uid));
+
+  function usersOf(finalizer: string, item: Item) {
+    const reading = guards.get(guardKey(finalizer, item));
+    const unread: string[] = [];
+    const users = reading
+      ? take(reading, (gaps) =>
+          unread.push(...gaps.unreadable.map(({ type }) => type), ...gaps.corrupt.map(({ key }) => key)),
+        )
+      : [];
+    return {
+      staying: users.filter(({ uid }) => !members().has(uid)),
+      going: users.flatMap(({ uid }) => members().get(uid) ?? []),
+      unread,
+    };
+  }
+
+  /** Whether one member can only go once another has begun to, or waits for it through guards of its own. */
+  function dependsOn(user: Member, used: Item, seen = new Set<string>()): boolean {
+    if (lineage(user).some(({ item }) => item.uid === used.uid)) return true;
+    if (seen.has(user.item.uid)) return false;
+    seen.add(user.item.uid);
+    return user.item.finalizers.some((name) =>
+      usersOf(name, user.item).going.some((next) => dependsOn(next, used, seen)),
+    );
+  }
+
+  /** The users that go with the plan do not count, so they have to be gone first. Owners and circles cannot be. */
+  const goFirst = (finalizer: string, member: Member): Member[] =>
+    usersOf(finalizer, member.item).going.filter(
+      (user) => !dependsOn(user, member.item) && !lineage(member).includes(user),
+    );
+
+  return {
+    /** Taking the finalizer off needs `--force`, whatever became of its controller. */
+    inUse(finalizer: string, item: Item): boolean {
+      const { staying, unread } = usersOf(finalizer, item);
+      return staying.length > 0 || unread.length > 0 || catalogue.unread !== undefined;
+    },
+
+    goFirst,
+
+    /** If a user's deletion is not approved, there is no point in waiting for it. */
+    requires: (finalizer: string, member: Member): Milestone[] =>
+      unique(
+        goFirst(finalizer, member).flatMap((user) => [
+          milestone.begun(user.scope.index),
+          ...lineage(user).map(({ item }) => milestone.deleted(item)),
+        ]),
+      ),
+
+    /** Sentences to add to the cause, each after a space. */
+    explain(finalizer: string, items: Item[]): Text {
+      const all = items.map((item) => usersOf(finalizer, item));
+      const staying = distinct(all.flatMap((users) => users.staying));
+      const unread = unique(all.flatMap((users) => users.unread));
+      const it = agree(items, 'it', 'them');
+      return [
+        ...(staying.length
+          ? t` ${list(staying.map(fullName))} still ${agree(staying, 'uses', 'use')} ${it}, and the finalizer is there to wait for that.`
+          : []),
+        ...(unread.length ? t` Something may still use ${it}: ${list(unread)} cannot be read.` : []),
+        ...(catalogue.unread ? t` ${catalogue.unread}` : []),
+      ];
+    },
+  };
+}

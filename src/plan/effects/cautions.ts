@@ -1,0 +1,182 @@
+import { groupBy, groups, unique, uniqueBy } from '../../data/collections.ts';
+import { Events, Namespaces, Volumes } from '../../kubernetes/builtins.ts';
+import { type Item, is } from '../../kubernetes/objects.ts';
+import type { Inventoried, Pruning } from '../../model/pruning.ts';
+import type { Scope } from '../../model/scope.ts';
+import { excerpt } from '../../text/redact.ts';
+import { count, flatten, list, type Text, t } from '../../text/text.ts';
+import type { Facts } from '../finding.ts';
+import type { Node } from '../order/graph.ts';
+import { agree, fullName, named } from '../phrases.ts';
+import { type Effects, effectsOf } from './effects.ts';
+
+/** What the plan costs, in words. Deletions that it would begin come first, then those that it only lets finish. */
+export function costOf(facts: Facts, scopes: Scope[], operations: Node[]): Text[] {
+  const accountsOf = (some: Scope[]) => effectsOf(facts, { targets: some.map(({ index }) => index) });
+  const { live = [], begun = [] } = Object.fromEntries(
+    groupBy(scopes, (scope) => (scope.state === 'live' ? 'live' : 'begun')),
+  );
+  const ofTargets = new Set(accountsOf(scopes));
+  const besides = unique(operations.flatMap(({ effects }) => effects)).filter((one) => !ofTargets.has(one));
+  return [...beginning(live, sum(accountsOf(live))), ...finishing(sum(accountsOf(begun))), ...clearing(sum(besides))];
+}
+
+type Sum = ReturnType<typeof sum>;
+
+function sum(accounts: Effects[]) {
+  const all = <T>(pick: (effects: Effects) => T[], keyOf: (value: T) => string) =>
+    uniqueBy(accounts.flatMap(pick), keyOf);
+  const uid = (item: Item) => item.uid;
+  return {
+    objects: all(
+      ({ objects }) => objects.filter(({ item }) => !is(item, Events)),
+      ({ item }) => item.uid,
+    ),
+    data: all(({ data }) => data, uid),
+    pods: all(({ service }) => service.pods, uid),
+    loadBalancers: all(({ service }) => service.loadBalancers, uid),
+    callers: all(
+      ({ service }) => service.callers,
+      ({ item }) => item.uid,
+    ),
+    elsewhere: all(
+      ({ elsewhere }) => elsewhere,
+      ({ item, finalizer }) => item.uid + finalizer,
+    ),
+    unasked: all(({ unasked }) => unasked, uid),
+    incomplete: accounts.some(({ incomplete }) => incomplete),
+  };
+}
+
+const sentences = (...parts: (Text | false)[]): Text =>
+  parts
+    .filter((part) => part !== false)
+    .filter(({ length }) => length)
+    .flatMap((part, at) => (at ? t` ${part}` : part));
+
+const MANIFESTS_ONLY = t`A backup holds manifests only.`;
+
+function beginning(scopes: Scope[], effects: Sum): Text[] {
+  const { objects, pods, data, elsewhere, incomplete } = effects;
+  const roots = scopes.flatMap(({ root }) => root ?? []);
+  const others = scopes.flatMap(({ root, title }) => (root ? [] : [title]));
+  const what = [...(roots.length ? [named(roots)] : []), ...others];
+  if (!objects.length) return [];
+  const pruned = objects.filter(({ role }) => role === 'pruned').length;
+  const opening = sentences(
+    t`Nobody has begun to delete ${list(what)}.`,
+    t`This destroys ${incomplete ? t`at least ` : []}${count(objects.length, 'object')}${pruned ? t` (${pruned} through GitOps pruning)` : []}${elsewhere.length ? t` in this cluster` : []}${pods.length ? t` and stops ${count(pods.length, 'running pod')}` : []}.`,
+    dataLost(effects),
+    !data.length && !elsewhere.length && !incomplete && t`No volume's data is destroyed.`,
+    MANIFESTS_ONLY,
+  );
+  return [opening, ...reach(effects), ...serviceLost(effects), ...lostElsewhere(effects)];
+}
+
+/** Finishing somebody else's deletion destroys things too. Nobody needs telling that a namespace's content goes. */
+function finishing(effects: Sum): Text[] {
+  const { objects, pods, data } = effects;
+  const taken = objects.filter(
+    ({ item, role }) => ['dependent', 'pruned', 'attached'].includes(role) && item.deletedAt === undefined,
+  );
+  const loss = sentences(
+    taken.length > 0 && t`It takes ${named(taken.map(({ item }) => item))} with it.`,
+    pods.length > 0 && t`It stops ${count(pods.length, 'running pod')}.`,
+    dataLost(effects),
+    data.length > 0 && MANIFESTS_ONLY,
+  );
+  const opening = loss.length ? [t`Finishing this deletion has a cost. ${loss}`] : [];
+  return [...opening, ...reach(effects), ...serviceLost(effects), ...lostElsewhere(effects)];
+}
+
+function clearing(effects: Sum): Text[] {
+  const { unasked, data } = effects;
+  const opening = sentences(
+    t`Clearing what is in the way also deletes ${list(unasked.map(fullName), 5)}, which nobody asked to delete.`,
+    dataLost(effects),
+    data.length > 0 && MANIFESTS_ONLY,
+  );
+  return [...(unasked.length ? [opening] : []), ...serviceLost(effects), ...lostElsewhere(effects)];
+}
+
+function dataLost({ data }: Sum): Text {
+  const volumesFirst = data.toSorted((a, b) => +is(b, Volumes) - +is(a, Volumes));
+  const kinds = groups(volumesFirst, (item) => is(item, Volumes)).map((same) => {
+    const names = list(
+      same.map(({ name }) => name),
+      50,
+    );
+    return is(same[0], Volumes)
+      ? t`The data on ${count(same.length, 'volume')} is destroyed: ${names}.`
+      : t`${count(same.length, 'snapshot')} ${agree(same, 'is', 'are')} destroyed: ${names}.`;
+  });
+  return sentences(...kinds);
+}
+
+/** Dependents in a namespace other than their owner's are what a reader expects least. */
+function reach({ objects }: Sum): Text[] {
+  const placeOf = (item: Item) => (is(item, Namespaces) ? item.name : item.namespace);
+  const far = objects.filter(
+    ({ item, role, parent }) => role === 'dependent' && parent && placeOf(item) !== placeOf(parent.item),
+  );
+  const names = list(
+    far.map(({ item }) => fullName(item)),
+    5,
+  );
+  return far.length ? [t`It reaches further, through owner references: ${names}.`] : [];
+}
+
+function serviceLost({ loadBalancers, callers }: Sum): Text[] {
+  const cut = callers.map(({ item, service }) => t`${named([item])} loses its ${fullName(service)}`);
+  const text = sentences(
+    loadBalancers.length > 0 &&
+      t`The load ${agree(loadBalancers, 'balancer', 'balancers')} of ${named(loadBalancers)} ${agree(loadBalancers, 'stops', 'stop')} serving.`,
+    cut.length > 0 && t`${list(cut, 5)}.`,
+  );
+  return text.length ? [text] : [];
+}
+
+const SHOWN = 20;
+
+function lostElsewhere({ elsewhere }: Sum): Text[] {
+  const pruned = elsewhere.flatMap((effect) =>
+    effect.kind === 'prunes' ? [prunedRemotely(effect.item, effect.pruning)] : [],
+  );
+  const deleted = groups(
+    elsewhere.filter((effect) => effect.kind === 'deletes'),
+    ({ what }) => flatten(what),
+  ).map((same) => {
+    const items = same.map(({ item }) => item);
+    const identified = same.filter(({ identifiers }) => identifiers.length).map(({ identifiers }) => identifiers);
+    const which = identified.length
+      ? t`: ${list(
+          identified.map((one) => (identified.length > 1 ? t`(${one})` : one)),
+          SHOWN,
+        )}`
+      : [];
+    return t`The controller of ${named(items)} deletes ${same[0].what}${which}.`;
+  });
+  const unknown = elsewhere.filter(({ kind }) => kind === 'unknown');
+  const finalizers = list(unique(unknown.map(({ finalizer }) => finalizer)));
+  const maybe = t`The controller of ${named(unknown.map(({ item }) => item))} (${finalizers}) may delete things elsewhere; unstick does not know what.`;
+  const more = t`${pruned.length - SHOWN} more prune in other clusters too.`;
+  return [
+    ...pruned.slice(0, SHOWN),
+    ...(pruned.length > SHOWN ? [more] : []),
+    ...deleted,
+    ...(unknown.length ? [maybe] : []),
+  ];
+}
+
+function prunedRemotely(item: Item, { remote, release, objects }: Pruning): Text {
+  const cluster = excerpt(remote?.cluster ?? '');
+  const where = remote?.by === 'kubeconfig' ? t`the cluster of kubeconfig ${cluster}` : t`cluster ${cluster}`;
+  // What holds data is named first.
+  const holdsData = ({ kind }: Inventoried) =>
+    +/^(Namespace|PersistentVolume|StatefulSet|CustomResourceDef)/.test(kind);
+  const names = objects
+    .toSorted((a, b) => holdsData(b) - holdsData(a))
+    .map(({ kind, name, namespace }) => t`${kind} ${namespace ? `${namespace}/${name}` : name}`);
+  const what = release ? t`release ${release.name}` : names.length ? list(names, 5) : t`whatever it deployed`;
+  return t`Deleting ${named([item])} prunes ${where}: ${what}. Nothing there is backed up.`;
+}

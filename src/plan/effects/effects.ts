@@ -1,0 +1,159 @@
+import { cleanupOf } from '../../catalogue/cleanup.ts';
+import { isGitOps, isPruningFinalizer } from '../../catalogue/gitops.ts';
+import { groupBy, groups, memoize } from '../../data/collections.ts';
+import { digText } from '../../data/dig.ts';
+import { digest } from '../../data/digest.ts';
+import { foreignFinalizers, Jobs, marks, Pods, Services } from '../../kubernetes/builtins.ts';
+import { type Item, is } from '../../kubernetes/objects.ts';
+import { isReclaimed, standsForData } from '../../kubernetes/storage.ts';
+import type { Pruning } from '../../model/pruning.ts';
+import { lineage, type Member } from '../../model/scope.ts';
+import { flatten, type Text } from '../../text/text.ts';
+import type { Facts } from '../finding.ts';
+import type { Operation } from '../operation.ts';
+import { verdictFor } from '../verdict/look-up.ts';
+
+/** All that the going of some members sets off. */
+export interface Effects {
+  /** Everything that is deleted, by whomever. */
+  objects: Member[];
+  /** Volumes and snapshot contents whose data is destroyed. */
+  data: Item[];
+  /** What is at work now, and stops. */
+  service: { pods: Item[]; loadBalancers: Item[]; callers: { item: Item; service: Item }[] };
+  elsewhere: Elsewhere[];
+  /** Something could not be seen, so there may be more. */
+  incomplete: boolean;
+  /** Nobody has asked for these, since the target's own deletion does not doom them. */
+  unasked: Item[];
+  /** One for each loss of data or service. An approval covers those that its plan had, and no others. */
+  fingerprints: string[];
+}
+
+/** What a controller's cleanup deletes in another cluster or at a provider. */
+export type Elsewhere = { item: Item; finalizer: string } & (
+  | { kind: 'unknown' }
+  | { kind: 'deletes'; what: Text; identifiers: Text }
+  | { kind: 'prunes'; pruning: Pruning }
+);
+
+/**
+ * What an operation sets off. Any step may be the last thing that a deletion waited for, so each one sets off all that
+ * its targets doom. A step on something that is only in the way also sets off what goes with that.
+ */
+export function effectsOf(
+  facts: Facts,
+  { targets, action, member }: Pick<Operation, 'targets'> & Partial<Operation>,
+): Effects[] {
+  const { ofTarget, ofObstacle, displaced } = accounts(facts);
+  const obstacles = [
+    ...(member && action?.wakesAfter === undefined ? [obstacleAbove(member)] : []),
+    ...(action?.deletes ?? []).flatMap(
+      ({ uid }) => displaced.get(uid)?.filter(({ scope }) => targets.includes(scope.index)) ?? [],
+    ),
+  ];
+  return [...targets.map(ofTarget), ...obstacles.flatMap((obstacle) => (obstacle ? ofObstacle(obstacle) : []))];
+}
+
+/** The outermost holder or displaced object that a member goes with. */
+const obstacleAbove = (member: Member) =>
+  lineage(member).findLast(({ role }) => role === 'holder' || role === 'displaced');
+
+const known = new WeakMap<Facts, ReturnType<typeof openAccounts>>();
+
+/** Ten thousand operations can share a target, so each account is made once. */
+function accounts(facts: Facts) {
+  const opened = known.get(facts) ?? openAccounts(facts);
+  known.set(facts, opened);
+  return opened;
+}
+
+function openAccounts(facts: Facts) {
+  const members = facts.scopes.flatMap((scope) => scope.members);
+  const byObstacle = groupBy(members, obstacleAbove);
+  const asked = groupBy(byObstacle.get(undefined) ?? [], ({ scope }) => scope.index);
+  const askedUids = new Set(byObstacle.get(undefined)?.map(({ item }) => item.uid));
+  return {
+    displaced: groupBy(
+      members.filter(({ role, parent }) => role === 'displaced' && !parent),
+      ({ item }) => item.uid,
+    ),
+    ofTarget: memoize((index: number): Effects => {
+      const scope = facts.scopes[index];
+      const incomplete =
+        !!scope && (scope.unreadable.some(({ affects }) => affects !== 'report') || scope.corrupt.length > 0);
+      return account(facts, asked.get(index) ?? [], { incomplete, unasked: [] });
+    }),
+    ofObstacle: memoize((obstacle: Member): Effects => {
+      const under = byObstacle.get(obstacle) ?? [];
+      // A hook's Job is not finished with until its pods have gone.
+      const isPart = ({ item, parent }: Member) => is(item, Pods) && parent === obstacle && is(obstacle.item, Jobs);
+      const unasked = under.filter((one) => one !== obstacle && !isPart(one) && !askedUids.has(one.item.uid));
+      return account(facts, under, { incomplete: false, unasked: unasked.map(({ item }) => item) });
+    }),
+  };
+}
+
+function account(facts: Facts, objects: Member[], rest: Pick<Effects, 'incomplete' | 'unasked'>): Effects {
+  const bodyOf = ({ uid }: Item) => facts.bodies.get(uid);
+  const data = objects.map(({ item }) => item).filter((item) => isReclaimed(item, bodyOf(item)));
+  // What is being deleted already is stopping, or being cleaned up, whatever a step does.
+  const live = objects.filter(({ item }) => item.deletedAt === undefined);
+  const items = live.map(({ item }) => item);
+  const going = new Set(objects.map(({ item }) => item.uid));
+  const service = {
+    pods: items.filter((item) => is(item, Pods) && digText(bodyOf(item), 'status', 'phase') === 'Running'),
+    loadBalancers: items.filter(
+      (item) => is(item, Services) && digText(bodyOf(item), 'spec', 'type') === 'LoadBalancer',
+    ),
+    callers: objects.flatMap(({ item: service, callers = [] }) =>
+      callers.filter(({ uid }) => !going.has(uid)).map((item) => ({ item, service })),
+    ),
+  };
+  const elsewhere = live.flatMap((member) => cleanupsOf(facts, member));
+  const hookJobs = new Set(items.filter(({ annotations }) => marks.hook in annotations).map(({ uid }) => uid));
+  const isOurs = ({ uid, owners }: Item) => [{ uid }, ...owners].some((one) => hookJobs.has(one.uid));
+  const losses = [
+    ...[...data, ...service.loadBalancers].map(({ uid }) => [uid]),
+    ...service.callers.map(({ item, service }) => [item.name, service.uid]),
+    ...groups(
+      service.pods.filter((pod) => !isOurs(pod)),
+      workloadOf,
+    ).flatMap((pods) => pods.map((pod, nth) => [workloadOf(pod), nth])),
+    ...elsewhere.flatMap((effect) => lossesElsewhere(effect)),
+  ];
+  return { ...rest, objects, data, service, elsewhere, fingerprints: losses.map((loss) => digest(...loss)) };
+}
+
+/** A pod that replaces another of its workload is no new loss. One more replica is. */
+function workloadOf({ uid, namespace, owners, labels }: Item): string {
+  const owner = owners.find(({ controller }) => controller);
+  return owner ? `${namespace} ${owner.kind} ${owner.name.replace(`-${labels['pod-template-hash']}`, '')}` : uid;
+}
+
+function cleanupsOf(facts: Facts, { item, prunes }: Member): Elsewhere[] {
+  // A volume's own cleanup is the loss of its data, or none.
+  if (standsForData(item)) return [];
+  return foreignFinalizers(item, facts.bodies.get(item.uid)).flatMap((finalizer): Elsewhere[] => {
+    if (verdictFor(facts, item, finalizer) === 'gone') return [];
+    if (isGitOps(item) && isPruningFinalizer(finalizer))
+      return prunes?.remote ? [{ item, finalizer, kind: 'prunes', pruning: prunes }] : [];
+    const cleanup = cleanupOf(facts.catalogue, finalizer, item, facts.bodies.get(item.uid));
+    return cleanup.kind === 'nothing' ? [] : [{ item, finalizer, ...cleanup }];
+  });
+}
+
+function lossesElsewhere(effect: Elsewhere): unknown[][] {
+  switch (effect.kind) {
+    case 'unknown':
+      return [[effect.finalizer]];
+    case 'deletes':
+      return [[effect.item.uid, effect.finalizer, flatten(effect.identifiers)]];
+    case 'prunes':
+      return [effect.pruning.release, ...effect.pruning.objects].map((object) => [
+        effect.item.uid,
+        effect.pruning.remote,
+        object,
+      ]);
+  }
+}

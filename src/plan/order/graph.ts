@@ -1,0 +1,81 @@
+import { inOrder } from '../../approval/steps.ts';
+import { groupBy, groups, unique } from '../../data/collections.ts';
+import { digest } from '../../data/digest.ts';
+import { isAdmission } from '../../kubernetes/builtins.ts';
+import { refKey } from '../../kubernetes/objects.ts';
+import { lineage } from '../../model/scope.ts';
+import { type Effects, effectsOf } from '../effects/effects.ts';
+import type { Facts, Finding } from '../finding.ts';
+import type { Operation } from '../operation.ts';
+import { type Milestone, milestone, type ObjectCondition } from './milestones.ts';
+
+/** An operation in the dependency graph, which is the only thing that orders a plan. */
+export interface Node extends Omit<Operation, 'after'> {
+  fingerprint: string;
+  effects: Effects[];
+  provides: Milestone[];
+  /** It runs once these are reached and the conditions hold. */
+  requires: Milestone[];
+  conditions: ObjectCondition[];
+  /** It is left out if one of these cannot be reached: those it requires, and the deletion that it prepares. */
+  dependsOn: Milestone[];
+}
+
+/** The edges that every operation has. */
+function impliedBy({ action, member, targets }: Operation): Milestone[] {
+  const { verb, subject: ref, subresource } = action;
+  return [
+    milestone.home,
+    ...targets.map(milestone.begun),
+    // Removing an APIService can itself need an exemption.
+    ...(isAdmission(ref) && action.borrows ? [] : targets.map(milestone.readable)),
+    ...(verb ? [milestone.write({ verb, ref, subresource })] : []),
+    ...(member ? lineage(member).map(({ item }) => milestone.deleted(item)) : []),
+  ];
+}
+
+function fingerprintOf(clusterUid: string, { action: { kind, subject }, argument, byName }: Operation): string {
+  return digest(kind, clusterUid, 'uid' in subject && !byName ? subject.uid : refKey(subject), argument);
+}
+
+/** Several targets can want one and the same operation. It then runs once, for any of them, at the highest risk. */
+export function toGraph(facts: Facts, operations: Operation[], delays: NonNullable<Finding['delays']>): Node[] {
+  const delaysOf = groupBy(delays, ({ item }) => item.uid);
+  const nodes = operations.map(({ after: own = [], ...operation }): Node => {
+    const { provides = [], member, targets, prepares } = operation;
+    const after = [...own, ...(delaysOf.get(member?.item.uid ?? '') ?? []).flatMap((delay) => delay.after)];
+    const dependsOn = [...after.filter((one) => typeof one === 'string'), ...impliedBy(operation)];
+    const prepared = prepares ? targets.map(milestone.begun) : [];
+    const effects = effectsOf(facts, operation);
+    return {
+      ...operation,
+      fingerprint: fingerprintOf(facts.cluster.uid, operation),
+      effects,
+      // A routine step may only set off what the target's own deletion dooms.
+      needs: effects.some(({ unasked }) => unasked.length) ? [...operation.needs, 'delete'] : operation.needs,
+      provides,
+      requires: dependsOn.filter((name) => !prepared.includes(name)),
+      conditions: after.filter((one) => typeof one !== 'string'),
+      dependsOn,
+    };
+  });
+  const provided = new Set(nodes.flatMap(({ provides }) => provides));
+  const hurdles = ({ dependsOn, provides }: Node) =>
+    dependsOn.filter((name) => provided.has(name) && !provides.includes(name)).length;
+  return groups(nodes, ({ fingerprint }) => fingerprint).map((same) => {
+    const all = <T>(pick: (node: Node) => T[]) => (same.length > 1 ? unique(same.flatMap(pick)) : pick(same[0]));
+    const provides = all((node) => node.provides);
+    const easiest = same.reduce((a, b) => (hurdles(b) < hurdles(a) ? b : a));
+    const fromOthers = (names: Milestone[]) => names.filter((name) => !provides.includes(name));
+    return {
+      ...same[0],
+      needs: inOrder(all((node) => node.needs)),
+      targets: all((node) => node.targets),
+      effects: all((node) => node.effects),
+      optional: same.every(({ optional }) => optional),
+      provides,
+      requires: fromOthers(easiest.requires),
+      dependsOn: fromOthers(easiest.dependsOn),
+    };
+  });
+}

@@ -1,0 +1,84 @@
+import { createHash } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { z } from 'zod';
+import { parseReply } from '../../../cluster/client.ts';
+import type { Entry } from '../../../model/backup.ts';
+import { Problem } from '../../../text/problem.ts';
+import { t } from '../../../text/text.ts';
+
+// A backup file is lines of JSON, in batches that are only ever appended: a head, entries, and a seal over both.
+
+export const HEAD = '{"unstickBackup":';
+const SEAL = '{"sha256":';
+
+const Head = z.object({
+  unstickBackup: z.literal(1),
+  cluster: z.object({ name: z.string(), uid: z.string() }),
+  plan: z.string(),
+  at: z.string(),
+});
+export type Head = z.infer<typeof Head>;
+
+export const sealLine = (sha256: string): string => `${JSON.stringify({ sha256 })}\n`;
+
+/** Undefined for a line that is no whole head. */
+export function readHead(line: string, path: string): Head | undefined {
+  const value = line.startsWith(HEAD) ? parseReply<{ unstickBackup: unknown }>(line) : undefined;
+  if (!value || value.unstickBackup === 1) return Head.safeParse(value).data;
+  throw new Problem(t`${path} was written by a newer unstick. Upgrade to use it.`);
+}
+
+export interface FileBackup {
+  /** Oldest first. Each has passed its checksum. */
+  batches: (Head & { entries: Entry[] })[];
+  /** Batches without a seal: a run died while writing one, before it changed those objects, or the file was cut short. */
+  unfinished: number;
+}
+
+/** Only a line feed ends a line. JSON leaves the other line separators in its strings as they are. */
+async function* linesOf(path: string): AsyncGenerator<string> {
+  let rest: string | undefined;
+  for await (const chunk of createReadStream(path, { encoding: 'utf8', highWaterMark: 2 ** 20 })) {
+    const text: string = rest === undefined ? chunk.replace(/^\ufeff/, '') : rest + chunk;
+    if (rest === undefined && !text.startsWith(HEAD)) throw notABackup(path);
+    const lines = text.split(/\r?\n/);
+    rest = lines.pop();
+    yield* lines;
+  }
+  if (rest) yield rest;
+}
+
+const notABackup = (path: string) => new Problem(t`${path} is not a backup. Give a file that ${'--backup-to'} wrote.`);
+
+export async function readBackupFile(path: string): Promise<FileBackup> {
+  const backup: FileBackup = { batches: [], unfinished: 0 };
+  let open: string[] = [];
+  for await (const line of linesOf(path)) {
+    const seal = line.startsWith(SEAL) ? parseReply<{ sha256: string }>(line) : undefined;
+    if (line.startsWith(HEAD) && open.length) {
+      backup.unfinished++;
+      open = [];
+    }
+    if (!seal) {
+      if (line) open.push(line);
+      continue;
+    }
+    const head = readHead(open[0] ?? '', path);
+    const hash = open.reduce((hash, each) => hash.update(each).update('\n'), createHash('sha256'));
+    if (!head || hash.digest('hex') !== seal.sha256) {
+      throw new Problem(
+        t`${path} is damaged: batch ${backup.batches.length + 1} does not match its checksum. Use another copy of the file.`,
+      );
+    }
+    backup.batches.push({ ...head, entries: open.slice(1).map((entry) => JSON.parse(entry)) });
+    open = [];
+  }
+  if (open.length) backup.unfinished++;
+  if (backup.batches.length) return backup;
+  readHead(open[0] ?? '', path);
+  throw backup.unfinished
+    ? new Problem(
+        t`${path} is damaged: it was cut short, or its run died before changing anything. Use another copy of the file.`,
+      )
+    : notABackup(path);
+}

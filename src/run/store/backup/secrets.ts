@@ -1,0 +1,99 @@
+import { createHash } from 'node:crypto';
+import { createInterface } from 'node:readline';
+import { Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import pLimit from 'p-limit';
+import type { Kube } from '../../../cluster/client.ts';
+import { tolerate } from '../../../cluster/errors.ts';
+import { getObject, METADATA, replaceObject } from '../../../cluster/objects.ts';
+import { digText } from '../../../data/dig.ts';
+import { Secrets } from '../../../kubernetes/builtins.ts';
+import type { Manifest, Ref } from '../../../kubernetes/objects.ts';
+import type { Entry } from '../../../model/backup.ts';
+import { Problem } from '../../../text/problem.ts';
+import { t } from '../../../text/text.ts';
+import { atHome, createAtHome, homeMetadata } from '../home.ts';
+
+/** Where a backup is kept. */
+export interface BackupPlace {
+  /** The identities of the entries that are there. */
+  saved: Set<string>;
+  /** Stores all the lines that `produce` writes, or none. `produce` resolves to the number of entries in them. */
+  addBatch(produce: (write: (lines: string) => Promise<void>) => Promise<number>): Promise<void>;
+}
+
+export interface BatchName {
+  id: string;
+  batch: number;
+}
+
+/** A Secret holds a mebibyte. */
+const PART_BYTES = 900 * 1024;
+const FORMAT = '1';
+export const CHECKSUM = 'unstick/sha256';
+
+export const partCount = (bytes: number): number => Math.ceil(bytes / PART_BYTES);
+export const partRef = ({ id, batch }: BatchName, part: number): Ref =>
+  atHome(Secrets, `backup-${id}-${batch}-${part}`);
+const checksum = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex');
+
+/**
+ * Stores one batch of a backup: gzipped lines of JSON, cut into Secrets. Part 0 is written last and describes the rest,
+ * so a batch exists whole or not at all. Parts go by name, because Secrets cannot always be listed.
+ */
+export async function writeBatch(kube: Kube, name: BatchName, gzipped: Buffer, guard: () => void): Promise<void> {
+  const parts = partCount(gzipped.length);
+  const sha256 = checksum(gzipped);
+  async function write(part: number) {
+    guard();
+    const ref = partRef(name, part);
+    const annotations = {
+      'unstick/format': FORMAT,
+      'unstick/parts': String(parts),
+      [CHECKSUM]: sha256,
+    };
+    const data = { part: gzipped.subarray(part * PART_BYTES, (part + 1) * PART_BYTES).toString('base64') };
+    const manifest = { metadata: homeMetadata(ref, 'backup', { annotations }), type: 'unstick/backup', data };
+    if (await createAtHome(kube, ref, manifest).catch(tolerate(409))) return;
+    // Either our own write whose reply was lost, or a part of a batch that a crash left unfinished.
+    const { resourceVersion, annotations: theirs } = (await getObject(kube, ref, METADATA))?.metadata ?? {};
+    if (theirs?.[CHECKSUM] === annotations[CHECKSUM]) return;
+    if (part === 0) throw new Problem(t`Another run is writing backup ${name.id}. Approve again once it has ended.`);
+    await replaceObject(kube, ref, { ...manifest, metadata: { ...manifest.metadata, resourceVersion } });
+  }
+  // After a failure no part is begun, and those under way are seen through, so that none lands after the clean-up.
+  const failures: unknown[] = [];
+  await pLimit(3).map(Array.from({ length: parts - 1 }), async (_, index) => {
+    if (!failures.length) await write(index + 1).catch((error: unknown) => failures.push(error));
+  });
+  if (failures.length) throw failures[0];
+  await write(0);
+}
+
+/** Visits a backup's entries in the order they were saved. */
+export async function readBackup(
+  kube: Kube,
+  id: string,
+  visit: (entry: Entry) => void,
+): Promise<{ batches: number; bytes: number }> {
+  let bytes = 0;
+  for (let batch = 0; ; batch++) {
+    const first = await getObject(kube, partRef({ id, batch }, 0));
+    if (!first) return { batches: batch, bytes };
+    const { annotations = {} } = first.metadata;
+    if (annotations['unstick/format'] !== FORMAT)
+      throw new Problem(t`Backup ${id} was written by a newer unstick. Upgrade to read it.`);
+    const decode = (secret?: Manifest) => Buffer.from(digText(secret, 'data', 'part') ?? '', 'base64');
+    const rest = await pLimit(3).map(
+      Array.from({ length: Number(annotations['unstick/parts']) - 1 }),
+      async (_, index) => decode(await getObject(kube, partRef({ id, batch }, index + 1))),
+    );
+    const gzipped = Buffer.concat([decode(first), ...rest]);
+    if (checksum(gzipped) !== annotations[CHECKSUM]) {
+      throw new Problem(t`Backup ${id} is damaged: one of its Secrets in ${'unstick-system'} was changed or deleted.`);
+    }
+    bytes += gzipped.length;
+    for await (const line of createInterface({ input: Readable.from([gzipped]).pipe(createGunzip()) }))
+      visit(JSON.parse(line));
+  }
+}

@@ -1,0 +1,93 @@
+import type { Target } from '../commands/target.ts';
+import { flatMapAsync, memoize, unique } from '../data/collections.ts';
+import { inspectAdmission } from '../inspect/admission/admission.ts';
+import { unavailableApis } from '../inspect/admission/apis.ts';
+import { readInterceptors } from '../inspect/admission/interceptors.ts';
+import { neededWrites } from '../inspect/admission/writes.ts';
+import { readCatalogue } from '../inspect/controllers/catalogue.ts';
+import { gatherEvidence } from '../inspect/controllers/evidence.ts';
+import { readGuards } from '../inspect/controllers/waits.ts';
+import { settleSharedDependents } from '../inspect/members/dependents.ts';
+import { fitTogether } from '../inspect/members/limits.ts';
+import { see } from '../inspect/members/scope.ts';
+import { readBodies, readMemberBodies } from '../inspect/reads/bodies.ts';
+import type { Reader } from '../inspect/reads/reader.ts';
+import { Namespaces } from '../kubernetes/builtins.ts';
+import { decodable } from '../model/reading.ts';
+import { HOME_NAMESPACE } from '../model/rules.ts';
+import { holdsNamespace, isNamespaceTarget, type Scope } from '../model/scope.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { kindOf } from './kinds.ts';
+
+/** From this many namespaces on, one cluster-wide list of each type costs less than one for each namespace. */
+const MANY_NAMESPACES = 6;
+
+/** Reads everything that bears on the targets. `previous` is the same run's last snapshot of them. */
+export async function inspect(reader: Reader, targets: Target[], previous?: Snapshot): Promise<Snapshot> {
+  const { cluster } = reader;
+  const involved = unique(
+    targets.flatMap((target) => (isNamespaceTarget(target) ? target.name : (target.namespace ?? []))),
+  );
+  reader.expectNamespaces(targets.filter(isNamespaceTarget).map(({ name }) => name));
+  if (involved.length >= MANY_NAMESPACES) reader.widen();
+  reader.expect(
+    targets.flatMap((target) => {
+      const type = target.kind === 'object' && reader.served(target.type);
+      return type ? [{ ...target, type }] : [];
+    }),
+  );
+
+  const [scopes, apis, etcd, catalogue] = await Promise.all([
+    Promise.all(targets.map((target, index) => kindOf(target).inspect(reader, index, target, previous?.scopes[index]))),
+    reader.once(unavailableApis),
+    cluster.etcd(),
+    reader.once(readCatalogue),
+    // Not needed until the members are known, and read meanwhile.
+    reader.once(readInterceptors),
+  ]);
+  await settleSharedDependents(reader);
+  fitTogether(scopes, cluster.rules);
+  for (const scope of scopes) scope.state = kindOf(scope.target).stateOf(scope);
+  const namespaces = await readNamespaces(reader, scopes);
+  // If they cannot be read, that is a gap of each target that they could hold.
+  const apiServices = apis.complete && scopes.some(holdsNamespace) ? apis.items : [];
+
+  const [evidence, admission] = await Promise.all([
+    gatherEvidence(reader, scopes, readMemberBodies(reader, scopes)),
+    inspectAdmission(reader, neededWrites({ scopes, apiServices, namespaces }), namespaces),
+  ]);
+  const crds = [...admission.invalid, ...admission.unconverted, ...scopes.flatMap(({ unreadable }) => unreadable)];
+  const [guards] = await Promise.all([
+    readGuards(reader, scopes, evidence.bodies),
+    readBodies(reader, unique(crds.flatMap(({ crd }) => crd ?? [])), evidence.bodies),
+  ]);
+  return {
+    cluster: { name: cluster.name, uid: cluster.uid, version: cluster.version },
+    now: cluster.kube.now(),
+    scopes,
+    namespaces,
+    catalogue,
+    guards,
+    admission,
+    apiServices,
+    etcd: etcd instanceof Error ? { state: 'failed', reason: etcd.message } : { state: etcd ? 'verified' : 'absent' },
+    etcdPrefix: cluster.etcdPrefix,
+    ...evidence,
+  };
+}
+
+/** A namespace's annotation protects what is in it, so one that cannot be read is a gap of the targets that reach it. */
+async function readNamespaces(reader: Reader, scopes: Scope[]): Promise<Snapshot['namespaces']> {
+  const all = await reader.list(Namespaces);
+  const get = memoize(async (name: string) => decodable(await reader.get({ type: Namespaces, name })));
+  const singly = (scope: Scope) => {
+    const names = unique([
+      HOME_NAMESPACE,
+      ...scope.members.flatMap(({ item }) => item.namespace ?? []),
+      ...scope.writes.flatMap(({ ref }) => ref.namespace ?? []),
+    ]);
+    return flatMapAsync(names, async (name) => see(scope, 'effects', await get(name)));
+  };
+  const items = all.complete ? all.items : [...all.seen, ...(await flatMapAsync(scopes, singly))];
+  return new Map(items.map((item) => [item.name, item]));
+}

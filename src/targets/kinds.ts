@@ -1,0 +1,27 @@
+import type { Target, TargetRequest } from '../commands/target.ts';
+import { releaseKind } from '../helm/kind.ts';
+import { namespaceReleases } from '../helm/plan/in-namespace.ts';
+import { uninstall } from '../helm/plan/uninstall.ts';
+import { unlock } from '../helm/plan/unlock.ts';
+import type { TargetKind } from '../inspect/target-kind.ts';
+import type { Rules } from '../model/rules.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import type { Operation } from '../plan/operation.ts';
+import { type Planned, planWith } from '../plan/plan.ts';
+import { objectKind } from './object/kind.ts';
+import { live } from './object/live.ts';
+
+const kinds: Record<(Target | TargetRequest)['kind'], TargetKind> = {
+  object: objectKind,
+  named: objectKind,
+  selected: objectKind,
+  release: releaseKind,
+};
+
+/** The causes that belong to one kind of target. A plan tells them before the common ones. */
+const causes = [live, uninstall, unlock, namespaceReleases];
+
+export const kindOf = ({ kind }: Target | TargetRequest): TargetKind => kinds[kind];
+
+export const plan = (snapshot: Snapshot, rules: Rules, borrowed: Operation[] = []): Planned =>
+  planWith(causes, snapshot, rules, borrowed);

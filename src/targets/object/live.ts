@@ -1,0 +1,35 @@
+import { Namespaces } from '../../kubernetes/builtins.ts';
+import { is } from '../../kubernetes/objects.ts';
+import { isBegun } from '../../model/scope.ts';
+import type { Diagnose } from '../../plan/finding.ts';
+import { deletion, type Label, targetsOf } from '../../plan/operation.ts';
+import { milestone } from '../../plan/order/milestones.ts';
+import { agree, named } from '../../plan/phrases.ts';
+import { t } from '../../text/text.ts';
+
+/** An object that nobody has asked to delete. */
+export const live: Diagnose = (facts) => {
+  const roots = facts.doomed.filter(
+    ({ item, scope }) => item === scope.root && item.deletedAt === undefined && !isBegun(scope),
+  );
+  if (!roots.length) return [];
+  const items = roots.map(({ item }) => item);
+  const label: Label = { key: 'live', say: (subjects) => t`delete ${named(subjects)}` };
+  return [
+    {
+      targets: targetsOf(roots),
+      cause: {
+        kind: 'live',
+        key: 'live',
+        summary: t`${named(items)} ${agree(items, 'is', 'are')} not stuck: no deletion was asked for.`,
+      },
+      operations: roots.map((member) =>
+        deletion(member, {
+          label,
+          needs: member.item.type.namespaced || is(member.item, Namespaces) ? ['delete'] : ['delete', 'force'],
+          provides: [milestone.begun(member.scope.index)],
+        }),
+      ),
+    },
+  ];
+};

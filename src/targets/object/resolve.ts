@@ -1,0 +1,106 @@
+import type { ServedType } from '../../cluster/discovery.ts';
+import { listObjects } from '../../cluster/objects.ts';
+import { nearest } from '../../commands/nearest.ts';
+import { type ObjectRequest, type Target, targetOf } from '../../commands/target.ts';
+import { requestWords } from '../../commands/words.ts';
+import { flatMapAsync } from '../../data/collections.ts';
+import { releaseOf } from '../../helm/inspect/flux.ts';
+import { checkSize } from '../../inspect/members/limits.ts';
+import { referencesInto } from '../../inspect/members/references.ts';
+import { namespaceContent } from '../../inspect/reads/contents.ts';
+import { hiddenInstances, unservedCrds } from '../../inspect/reads/hidden.ts';
+import type { Reader } from '../../inspect/reads/reader.ts';
+import { findType, namesOf } from '../../inspect/reads/type-names.ts';
+import type { ResolveOptions } from '../../inspect/target-kind.ts';
+import { Crds, Namespaces } from '../../kubernetes/builtins.ts';
+import { is, type Ref, toItem } from '../../kubernetes/objects.ts';
+import { decodable, insistOn, isAbsent, merge } from '../../model/reading.ts';
+import { Problem } from '../../text/problem.ts';
+import { request, type Text, t } from '../../text/text.ts';
+import { meantNames } from './meant-names.ts';
+
+export async function resolveObjects(reader: Reader, asked: ObjectRequest, options: ResolveOptions): Promise<Target[]> {
+  const missing = (text: Text): [] => {
+    if (options.missing === 'skip') return [];
+    throw new Problem(text);
+  };
+  const type = findType(reader.discovery, asked.type);
+  if (!type) return missing(await unknownType(reader, asked.type));
+  const namespace = type.namespaced ? (asked.namespace ?? options.defaultNamespace) : undefined;
+  if (type.namespaced && !namespace) {
+    throw new Problem(t`${type.kind} objects live in namespaces. Add ${'-n NAMESPACE'}.`, 'usage');
+  }
+  const refs =
+    asked.kind === 'selected'
+      ? await selected(reader, type, namespace, asked.selector)
+      : await named(reader, type, namespace, await meantNames(reader, type, asked.names), missing);
+  if (!refs.length && asked.kind === 'selected') {
+    return missing(
+      t`No ${type.kind}${namespace ? t` in ${namespace}` : []}${asked.selector ? t` with ${asked.selector}` : []} is being deleted. ${'--all'} and ${'-l'} select only what is; name an object to begin its deletion.`,
+    );
+  }
+  checkSize(reader.cluster.rules, refs.length);
+  const releases = await flatMapAsync(refs, (ref) => releaseOf(reader, ref));
+  return [...refs.map(targetOf), ...releases];
+}
+
+async function selected(reader: Reader, type: ServedType, namespace?: string, labelSelector?: string) {
+  const items = await listObjects(reader.cluster.kube, type, { namespace, labelSelector }, (m) => toItem(type, m));
+  return items.filter((item) => item.deletedAt !== undefined);
+}
+
+async function named(
+  reader: Reader,
+  type: ServedType,
+  namespace: string | undefined,
+  names: string[],
+  missing: (text: Text) => [],
+): Promise<Ref[]> {
+  const refs = names.map((name) => ({ type, name, namespace }));
+  reader.expect(refs);
+  return flatMapAsync(refs, async (ref): Promise<Ref[]> => {
+    const found = await reader.get(ref);
+    const items = insistOn(decodable(found));
+    if (items.length) return items;
+    if (!found.complete || (await mayHaveLeftovers(reader, ref))) return [ref];
+    const neighbours = await reader.list(type, namespace);
+    const others = neighbours.complete ? neighbours.items : [];
+    const near = nearest(
+      ref.name,
+      others.map(({ name }) => name),
+    );
+    const hint = near
+      ? t`Did you mean ${request(requestWords(targetOf({ ...ref, name: near })))}?`
+      : t`Check the name, the namespace and the cluster.`;
+    const nothingLeft = is(ref, Namespaces) ? t`, and nothing is stranded under that name` : [];
+    return missing(
+      t`There is no ${type.kind} ${ref.name}${namespace ? t` in ${namespace}` : []}${nothingLeft}. ${hint}`,
+    );
+  });
+}
+
+/** A namespace or a CRD can be gone while its content, or what points into it, is not. */
+async function mayHaveLeftovers(reader: Reader, ref: Ref): Promise<boolean> {
+  if (is(ref, Crds)) return (await hiddenInstances(reader)).some(({ type }) => type === ref.name);
+  if (!is(ref, Namespaces)) return false;
+  const left = merge(await Promise.all([namespaceContent(reader, ref.name), referencesInto(reader, ref.name)]));
+  const hidden = await hiddenInstances(reader, ref.name);
+  // An APIService that is down would make every mistyped name a target.
+  const isOnlyApiDown =
+    !left.complete &&
+    !left.seen.length &&
+    !left.corrupt.length &&
+    left.unreadable.every(({ reason }) => reason === 'unavailable');
+  return hidden.length > 0 || !(isAbsent(left) || isOnlyApiDown);
+}
+
+async function unknownType(reader: Reader, spelled: string): Promise<Text> {
+  const crds = await unservedCrds(reader);
+  const unserved = crds.complete && crds.items.find(({ item }) => item.name.startsWith(spelled));
+  if (unserved) {
+    return t`${unserved.item.name} serves no version, so its objects cannot be addressed. Ask for their namespace, or ${request(['crd', unserved.item.name])}.`;
+  }
+  const near = nearest(spelled, reader.discovery.types.flatMap(namesOf));
+  const failed = reader.discovery.failed[0];
+  return t`The cluster serves no type ${spelled}${failed ? t` (though ${failed} is not answering)` : []}. ${near ? t`Did you mean ${near}?` : t`${'kubectl api-resources'} lists those it does.`}`;
+}

@@ -1,0 +1,65 @@
+import { getObject } from '../cluster/objects.ts';
+import { type Target, targetOf } from '../commands/target.ts';
+import { targetWords } from '../commands/words.ts';
+import { flatMapAsync, uniqueBy } from '../data/collections.ts';
+import { stuckReleases } from '../helm/inspect/stuck.ts';
+import { hiddenInstances } from '../inspect/reads/hidden.ts';
+import type { Reader } from '../inspect/reads/reader.ts';
+import { Crds, Events, Namespaces } from '../kubernetes/builtins.ts';
+import { type Item, is, typeName } from '../kubernetes/objects.ts';
+import { merge, type Unreadable } from '../model/reading.ts';
+
+/** Finds everything in a cluster that is stuck or stranded, as the outermost targets that cover it. */
+export async function findStuck(reader: Reader): Promise<{ targets: Target[]; unreadable: Unreadable[] }> {
+  reader.widen();
+  const all = merge(await Promise.all([reader.sweep({}), reader.sweep('cluster-scoped'), reader.list(Events)]));
+  const { seen: items, corrupt, unreadable } = all.complete ? { seen: all.items, corrupt: [], unreadable: [] } : all;
+  const before = reader.cluster.kube.now() - reader.cluster.rules.stuckAfter;
+  const stuck = items.filter(
+    (item) =>
+      item.deletedAt !== undefined && (item.graceEndsAt ?? 0) <= reader.cluster.kube.now() && item.deletedAt <= before,
+  );
+  const names = (from: Item[], type: typeof Crds) =>
+    new Set(from.filter((item) => is(item, type)).map(({ name }) => name));
+  const [existing, stuckNamespaces, stuckCrds] = [
+    names(items, Namespaces),
+    names(stuck, Namespaces),
+    names(stuck, Crds),
+  ];
+  const stuckUids = new Set(stuck.map(({ uid }) => uid));
+
+  const sawNamespaces = !unreadable.some(({ type }) => type === Namespaces.resource);
+  for (const { ref } of corrupt) if (is(ref, Namespaces)) existing.add(ref.name);
+  const candidates = uniqueBy(
+    items.filter(({ namespace }) => sawNamespaces && namespace && !existing.has(namespace)),
+    (item) => item.namespace,
+  );
+  // A namespace that was created during the sweep has content that is younger than the list of namespaces.
+  const started = reader.cluster.kube.now() - 60_000;
+  const vanished = await flatMapAsync(candidates, async ({ namespace: name = '', createdAt }) =>
+    createdAt > started && (await getObject(reader.cluster.kube, { type: Namespaces, name })) ? [] : [name],
+  );
+  const enclosed = ({ namespace = '' }: { namespace?: string }) =>
+    stuckNamespaces.has(namespace) || vanished.includes(namespace);
+  const outermost = stuck.filter(
+    (item) =>
+      !enclosed(item) &&
+      !stuckCrds.has(typeName(item.type)) &&
+      // Of two that own each other, one has to stand for both.
+      !item.owners.some(
+        ({ uid }) => stuckUids.has(uid) && (!item.finalizers.includes('foregroundDeletion') || uid < item.uid),
+      ),
+  );
+  const targets = [
+    ...outermost.map(targetOf),
+    ...vanished.map((name) => targetOf({ type: Namespaces, name })),
+    ...corrupt.filter(({ ref }) => !enclosed(ref)).map(({ ref }) => targetOf(ref)),
+    ...(await hiddenInstances(reader)).map(({ type }) => targetOf({ type: Crds, name: type })),
+    ...(await stuckReleases(
+      reader,
+      items.filter((item) => !enclosed(item)),
+      before,
+    )),
+  ];
+  return { targets: uniqueBy(targets, targetWords), unreadable };
+}
