@@ -1,0 +1,74 @@
+import { expect, test } from 'vitest';
+import { consentFlags } from '../../src/commands/table.ts';
+import { ConfigMaps, Deployments, marks } from '../../src/kubernetes/builtins.ts';
+import { markdown } from '../../src/render/markdown.ts';
+import { plainText } from '../../src/render/plain-text.ts';
+import { planView } from '../../src/render/plan.ts';
+import { resultView } from '../../src/render/run.ts';
+import { scanView } from '../../src/render/scan.ts';
+import { leftoversSoFar, stepOutcomes, targetOutcomes } from '../../src/run/outcomes.ts';
+import { t } from '../../src/text/text.ts';
+import { sampleRecord } from '../support/plans.ts';
+import { object, planFor, release, target } from '../support/snapshots.ts';
+import { simulate } from './simulate.ts';
+import {
+  approve,
+  DRAIN,
+  Kettles,
+  liveNamespace,
+  loadBalancer,
+  runningPod,
+  settings,
+  stuck,
+  stuckKettle,
+  stuckNamespace,
+} from './situations.ts';
+
+const fixture = (name) => `../fixtures/${name}`;
+const inTerminal = (document) => plainText(document, { width: 100 });
+const offer = (command, lead) => ({ command, lead, allow: consentFlags });
+const ledger = object(ConfigMaps, 'ledger', { annotations: { [marks.protected]: 'true' } });
+
+test.for([
+  ['stuck-namespace', 'namespace shop', { targets: [stuckNamespace(stuckKettle)], webhook: 'dead' }],
+  ['live-namespace', 'namespace shop', { targets: [liveNamespace(settings, runningPod('web'), loadBalancer)] }],
+  ['release', 'helm web -n shop', { targets: [release('web', [settings, object(Deployments, 'web')])] }],
+  ['refused', 'namespace shop', { targets: [liveNamespace(ledger)] }],
+])('the plan %s', async ([name, request, situation]) => {
+  const { plan } = planFor(situation);
+  const printed = planView(plan, { layout: 'summary', next: offer(`unstick apply ${request}`, t`Run this`) });
+  const posted = planView(plan, { id: '7f3a9c21', next: offer('/unstick approve 7f3a9c21', t`An approver comments`) });
+  await expect(inTerminal(printed)).toMatchFileSnapshot(fixture(`plan-${name}.txt`));
+  await expect(`${markdown(posted)}\n`).toMatchFileSnapshot(fixture(`plan-${name}.md`));
+});
+
+test.for([
+  ['finished', []],
+  ['unfinished', [DRAIN]],
+])('a run that is %s', async ([name, running]) => {
+  const other = object(Kettles, 'two', { ...stuck, finalizers: ['example.com/descale'] });
+  const situation = { targets: [stuckNamespace(stuckKettle, other)], running };
+  const shown = planFor(situation);
+  const approval = approve(shown);
+  const { outcome, planned, results, now } = simulate(situation, approval);
+  const record = sampleRecord(() => 'alice', {
+    outcome,
+    endedAt: new Date(now).toISOString(),
+    steps: stepOutcomes(planned, approval, results, shown.plan.steps),
+    targets: targetOutcomes(planned.plan),
+    leftovers: leftoversSoFar(shown, results),
+    unreturned: [],
+    error: undefined,
+  });
+  const view = resultView({ kind: 'ran', record, attempt: record.attempts[0] }, { unfolded: true });
+  await expect(inTerminal(view)).toMatchFileSnapshot(fixture(`run-${name}.txt`));
+});
+
+test('a scan', async () => {
+  const other = object(Kettles, 'two', { ...stuck, namespace: 'cafe' });
+  const uninstalling = release('web', [settings], { status: 'uninstalling' });
+  const { plan } = planFor({ targets: [target(stuckKettle), target(other), uninstalling] });
+  const findings = plan.causes.map((cause) => ({ cause, targets: cause.targets.map((index) => plan.targets[index]) }));
+  const view = scanView({ cluster: plan.cluster, at: plan.at, findings, borrowed: [], notes: plan.notes });
+  await expect(inTerminal(view)).toMatchFileSnapshot(fixture('scan.txt'));
+});
