@@ -1,3 +1,4 @@
+import { unique } from '../data/collections.ts';
 import { dig, digList } from '../data/dig.ts';
 import { marks } from '../kubernetes/builtins.ts';
 import type { Manifest, ResourceType } from '../kubernetes/objects.ts';
@@ -22,7 +23,7 @@ export function exemptionIds(manifest: Manifest): string[] {
   const ids = [...names, ...Object.keys(manifest.metadata.annotations ?? {})].filter((name) =>
     name.startsWith(marks.loan),
   );
-  return [...new Set(ids.map((name) => name.slice(marks.loan.length).replace(/\..*/, '')))];
+  return unique(ids.map((name) => name.slice(marks.loan.length).replace(/\..*/, '')));
 }
 
 /** The configuration without one loan's exemption, or without all. What others changed meanwhile stays. */

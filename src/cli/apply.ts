@@ -1,6 +1,7 @@
 import { userInfo } from 'node:os';
 import { resolve } from 'node:path';
-import type { Cluster } from '../cluster/open.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { whoAmI } from '../cluster/identity.ts';
 import type { TerminalCommand } from '../commands/parse.ts';
 import { consentFlags } from '../commands/table.ts';
 import type { TargetRequest } from '../commands/target.ts';
@@ -14,7 +15,6 @@ import { run } from '../run/run.ts';
 import { checkBackupFile } from '../run/store/backup/file.ts';
 import { advisesAFile } from '../run/store/backup/room.ts';
 import { t } from '../text/text.ts';
-import { whoAmI } from '../workflow/identity.ts';
 import { examine } from '../workflow/propose.ts';
 import { canAsk, confirm } from './confirm.ts';
 import { interruptible } from './interrupt.ts';

@@ -1,4 +1,5 @@
-import { type Cluster, openCluster } from '../cluster/open.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { openCluster } from '../cluster/open.ts';
 import type { Connection } from '../commands/terminal.ts';
 import type { Environment } from '../config/environment.ts';
 import { readNamedFile } from '../config/files.ts';

@@ -1,4 +1,5 @@
-import { type Cluster, openCluster } from '../cluster/open.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { openCluster } from '../cluster/open.ts';
 import type { TerminalCommand } from '../commands/parse.ts';
 import { type AppCredentials, appCredentials, signingKey } from '../config/app.ts';
 import type { Environment } from '../config/environment.ts';

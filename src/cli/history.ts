@@ -1,11 +1,11 @@
+import type { Cluster } from '../cluster/cluster.ts';
 import { discover } from '../cluster/discovery.ts';
-import type { Cluster } from '../cluster/open.ts';
 import { historyMatcher } from '../commands/history.ts';
 import type { TerminalCommand } from '../commands/parse.ts';
 import { findType } from '../inspect/reads/type-names.ts';
 import { typeName } from '../kubernetes/objects.ts';
 import type { RunRecord } from '../model/record.ts';
-import { listRecords } from '../workflow/records.ts';
+import { listRecords } from '../run/store/records.ts';
 
 /** The cluster's run records for a target and a period, newest first. */
 export async function history(

@@ -1,4 +1,4 @@
-import type { Cluster } from '../cluster/open.ts';
+import type { Cluster } from '../cluster/cluster.ts';
 import type { TerminalCommand } from '../commands/parse.ts';
 import { consentFlags } from '../commands/table.ts';
 import type { Environment } from '../config/environment.ts';

@@ -27,28 +27,24 @@ interface Root {
   versions?: string[];
 }
 
+interface Resource {
+  shortNames?: string[];
+  verbs?: string[];
+}
+
 interface AggregatedVersion {
   version: string;
   freshness?: string;
-  resources?: {
+  resources?: (Resource & {
     resource: string;
     responseKind?: { kind: string };
     scope: string;
     singularResource?: string;
-    shortNames?: string[];
-    verbs?: string[];
-  }[];
+  })[];
 }
 
 interface ResourceList {
-  resources?: {
-    name: string;
-    kind: string;
-    namespaced: boolean;
-    singularName?: string;
-    shortNames?: string[];
-    verbs?: string[];
-  }[];
+  resources?: (Resource & { name: string; kind: string; namespaced: boolean; singularName?: string })[];
 }
 
 const accept = ['v2', 'v2beta1']

@@ -1,3 +1,4 @@
+import { unique } from '../data/collections.ts';
 import { Problem } from '../text/problem.ts';
 import { excerpt } from '../text/redact.ts';
 import { type Text, t } from '../text/text.ts';
@@ -65,7 +66,7 @@ const passing = /rpc error|deadline exceeded|connection (refused|reset)|timed? ?
 /** A validation error quotes the object's values, so only its field names are kept. */
 function summarise(raw: Status, message: string): string {
   const fields = raw.details?.causes?.flatMap(({ field }) => (field && field !== '<nil>' ? [field] : []));
-  if (raw.reason === 'Invalid' && fields?.length) return excerpt(`invalid: ${[...new Set(fields)].join(', ')}`);
+  if (raw.reason === 'Invalid' && fields?.length) return excerpt(`invalid: ${unique(fields).join(', ')}`);
   return excerpt(message.replace(/^Internal error occurred: /, ''));
 }
 

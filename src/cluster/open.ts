@@ -12,8 +12,6 @@ import type { Etcd } from './etcd/client.ts';
 import { isOwnEtcd } from './etcd/identity.ts';
 import { METADATA, objectPath } from './objects.ts';
 
-export type { Cluster };
-
 const FIRST_CONTACT = 10_000;
 
 export async function openCluster(access: ClusterAccess, rules: Rules): Promise<Cluster> {

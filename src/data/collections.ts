@@ -35,3 +35,12 @@ export function memoize<A extends unknown[], V>(
 
 export const flatMapAsync = async <T, V>(items: Iterable<T>, each: (item: T) => Promise<V[]>): Promise<V[]> =>
   (await Promise.all([...items].map(each))).flat();
+
+/** Computes once for each object, and forgets the result with it. */
+export function cachedOn<K extends object, V>(compute: (key: K) => V): (key: K) => V {
+  const known = new WeakMap<K, V>();
+  return (key) => {
+    if (!known.has(key)) known.set(key, compute(key));
+    return known.get(key) as V;
+  };
+}

@@ -1,4 +1,5 @@
-import { type Cluster, openCluster } from '../cluster/open.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { openCluster } from '../cluster/open.ts';
 import { clusterAccess } from '../config/operator.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';

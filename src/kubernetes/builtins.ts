@@ -1,3 +1,4 @@
+import { unique } from '../data/collections.ts';
 import { dig, digText } from '../data/dig.ts';
 import { type Item, is, type Manifest, type Ref, type ResourceType } from './objects.ts';
 
@@ -88,7 +89,7 @@ export const specFinalizers = (namespace: Manifest | undefined): string[] =>
   (dig(namespace, 'spec', 'finalizers') as string[] | undefined) ?? [];
 
 export const allFinalizers = (item: Item, body?: Manifest): string[] =>
-  is(item, Namespaces) ? [...new Set([...item.finalizers, ...specFinalizers(body)])] : item.finalizers;
+  is(item, Namespaces) ? unique([...item.finalizers, ...specFinalizers(body)]) : item.finalizers;
 
 export const foreignFinalizers = (item: Item, body?: Manifest): string[] =>
   allFinalizers(item, body).filter((name) => !builtInFinalizers.has(name));

@@ -129,20 +129,9 @@ export function openContext(
     signal?.removeEventListener('abort', interrupt);
   }
 
-  return {
-    ...{
-      cluster: { ...cluster, kube },
-      kube,
-      unstoppable,
-      signal: stopper.signal,
-      approval,
-      attempt,
-      endsAt,
-      backupFile,
-    },
-    identity: {} as ActionContext['identity'],
-    ...{ lock, acquire, idle, borrow, giveBack, guard, report, save, keepAlive, end },
-  };
+  const clients = { cluster: { ...cluster, kube }, kube, unstoppable, identity: {} as ActionContext['identity'] };
+  const terms = { approval, attempt, endsAt, backupFile, signal: stopper.signal };
+  return { ...clients, ...terms, lock, acquire, idle, borrow, giveBack, guard, report, save, keepAlive, end };
 }
 
 export type RunContext = Readonly<ReturnType<typeof openContext>>;

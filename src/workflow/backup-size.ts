@@ -1,8 +1,8 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
+import type { Cluster } from '../cluster/cluster.ts';
 import { asApiError } from '../cluster/errors.ts';
 import { eachManifest } from '../cluster/fetch.ts';
-import type { Cluster } from '../cluster/open.ts';
 import { groups, uniqueBy } from '../data/collections.ts';
 import { ConfigMaps, Events, isCustom, Secrets } from '../kubernetes/builtins.ts';
 import { type Item, is, typeName } from '../kubernetes/objects.ts';

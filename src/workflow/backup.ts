@@ -1,16 +1,16 @@
 import { stringify } from 'yaml';
+import type { Cluster } from '../cluster/cluster.ts';
 import { discover, typeOfKind } from '../cluster/discovery.ts';
 import { getObject, METADATA } from '../cluster/objects.ts';
-import type { Cluster } from '../cluster/open.ts';
 import { flatMapAsync, groupBy, unique, uniqueBy } from '../data/collections.ts';
 import { groupOf, type Manifest } from '../kubernetes/objects.ts';
 import type { Entry } from '../model/backup.ts';
 import type { FileBackup } from '../run/store/backup/file-format.ts';
 import { readBackup } from '../run/store/backup/secrets.ts';
+import { readRecord } from '../run/store/records.ts';
 import { Problem } from '../text/problem.ts';
 import { sh } from '../text/shell.ts';
 import { t } from '../text/text.ts';
-import { readRecord } from './records.ts';
 import { remadeAmong, restorable } from './restorable.ts';
 
 const first = ['Namespace', 'CustomResourceDefinition', 'PersistentVolume', 'ServiceAccount'];

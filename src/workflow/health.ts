@@ -1,7 +1,7 @@
 import { matchesGlob } from '../catalogue/glob.ts';
+import type { Cluster } from '../cluster/cluster.ts';
 import { discover } from '../cluster/discovery.ts';
 import { asApiError } from '../cluster/errors.ts';
-import type { Cluster } from '../cluster/open.ts';
 import { unique } from '../data/collections.ts';
 import { dig } from '../data/dig.ts';
 import { readCatalogue } from '../inspect/controllers/catalogue.ts';

@@ -1,4 +1,4 @@
-import type { Cluster } from '../cluster/open.ts';
+import type { Cluster } from '../cluster/cluster.ts';
 import type { Target, TargetRequest } from '../commands/target.ts';
 import { targetWords } from '../commands/words.ts';
 import { flatMapAsync, uniqueBy } from '../data/collections.ts';

@@ -1,4 +1,4 @@
-import type { Cluster } from '../cluster/open.ts';
+import type { Cluster } from '../cluster/cluster.ts';
 import { groups, unique } from '../data/collections.ts';
 import { createReader } from '../inspect/reads/reader.ts';
 import type { Scan } from '../model/plan.ts';

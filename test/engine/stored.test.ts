@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { prune } from '../../src/run/store/home.ts';
+import { listRecords } from '../../src/run/store/records.ts';
 import { backupYaml } from '../../src/workflow/backup.ts';
 import { checkCluster } from '../../src/workflow/health.ts';
-import { listRecords } from '../../src/workflow/records.ts';
 import { engine, said } from '../support/engine.ts';
 import { apiService, configMap, namespace, webhook } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';

@@ -1,9 +1,10 @@
 import type { RunRecord } from '../../model/record.ts';
 import { alert, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
+import { cancelPlan } from '../../run/store/journal.ts';
+import { readRecord } from '../../run/store/records.ts';
 import { Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
-import { cancelPlan, readRecord } from '../../workflow/records.ts';
 import { withCluster } from '../cluster.ts';
 import { requirePart } from '../people.ts';
 import { type Request, reply } from '../request.ts';

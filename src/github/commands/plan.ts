@@ -1,4 +1,4 @@
-import type { Cluster } from '../../cluster/open.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import { asRequest, flag, requestWords } from '../../commands/words.ts';
 import { uniqueBy } from '../../data/collections.ts';
 import type { Plan } from '../../model/plan.ts';

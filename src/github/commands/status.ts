@@ -1,12 +1,12 @@
-import type { Cluster } from '../../cluster/open.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import { flatMapAsync, unique } from '../../data/collections.ts';
 import type { RunRecord } from '../../model/record.ts';
 import { state } from '../../render/diagnosis.ts';
 import { bullets, type Inline, inline, issue, joined, paragraph, title } from '../../render/document.ts';
 import { cancellation, outcomeWords } from '../../render/run.ts';
 import { moment } from '../../render/time.ts';
+import { readRecord } from '../../run/store/records.ts';
 import { list, t, words } from '../../text/text.ts';
-import { readRecord } from '../../workflow/records.ts';
 import { withCluster } from '../cluster.ts';
 import { incidentIn } from '../incident/state.ts';
 import { readIncident } from '../incident/store.ts';

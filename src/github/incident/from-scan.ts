@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster } from '../../cluster/open.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import { targetWords } from '../../commands/words.ts';
 import type { Scan } from '../../model/plan.ts';
 import type { MarkdownOptions } from '../../render/markdown-inline.ts';

@@ -1,5 +1,5 @@
 import { ticketFor } from '../../approval/ticket.ts';
-import type { Cluster } from '../../cluster/open.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import type { Plan } from '../../model/plan.ts';
 import type { Document } from '../../render/document.ts';
 import { incidentFor } from '../incident/choose.ts';

@@ -1,9 +1,9 @@
-import type { Cluster } from '../../cluster/open.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import type { Target } from '../../commands/target.ts';
 import { targetWords } from '../../commands/words.ts';
+import { listRecords } from '../../run/store/records.ts';
 import { Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
-import { listRecords } from '../../workflow/records.ts';
 import type { Request } from '../request.ts';
 
 const PROMPT = 60_000;

@@ -1,10 +1,11 @@
-import type { Cluster } from '../../cluster/open.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import type { Target } from '../../commands/target.ts';
 import { inline, issue, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
+import { cancelPlan } from '../../run/store/journal.ts';
+import { readRecord } from '../../run/store/records.ts';
 import { Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
-import { cancelPlan, readRecord } from '../../workflow/records.ts';
 import { logFailure } from '../failure.ts';
 import { overlap } from '../incident/state.ts';
 import { logins } from '../people.ts';

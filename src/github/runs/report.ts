@@ -1,5 +1,5 @@
 import { exceeds } from '../../approval/steps.ts';
-import type { Cluster } from '../../cluster/open.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import type { Plan } from '../../model/plan.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
 import { proposeAgain } from '../../workflow/propose.ts';

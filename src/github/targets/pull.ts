@@ -1,5 +1,5 @@
+import type { Cluster } from '../../cluster/cluster.ts';
 import { discover } from '../../cluster/discovery.ts';
-import type { Cluster } from '../../cluster/open.ts';
 import type { TargetRequest } from '../../commands/target.ts';
 import { groups } from '../../data/collections.ts';
 import { firstFew } from '../../render/advice.ts';

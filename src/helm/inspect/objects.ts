@@ -4,11 +4,12 @@ import { newAllowance } from '../../config/read-yaml.ts';
 import { unique, uniqueBy } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
 import { see } from '../../inspect/members/scope.ts';
+import { everything } from '../../inspect/reads/contents.ts';
 import { removedApi, undiscovered } from '../../inspect/reads/extensions.ts';
 import { unservedCrds } from '../../inspect/reads/hidden.ts';
 import type { Reader } from '../../inspect/reads/reader.ts';
 import { type Item, type Ref, refKey, typeName } from '../../kubernetes/objects.ts';
-import { decodable, merge, readingOf, servesNoVersion } from '../../model/reading.ts';
+import { decodable, readingOf, servesNoVersion } from '../../model/reading.ts';
 import type { Scope } from '../../model/scope.ts';
 import { type Declared, isKept, parseDocument, RESOURCE_POLICY, splitDocuments } from '../format/manifest.ts';
 import { isMarkedFor, markedFor } from '../marks.ts';
@@ -88,7 +89,7 @@ export async function releaseObjects(
   }
 
   if (searchMarks || badDocuments) {
-    const pool = decodable(merge(await Promise.all([reader.sweep({}), reader.sweep('cluster-scoped')])));
+    const pool = decodable(await everything(reader));
     for (const item of see(scope, 'effects', pool)) {
       // Controllers copy annotations to what they create.
       const created = item.owners.some(({ controller }) => controller) || item.type.resource === 'endpoints';

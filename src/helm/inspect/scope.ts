@@ -5,7 +5,7 @@ import { emptyScope, see } from '../../inspect/members/scope.ts';
 import type { Reader } from '../../inspect/reads/reader.ts';
 import { ApiServices, Namespaces } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
-import { merge, type Reading, refine } from '../../model/reading.ts';
+import { merge, narrow, type Reading } from '../../model/reading.ts';
 import { deletionAt, type Scope } from '../../model/scope.ts';
 import { t } from '../../text/text.ts';
 import { type Release, type ReleaseScope, TILLER_HOME } from '../release.ts';
@@ -126,8 +126,6 @@ const objectsOf = ({ members }: Scope) => members.flatMap(({ role, item }) => (r
 const stillThere = async (reader: Reader, previous: Scope): Promise<Reading> =>
   merge(
     await Promise.all(
-      objectsOf(previous).map(async (item) =>
-        refine(await reader.get(item), (found) => found.filter(({ uid }) => uid === item.uid)),
-      ),
+      objectsOf(previous).map(async (item) => narrow(await reader.get(item), ({ uid }) => uid === item.uid)),
     ),
   );

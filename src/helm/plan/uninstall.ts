@@ -58,10 +58,12 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
     {
       ...describeRelease(scope),
       // Flux's finalizer stands for this uninstall.
-      delays: release.managers.map((item) => ({
-        item,
-        after: [uninstalling.uninstalled(index), gone(itemsOf(mustGo))],
-      })),
+      delays: release.managers
+        .filter(({ deletedAt }) => deletedAt !== undefined)
+        .map((item) => ({
+          item,
+          after: [uninstalling.uninstalled(index), gone(itemsOf(mustGo))],
+        })),
       withholds: unreadable.some(({ crd, affects }) => crd && affects === 'content')
         ? [uninstalling.uninstalled(index)]
         : [],

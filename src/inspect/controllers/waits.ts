@@ -6,7 +6,7 @@ import { dig, digText } from '../../data/dig.ts';
 import { foreignFinalizers } from '../../kubernetes/builtins.ts';
 import { groupOf, type Item, type Manifest, type ResourceType } from '../../kubernetes/objects.ts';
 import { guardKey, type Link, type Operator } from '../../model/catalogue.ts';
-import { merge, type Reading, readingOf, refine } from '../../model/reading.ts';
+import { merge, narrow, type Reading, readingOf, refine } from '../../model/reading.ts';
 import { mustGo, type Scope } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { Problem } from '../../text/problem.ts';
@@ -113,7 +113,7 @@ async function named(reader: Reader, link: Link, path: string, item: Item, body?
       const namespace = type.namespaced ? (field('namespace') ?? item.namespace) : undefined;
       // A cluster-scoped object may name a namespaced one without saying where.
       if (type.namespaced && (!namespace || link.anyNamespace)) {
-        return refine(await reader.list(type), (all) => all.filter((other) => other.name === name));
+        return narrow(await reader.list(type), (other) => other.name === name);
       }
       return reader.get({ type, name, namespace });
     });

@@ -1,6 +1,6 @@
 import { Endpoints, Nodes, Pods, Secrets, ServiceAccounts, Services } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
-import { decodable, type Reading, readingOf, refine } from '../../model/reading.ts';
+import { decodable, narrow, type Reading, readingOf, refine } from '../../model/reading.ts';
 import type { Reader } from '../reads/reader.ts';
 
 /** What Kubernetes deletes with an object, although it has no owner reference to it. */
@@ -13,7 +13,7 @@ export async function attachedTo(reader: Reader, item: Item): Promise<Reading> {
   }
   if (is(item, ServiceAccounts)) {
     const isToken = ({ annotations }: Item) => annotations['kubernetes.io/service-account.name'] === name;
-    return refine(decodable(await reader.list(Secrets, namespace)), (secrets) => secrets.filter(isToken));
+    return narrow(decodable(await reader.list(Secrets, namespace)), isToken);
   }
   return is(item, Services) ? decodable(await reader.get({ type: Endpoints, name, namespace })) : readingOf([]);
 }

@@ -17,18 +17,10 @@ export const ownership = () => ({
   doomed: new Set<string>(),
   /** Each takes a second look at one target's spared dependents, and says whether any goes after all. */
   secondLooks: [] as (() => Promise<boolean>)[],
-  byOwnerName: memoize((pool: Reading) =>
-    groupBy(
-      seenIn(pool).flatMap((item) => item.owners.map((owner) => ({ item, ...owner }))),
-      ({ name }) => name,
-    ),
-  ),
-  byOwner: memoize((pool: Reading) =>
-    groupBy(
-      seenIn(pool).flatMap((item) => item.owners.map(({ uid }) => ({ item, uid }))),
-      ({ uid }) => uid,
-    ),
-  ),
+  ownedBy: memoize((pool: Reading) => {
+    const references = seenIn(pool).flatMap((item) => item.owners.map((owner) => ({ item, ...owner })));
+    return { uid: groupBy(references, ({ uid }) => uid), name: memoize(() => groupBy(references, ({ name }) => name)) };
+  }),
 });
 
 /** Before Kubernetes 1.20, the garbage collector also followed a namespaced owner into other namespaces. */
@@ -50,14 +42,9 @@ export function dependentPools(reader: Reader, owner: Owner, types?: ResourceTyp
 
 /** The objects that name this owner, among those that a listing saw. */
 export function ownedIn(reader: Reader, pool: Reading, { uid, name, type }: Owner): { item: Item; uid: string }[] {
-  const { byOwner, byOwnerName } = reader.once(ownership);
-  return (
-    (uid
-      ? byOwner(pool).get(uid)
-      : byOwnerName(pool)
-          .get(name)
-          ?.filter(({ kind }) => kind === type?.kind)) ?? []
-  );
+  const by = reader.once(ownership).ownedBy(pool);
+  const namesakes = () => by.name().get(name) ?? [];
+  return uid ? (by.uid.get(uid) ?? []) : namesakes().filter(({ kind }) => kind === type?.kind);
 }
 
 /** The UIDs of those owners that keep nothing alive: they have gone, or only wait for their dependents to go. */

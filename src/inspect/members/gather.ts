@@ -39,13 +39,9 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
   const seen = new Set<string>();
   const searched = new Set<Reading>();
   // An owner that has gone gets no new dependents, so only the types that the last full search found are searched.
+  const dependentTypes = previous?.members.flatMap(({ item, role }) => (role === 'dependent' ? item.type : []));
   const knownTypes =
-    previous && !previous.unreadable.some(leavesUnknown)
-      ? uniqueBy(
-          previous.members.flatMap(({ item, role }) => (role === 'dependent' ? item.type : [])),
-          typeName,
-        )
-      : undefined;
+    dependentTypes && !previous?.unreadable.some(leavesUnknown) ? uniqueBy(dependentTypes, typeName) : undefined;
   let fresh: Member[] = [];
   let spared: { item: Item; parent?: Member }[] = [];
 

@@ -4,8 +4,9 @@ import { dig } from '../../data/dig.ts';
 import { isMarkedFor, releaseNameOf } from '../../helm/marks.ts';
 import { groupOf, type Item, typeName } from '../../kubernetes/objects.ts';
 import type { Inventoried, Pruning } from '../../model/pruning.ts';
-import { decodable, merge, type Reading, readingOf, refine } from '../../model/reading.ts';
+import { decodable, merge, narrow, type Reading, readingOf, refine } from '../../model/reading.ts';
 import type { Recreator } from '../../model/scope.ts';
+import { everything } from '../reads/contents.ts';
 import { undiscovered } from '../reads/extensions.ts';
 import { type Found, getWhole } from '../reads/listing.ts';
 import type { Reader } from '../reads/reader.ts';
@@ -37,13 +38,9 @@ export async function prunedHere(
   const mayBeHere = !remote || remote.by === 'name';
   // An inventory that is missing is not empty: the controller may not have written it yet.
   const candidates = objects.length
-    ? refine(merge(await Promise.all(objects.map((object) => find(reader, object)))), (items) =>
-        mayBeHere ? items : items.filter(isMarked),
-      )
-    : refine(merge(await Promise.all([reader.sweep({}), reader.sweep('cluster-scoped')])), (items) =>
-        items.filter((item) => item.uid !== pruner.uid && (isMarked(item) || (mayBeHere && isReleased(item)))),
-      );
-  return decodable(refine(candidates, (items) => items.filter((item) => !optsOut(item, pruner))));
+    ? narrow(merge(await Promise.all(objects.map((one) => find(reader, one)))), (item) => mayBeHere || isMarked(item))
+    : narrow(await everything(reader), (item) => isMarked(item) || (mayBeHere && isReleased(item)));
+  return decodable(narrow(candidates, (item) => item.uid !== pruner.uid && !optsOut(item, pruner)));
 }
 
 /** The live owner, Application or Flux object that will create this object again. */

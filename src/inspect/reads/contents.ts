@@ -1,6 +1,6 @@
 import { Events } from '../../kubernetes/builtins.ts';
 import type { Item } from '../../kubernetes/objects.ts';
-import { merge, type Reading, readingOf, refine, seenIn, servesNoVersion } from '../../model/reading.ts';
+import { merge, narrow, type Reading, readingOf, refine, seenIn, servesNoVersion } from '../../model/reading.ts';
 import { laggingTypes, typeNamed, unservedCrds } from './hidden.ts';
 import type { Found } from './listing.ts';
 import type { Reader } from './reader.ts';
@@ -34,5 +34,9 @@ export async function namespaceContent(reader: Reader, namespace: string): Promi
 export async function instancesOf(reader: Reader, crd: Item): Promise<Reading> {
   const type = await typeNamed(reader, crd.name);
   if (type) return reader.list(type);
-  return asGaps(refine(await unservedCrds(reader), (all) => all.filter(({ item }) => item.uid === crd.uid)));
+  return asGaps(narrow(await unservedCrds(reader), ({ item }) => item.uid === crd.uid));
 }
+
+/** Every object in the cluster, except Events. */
+export const everything = async (reader: Reader): Promise<Reading> =>
+  merge(await Promise.all([reader.sweep({}), reader.sweep('cluster-scoped')]));

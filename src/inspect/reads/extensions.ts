@@ -4,7 +4,7 @@ import { type Discovery, discover } from '../../cluster/discovery.ts';
 import { unique } from '../../data/collections.ts';
 import { ApiServices, isCustom } from '../../kubernetes/builtins.ts';
 import { apiVersionOf, groupOf } from '../../kubernetes/objects.ts';
-import { refine, type Unreadable } from '../../model/reading.ts';
+import { narrow, type Unreadable } from '../../model/reading.ts';
 import { listWhole } from './listing.ts';
 
 /** Leaves out the APIServices that the API server keeps for its own groups and for every CRD. */
@@ -20,7 +20,7 @@ export async function discoverWithExtensions(cluster: Cluster) {
     discover(cluster.kube),
     listWhole<V1APIService>(cluster, ApiServices, NOT_AUTOMATIC),
   ]);
-  const extensions = refine(apiServices, (all) => all.filter(({ body }) => body.spec?.service));
+  const extensions = narrow(apiServices, ({ body }) => body.spec?.service);
   const known = extensions.complete ? extensions.items.map(({ body }) => body) : undefined;
   // An APIService can call itself Available while its discovery fails, and the other way round for a moment.
   const unavailable = (known ?? [])

@@ -5,7 +5,7 @@ import { Crds } from '../../kubernetes/builtins.ts';
 import { servedType } from '../../kubernetes/crd.ts';
 import { parseKey } from '../../kubernetes/etcd-keys.ts';
 import { groupOf, type Item, type Manifest, type ResourceType, toItem, typeName } from '../../kubernetes/objects.ts';
-import { type CorruptValue, decodable, merge, type Reading, refine, seenIn } from '../../model/reading.ts';
+import { type CorruptValue, decodable, merge, narrow, type Reading, refine, seenIn } from '../../model/reading.ts';
 import type { Scope } from '../../model/scope.ts';
 import { type Found, getWhole } from './listing.ts';
 import type { Reader } from './reader.ts';
@@ -19,7 +19,7 @@ async function survey(reader: Reader) {
     refine(decodable(listing), () => []),
     ...(await Promise.all(missing.map((item) => getWhole(reader.cluster, item)))),
   ]);
-  const unserved = refine(found, (all) => all.filter(({ body }) => !servedType(body)));
+  const unserved = narrow(found, ({ body }) => !servedType(body));
   // Whoever needs all types reads `unserved` too, and finds the gaps there.
   const lagging = seenIn(found).flatMap(({ body }) => servedType(body) ?? []);
   const failedGroups = reader.discovery.failed.map(groupOf);
@@ -49,12 +49,11 @@ export async function unservedCrds(reader: Reader, namespace?: string): Promise<
   const { unserved, entries } = await surveyed(reader);
   if (!namespace) return unserved;
   const seesKeys = await usableEtcd(reader.cluster);
-  return refine(unserved, (all) =>
-    all.filter(
-      ({ item, body }) =>
-        digText(body, 'spec', 'scope') === 'Namespaced' &&
-        (!seesKeys || entries.some((entry) => entry.custom === item.name && entry.namespace === namespace)),
-    ),
+  return narrow(
+    unserved,
+    ({ item, body }) =>
+      digText(body, 'spec', 'scope') === 'Namespaced' &&
+      (!seesKeys || entries.some((entry) => entry.custom === item.name && entry.namespace === namespace)),
   );
 }
 

@@ -1,6 +1,6 @@
 import { cleanupOf } from '../../catalogue/cleanup.ts';
 import { isGitOps, isPruningFinalizer } from '../../catalogue/gitops.ts';
-import { groupBy, groups, memoize } from '../../data/collections.ts';
+import { cachedOn, groupBy, groups, memoize } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
 import { digest } from '../../data/digest.ts';
 import { foreignFinalizers, Jobs, marks, Pods, Services } from '../../kubernetes/builtins.ts';
@@ -59,14 +59,8 @@ export function effectsOf(
 const obstacleAbove = (member: Member) =>
   lineage(member).findLast(({ role }) => role === 'holder' || role === 'displaced');
 
-const known = new WeakMap<Facts, ReturnType<typeof openAccounts>>();
-
 /** Ten thousand operations can share a target, so each account is made once. */
-function accounts(facts: Facts) {
-  const opened = known.get(facts) ?? openAccounts(facts);
-  known.set(facts, opened);
-  return opened;
-}
+const accounts = cachedOn(openAccounts);
 
 function openAccounts(facts: Facts) {
   const members = facts.scopes.flatMap((scope) => scope.members);
@@ -120,7 +114,7 @@ function account(facts: Facts, objects: Member[], rest: Pick<Effects, 'incomplet
       service.pods.filter((pod) => !isOurs(pod)),
       workloadOf,
     ).flatMap((pods) => pods.map((pod, nth) => [workloadOf(pod), nth])),
-    ...elsewhere.flatMap((effect) => lossesElsewhere(effect)),
+    ...elsewhere.flatMap(lossesElsewhere),
   ];
   return { ...rest, objects, data, service, elsewhere, fingerprints: losses.map((loss) => digest(...loss)) };
 }

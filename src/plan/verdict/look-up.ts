@@ -1,30 +1,23 @@
 import { knownOperator } from '../../catalogue/lookup.ts';
-import { memoize } from '../../data/collections.ts';
+import { cachedOn, memoize } from '../../data/collections.ts';
 import type { Item } from '../../kubernetes/objects.ts';
-import { type Controller, controllerKey } from '../../model/controller.ts';
+import { controllerKey } from '../../model/controller.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { type Judgement, judge, type Verdict } from './judge.ts';
+import { judge, type Verdict } from './judge.ts';
 
 /** Only an object's namespace bears on the judgement, and thousands of objects can share one. */
-const judged = new WeakMap<Controller, (item: Item) => Judgement>();
+const judgements = cachedOn(({ controllers, catalogue }: Snapshot) =>
+  memoize(
+    (item: Item, finalizer: string) => {
+      const controller = controllers.get(controllerKey(finalizer, item.type));
+      return controller && judge(controller, item, knownOperator(catalogue, finalizer, item.type));
+    },
+    (item, finalizer) => `${controllerKey(finalizer, item.type)} ${item.namespace}`,
+  ),
+);
 
 /** Whether the controller of one finalizer of one object is there, and why, if the inspection looked for it. */
-export function judgementFor(
-  { controllers, catalogue }: Snapshot,
-  item: Item,
-  finalizer: string,
-): Judgement | undefined {
-  const controller = controllers.get(controllerKey(finalizer, item.type));
-  if (!controller) return undefined;
-  const judgeOne =
-    judged.get(controller) ??
-    memoize(
-      (held: Item) => judge(controller, held, knownOperator(catalogue, finalizer, held.type)),
-      ({ namespace }) => namespace,
-    );
-  judged.set(controller, judgeOne);
-  return judgeOne(item);
-}
+export const judgementFor = (facts: Snapshot, item: Item, finalizer: string) => judgements(facts)(item, finalizer);
 
 export const verdictFor = (facts: Snapshot, item: Item, finalizer: string): Verdict | undefined =>
   judgementFor(facts, item, finalizer)?.verdict;

@@ -8,7 +8,7 @@ import { type Found, listWhole } from '../../inspect/reads/listing.ts';
 import { ConfigMaps, marks, minorVersion, Policies } from '../../kubernetes/builtins.ts';
 import type { Manifest } from '../../kubernetes/objects.ts';
 import { Loan } from '../../model/loan.ts';
-import { merge, type Reading, refine, seenIn } from '../../model/reading.ts';
+import { merge, narrow, type Reading, refine, seenIn } from '../../model/reading.ts';
 import { type Text, t } from '../../text/text.ts';
 import { ofKind } from './home.ts';
 import { describeLoan, interceptorTypes, putBack } from './loans.ts';
@@ -64,7 +64,7 @@ export async function abandonedLoans(cluster: Cluster): Promise<Reading<Loan>> {
   for (;;) {
     const loans = await findLoans(cluster);
     const states = await Promise.all(seenIn(loans).map(stateOf));
-    if (!states.includes('unknown')) return refine(loans, (all) => all.filter((_, index) => states[index] === 'dead'));
+    if (!states.includes('unknown')) return narrow(loans, (_, index) => states[index] === 'dead');
     await sleep(400);
   }
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Kube } from '../../cluster/client.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import { targetWords } from '../../commands/words.ts';
 import type { Approval } from '../../model/approval.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
@@ -78,7 +79,7 @@ export function createJournal(kube: Kube, claimed: Stored, attempt: Attempt) {
 export type Journal = ReturnType<typeof createJournal>;
 
 /** Marks a plan as cancelled, unless it is done. A run in progress sees that at its next heartbeat. */
-export async function cancel(kube: Kube, plan: Origin, by: string, supersededBy?: string): Promise<RunRecord> {
+export async function cancelPlan({ kube }: Cluster, plan: Origin, by: string, supersededBy?: string) {
   for (;;) {
     const stored = await getStored(kube, plan.ticket.id);
     const record = stored ? settled(kube, stored) : newRecord(kube, plan);

@@ -1,4 +1,5 @@
 import type { Kube } from '../../cluster/client.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import { tolerate } from '../../cluster/errors.ts';
 import { getObject, listObjects, replaceObject } from '../../cluster/objects.ts';
 import { digText } from '../../data/dig.ts';
@@ -40,8 +41,16 @@ export async function getStored(kube: Kube, id: string): Promise<Stored | undefi
   return manifest && parse(manifest);
 }
 
-export const listStored = (kube: Kube): Promise<Stored[]> =>
-  listObjects(kube, ConfigMaps, { ...ofKind('record'), whole: true }, parse);
+export async function readRecord({ kube }: Cluster, id: string): Promise<RunRecord | undefined> {
+  const stored = await getStored(kube, id);
+  return stored && settled(kube, stored);
+}
+
+/** Newest first. */
+export async function listRecords({ kube }: Cluster): Promise<RunRecord[]> {
+  const all = await listObjects(kube, ConfigMaps, { ...ofKind('record'), whole: true }, parse);
+  return all.map((stored) => settled(kube, stored)).sort((a, b) => b.createdAt.localeCompare(a.createdAt));
+}
 
 /** Writes a record if the cluster's is still `before`, and returns undefined if it is not. */
 export async function putStored(kube: Kube, before: Stored | undefined, record: RunRecord, aliveAt = kube.now()) {
