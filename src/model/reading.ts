@@ -61,7 +61,7 @@ export const insistOn = <T>(reading: Reading<T>): T[] =>
 export const refine = <T, U>(reading: Reading<T>, change: (items: T[]) => U[]): Reading<U> =>
   reading.complete ? readingOf(change(reading.items)) : { ...reading, seen: change(reading.seen) };
 
-export const narrow = <T>(reading: Reading<T>, test: (item: T) => unknown): Reading<T> =>
+export const narrow = <T>(reading: Reading<T>, test: (item: T, index: number) => unknown): Reading<T> =>
   refine(reading, (items) => items.filter(test));
 
 export function merge<T>(readings: Reading<T>[]): Reading<T> {

@@ -6,7 +6,7 @@ import type { Node } from '../plan/order/graph.ts';
 import { conditionTest, gone, type ObjectCondition } from '../plan/order/milestones.ts';
 import type { Batch } from '../plan/order/steps.ts';
 import type { Planned } from '../plan/plan.ts';
-import { prospects } from './prospects.ts';
+import { type Prospect, prospects } from './prospects.ts';
 import { isDone, type Results } from './results.ts';
 
 /** What a run does next. */
@@ -45,22 +45,32 @@ export function decide(planned: Planned, approval: Approval, results: Results, n
   if (watched.length && results.since.unchecked)
     return { kind: 'check', conditions: watched.flatMap((node) => node.conditions) };
 
-  const expecting = new Set(waiting.flatMap((node) => (expectsMark(node) ? node.targets : [])));
-  const patience = (target: number) => prospect(target).waitUntil(expecting.has(target));
-  const hopeful = new Set(unfinished.filter((target) => patience(target) > now));
-  // It is worth looking again when these targets have all gone, or one of their operations can run.
-  const remaining = [...hopeful].flatMap((target) => planned.awaited[target] ?? []);
-  const conditions = [
-    ...(remaining.length ? [[gone(remaining)]] : []),
-    ...watched.flatMap((node) => (node.targets.some((one) => hopeful.has(one)) ? [node.conditions] : [])),
-  ];
-  if (conditions.length && now < until) {
+  const wait = worthWaitingFor(
+    planned,
+    watched,
+    unfinished.map((target) => ({ target, ...prospect(target) })),
+    now,
+  );
+  if (wait && now < until) {
     const pause = Math.min(PAUSE.first * 1.5 ** results.idlePauses, PAUSE.longest, planned.changesIn);
-    const soonest = [...hopeful].reduce((at, target) => Math.min(at, patience(target)), until);
-    return { kind: 'wait', conditions, milliseconds: Math.max(Math.min(pause, soonest - now), 100) };
+    const milliseconds = Math.max(Math.min(pause, wait.until - now, until - now), 100);
+    return { kind: 'wait', conditions: wait.conditions, milliseconds };
   }
   if (results.since.changed) return { kind: 'inspect' };
-  return { kind: conditions.length ? 'timed-out' : 'blocked' };
+  return { kind: wait ? 'timed-out' : 'blocked' };
+}
+
+/** It is worth looking again when the targets that still have hope have gone, or one of their operations can run. */
+function worthWaitingFor(planned: Planned, waiting: Node[], targets: (Prospect & { target: number })[], now: number) {
+  const expecting = new Set(waiting.flatMap((node) => (expectsMark(node) ? node.targets : [])));
+  const deadlines = targets.map(({ target, waitUntil }) => [target, waitUntil(expecting.has(target))] as const);
+  const hopeful = new Map(deadlines.filter(([, deadline]) => deadline > now));
+  const remaining = [...hopeful.keys()].flatMap((target) => planned.awaited[target] ?? []);
+  const conditions = waiting
+    .filter((node) => node.targets.some((one) => hopeful.has(one)))
+    .map((node) => node.conditions);
+  if (remaining.length) conditions.unshift([gone(remaining)]);
+  return conditions.length ? { conditions, until: [...hopeful.values()].reduce((a, b) => Math.min(a, b)) } : undefined;
 }
 
 /** The operations of a fresh plan that may run: approved, at no higher risk, and at no greater cost. */
@@ -87,7 +97,7 @@ function frontier({ batches }: Planned, upcoming: Node[], results: Results) {
   return { ready: byReadiness.get(true) ?? [], waiting: byReadiness.get(false) ?? [] };
 }
 
-/** Every operation runs once, except a nudge that its controller has spent before the latest change. */
+/** Every operation runs once, except a nudge whose controller may have looked (or nearly) before the latest change. */
 function isDue({ fingerprint, action: { wakesAfter } }: Node, { of, actedAt }: Results): boolean {
   const last = of.get(fingerprint);
   return !last || (wakesAfter !== undefined && actedAt > last.at + wakesAfter * 0.8);

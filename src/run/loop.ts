@@ -33,10 +33,10 @@ export async function loop(
   const isFresh = inspected && kube.now() - inspected.now < FRESH && !events.length;
   let latest = await look(context, events, { snapshot: isFresh ? inspected : undefined });
 
-  /** Takes the lock, and says whether the plan still holds. After queueing it is as old as the other run was long. */
+  /** Takes the lock, and says whether the plan still holds. */
   async function lock(): Promise<boolean> {
     const queued = await context.acquire();
-    if (queued) events.push({ kind: 'waited', at: Date.now(), woken: true });
+    if (queued) events.push({ kind: 'queued', at: Date.now() });
     return !queued;
   }
 

@@ -10,6 +10,8 @@ export type RunEvent = { at: number } & (
   | { kind: 'performed'; node: Node; result: Result; milliseconds: number }
   /** Some objects were read, to see whether the conditions on them hold by now. */
   | { kind: 'checked'; states: Map<string, ObjectState> }
+  /** The run had to queue for the lock, so its plan is as old as the other run was long. */
+  | { kind: 'queued' }
   /** `woken`: by what it waited for, and not by the end of its pause. */
   | { kind: 'waited'; woken: boolean }
 );
@@ -55,9 +57,10 @@ export function resultsOf(events: RunEvent[]) {
         results.since.unchecked = false;
         for (const [uid, state] of event.states) results.since.states.set(uid, state);
         break;
+      case 'queued':
       case 'waited':
         results.since.outdated = true;
-        if (!event.woken) results.idlePauses++;
+        if (event.kind === 'waited' && !event.woken) results.idlePauses++;
         break;
       case 'performed': {
         const { node, result, milliseconds } = event;

@@ -47,10 +47,13 @@ export async function run(cluster: Cluster, approval: Approval, options: RunOpti
     }
     return { kind: 'ran', record: journal.record, attempt: context.attempt, followUp };
   } catch (error) {
-    const { aborted, reason } = context.signal;
-    throw aborted && reason instanceof Stop
+    const wasStopped = context.signal.aborted && context.signal.reason instanceof Stop;
+    const problem = wasStopped
       ? new Problem(t`The run was stopped before it began. Approve again to start it.`)
       : error;
+    await context.giveBack();
+    const [unreturned] = context.attempt.unreturned;
+    throw unreturned && problem instanceof Problem ? new Problem(t`${problem.text} ${unreturned}`) : problem;
   } finally {
     context.end();
     await context.giveBack();

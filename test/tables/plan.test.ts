@@ -5,6 +5,7 @@ import { ConfigMaps, Namespaces } from '../../src/kubernetes/builtins.ts';
 import { NOW, object, planFor, release, target } from '../support/snapshots.ts';
 import {
   DRAIN,
+  fluxRelease,
   held,
   Kettles,
   liveNamespace,
@@ -117,4 +118,24 @@ describe('a read that failed', () => {
       expect(planned.plan.targets[0].unverified).toEqual(['cups.example.com']);
     },
   );
+});
+
+function runWithout(targets, skipped) {
+  const { plan, batches } = planFor({ targets });
+  const skip = [batches.map(nameOf).indexOf(skipped) + 1];
+  return approvedSteps(plan.steps, ['delete'], skip).map(({ number }) => nameOf(batches[number - 1]));
+}
+
+test("a release's Namespace stays for a skipped object, even if it is a target too", () => {
+  const kept = object(ConfigMaps, 'settings', { namespace: 'other' });
+  const other = object(Namespaces, 'other', { content: [kept] });
+  expect(runWithout([release('web', [other, kept]), target(other)], 'delete settings')).not.toContain('delete other');
+});
+
+test("skipping one release's step leaves another release whole", () => {
+  expect(runWithout([...fluxRelease('web'), ...fluxRelease('api')], 'delete web')).toEqual([
+    'delete api',
+    'delete sh.helm.release.v1.api.v1',
+    'remove-finalizer api',
+  ]);
 });

@@ -14,16 +14,6 @@ import { uninstalling } from './milestones.ts';
 import { deleteObjects } from './objects.ts';
 import { describeRelease } from './report.ts';
 
-const labels = {
-  mark: { key: 'mark', say: () => t`mark the release as uninstalling` },
-  keep: { key: 'keep', say: () => t`mark the release as uninstalled, keeping its history` },
-  purge: {
-    key: 'purge',
-    say: (records) =>
-      t`purge ${count(records.length, 'release record')}; the rollback history goes with ${agree(records, 'it', 'them')}`,
-  },
-} satisfies Record<string, Label>;
-
 /** Uninstalls a Helm release. */
 export const uninstall: Diagnose = (facts) =>
   facts.scopes
@@ -70,16 +60,26 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
       refusal: target.keepHistory && latest?.undecodable ? unkeepable : undefined,
     },
     ...(latest ? hookFindings(facts, { index, target, latest, needs, objects }, release.hooks) : []),
-    { targets: [index], operations: recordOperations(scope, needs, objects) },
+    { targets: [index], operations: recordOperations(facts, scope, needs, objects) },
     ...deleteObjects(scope, needs, isHome, (member) => (isHome(member) ? order.home : order.object)),
   ];
 }
 
 /** Marks the release first, and purges or closes its records once everything else is verified gone. */
-function recordOperations(scope: ReleaseScope, needs: Consent[], objects: Item[]): Operation[] {
+function recordOperations({ scopes }: Facts, scope: ReleaseScope, needs: Consent[], objects: Item[]): Operation[] {
   const { index, release, target } = scope;
+  const isAlone = scopes.filter(isRelease).length === 1;
+  const label = (key: string, say: Label['say']): Label => ({
+    key: `${key} ${index}`,
+    say: (subjects) => t`${say(subjects)}${isAlone ? [] : t` (${scope.title})`}`,
+  });
+  const purge = label(
+    'purge',
+    (all) =>
+      t`purge ${count(all.length, 'release record')}; the rollback history goes with ${agree(all, 'it', 'them')}`,
+  );
   const records = scope.members.filter(({ role }) => role === 'record');
-  const newest = records.find(({ item }) => item === release.latest?.item);
+  const newest = records.find(({ item }) => item.uid === release.latest?.item.uid);
   const mark = (
     status: 'uninstalling' | 'uninstalled',
     rest: Pick<Operation, 'label'> & Partial<Operation>,
@@ -93,7 +93,7 @@ function recordOperations(scope: ReleaseScope, needs: Consent[], objects: Item[]
     uninstalling.hook(index, 'pre-delete', position),
   );
   const begin = mark('uninstalling', {
-    label: labels.mark,
+    label: label('mark', () => t`mark the release as uninstalling`),
     after: hooksPassed,
     provides: [uninstalling.prepared(index), milestone.begun(index)],
   });
@@ -107,7 +107,10 @@ function recordOperations(scope: ReleaseScope, needs: Consent[], objects: Item[]
   return [
     ...(isBegun(scope) ? [] : begin),
     ...(target.keepHistory
-      ? mark('uninstalled', { ...closing, label: labels.keep })
-      : records.map((member) => deletion(member, { ...closing, label: labels.purge, ...(member === newest && last) }))),
+      ? mark('uninstalled', {
+          ...closing,
+          label: label('keep', () => t`mark the release as uninstalled, keeping its history`),
+        })
+      : records.map((member) => deletion(member, { ...closing, label: purge, ...(member === newest && last) }))),
   ];
 }

@@ -42,13 +42,16 @@ function fingerprintOf(clusterUid: string, { action: { kind, subject }, argument
 export function toGraph(facts: Facts, operations: Operation[], delays: NonNullable<Finding['delays']>): Node[] {
   const delaysOf = groupBy(delays, ({ item }) => item.uid);
   const nodes = operations.map(({ after: own = [], ...operation }): Node => {
-    const { provides = [], member, targets, prepares } = operation;
-    const after = [...own, ...(delaysOf.get(member?.item.uid ?? '') ?? []).flatMap((delay) => delay.after)];
+    const { provides = [], member, targets, prepares, label } = operation;
+    const delayed = (delaysOf.get(member?.item.uid ?? '') ?? []).flatMap((delay) => delay.after);
+    const after = [...own, ...delayed];
     const dependsOn = [...after.filter((one) => typeof one === 'string'), ...impliedBy(operation)];
     const prepared = prepares ? targets.map(milestone.begun) : [];
     const effects = effectsOf(facts, operation);
     return {
       ...operation,
+      // What waits for something of its own is a step of its own, so that `--skip` takes no others with it.
+      label: { ...label, key: [label.key, ...delayed.filter((one) => typeof one === 'string')].join(' ') },
       fingerprint: fingerprintOf(facts.cluster.uid, operation),
       effects,
       // A routine step may only set off what the target's own deletion dooms.
@@ -66,6 +69,11 @@ export function toGraph(facts: Facts, operations: Operation[], delays: NonNullab
     const all = <T>(pick: (node: Node) => T[]) => (same.length > 1 ? unique(same.flatMap(pick)) : pick(same[0]));
     const provides = all((node) => node.provides);
     const easiest = same.reduce((a, b) => (hurdles(b) < hurdles(a) ? b : a));
+    // A deletion cannot be taken back, so it waits for whatever any target wants done first.
+    const waitsForAll = same.every(
+      ({ action, prepares, optional }) => action.verb === 'DELETE' && !prepares && !optional,
+    );
+    const edges = <T>(pick: (node: Node) => T[]) => (waitsForAll ? all(pick) : pick(easiest));
     const fromOthers = (names: Milestone[]) => names.filter((name) => !provides.includes(name));
     return {
       ...same[0],
@@ -74,8 +82,9 @@ export function toGraph(facts: Facts, operations: Operation[], delays: NonNullab
       effects: all((node) => node.effects),
       optional: same.every(({ optional }) => optional),
       provides,
-      requires: fromOthers(easiest.requires),
-      dependsOn: fromOthers(easiest.dependsOn),
+      requires: fromOthers(edges((node) => node.requires)),
+      conditions: edges((node) => node.conditions),
+      dependsOn: fromOthers(edges((node) => node.dependsOn)),
     };
   });
 }

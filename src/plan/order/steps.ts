@@ -38,8 +38,10 @@ export function toBatches(nodes: Node[]): Batch[] {
     sorted.add(batch);
   }
   // Where the graph leaves a choice: loans, other preparations, the causes' own order, and nudges.
-  const rank = ([{ prepares, action }]: Batch) =>
-    prepares ? +!action.borrows : action.wakesAfter === undefined ? 2 : 3;
+  function rank([{ prepares, action }]: Batch): number {
+    if (prepares) return action.borrows ? 0 : 1;
+    return action.wakesAfter === undefined ? 2 : 3;
+  }
   const preferred = batches.toSorted((a, b) => rank(a) - rank(b));
   preferred.forEach(visit);
   return [...sorted];
