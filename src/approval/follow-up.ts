@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import type { Approval } from '../model/approval.ts';
+import type { Consent } from '../commands/consent.ts';
+import type { Approval, Ticket } from '../model/approval.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Attempt } from '../model/record.ts';
-import { approvedFingerprints, exceeds } from './steps.ts';
+import { approvedFingerprints, covers, exceeds, isRunnable } from './steps.ts';
 import { ticketFor } from './ticket.ts';
 
 type Approvals = [first: Approval, ...later: Approval[]];
@@ -30,4 +31,16 @@ export function unattendedFollowUp(earlier: Approvals, last: Attempt, plan: Plan
   }
   const tried = new Set(earlier.flatMap(approvedFingerprints));
   return approvedFingerprints(approval).some((one) => !tried.has(one)) ? approval : undefined;
+}
+
+/** Until it expires, approving the same plan again covers whatever it already showed, at the risk that it showed. */
+export function needsNewPlan(ticket: Ticket, remaining: Plan, expired: boolean): boolean {
+  if (expired) return isRunnable(remaining);
+  if (exceeds(ticket)(remaining.effects)) return true;
+  const shown = new Map(ticket.steps.flatMap(({ fingerprints, needs }) => fingerprints.map((each) => [each, needs])));
+  const isCovered = (fingerprint: string, needs: Consent[]) =>
+    shown.has(fingerprint) && covers(shown.get(fingerprint) ?? [], needs);
+  return remaining.steps.some(({ changes, needs }) =>
+    changes.some(({ fingerprint }) => !isCovered(fingerprint, needs)),
+  );
 }

@@ -1,6 +1,7 @@
 import { Consent } from '../commands/consent.ts';
 import { memoize } from '../data/collections.ts';
 import type { Approval, Ticket } from '../model/approval.ts';
+import type { Plan } from '../model/plan.ts';
 
 /** In the order in which the flags are always written, each once. */
 export const inOrder = (needs: readonly Consent[]): Consent[] => Consent.options.filter((kind) => needs.includes(kind));
@@ -48,3 +49,14 @@ export function exceeds({ effects }: Ticket): (losses: string[]) => boolean {
   const shown = new Set(effects);
   return memoize((losses) => losses.some((one) => !shown.has(one)));
 }
+
+export const flagWords = (consent: readonly Consent[]): string[] => inOrder(consent).map((flag) => `--${flag}`);
+
+/** The flags of an approval, as they are typed. */
+export const approvalWords = ({ consent, skip }: Pick<Approval, 'consent' | 'skip'>): string[] =>
+  flagWords(consent).concat(skip.length ? ['--skip', skip.join()] : []);
+
+export const unknownSteps = (steps: Numbered[], skip: number[]): number[] =>
+  skip.filter((number) => !steps.some((step) => step.number === number));
+
+export const isRunnable = ({ steps, waits }: Plan): boolean => steps.length + waits.length > 0;

@@ -1,3 +1,4 @@
+import { targetsIn } from '../commands/target.ts';
 import type { Ticket } from '../model/approval.ts';
 import type { Plan } from '../model/plan.ts';
 
@@ -5,7 +6,7 @@ export function ticketFor(id: string, plan: Plan): Ticket {
   return {
     id,
     clusterUid: plan.cluster.uid,
-    targets: plan.targets.map(({ target }) => target),
+    targets: targetsIn(plan),
     steps: plan.steps.map(({ number, needs, after, changes }) => ({
       number,
       needs,

@@ -2,9 +2,9 @@ import { userInfo } from 'node:os';
 import { resolve } from 'node:path';
 import type { Cluster } from '../cluster/cluster.ts';
 import { whoAmI } from '../cluster/identity.ts';
-import type { TerminalCommand } from '../commands/parse.ts';
 import { consentFlags } from '../commands/table.ts';
 import type { TargetRequest } from '../commands/target.ts';
+import type { TerminalCommand } from '../commands/terminal.ts';
 import type { Approval } from '../model/approval.ts';
 import { isVerified } from '../model/plan.ts';
 import type { RunOptions } from '../model/run.ts';
@@ -21,8 +21,8 @@ import { interruptible } from './interrupt.ts';
 import { firstOffer, hasWork, nextOffer, question } from './offer.ts';
 import { exitCode, print } from './output.ts';
 import { liveProgress } from './progress.ts';
-import { suggestions } from './spelling.ts';
 import { stillThere } from './still-there.ts';
+import { suggestions } from './suggestions.ts';
 
 const DEFAULT_TIMEOUT = 10 * 60_000;
 

@@ -1,9 +1,9 @@
 import type { Connection } from '../commands/terminal.ts';
+import { usage } from '../commands/usage.ts';
 import type { Environment } from '../config/environment.ts';
 import { fileFailure } from '../config/files.ts';
-import { paragraph } from '../render/document.ts';
 import { readBackupFile } from '../run/store/backup/file-format.ts';
-import { Problem } from '../text/problem.ts';
+import { expected } from '../text/problem.ts';
 import { count, t } from '../text/text.ts';
 import { fileYaml } from '../workflow/backup.ts';
 import { connect } from './connect.ts';
@@ -13,23 +13,14 @@ import { warn } from './output.ts';
 export async function printBackupFile(path: string, connection: Connection, env: Environment): Promise<void> {
   const { batches, unfinished } = await readBackupFile(path).catch((error: unknown) => {
     if (!(error instanceof Error && 'syscall' in error)) throw error;
-    throw new Problem(
-      t`${path} is neither a plan id of eight hex digits nor a file to read: ${fileFailure(error)}.`,
-      'usage',
-    );
+    throw usage(t`${path} is neither a plan id of eight hex digits nor a file to read: ${fileFailure(error)}.`);
   });
-  if (unfinished) {
-    warn(
-      paragraph(
-        t`Left out: ${count(unfinished, 'unfinished batch', 'unfinished batches')}. Either a run died before it changed those objects, or ${path} was cut short.`,
-      ),
-    );
-  }
+  const cause = t`Either a run died before it changed those objects, or ${path} was cut short.`;
+  if (unfinished) warn(t`Left out: ${count(unfinished, 'unfinished batch', 'unfinished batches')}. ${cause}`);
   const open = () =>
     connect(connection, env).catch((error: unknown) => {
-      if (!(error instanceof Problem)) throw error;
       warn(
-        paragraph(t`References to owners are left out, since the cluster cannot tell which are alive. ${error.text}`),
+        t`References to owners are left out, since the cluster cannot tell which are alive. ${expected(error).text}`,
       );
       return undefined;
     });

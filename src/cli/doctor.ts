@@ -1,6 +1,8 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { openCluster } from '../cluster/open.ts';
-import type { TerminalCommand } from '../commands/parse.ts';
+import { sameName } from '../commands/names.ts';
+import type { TerminalCommand } from '../commands/terminal.ts';
+import { usage } from '../commands/usage.ts';
 import { type AppCredentials, appCredentials, signingKey } from '../config/app.ts';
 import type { Environment } from '../config/environment.ts';
 import { clusterAccess, clusterRules, loadOperatorConfig, type OperatorConfig } from '../config/operator.ts';
@@ -22,10 +24,7 @@ type CheckApp = (app: AppCredentials, config: OperatorConfig) => Promise<Check[]
 export async function doctor(command: Command, env: Environment, checkApp: CheckApp): Promise<number> {
   const own = command.kubeconfig || command.context;
   if (own && command.cluster) {
-    throw new Problem(
-      t`Give ${'--cluster'} for a configured cluster or ${'--context'} for your own, not both.`,
-      'usage',
-    );
+    throw usage(t`Give ${'--cluster'} for a configured cluster or ${'--context'} for your own, not both.`);
   }
   const chapters: Chapter[] =
     command.cluster || (env.UNSTICK_CONFIG && !own)
@@ -45,12 +44,9 @@ export async function doctor(command: Command, env: Environment, checkApp: Check
 
 function configured(config: OperatorConfig, command: Command, env: Environment, checkApp: CheckApp): Chapter[] {
   const names = Object.keys(config.clusters);
-  const chosen = names.filter((name) => !command.cluster || name.toLowerCase() === command.cluster.toLowerCase());
+  const chosen = names.filter((name) => !command.cluster || sameName(name, command.cluster));
   if (!chosen.length) {
-    throw new Problem(
-      t`No cluster is named ${command.cluster ?? ''}. The configuration has ${list(names, 20)}.`,
-      'usage',
-    );
+    throw usage(t`No cluster is named ${command.cluster ?? ''}. The configuration has ${list(names, 20)}.`);
   }
   const clusters = chosen.map((name): Chapter => {
     const readOnly = command.readOnly || !!config.clusters[name]?.readOnly;

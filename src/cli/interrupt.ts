@@ -1,4 +1,3 @@
-import { paragraph } from '../render/document.ts';
 import { t } from '../text/text.ts';
 import { exitCode, warn } from './output.ts';
 
@@ -12,11 +11,11 @@ export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>
     if (!controller.signal.aborted) {
       askedAt = Date.now();
       process.stderr.write('\n');
-      warn(paragraph(t`Stopping, and putting back whatever was borrowed. Ctrl-C again quits at once.`));
+      warn(t`Stopping, and putting back whatever was borrowed. Ctrl-C again quits at once.`);
       controller.abort();
     } else if (Date.now() - askedAt > 1000) {
       // One Ctrl-C can arrive twice: from the terminal, and from a wrapper such as npx that passes it on.
-      warn(paragraph(t`Quit. ${'unstick doctor --fix'} puts back anything that is still borrowed.`));
+      warn(t`Quit. ${'unstick doctor --fix'} puts back anything that is still borrowed.`);
       process.exit(exitCode.unfinished);
     }
   }

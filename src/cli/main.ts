@@ -1,10 +1,16 @@
 import type { Cluster } from '../cluster/cluster.ts';
-import type { TerminalCommand } from '../commands/parse.ts';
+import { discover } from '../cluster/discovery.ts';
+import { historyMatcher } from '../commands/history.ts';
 import { consentFlags } from '../commands/table.ts';
+import type { TerminalCommand } from '../commands/terminal.ts';
 import type { Environment } from '../config/environment.ts';
+import { findType } from '../inspect/reads/type-names.ts';
+import { typeName } from '../kubernetes/objects.ts';
+import type { RunRecord } from '../model/record.ts';
 import { historyView } from '../render/history.ts';
 import { planView } from '../render/plan.ts';
 import { scanView } from '../render/scan.ts';
+import { listRecords } from '../run/store/records.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
 import { backupYaml } from '../workflow/backup.ts';
@@ -13,9 +19,8 @@ import { scan } from '../workflow/scan.ts';
 import { apply } from './apply.ts';
 import { printBackupFile } from './backup-file.ts';
 import { connect } from './connect.ts';
-import { history } from './history.ts';
 import { exitCode, printAs, report } from './output.ts';
-import { suggestions } from './spelling.ts';
+import { suggestions } from './suggestions.ts';
 
 type ClusterCommand = Extract<
   TerminalCommand,
@@ -69,4 +74,17 @@ async function read(
     case 'backup':
       process.stdout.write(await backupYaml(cluster, command.id));
   }
+}
+
+/** The cluster's run records for a target and a period, newest first. */
+async function history(
+  cluster: Cluster,
+  { since, ...filter }: Extract<TerminalCommand, { kind: 'history' }>,
+): Promise<RunRecord[]> {
+  const [records, discovery] = await Promise.all([listRecords(cluster), filter.target && discover(cluster.kube)]);
+  const wanted = historyMatcher(filter, (spelled) => {
+    const served = discovery && findType(discovery, spelled);
+    return served && typeName(served);
+  });
+  return records.filter(({ createdAt, targets }) => (!since || new Date(createdAt) >= since) && wanted(targets));
 }

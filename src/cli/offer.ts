@@ -1,12 +1,12 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { followUpApproval, unattendedFollowUp } from '../approval/follow-up.ts';
-import { approvedSteps } from '../approval/steps.ts';
+import { approvedSteps, unknownSteps } from '../approval/steps.ts';
 import { ticketFor } from '../approval/ticket.ts';
+import { usage } from '../commands/usage.ts';
 import type { Approval } from '../model/approval.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Attempt } from '../model/record.ts';
 import { stepNumbers } from '../render/choices.ts';
-import { Problem } from '../text/problem.ts';
 import { count, type Text, t } from '../text/text.ts';
 
 /** One plan of an `apply`, with the approval that its flags amount to. */
@@ -20,20 +20,17 @@ export interface Offered {
 const newId = () => randomBytes(4).toString('hex');
 
 export function firstOffer(plan: Plan, { consent, skip }: Pick<Approval, 'consent' | 'skip'>, user: string): Offered {
-  const unknown = skip.filter((number) => !plan.steps.some((step) => step.number === number));
+  const unknown = unknownSteps(plan.steps, skip);
   if (unknown.length) {
     const size = count(plan.steps.length, 'step');
-    throw new Problem(
-      t`Cannot skip ${stepNumbers(unknown)}: the plan has ${size}. ${'unstick plan'} lists them.`,
-      'usage',
-    );
+    throw usage(t`Cannot skip ${stepNumbers(unknown)}: the plan has ${size}. ${'unstick plan'} lists them.`);
   }
   const people = { requestedBy: [user], approvedBy: [user], source: 'terminal' };
   const approval = { id: randomUUID(), ticket: ticketFor(newId(), plan), consent, skip, ...people };
   return { plan, approval, approvals: [approval] };
 }
 
-/** The offered for a follow-up plan, if there is anything in it that may run. */
+/** The offer for a follow-up plan, if there is anything in it that may run. */
 export function nextOffer(last: Offered, attempt: Attempt, plan: Plan, unattended: boolean): Offered | undefined {
   if (attempt.outcome !== 'blocked' || !plan.steps.length) return undefined;
   const earlier = last.approvals;

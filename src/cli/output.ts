@@ -1,8 +1,8 @@
 import type { Output } from '../commands/terminal-values.ts';
-import { type Document, paragraph } from '../render/document.ts';
+import { code, type Document, type Inline, type Printing, paragraph } from '../render/document.ts';
 import { json } from '../render/json.ts';
 import { markdown } from '../render/markdown.ts';
-import { plainText, type TextOptions } from '../render/plain-text.ts';
+import { plainText } from '../render/plain-text.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
 
@@ -23,8 +23,6 @@ for (const stream of [process.stdout, process.stderr]) {
 /** A terminal that can draw colour and rewrite a line. */
 export const isScreen = (stream: NodeJS.WriteStream): boolean => stream.isTTY && process.env.TERM !== 'dumb';
 
-type Printing = Pick<TextOptions, 'request'>;
-
 function write(stream: NodeJS.WriteStream, document: Document, options: Printing): void {
   const colour = isScreen(stream) && !process.env.NO_COLOR;
   const width = stream.isTTY ? Math.min(stream.columns || 80, 110) : undefined;
@@ -34,7 +32,7 @@ function write(stream: NodeJS.WriteStream, document: Document, options: Printing
 export const print = (document: Document, options: Printing = {}): void => write(process.stdout, document, options);
 
 /** For what is not the command's result. */
-export const warn = (document: Document, options: Printing = {}): void => write(process.stderr, document, options);
+export const warn = (text: Inline, options: Printing = {}): void => write(process.stderr, paragraph(text), options);
 
 /** Prints a result in the format that `-o` asked for. */
 export function printAs(output: Output, document: Document, data: unknown, options: Printing = {}): void {
@@ -45,13 +43,11 @@ export function printAs(output: Output, document: Document, data: unknown, optio
 /** Explains a failure, and gives its exit code. */
 export function report(error: unknown, options: Printing = {}): number {
   if (error instanceof Problem) {
-    warn(paragraph(t`unstick: ${error.text}`), options);
+    warn(t`unstick: ${error.text}`, options);
     return error.kind === 'usage' ? exitCode.usage : exitCode.error;
   }
   const trace = (error instanceof Error && error.stack) || String(error);
-  warn([
-    ...paragraph(t`unstick: this is a bug in unstick. Please report it with these lines:`),
-    { kind: 'code', lines: trace.split('\n') },
-  ]);
+  const plea = paragraph(t`unstick: this is a bug in unstick. Please report it with these lines:`);
+  write(process.stderr, [...plea, ...code(trace.split('\n'))], {});
   return exitCode.error;
 }

@@ -2,7 +2,7 @@ import type { Progress } from '../model/run.ts';
 import { paragraph } from '../render/document.ts';
 import { plainText } from '../render/plain-text.ts';
 import { duration } from '../render/time.ts';
-import { t } from '../text/text.ts';
+import { flatten } from '../text/text.ts';
 import { isScreen } from './output.ts';
 
 /** Says what a run is doing, on standard error: in one line that is rewritten, or in a log one line for each change. */
@@ -11,10 +11,7 @@ export function liveProgress(): { update: (progress: Progress) => void; stop: ()
   const screen = isScreen(stream);
   const started = Date.now();
   let activity = '';
-  const line = () =>
-    plainText(paragraph(t`[${duration(Date.now() - started)}]`))
-      .trim()
-      .concat(' ', activity);
+  const line = () => `[${flatten(duration(Date.now() - started))}] ${activity}`;
   const draw = (text: string) => stream.write(`\r\x1b[2K${text.slice(0, (stream.columns || 80) - 1)}`);
   const timer = screen ? setInterval(() => activity && draw(line()), 500).unref() : undefined;
   return {

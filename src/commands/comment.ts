@@ -1,28 +1,12 @@
 import { t } from '../text/text.ts';
+import { type CommentCommand, commentCommands, commentVerbs, verbs } from './comment-table.ts';
 import { firstLineWords } from './comment-words.ts';
-import type { Consent } from './consent.ts';
-import type { HistoryFilter } from './history.ts';
 import { asksForHelp, plainFlags, readLine, withFlags } from './line.ts';
-import { nearest } from './nearest.ts';
-import { historyFilter, namespaceOf, parseTargets } from './parse-targets.ts';
+import { namespaceOf, parseTargets } from './parse-targets.ts';
 import { pastedFlags, pastedTarget } from './pasted.ts';
-import { commentCommands, consentFlags } from './table.ts';
-import type { TargetRequest } from './target.ts';
-import { retyped, usage } from './usage.ts';
-import { approvalFlags, isPlanId, planId, refuseExtra } from './values.ts';
-
-export type CommentCommand =
-  | { kind: 'plan'; targets: TargetRequest[]; cluster?: string }
-  /** A bare `/unstick`: the targets come from the PR's diff or the issue form. */
-  | { kind: 'infer'; namespace?: string; cluster?: string }
-  | { kind: 'approve'; id: string; consent: Consent[]; skip: number[] }
-  | { kind: 'cancel'; id?: string }
-  | { kind: 'status' }
-  | { kind: 'scan'; cluster?: string }
-  | ({ kind: 'history'; cluster?: string } & HistoryFilter)
-  | { kind: 'help' };
-
-const verbs = ['approve', 'cancel', 'status', 'scan', 'history', 'help'] as const;
+import { consentFlags } from './table.ts';
+import { nearest, retyped, usage } from './usage.ts';
+import { isPlanId, refuseExtra } from './values.ts';
 
 /**
  * Undefined when the comment is not addressed to us. Only its first non-blank line counts. `more` holds flags that a
@@ -41,28 +25,9 @@ export function parseComment(body: string, more: string[] = []): CommentCommand 
 
   const command = `/unstick ${kind}`;
   const line = readLine(args.slice(1), command, commentCommands[kind].flags);
-  const [first, ...rest] = line.words;
-  const cluster = line.value('cluster');
-  switch (kind) {
-    case 'approve': {
-      const id = planId(first, command);
-      refuseExtra(rest, command);
-      return { kind, id, ...approvalFlags(line) };
-    }
-    case 'cancel':
-      refuseExtra(rest, command);
-      return { kind, id: first === undefined ? undefined : planId(first, command) };
-    case 'history':
-      return { kind, ...historyFilter(line), cluster };
-    case 'scan':
-      refuseExtra(line.words, command);
-      return { kind, cluster };
-    case 'status':
-      refuseExtra(line.words, command);
-      return { kind };
-    case 'help':
-      return { kind };
-  }
+  const parsed = { kind, ...commentVerbs[kind].parse(line, command) } as CommentCommand;
+  if (kind !== 'help') refuseExtra(line, commentCommands[kind], command);
+  return parsed;
 }
 
 function parseRequest(args: string[]): CommentCommand {
@@ -70,7 +35,7 @@ function parseRequest(args: string[]): CommentCommand {
   if (!pasted) refuseMistypedVerb(args);
   // A request is never consent: the plan says which flags an approval needs.
   const ignored = [...consentFlags, ...(pasted ? pastedFlags : [])];
-  const { flags } = commentCommands.plan;
+  const { flags = [] } = commentCommands.plan;
   const line = readLine(pasted ?? args, '/unstick', flags, ignored);
   const cluster = line.value('cluster');
   const bare = !line.words.length && flags.every((flag) => /^(namespace|cluster)$/.test(flag) || !line.value(flag));

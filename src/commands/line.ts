@@ -1,9 +1,9 @@
 import { parseArgs } from 'node:util';
+import { unique } from '../data/collections.ts';
 import { list, type Text, t } from '../text/text.ts';
 import { plainDashes } from './names.ts';
-import { nearest } from './nearest.ts';
 import { type FlagName, flags } from './table.ts';
-import { typed, usage } from './usage.ts';
+import { nearest, typed, usage } from './usage.ts';
 
 /** A command's words and flags, checked against the flags that it takes. */
 export interface Line {
@@ -41,7 +41,7 @@ export function plainFlags(args: string[]): string[] {
 export const asksForHelp = (args: string[]): boolean => beforeNames(args).some((word) => /^(--help|-h)$/i.test(word));
 
 /** `ignored` flags are accepted and have no effect. */
-export function readLine(args: string[], command: string, taken: FlagName[], ignored: string[] = []): Line {
+export function readLine(args: string[], command: string, taken: FlagName[] = [], ignored: string[] = []): Line {
   const { tokens } = parseArgs({
     args,
     options: { ...options, 'grace-period': { type: 'string' } },
@@ -58,7 +58,7 @@ export function readLine(args: string[], command: string, taken: FlagName[], ign
   }
   const values = (name: FlagName) => given.get(name) ?? [];
   const value = (name: FlagName) => {
-    const distinct = [...new Set(values(name))];
+    const distinct = unique(values(name));
     if (distinct.length > 1) throw usage(t`${`--${name}`} was given as ${list(distinct.map(typed))}. Give it once.`);
     return distinct[0];
   };

@@ -31,3 +31,6 @@ export function unescapeName(word: string): string | undefined {
     return undefined;
   }
 }
+
+/** GitHub ignores letter case in logins, repositories, teams and labels, and unstick in the names of clusters. */
+export const sameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();

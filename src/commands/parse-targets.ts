@@ -79,15 +79,10 @@ function namedTypes([first, ...rest]: string[]): [string, string[]][] {
       if (spelled === undefined || name === undefined) {
         throw usage(t`${typed(word)} has no type. Write every target as ${'TYPE/NAME'}, or one ${'TYPE NAME…'}.`);
       }
-      return { type: checked('type', plainDashes(spelled.trim())), name };
+      const type = checked('type', plainDashes(spelled.trim()));
+      return { type, names: namesIn(type, [name]) };
     });
-  return [...groupBy(pairs, ({ type }) => type)].map(([type, same]) => [
-    type,
-    namesIn(
-      type,
-      same.map(({ name }) => name),
-    ),
-  ]);
+  return [...groupBy(pairs, ({ type }) => type)].map(([type, same]) => [type, same.flatMap(({ names }) => names)]);
 }
 
 function objects(type: string, names: string[], line: Line): TargetRequest {
@@ -99,7 +94,7 @@ function objects(type: string, names: string[], line: Line): TargetRequest {
   if (!names.length) throw usage(t`Which ${typed(type)}? Add its name, or ${'--all'} for all that are being deleted.`);
   const shape = isNamespaceType(type) ? 'namespace name' : hasPlainNames(type) ? 'name' : 'object name';
   const valid = names.map((name) => checked(shape, name));
-  return { kind: 'named', type, names: [...new Set(valid)], namespace };
+  return { kind: 'named', type, names: unique(valid), namespace };
 }
 
 function worded(kind: string, { word, noun, ...spelling }: Spelling, names: string[], line: Line): TargetRequest[] {

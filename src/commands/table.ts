@@ -1,4 +1,4 @@
-/** Every command and flag. The parser, the help and the test of the docs all read this table. */
+/** Every flag and terminal command. The parser, the help and the test of the docs all read this table. */
 
 export interface Flag {
   short?: string;
@@ -41,17 +41,17 @@ export type FlagName = keyof typeof flagTable;
 export const flags: Record<FlagName, Flag> = flagTable;
 
 export interface CommandSpec {
-  /** What follows the program's name. */
+  /** What follows the program's name. Without `TARGET`, the command takes as many words as this shows. */
   usage: string;
   summary: string;
-  flags: FlagName[];
-  examples: string[];
+  flags?: FlagName[];
+  examples?: string[];
 }
 
 const helmFlags: FlagName[] = ['no-hooks', 'keep-history', 'tiller-namespace', 'unlock'];
 export const consentFlags = ['delete', 'force', 'etcd'] as const;
-const target: FlagName[] = ['namespace', 'all', 'selector', ...helmFlags];
-const approval: FlagName[] = [...consentFlags, 'skip'];
+export const targetFlags: FlagName[] = ['namespace', 'all', 'selector', ...helmFlags];
+export const approvalFlagNames: FlagName[] = [...consentFlags, 'skip'];
 const connection: FlagName[] = ['kubeconfig', 'context'];
 
 export const targetForms = [
@@ -65,13 +65,22 @@ export const terminalCommands = {
   plan: {
     usage: 'plan TARGET',
     summary: 'Say why a deletion is stuck and what would finish it. Changes nothing',
-    flags: [...target, 'details', 'output', 'stuck-after', ...connection],
+    flags: [...targetFlags, 'details', 'output', 'stuck-after', ...connection],
     examples: ['plan ns payments', 'plan pvc data -n shop -o json', 'plan helm web -n shop --no-hooks'],
   },
   apply: {
     usage: 'apply TARGET',
     summary: 'Show the plan, ask, back up, run it and verify',
-    flags: [...target, ...approval, 'yes', 'timeout', 'backup-to', 'details', 'stuck-after', ...connection],
+    flags: [
+      ...targetFlags,
+      ...approvalFlagNames,
+      'yes',
+      'timeout',
+      'backup-to',
+      'details',
+      'stuck-after',
+      ...connection,
+    ],
     examples: ['apply ns payments', 'apply ns -l preview=true --yes', 'apply blade cpu-load --force'],
   },
   scan: {
@@ -104,33 +113,8 @@ export const terminalCommands = {
     flags: ['fix', 'read-only', 'cluster', ...connection],
     examples: ['doctor', 'doctor --fix --context staging'],
   },
-  serve: { usage: 'serve', summary: 'Run the GitHub App as a server', flags: [], examples: ['serve'] },
-  help: { usage: 'help [COMMAND]', summary: 'Show flags and examples', flags: [], examples: ['help apply'] },
-  version: { usage: 'version', summary: 'Print the version', flags: [], examples: ['version'] },
+  serve: { usage: 'serve', summary: 'Run the GitHub App as a server', examples: ['serve'] },
+  help: { usage: 'help [COMMAND]', summary: 'Show flags and examples', examples: ['help apply'] },
+  version: { usage: 'version', summary: 'Print the version', examples: ['version'] },
 } satisfies Record<string, CommandSpec>;
 export type TerminalCommandName = keyof typeof terminalCommands;
-
-export const commentCommands = {
-  plan: {
-    usage: 'TARGET',
-    summary: 'Post a plan. Changes nothing. With no target, it is taken from the PR or the issue form',
-    flags: [...target, 'cluster'],
-    examples: ['ns payments', 'pvc data -n shop --cluster staging', 'helm web -n shop'],
-  },
-  approve: {
-    usage: 'approve ID',
-    summary: "Run a plan's routine steps, and the kinds that the flags name",
-    flags: approval,
-    examples: ['approve 7f3a9c21 --force --skip 2'],
-  },
-  cancel: { usage: 'cancel [ID]', summary: 'Withdraw a plan, or stop its run', flags: [], examples: [] },
-  status: { usage: 'status', summary: "Say where this thread's plan stands", flags: [], examples: [] },
-  scan: { usage: 'scan', summary: terminalCommands.scan.summary, flags: ['cluster'], examples: [] },
-  history: {
-    usage: 'history [TARGET]',
-    summary: 'List earlier incidents',
-    flags: ['namespace', 'all', 'cluster'],
-    examples: [],
-  },
-  help: { usage: 'help', summary: 'Show these commands', flags: [], examples: [] },
-} satisfies Record<string, CommandSpec>;

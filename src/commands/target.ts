@@ -80,3 +80,6 @@ export const targetOf = (ref: Ref | Item): ObjectTarget => ({
   namespace: ref.namespace,
   uid: 'uid' in ref ? ref.uid : undefined,
 });
+
+export const targetsIn = ({ targets }: { targets: { target: Target }[] }): Target[] =>
+  targets.map(({ target }) => target);

@@ -1,7 +1,8 @@
+import { unique } from '../data/collections.ts';
 import { t } from '../text/text.ts';
 import type { Consent } from './consent.ts';
 import type { Line } from './line.ts';
-import { consentFlags } from './table.ts';
+import { type CommandSpec, consentFlags } from './table.ts';
 import { typed, usage } from './usage.ts';
 
 export const isPlanId = (word = ''): boolean => /^[0-9a-f]{8}$/i.test(word);
@@ -17,10 +18,11 @@ export function approvalFlags(line: Line): { consent: Consent[]; skip: number[] 
   const steps = line.values('skip').flatMap((value) => value.split(',').map((step) => step.trim()));
   const wrong = steps.find((step) => !/^[1-9]\d{0,5}$/.test(step));
   if (wrong !== undefined) throw usage(t`${typed(wrong)} is not a step number. Write them as in ${'--skip 2,3'}.`);
-  return { consent: consentFlags.filter((flag) => line.on(flag)), skip: [...new Set(steps.map(Number))] };
+  return { consent: consentFlags.filter((flag) => line.on(flag)), skip: unique(steps.map(Number)) };
 }
 
 /** Stray words may be a condition or a second thought, so a command that has them does not act. */
-export function refuseExtra(words: string[], command: string): void {
-  if (words.length) throw usage(t`${typed(words.join(' '))} is not part of ${command}. Leave it out.`);
+export function refuseExtra({ words }: Line, spec: CommandSpec, command: string): void {
+  const extra = spec.usage.includes('TARGET') ? [] : words.slice(spec.usage.split(' ').length - 1);
+  if (extra.length) throw usage(t`${typed(extra.join(' '))} is not part of ${command}. Leave it out.`);
 }

@@ -1,3 +1,4 @@
+import { unique } from '../data/collections.ts';
 import { dig, digText } from '../data/dig.ts';
 import { escapeName, unescapeName } from './names.ts';
 import { pastedTarget } from './pasted.ts';
@@ -53,7 +54,7 @@ export function targetArguments(requests: TargetRequest[]): string[] {
     })),
   );
   const selected = requests.filter((request) => request.kind === 'selected');
-  const types = [...new Set([...pairs, ...selected].map(({ type }) => type))];
+  const types = unique([...pairs, ...selected].map(({ type }) => type));
   const selector = selected[0]?.selector;
   const worded = requests.find(isWorded);
   const listed = [types.join(), ...pairs.map(({ name }) => name)];
@@ -67,4 +68,9 @@ export function targetArguments(requests: TargetRequest[]): string[] {
       dig(worded, field) === true ? [`--${name}`] : flag(`--${name}`, digText(worded, field)),
     ),
   ];
+}
+
+export function overlap(some: Target[], others: Target[]): boolean {
+  const words = new Set(some.map(targetWords));
+  return others.some((target) => words.has(targetWords(target)));
 }

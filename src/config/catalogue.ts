@@ -7,6 +7,8 @@ import { parseConfig } from './yaml.ts';
 
 const MOST_BYTES = 128 * 1024;
 
+type Files = Record<string, string>;
+
 export const OperatorRows = z.strictObject({ operators: z.array(OperatorRow).default([]) });
 
 function rowAt(file: unknown, path: PropertyKey[]): Text {
@@ -15,10 +17,7 @@ function rowAt(file: unknown, path: PropertyKey[]): Text {
 }
 
 /** The rows of every file in the users' ConfigMap, in the order of the files' names. */
-export function parseRows({
-  data = {},
-  binaryData = {},
-}: Partial<Record<'data' | 'binaryData', Record<string, string>>>): OperatorRow[] {
+export function parseRows({ data = {}, binaryData = {} }: { data?: Files; binaryData?: Files }): OperatorRow[] {
   const [binary] = Object.keys(binaryData);
   if (binary) throw new Problem(t`${binary} is not UTF-8 text.`);
   if (Buffer.byteLength(Object.values(data).join('')) > MOST_BYTES) {

@@ -1,11 +1,11 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { Consent } from '../commands/consent.ts';
+import { parseDuration } from '../commands/duration.ts';
+import { usage } from '../commands/usage.ts';
 import type { ClusterAccess, EtcdAccess, KubeconfigSource } from '../model/access.ts';
 import { defaultRules, type Rules } from '../model/rules.ts';
-import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
-import { Duration } from './duration.ts';
 import { type Environment, required } from './environment.ts';
 import { readNamedFile } from './files.ts';
 import { readSecret, Secret } from './secret.ts';
@@ -18,6 +18,15 @@ export const NamespacePattern = z
   .toLowerCase()
   .max(253, 'expected at most 253 characters')
   .regex(/^[a-z0-9*-]+$/, 'expected the name of one namespace, with * as the only wildcard');
+
+const expected = 'expected a duration with its unit, such as 30s, 5m or 1h30m';
+
+/** A duration in a configuration file. It parses to milliseconds. */
+export const Duration = z.union([z.string(), z.literal(0)], expected).transform((value, context) => {
+  const milliseconds = parseDuration(String(value));
+  if (milliseconds === undefined) context.addIssue(expected);
+  return milliseconds ?? z.NEVER;
+});
 
 const size = /^(\d+) ?([KMG])iB?$/;
 const expectedSize = 'expected a size such as 64Mi or 1Gi';
@@ -107,7 +116,7 @@ const secretsIn = ({ clusters }: OperatorConfig) =>
 
 function clusterConfig(config: OperatorConfig, name: string): ClusterConfig {
   const cluster = Object.hasOwn(config.clusters, name) ? config.clusters[name] : undefined;
-  if (!cluster) throw new Problem(t`No cluster named ${name} is configured.`, 'usage');
+  if (!cluster) throw usage(t`No cluster named ${name} is configured.`);
   return cluster;
 }
 

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { Duration } from './duration.ts';
-import { NamespacePattern } from './operator.ts';
+import { Duration, NamespacePattern } from './operator.ts';
 
 const withoutAt = (name: string) => name.replace(/^@/, '');
 
@@ -49,3 +48,5 @@ export const Policy = z.strictObject({
     .describe('Settings for one cluster. They replace those above, except that protected names add up.'),
 });
 export type Policy = z.infer<typeof Policy>;
+
+export const POLICY_FILE = '.github/unstick.yml';

@@ -1,17 +1,17 @@
+import { POLICY_FILE } from '../config/policy.ts';
 import { markdown } from '../render/markdown.ts';
-import { problemView } from '../render/problem.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
-import { logFailure } from './failure.ts';
+import { logFailure, problemView } from './failure.ts';
 import { accessOf } from './people.ts';
-import type { Delivery, Request } from './request.ts';
-import { POLICY_FILE, type Terms } from './terms.ts';
+import type { ClusterPolicy } from './policy.ts';
+import type { Request, Trigger } from './request.ts';
 import { notesOf } from './thread.ts';
 
 const MOST_DENIALS = 5;
 
 /** Whether the person has write access. One who has not learns only that, and cannot make unstick say it often. */
-export async function hasWriteAccess({ repository, thread, person, comment }: Delivery): Promise<boolean> {
+export async function hasWriteAccess({ repository, thread, person, comment }: Trigger): Promise<boolean> {
   const { write, role } = await accessOf(repository, person);
   if (write) return true;
   // Everybody can read a public repository, so there that role is a stranger's.
@@ -23,20 +23,20 @@ export async function hasWriteAccess({ repository, thread, person, comment }: De
   return false;
 }
 
-export function admit(delivery: Delivery, terms: Terms[]): Request {
-  const [team] = terms.flatMap(({ requesters, approvers }) =>
+export function admit(trigger: Trigger, policies: ClusterPolicy[]): Request {
+  const [team] = policies.flatMap(({ requesters, approvers }) =>
     [requesters, approvers].flatMap((rule) => rule?.teams ?? []),
   );
-  if (team && delivery.settings.host === 'action') {
+  if (team && trigger.settings.host === 'action') {
     throw new Problem(
       t`${POLICY_FILE} names the team ${team}, and an Action's ${'GITHUB_TOKEN'} cannot read teams. List its people under ${'users'}, or run unstick as an App.`,
     );
   }
-  return { ...delivery, terms, repeated: acknowledge(delivery) };
+  return { ...trigger, policies, repeated: acknowledge(trigger) };
 }
 
 /** GitHub answers 200, not 201, when the reaction was there already. */
-async function acknowledge({ repository, issue, comment, log }: Delivery): Promise<boolean> {
+async function acknowledge({ repository, issue, comment, log }: Trigger): Promise<boolean> {
   const { reactions } = repository.github.rest;
   const reaction = { ...repository.where, content: 'eyes' as const };
   try {

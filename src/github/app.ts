@@ -1,25 +1,21 @@
 import type { Context, Probot } from 'probot';
-import { type CommentCommand, parseComment } from '../commands/parse.ts';
+import { parseComment } from '../commands/comment.ts';
+import type { CommentCommand } from '../commands/comment-table.ts';
 import { digest } from '../data/digest.ts';
-import { paragraph } from '../render/document.ts';
-import { commentHelp } from '../render/help.ts';
 import { markdown } from '../render/markdown.ts';
-import { problemView } from '../render/problem.ts';
-import { flatten, list, t } from '../text/text.ts';
+import { flatten } from '../text/text.ts';
 import { admit, hasWriteAccess } from './admit.ts';
 import { approve } from './commands/approve.ts';
 import { cancel } from './commands/cancel.ts';
-import { history } from './commands/history.ts';
+import { help, history, scanCluster } from './commands/overview.ts';
 import { planInferred, planNamed } from './commands/plan.ts';
-import { scanCluster } from './commands/scan.ts';
 import { status } from './commands/status.ts';
-import { asProblem, logFailure } from './failure.ts';
+import { asProblem, logFailure, problemView } from './failure.ts';
 import { closeIfTicked } from './incident/store.ts';
+import { loadPolicies } from './policy.ts';
 import { isRelevant } from './relevant.ts';
 import { repositoryOf } from './repository.ts';
-import { type Delivery, problemKey, type Request, reply } from './request.ts';
-import type { Settings } from './settings.ts';
-import { loadTerms } from './terms.ts';
+import { problemKey, type Request, type Settings, type Trigger } from './request.ts';
 import { openThread } from './thread.ts';
 
 const events = ['issue_comment.created', 'issues.labeled', 'issues.edited'] as const;
@@ -59,24 +55,24 @@ async function receive(settings: Settings, { payload, octokit, log }: Context<(t
   });
 }
 
-async function answer(delivery: Delivery): Promise<void> {
-  const { repository, settings, comment, thread, log } = delivery;
-  const [allowed, terms] = await Promise.all([
-    hasWriteAccess(delivery),
-    loadTerms(repository, settings.config).catch((error: unknown) => ({ error })),
+async function answer(trigger: Trigger): Promise<void> {
+  const { repository, settings, comment, thread, log } = trigger;
+  const [allowed, policies] = await Promise.all([
+    hasWriteAccess(trigger),
+    loadPolicies(repository, settings.config).catch((error: unknown) => ({ error })),
   ]);
   if (!allowed) return log.info('Ignored someone without write access');
   let request: Request | undefined;
   try {
-    if ('error' in terms) throw terms.error;
-    request = admit(delivery, terms);
+    if ('error' in policies) throw policies.error;
+    request = admit(trigger, policies);
     const command = (comment && parseComment(comment.body)) ?? { kind: 'infer' };
     await carryOut(request, command);
     log.info({ command: command.kind }, 'Answered');
   } catch (error) {
     const problem = asProblem(error, log);
     log.info({ reason: flatten(problem.text) }, 'Refused');
-    await thread.post(markdown(problemView(problem)), { kind: 'reply', key: problemKey(delivery) });
+    await thread.post(markdown(problemView(problem)), { kind: 'reply', key: problemKey(trigger) });
   } finally {
     await request?.repeated;
   }
@@ -98,9 +94,7 @@ function carryOut(request: Request, command: CommentCommand): Promise<void> {
       return scanCluster(request, command);
     case 'history':
       return history(request, command);
-    case 'help': {
-      const clusters = request.terms.map(({ cluster }) => cluster);
-      return reply(request, [...commentHelp(), ...paragraph(t`This repository can use ${list(clusters, 20)}.`)]);
-    }
+    case 'help':
+      return help(request);
   }
 }

@@ -1,10 +1,12 @@
 import { createAppAuth } from '@octokit/auth-app';
-import { Octokit } from '@octokit/rest';
+import type { AppCredentials } from '../config/app.ts';
 import type { OperatorConfig } from '../config/operator.ts';
 import { uniqueBy } from '../data/collections.ts';
-import { list, type Text, t } from '../text/text.ts';
+import { list, t } from '../text/text.ts';
+import type { Check } from '../workflow/health.ts';
 import { gitHubProblem } from './failure.ts';
-import { retrySafely, silent, unlessMissing } from './retry.ts';
+import { ownerAndRepo } from './names.ts';
+import { terminalClient, unlessMissing } from './retry.ts';
 
 /** What app.yml asks for. Reading members is needed only for team rules. */
 export const NEEDED = {
@@ -12,19 +14,12 @@ export const NEEDED = {
   permissions: { metadata: 'read', issues: 'write', pull_requests: 'write', contents: 'read' },
 };
 
-type Finding = { ok: boolean; text: Text };
-
 /** For `doctor`: the App's key, and its permissions and events on each configured repository. */
-export async function checkApp(
-  { appId, privateKey, baseUrl }: { appId: string | number; privateKey: string; baseUrl?: string },
-  config: OperatorConfig,
-): Promise<Finding[]> {
-  const auth = { appId, privateKey };
-  const { apps } = new (Octokit.plugin(retrySafely))({ authStrategy: createAppAuth, auth, baseUrl, log: silent }).rest;
+export async function checkApp({ baseUrl, ...auth }: AppCredentials, config: OperatorConfig): Promise<Check[]> {
+  const { apps } = terminalClient({ authStrategy: createAppAuth, auth, baseUrl }).rest;
   const repositories = Object.values(config.clusters).flatMap((cluster) => cluster.repositories);
-  async function check(fullName: string): Promise<Finding> {
-    const [owner = '', repo = ''] = fullName.split('/');
-    const installation = await apps.getRepoInstallation({ owner, repo }).catch(unlessMissing);
+  async function check(fullName: string): Promise<Check> {
+    const installation = await apps.getRepoInstallation(ownerAndRepo(fullName)).catch(unlessMissing);
     if (installation) return judge(fullName, installation.data);
     return { ok: false, text: t`The App is not installed on ${fullName}. Install it from the App's settings page.` };
   }

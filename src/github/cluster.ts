@@ -1,24 +1,32 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { openCluster } from '../cluster/open.ts';
 import { clusterAccess } from '../config/operator.ts';
+import type { SignedPlan } from '../model/approval.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
-import type { SignedPlan } from './plans/store.ts';
-import type { Settings } from './settings.ts';
-import type { Terms } from './terms.ts';
+import type { PostedPlan } from './plans/store.ts';
+import type { ClusterPolicy } from './policy.ts';
+import type { Repository } from './repository.ts';
+import type { Request, Settings } from './request.ts';
 
-/** The only way from GitHub to a cluster, and it takes the `Terms` that a listed repository alone can get. */
-export async function withCluster<T>(
-  { config, env }: Pick<Settings, 'config' | 'env'>,
-  terms: Terms,
-  use: (cluster: Cluster) => Promise<T>,
+/** A cluster that is open for a repository. */
+export interface RepositoryCluster {
+  repository: Repository;
+  cluster: Cluster;
+  policy: ClusterPolicy;
+}
+export type ClusterRequest = Request & RepositoryCluster;
+export type PlanRequest = ClusterRequest & { plan: PostedPlan };
+
+/** The only way from GitHub to a cluster, and it takes the policy that a listed repository alone can get. */
+export async function withCluster<Asking extends { settings: Pick<Settings, 'config' | 'env'> }, T>(
+  request: Asking,
+  policy: ClusterPolicy,
+  use: (opened: Asking & { cluster: Cluster; policy: ClusterPolicy }) => Promise<T>,
 ): Promise<T> {
-  const cluster = await openCluster(await clusterAccess(config, terms.cluster, env), terms.rules);
-  try {
-    return await use(cluster);
-  } finally {
-    await cluster.close();
-  }
+  const { config, env } = request.settings;
+  const cluster = await openCluster(await clusterAccess(config, policy.cluster, env), policy.rules);
+  return use({ ...request, cluster, policy }).finally(() => cluster.close());
 }
 
 export function requireSameCluster(cluster: Cluster, { ticket }: SignedPlan): void {

@@ -1,4 +1,5 @@
 import type { Logger } from 'probot';
+import { alert, type Document, paragraph } from '../render/document.ts';
 import { Problem } from '../text/problem.ts';
 import { excerpt } from '../text/redact.ts';
 import { t } from '../text/text.ts';
@@ -37,3 +38,9 @@ export function asProblem(error: unknown, log: Logger): Problem {
   const { text } = gitHubProblem(error) ?? { text: t`unstick met an error of its own, which is in its log.` };
   return new Problem(t`${text} ${'/unstick status'} says what has happened so far.`);
 }
+
+/** The reply to a comment that could not be carried out. */
+export const problemView = ({ text, kind }: Problem): Document =>
+  kind === 'usage'
+    ? [...paragraph(text), ...paragraph(t`Nothing was changed. ${'/unstick help'} lists the commands.`)]
+    : alert('warning', [text]);

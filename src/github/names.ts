@@ -6,5 +6,7 @@ export const LABEL_PREFIX = 'unstick:';
 
 export const INCIDENT_LABEL = `${LABEL_PREFIX}incident`;
 
-/** GitHub ignores letter case in logins, repositories, teams and labels. */
-export const sameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();
+export function ownerAndRepo(fullName: string): { owner: string; repo: string } {
+  const [owner = '', repo = ''] = fullName.split('/');
+  return { owner, repo };
+}

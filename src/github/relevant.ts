@@ -1,5 +1,6 @@
 import { parseComment } from '../commands/comment.ts';
-import { INCIDENT_LABEL, REQUEST_LABEL, sameName } from './names.ts';
+import { sameName } from '../commands/names.ts';
+import { INCIDENT_LABEL, REQUEST_LABEL } from './names.ts';
 
 interface Event {
   action?: string;

@@ -33,7 +33,7 @@ export interface IssueJson {
   user?: { id: number; login: string; type?: string } | null;
   created_at: string;
   updated_at: string;
-  closed_at?: string | null;
+
   pull_request?: unknown;
 }
 

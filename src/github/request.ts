@@ -1,20 +1,33 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'probot';
-import type { CommentCommand } from '../commands/parse.ts';
-import { type Document, paragraph } from '../render/document.ts';
+import type { CommentCommand } from '../commands/comment-table.ts';
+import type { Environment } from '../config/environment.ts';
+import type { OperatorConfig } from '../config/operator.ts';
+import type { Person } from '../model/approval.ts';
+import { type Document, type Inline, type Printing, paragraph } from '../render/document.ts';
 import { markdown } from '../render/markdown.ts';
-import { inComment, type MarkdownOptions } from '../render/markdown-inline.ts';
 import { markdownParts } from '../render/markdown-parts.ts';
 import { t } from '../text/text.ts';
-import type { Person } from './people.ts';
+import type { ClusterPolicy } from './policy.ts';
 import type { IssueJson, Repository } from './repository.ts';
-import type { Settings } from './settings.ts';
 import { TEXT_LIMIT } from './state/pack.ts';
-import type { Terms } from './terms.ts';
 import type { Comment, Thread } from './thread.ts';
 
+export interface Settings {
+  config: OperatorConfig;
+  env: Environment;
+  /** Signs the state in comments. Changing it voids the plans that await approval. */
+  signingKey: string;
+  /** An Action's token cannot read teams. */
+  host: 'app' | 'action';
+  /** Stops runs cleanly. They still report. */
+  signal?: AbortSignal;
+  /** When the host will kill this process, on the scale of `Date.now()`. A run ends early enough to report. */
+  deadline?: () => number;
+}
+
 /** Something that a person did in a thread, before it is known whether they may. */
-export interface Delivery {
+export interface Trigger {
   settings: Settings;
   log: Logger;
   repository: Repository;
@@ -29,9 +42,9 @@ export interface Delivery {
   comment?: { id: number; body: string };
 }
 
-/** A delivery from someone with write access, in a repository that may use a cluster. */
-export interface Request extends Delivery {
-  terms: Terms[];
+/** A trigger from someone with write access, in a repository that may use a cluster. */
+export interface Request extends Trigger {
+  policies: ClusterPolicy[];
   /** Whether an earlier delivery had acknowledged this act. */
   repeated: Promise<boolean>;
 }
@@ -39,13 +52,9 @@ export interface Request extends Delivery {
 const MOST_PARTS = 3;
 const HEAD_START = 5000;
 
-export const problemKey = ({ key }: Delivery): string => `problem:${key}`;
+export const problemKey = ({ key }: Trigger): string => `problem:${key}`;
 
-/** A command that is offered has to work as it stands, so it names the cluster when there is a choice. */
-export const printing = (all: Terms[], cluster: string): MarkdownOptions =>
-  all.length > 1 ? { request: (target) => inComment([...target, '--cluster', cluster]) } : {};
-
-export async function reply({ thread, key }: Delivery, document: Document, options?: MarkdownOptions): Promise<void> {
+export async function reply({ thread, key }: Trigger, document: Document, options?: Printing): Promise<void> {
   const parts = markdownParts(document, TEXT_LIMIT, options);
   const cut = paragraph(t`The rest is too long for GitHub. The same command in a terminal shows all of it.`);
   for (const [at, part] of parts.slice(0, MOST_PARTS).entries()) {
@@ -53,6 +62,8 @@ export async function reply({ thread, key }: Delivery, document: Document, optio
     if (!(await thread.post(text, { kind: 'reply', key: `reply:${key}:${at}` }))) return;
   }
 }
+
+export const say = (trigger: Trigger, text: Inline): Promise<void> => reply(trigger, paragraph(text));
 
 /**
  * Whether the work that `isDone` recognises has been done. A repeated delivery gives the first a head start, so that
@@ -68,4 +79,4 @@ export async function doneElsewhere(request: Request, thread: Thread, isDone: (c
   return false;
 }
 
-export type Command<Kind> = Extract<CommentCommand, { kind: Kind }>;
+export type Command<Kind extends CommentCommand['kind']> = Extract<CommentCommand, { kind: Kind }>;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Octokit } from '@octokit/rest';
+import { Octokit } from '@octokit/rest';
 
 /** What unstick needs of a client, whether Probot's or the terminal's. */
 export type GitHub = Pick<Octokit, 'rest' | 'paginate'>;
@@ -70,5 +70,6 @@ export function unlessMissing(error: unknown): undefined {
   if (statusOf(error) !== 404 && statusOf(error) !== 410) throw error;
 }
 
-/** For a client in a terminal, where Octokit would print each 404 that is expected. */
-export const silent = { debug() {}, info() {}, warn() {}, error() {} };
+/** A client for a terminal, where Octokit's own log would print each 404 that is expected. */
+export const terminalClient = (options: ConstructorParameters<typeof Octokit>[0]): GitHub =>
+  new (Octokit.plugin(retrySafely))({ ...options, log: { debug() {}, info() {}, warn() {}, error() {} } });

@@ -1,5 +1,4 @@
-import { Octokit } from '@octokit/rest';
-import type { TerminalCommand } from '../commands/parse.ts';
+import type { TerminalCommand } from '../commands/terminal.ts';
 import { githubApiUrl } from '../config/app.ts';
 import { type Environment, required } from '../config/environment.ts';
 import { loadOperatorConfig } from '../config/operator.ts';
@@ -7,18 +6,15 @@ import { type Document, paragraph } from '../render/document.ts';
 import { scanView } from '../render/scan.ts';
 import { Problem } from '../text/problem.ts';
 import { count, t } from '../text/text.ts';
-import { scan } from '../workflow/scan.ts';
 import { withCluster } from './cluster.ts';
 import { gitHubProblem } from './failure.ts';
-import { openForFindings, resolveGone } from './incident/from-scan.ts';
+import { openForFindings, scanAndResolve } from './incident/from-scan.ts';
 import { incidentHistory, incidentTable } from './incident/history.ts';
 import { incidentList } from './incident/views.ts';
+import { ownerAndRepo } from './names.ts';
+import { chooseCluster, loadPolicies } from './policy.ts';
 import { type Repository, repositoryOf } from './repository.ts';
-import { printing } from './request.ts';
-import { retrySafely, silent, unlessMissing } from './retry.ts';
-import { chooseCluster, loadTerms } from './terms.ts';
-
-export { checkApp } from './check-app.ts';
+import { terminalClient, unlessMissing } from './retry.ts';
 
 type Command = Extract<TerminalCommand, { kind: 'history' | 'scan' }>;
 type Result = { document: Document; json: unknown };
@@ -37,22 +33,18 @@ export async function repositoryCommand(command: Command, env: Environment): Pro
 
 async function openRepository(fullName: string, env: Environment): Promise<Repository> {
   const auth = required(env, 'GITHUB_TOKEN', 'a token for the repository, such as the output of: gh auth token');
-  const github = new (Octokit.plugin(retrySafely))({ auth, baseUrl: githubApiUrl(env), log: silent });
-  const [owner = '', repo = ''] = fullName.split('/');
-  const found = await github.rest.repos.get({ owner, repo }).catch(unlessMissing);
+  const github = terminalClient({ auth, baseUrl: githubApiUrl(env) });
+  const found = await github.rest.repos.get(ownerAndRepo(fullName)).catch(unlessMissing);
   if (!found) throw new Problem(t`There is no repository ${fullName}, or ${'GITHUB_TOKEN'} may not see it.`);
   return repositoryOf(github, found.data);
 }
 
 async function scanToIssues(repository: Repository, name: string | undefined, env: Environment): Promise<Result> {
   const config = await loadOperatorConfig(env);
-  const all = await loadTerms(repository, config);
-  const terms = chooseCluster(all, name);
-  const options = printing(all, terms.cluster);
-  return withCluster({ config, env }, terms, async (cluster) => {
-    const found = await scan(cluster);
-    const resolved = await resolveGone(repository, cluster, found, options);
-    const { opened, known, deferred } = await openForFindings(repository, found, options);
+  const policy = chooseCluster(await loadPolicies(repository, config), name);
+  return withCluster({ repository, settings: { config, env } }, policy, async (open) => {
+    const { found, resolved } = await scanAndResolve(open);
+    const { opened, known, deferred } = await openForFindings(open, found);
     return {
       json: { ...found, incidents: { opened, known, resolved, deferred } },
       document: [

@@ -1,7 +1,7 @@
 import type { Repository } from './repository.ts';
 import { createOnce, unlessMissing } from './retry.ts';
 import type { Note, RunNote } from './state/note.ts';
-import { type Place, seal, unseal } from './state/seal.ts';
+import { type SigningScope, seal, unseal } from './state/seal.ts';
 
 /** A comment by a bot. It reads as unstick wrote it exactly when it has a `note`. */
 export interface Comment {
@@ -19,7 +19,7 @@ export interface Comment {
 export interface Thread {
   number: number;
   url: string;
-  place: Place;
+  place: SigningScope;
   /** Oldest first. Read once, and again after each post. */
   comments(): Promise<Comment[]>;
   reread(): Promise<Comment[]>;

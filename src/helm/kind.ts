@@ -1,5 +1,5 @@
-import { nearest } from '../commands/nearest.ts';
 import { type ReleaseTarget, targetOf } from '../commands/target.ts';
+import { nearest } from '../commands/usage.ts';
 import { requestWords } from '../commands/words.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
 import type { TargetKind } from '../inspect/target-kind.ts';

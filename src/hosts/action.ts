@@ -4,9 +4,9 @@ import { githubApiUrl, signingKey } from '../config/app.ts';
 import { type Environment, required } from '../config/environment.ts';
 import { readNamedFile } from '../config/files.ts';
 import { loadOperatorConfig, type OperatorConfig } from '../config/operator.ts';
+import { clustersOf } from '../github/policy.ts';
 import { isRelevant } from '../github/relevant.ts';
 import { repositoryCommand } from '../github/terminal.ts';
-import { clustersOf } from '../github/terms.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
 import { createBot } from './bot.ts';
@@ -45,7 +45,7 @@ async function scanAll(config: OperatorConfig, env: Environment): Promise<boolea
   let ok = true;
   for (const [cluster] of clustersOf(config, repo)) {
     try {
-      print((await repositoryCommand({ kind: 'scan', output: 'text', openIssues: true, repo, cluster }, env)).document);
+      print((await repositoryCommand({ kind: 'scan', output: 'text', repo, cluster }, env)).document);
     } catch (error) {
       report(error instanceof Problem ? new Problem(t`${cluster} was not scanned. ${error.text}`) : error);
       ok = false;

@@ -1,16 +1,23 @@
 import type { Logger } from 'pino';
-import { Probot } from 'probot';
+import { Probot, ProbotOctokit } from 'probot';
 import { type AppCredentials, appCredentials, signingKey } from '../config/app.ts';
 import type { Environment } from '../config/environment.ts';
 import { loadOperatorConfig } from '../config/operator.ts';
 import { unstickApp } from '../github/app.ts';
-import { UnstickOctokit } from '../github/octokit.ts';
-import type { Settings } from '../github/settings.ts';
+import type { Settings } from '../github/request.ts';
+import { retrySafely } from '../github/retry.ts';
 
 type Identity = AppCredentials | { githubToken: string; baseUrl: string };
 
 /** Does the work of one event that is known to come from GitHub. False if that failed, which the log explains. */
 export type Bot = (event: { id: string; name: string; payload: unknown }) => Promise<boolean>;
+
+/** The stock throttle spaces comments three seconds apart, and only this function form of `defaults` turns it off. */
+const UnstickOctokit = ProbotOctokit.plugin(retrySafely).defaults((options: object) => ({
+  ...options,
+  throttle: { enabled: false },
+  retry: { enabled: false },
+}));
 
 /** The one app that all three hosts run. */
 export async function createBot(identity: Identity, settings: Settings, log: Logger): Promise<Bot> {

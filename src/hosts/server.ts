@@ -8,9 +8,9 @@ import { clusterAccess } from '../config/operator.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
 import { createBot, loadApp } from './bot.ts';
-import { MAX_BODY, toDelivery, triage, webhookSecret } from './delivery.ts';
 import { createLog } from './log.ts';
 import { stopRequested } from './signals.ts';
+import { MAX_BODY, toWebhook, triage, webhookSecret } from './webhook.ts';
 
 const WEBHOOK_PATH = '/api/github/webhooks';
 
@@ -39,12 +39,12 @@ export async function serve(env: Environment): Promise<void> {
     if (!length) return { status: 411, message: 'Content-Length is required.' };
     if (Number(length) > MAX_BODY) return { status: 413, message: 'Too large.' };
 
-    const delivery = toDelivery(request.headers, await text(request));
-    const { payload, ...reply } = await triage(delivery, secret);
+    const webhook = toWebhook(request.headers, await text(request));
+    const { payload, ...reply } = await triage(webhook, secret);
     if (reply.status >= 400) log.warn({ status: reply.status }, reply.message);
     if (!payload) return reply;
     if (!server.listening) return { status: 503, message: 'Stopping.' };
-    const work = bot({ id: delivery.id, name: delivery.name, payload }).finally(() => working.delete(work));
+    const work = bot({ id: webhook.id, name: webhook.name, payload }).finally(() => working.delete(work));
     working.add(work);
     return reply;
   }

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import manifest from '../../package.json' with { type: 'json' };
 import { print, printAs, report } from '../cli/output.ts';
-import { parseArguments, type TerminalCommand } from '../commands/parse.ts';
+import { parseArguments, type TerminalCommand } from '../commands/terminal.ts';
 import { terminalHelp } from '../render/help.ts';
 
 /** Each command loads only what it needs. Resolves to the exit code. */
@@ -20,7 +20,7 @@ async function dispatch(command: TerminalCommand): Promise<number> {
     case 'doctor': {
       const [{ doctor }, { checkApp }] = await Promise.all([
         import('../cli/doctor.ts'),
-        import('../github/terminal.ts'),
+        import('../github/check-app.ts'),
       ]);
       return doctor(command, env, checkApp);
     }

@@ -33,3 +33,33 @@ export interface Approval {
   /** Where it was given: the thread's URL, or `terminal`. */
   source: string;
 }
+
+/** People are told apart by id, since a login can be changed and then taken by someone else. */
+export const Person = z.object({ id: z.number(), login: z.string() });
+export type Person = z.infer<typeof Person>;
+
+/** What an approval relies on. It holds fingerprints of steps, and nothing that could be executed. */
+export const SignedPlan = z.object({
+  ticket: Ticket,
+  cluster: z.string(),
+  requesters: z.array(Person),
+  postedAt: z.string(),
+  /** Milliseconds. */
+  lifetime: z.number(),
+  /** Why it can never be approved. */
+  barred: z.enum(['forecast', 'read-only', 'empty']).optional(),
+  incident: z.number().optional(),
+  supersedes: z.array(z.string()),
+});
+export type SignedPlan = z.infer<typeof SignedPlan>;
+
+/** One person's approval of the plan `id`, given in the comment with the id `comment`. */
+export const Vote = z.object({
+  id: z.string(),
+  comment: z.number(),
+  at: z.string(),
+  approver: Person,
+  consent: z.array(Consent),
+  skip: z.array(z.number()),
+});
+export type Vote = z.infer<typeof Vote>;

@@ -1,4 +1,4 @@
-import { approvedSteps, flagsFor, inOrder } from '../approval/steps.ts';
+import { approvedSteps, flagsFor, flagWords, inOrder } from '../approval/steps.ts';
 import type { Consent } from '../commands/consent.ts';
 import { uniqueBy } from '../data/collections.ts';
 import type { Plan } from '../model/plan.ts';
@@ -20,8 +20,6 @@ const meaning: Record<Consent, string> = {
   force: 'overrides something that may be alive or meant',
   etcd: 'deletes keys directly in etcd',
 };
-
-export const flagWords = (consent: readonly Consent[]): string[] => inOrder(consent).map((flag) => `--${flag}`);
 
 /** Such as "step 2" or "steps 1–3, 5". */
 export function stepNumbers(numbers: number[]): Text {

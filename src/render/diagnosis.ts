@@ -31,3 +31,9 @@ export function causeItem({ summary, evidence, advice }: Omit<Cause, 'targets'>,
     : [];
   return { text: summary, blocks: bullets([...(withEvidence ? evidence : []), ...better]) };
 }
+
+export const isStuck = ({ state }: TargetStatus): boolean => state === 'deleting' || state === 'stranded';
+
+/** Such as "ns payments (Terminating for 3 days)". */
+export const withStates = (targets: TargetStatus[], now: string): Text[] =>
+  targets.map((each) => t`${each.title} (${state(each, now)})`);

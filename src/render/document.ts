@@ -27,6 +27,11 @@ export type Block =
   | { kind: 'alert'; level: 'note' | 'warning' | 'caution'; paragraphs: Inline[] };
 export type Document = Block[];
 
+export interface Printing {
+  /** The command that asks for a target. The default is `/unstick TARGET` in Markdown, else `unstick plan TARGET`. */
+  request?: (target: string[]) => string;
+}
+
 /** Like `t`, for a sentence that may also hold issue numbers and emphasis. */
 export function inline(parts: TemplateStringsArray, ...values: (string | number | Inline)[]): Inline {
   return parts.flatMap((part, index) => {

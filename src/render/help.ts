@@ -1,22 +1,20 @@
+import { commentCommands } from '../commands/comment-table.ts';
 import {
   type CommandSpec,
-  commentCommands,
   type FlagName,
   flags,
   type TerminalCommandName,
   targetForms,
   terminalCommands,
 } from '../commands/table.ts';
+import { unique } from '../data/collections.ts';
 import { t, words } from '../text/text.ts';
 import { bullets, code, type Document, fold, paragraph, section, table, title } from './document.ts';
 
 type Pair = [literal: string, meaning: string];
 
-const columns = (pairs: Pair[]) =>
-  table(
-    ['', ''],
-    pairs.map(([literal, meaning]) => [t`${literal}`, words(meaning)]),
-  );
+const row = ([literal, meaning]: Pair) => [t`${literal}`, words(meaning)];
+const columns = (pairs: Pair[]) => table(['', ''], pairs.map(row));
 
 /** A table would be cut off on a phone. */
 const lines = (pairs: Pair[]) => bullets(pairs.map(([literal, meaning]) => t`${literal} · ${words(meaning)}`));
@@ -46,25 +44,28 @@ export function terminalHelp(topic?: TerminalCommandName): Document {
       ...paragraph(t`${'unstick COMMAND --help'} lists a command's flags.`),
     ];
   }
-  const command: CommandSpec = terminalCommands[topic];
+  const { usage, summary, flags = [], examples = [] }: CommandSpec = terminalCommands[topic];
   return [
-    ...title(words(`unstick ${command.usage}`)),
-    ...paragraph(words(`${command.summary}.`)),
-    ...section('Targets', columns(command.flags.includes('all') ? targets : [])),
-    ...section('Flags', columns([...command.flags, 'help' as const].map(flagPair))),
-    ...section('Examples', code(command.examples.map((example) => `unstick ${example}`))),
+    ...title(words(`unstick ${usage}`)),
+    ...paragraph(words(`${summary}.`)),
+    ...section('Targets', columns(flags.includes('all') ? targets : [])),
+    ...section('Flags', columns([...flags, 'help' as const].map(flagPair))),
+    ...section('Examples', code(examples.map((example) => `unstick ${example}`))),
     ...section('Exit codes', columns(topic === 'apply' ? exitCodes : [])),
   ];
 }
 
 export function commentHelp(): Document {
-  const commands: CommandSpec[] = Object.values(commentCommands);
+  const commands = Object.values(commentCommands);
   return [
     ...title(t`unstick finishes Kubernetes deletions that will not finish`),
     ...paragraph(t`Put a command on the first line of a new comment. Nothing changes until a plan is approved.`),
     ...lines(commands.map(({ usage, summary }) => [`/unstick ${usage}`, summary])),
     ...section('Targets', lines(targets)),
-    ...section('Examples', code(commands.flatMap(({ examples }) => examples.map((example) => `/unstick ${example}`)))),
-    ...fold('Flags', lines([...new Set(commands.flatMap((command) => command.flags))].map(flagPair))),
+    ...section(
+      'Examples',
+      code(commands.flatMap(({ examples = [] }) => examples.map((example) => `/unstick ${example}`))),
+    ),
+    ...fold('Flags', lines(unique(commands.flatMap(({ flags = [] }) => flags)).map(flagPair))),
   ];
 }

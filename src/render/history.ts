@@ -1,3 +1,4 @@
+import { unique } from '../data/collections.ts';
 import type { RunRecord } from '../model/record.ts';
 import { count, list, t, words } from '../text/text.ts';
 import { type Document, paragraph, table, title } from './document.ts';
@@ -9,14 +10,14 @@ export function historyView(cluster: string, records: RunRecord[]): Document {
   const rows = records.map(({ id, createdAt, targets, causes, attempts, cancelled, requestedBy }) => {
     const last = attempts.at(-1);
     const withdrawn = cancelled && last?.outcome !== 'done' && (cancelled.supersededBy ? 'Superseded' : 'Cancelled');
-    const people = new Set([...requestedBy, ...attempts.flatMap((attempt) => attempt.approvedBy)]);
+    const people = unique([...requestedBy, ...attempts.flatMap((attempt) => attempt.approvedBy)]);
     return [
       moment(createdAt),
       t`${id}`,
       list(targets, 2),
       words(withdrawn || (last ? outcomeWords[last.outcome] : 'Not run')),
       last?.endedAt ? between(last.startedAt, last.endedAt) : [],
-      list([...people]),
+      list(people),
       list(causes, 2),
     ];
   });

@@ -1,11 +1,6 @@
 import { commandLine } from '../text/shell.ts';
-import type { Inline, Span } from './document.ts';
+import type { Inline, Printing, Span } from './document.ts';
 import { visible } from './visible.ts';
-
-export interface MarkdownOptions {
-  /** The command that asks for a target. The default is `/unstick TARGET`. */
-  request?: (target: string[]) => string;
-}
 
 export const inComment = (target: string[]): string => commandLine(['/unstick', ...target]);
 
@@ -38,7 +33,7 @@ const linkable = /@|#\d|gh-\d|:\/\/|www\./i;
  * Joins neighbours of one kind, since two code spans that touch would be read as one with a stray delimiter. Our own
  * words are checked too: sentences in a run record come back from the cluster, where anyone with rights can edit them.
  */
-function normalised(spans: Inline, { request = inComment }: MarkdownOptions): Inline {
+function normalised(spans: Inline, { request = inComment }: Printing): Inline {
   const merge = (spans: Inline) => {
     const merged: Inline = [];
     for (const span of spans) {
@@ -60,7 +55,7 @@ const isCode = (span?: Span): span is { code: string } => typeof span === 'objec
 
 const escaped = (words: string): string => visible(words).replace(/[\\`*_[\]<>~|&$#!]/g, '\\$&');
 
-export function markdownInline(spans: Inline, options: MarkdownOptions, inTable = false): string {
+export function markdownInline(spans: Inline, options: Printing, inTable = false): string {
   const print = (span: Span): string => {
     if (typeof span === 'string') return escaped(span);
     if ('code' in span) return codeSpan(span.code, inTable);

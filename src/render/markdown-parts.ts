@@ -1,6 +1,5 @@
-import type { Block, Document } from './document.ts';
+import type { Block, Document, Printing } from './document.ts';
 import { markdown } from './markdown.ts';
-import type { MarkdownOptions } from './markdown-inline.ts';
 
 /** Room for what a block's pieces need beyond their items: a longer fence or number, or "(continued)". */
 const SLACK = 64;
@@ -9,7 +8,7 @@ const SLACK = 64;
  * The document as whole pieces of Markdown of at most `maxChars` each. Nothing is dropped: a block that is too large
  * continues in the next part. Leave room in `maxChars` for whatever is added to a part.
  */
-export function markdownParts(document: Document, maxChars: number, options: MarkdownOptions = {}): string[] {
+export function markdownParts(document: Document, maxChars: number, options: Printing = {}): string[] {
   const size = (block: Block) => markdown([block], options).length;
 
   function fit(block: Block, room: number): Block[] {

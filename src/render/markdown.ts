@@ -1,11 +1,11 @@
-import type { Block, Document, Inline, ListItem } from './document.ts';
-import { literal, type MarkdownOptions, markdownInline } from './markdown-inline.ts';
+import type { Block, Document, Inline, ListItem, Printing } from './document.ts';
+import { literal, markdownInline } from './markdown-inline.ts';
 
 /** GitHub's Markdown. Foreign text only ever appears inside code, where it cannot mention, link or break out. */
-export const markdown = (document: Document, options: MarkdownOptions = {}): string =>
+export const markdown = (document: Document, options: Printing = {}): string =>
   document.map((block) => printBlock(block, options)).join('\n\n');
 
-function printBlock(block: Block, options: MarkdownOptions): string {
+function printBlock(block: Block, options: Printing): string {
   const line = (text: Inline) => markdownInline(text, options);
   switch (block.kind) {
     case 'title':
@@ -36,7 +36,7 @@ function printBlock(block: Block, options: MarkdownOptions): string {
   }
 }
 
-function printItem({ text, blocks = [], checked }: ListItem, marker: string, options: MarkdownOptions): string {
+function printItem({ text, blocks = [], checked }: ListItem, marker: string, options: Printing): string {
   const box = checked === undefined ? '' : checked ? '[x] ' : '[ ] ';
   // A blank line would space out the whole list, and code and bullets need none before them.
   const below = blocks.map((block) => {

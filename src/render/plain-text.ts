@@ -1,14 +1,12 @@
 import { stripVTControlCharacters } from 'node:util';
 import { commandLine } from '../text/shell.ts';
-import type { Block, Document, Inline, Span } from './document.ts';
+import type { Block, Document, Inline, Printing, Span } from './document.ts';
 import { visible } from './visible.ts';
 
-export interface TextOptions {
+interface TextOptions extends Printing {
   colour?: boolean;
   /** Where prose wraps. Without it each sentence stays on one line, as `grep` likes it. */
   width?: number;
-  /** The command that asks for a target. The default is `unstick plan TARGET`. */
-  request?: (target: string[]) => string;
 }
 
 export const inTerminal = (target: string[]): string => commandLine(['unstick', 'plan', ...target]);

@@ -1,8 +1,10 @@
-import { isOver, type Plan, type Step } from '../model/plan.ts';
+import { flagWords, isRunnable } from '../approval/steps.ts';
+import { unique } from '../data/collections.ts';
+import { isVerified, type Plan, type Step } from '../model/plan.ts';
 import { count, list, t } from '../text/text.ts';
 import { byUrgency, firstFew, leftoverItem } from './advice.ts';
-import { choices, flagWords, type Offer } from './choices.ts';
-import { causeItem, state } from './diagnosis.ts';
+import { choices, type Offer } from './choices.ts';
+import { causeItem, isStuck, state } from './diagnosis.ts';
 import {
   alert,
   bullets,
@@ -44,17 +46,18 @@ export function planView(
 ): Document {
   const folded = layout === 'folded';
   const complete = folded || layout === 'full';
-  const few = (items: ListItem[], shown: number, noun: string) =>
+  const few = (items: (ListItem | Inline)[], shown: number, noun: string) =>
     folded ? firstFew(items, shown, noun) : bullets(items);
   const [only] = plan.targets.length === 1 ? plan.targets : [];
   // The title names the first few, so those that have gone come last.
   const titles = plan.targets
     .toSorted((a, b) => +(a.state === 'gone') - +(b.state === 'gone'))
     .map((each) => each.title);
-  const unverified = [...new Set(plan.targets.flatMap((target) => target.unverified))];
-  const stuck = plan.targets.some(({ state }) => state === 'deleting' || state === 'stranded');
+  const unverified = unique(plan.targets.flatMap((target) => target.unverified));
+  const causes = plan.causes.map((cause) => causeItem(cause, !folded));
 
   const leftovers = byUrgency(plan.leftovers).map(leftoverItem);
+  const leftBehind = folded ? leftovers.map(({ text }) => text) : leftovers;
 
   const answers = [
     ...title(t`Plan${id ? t` ${id}` : []}${titles.length ? t` for ${list(titles, 2)}` : []}`),
@@ -66,32 +69,11 @@ export function planView(
       ...plan.refusals,
       ...(unverified.length && !plan.refusals.length ? [t`Could not be read: ${list(unverified, 5)}.`] : []),
     ]),
-    ...section(
-      stuck ? 'Why it is stuck' : 'What is in the way',
-      few(
-        plan.causes.map((cause) => causeItem(cause, !folded)),
-        3,
-        'causes',
-      ),
-    ),
+    ...section(plan.targets.some(isStuck) ? 'Why it is stuck' : 'What is in the way', few(causes, 3, 'causes')),
     ...remarks,
     ...section('Steps', stepList(plan, folded)),
-    ...section(
-      'Left behind',
-      few(
-        leftovers.map((item) => (folded ? { text: item.text } : item)),
-        3,
-        'things left behind',
-      ),
-    ),
-    ...section(
-      'Notes',
-      few(
-        plan.notes.map((text) => ({ text })),
-        2,
-        'notes',
-      ),
-    ),
+    ...section('Left behind', few(leftBehind, 3, 'things left behind')),
+    ...section('Notes', few(plan.notes, 2, 'notes')),
   ];
   const evidence = plan.causes.filter((cause) => folded && cause.evidence.length);
   const details = [
@@ -131,11 +113,10 @@ function stepList({ steps, waits }: Plan, folded: boolean): Document {
 
 function nextBlocks(plan: Plan, next: PlanOptions['next']): Document {
   if (!next || Array.isArray(next)) return paragraph(next);
-  if (plan.steps.length || plan.waits.length) return choices(plan, next);
+  if (isRunnable(plan)) return choices(plan, next);
   if (plan.refusals.length) return paragraph(t`Nothing can be run while the warning above holds.`);
-  const gone =
-    plan.targets.every(({ state }) => isOver(state)) && !plan.targets.some(({ unverified }) => unverified.length);
-  if (!gone) return paragraph(t`There is no step to run. Deal with what is named above, then ask again.`);
+  const verified = plan.targets.every(isVerified);
+  if (!verified) return paragraph(t`There is no step to run. Deal with what is named above, then ask again.`);
   const todo = plan.leftovers.some(({ followUp }) => followUp);
   return paragraph(
     todo ? t`There is no step to run. What is left behind is yours to deal with.` : t`Nothing is left to do.`,

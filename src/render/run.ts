@@ -1,9 +1,10 @@
+import { approvalWords, covers, flagWords } from '../approval/steps.ts';
 import type { Consent } from '../commands/consent.ts';
 import type { Attempt, RunRecord, StepOutcome } from '../model/record.ts';
 import type { Progress, RunResult } from '../model/run.ts';
-import { count, list, type Text, t } from '../text/text.ts';
+import { count, list, type Text, t, words } from '../text/text.ts';
 import { byUrgency, firstFew, leftoverItem } from './advice.ts';
-import { flagWords, type Offer, stepNumbers } from './choices.ts';
+import { type Offer, stepNumbers } from './choices.ts';
 import {
   alert,
   capitalised,
@@ -30,11 +31,13 @@ export const outcomeWords: Record<Attempt['outcome'], string> = {
   failed: 'Failed',
 };
 
-/** `attempt` tells a step that was skipped from one that lacked consent. */
-export function stepLine(step: StepOutcome, attempt: Attempt): Inline {
-  return joined([capitalised(step.summary), stepStatus(step, attempt)]);
+/** Such as "Done in 7 s". */
+export function outcomeTitle({ outcome, startedAt, endedAt }: Attempt): Text {
+  const took = endedAt ? t` ${outcome === 'done' ? t`in` : t`after`} ${between(startedAt, endedAt)}` : [];
+  return t`${words(outcomeWords[outcome])}${took}`;
 }
 
+/** `attempt` tells a step that was skipped from one that lacked consent. */
 function stepStatus({ status, number, needs, milliseconds, error }: StepOutcome, attempt: Attempt): Inline {
   switch (status) {
     case 'done':
@@ -56,7 +59,7 @@ function stepStatus({ status, number, needs, milliseconds, error }: StepOutcome,
 
 /** Each step with its outcome and time. */
 export const stepOutcomeList = (attempt: Attempt): Document =>
-  numbered(attempt.steps.map((step) => stepLine(step, attempt)));
+  numbered(attempt.steps.map((step) => joined([capitalised(step.summary), stepStatus(step, attempt)])));
 
 export const progressView = (id: string, { activity, attempt }: Progress): Document => [
   ...title(t`Running plan ${id}`),
@@ -79,20 +82,13 @@ export function resultView(result: RunResult, options: ResultOptions = {}): Docu
   const { record } = result;
   if (result.kind === 'cancelled') return paragraph(t`${cancellation(record)} Nothing was changed.`);
   const { attempt } = result;
-  const done = attempt.outcome === 'done';
-  const folded = done && !options.unfolded;
-  const took = attempt.endedAt && between(attempt.startedAt, attempt.endedAt);
+  const folded = attempt.outcome === 'done' && !options.unfolded;
+  const approved = attempt.approvedBy.length > 0 && t`approved by ${list(attempt.approvedBy, 5)}`;
   const steps = stepOutcomeList(attempt);
   const backup = options.backup ?? `unstick backup ${record.id}`;
   return [
-    ...title([outcomeWords[attempt.outcome], ...(took ? (done ? t` in ${took}` : t` after ${took}`) : [])]),
-    ...paragraph(
-      joined([
-        t`Plan ${record.id}`,
-        attempt.approvedBy.length > 0 && t`approved by ${list(attempt.approvedBy, 5)}`,
-        options.byline,
-      ]),
-    ),
+    ...title(outcomeTitle(attempt)),
+    ...paragraph(joined([t`Plan ${record.id}`, approved, options.byline])),
     ...alert('note', result.kind === 'repeat' ? [t`This is the earlier run. Nothing was done twice.`] : []),
     ...alert(
       'caution',
@@ -123,16 +119,16 @@ export function targetOutcomeList({ targets }: Attempt): Document {
   };
   const items = targets
     .toSorted((a, b) => Number(a.outcome === 'gone') - Number(b.outcome === 'gone'))
-    .map(({ words, outcome, detail }) => ({ text: joined([t`${words}`, verdicts[outcome], detail], ' ') }));
-  return items.length === 1 ? paragraph(items[0]?.text) : firstFew(items, 5, 'targets');
+    .map(({ words, outcome, detail }) => joined([t`${words}`, verdicts[outcome], detail], ' '));
+  return items.length === 1 ? paragraph(items[0]) : firstFew(items, 5, 'targets');
 }
 
 function resume(attempt: Attempt, { command, allow }: Pick<Offer, 'command' | 'allow'>): Document {
   if (attempt.outcome === 'done' || attempt.outcome === 'running') return [];
   const typed = (consent: Consent[], skip: number[]) =>
-    code([[command, ...flagWords(consent), ...(skip.length ? ['--skip', skip.join()] : [])].join(' ')]);
+    code([[command, ...approvalWords({ consent, skip })].join(' ')]);
   const leftOut = attempt.steps.filter(
-    ({ status, needs, error }) => status === 'left-out' && !error && needs.every((flag) => allow.includes(flag)),
+    ({ status, needs, error }) => status === 'left-out' && !error && covers(allow, needs),
   );
   const wider = leftOut.length
     ? [

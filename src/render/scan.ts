@@ -4,7 +4,7 @@ import type { Scan, TargetStatus } from '../model/plan.ts';
 import { commandLine } from '../text/shell.ts';
 import { count, list, request, type Text, t } from '../text/text.ts';
 import { firstFew } from './advice.ts';
-import { causeItem, state } from './diagnosis.ts';
+import { causeItem, withStates } from './diagnosis.ts';
 import { alert, bullets, type Document, numbered, paragraph, section, title } from './document.ts';
 
 const MOST_NAMES = 40;
@@ -15,10 +15,10 @@ export function scanView({ cluster, at, findings, borrowed, notes }: Scan): Docu
   const stuck = new Set(findings.flatMap(({ targets }) => targets.map(({ target }) => targetWords(target))));
   const items = findings.map(({ cause, targets }) => {
     const { text, blocks = [] } = causeItem(cause, false);
-    const held = targets.map((each) => t`${each.title} (${state(each, at)})`);
-    const commands = requestsFor(targets).map((text) => ({ text: t`Plan the fix: ${text}` }));
+    const held = withStates(targets, at);
+    const commands = requestsFor(targets).map((text) => t`Plan the fix: ${text}`);
     const advice = blocks.flatMap((block) => (block.kind === 'list' ? block.items : []));
-    const holds = held.length ? [{ text: t`Holds ${list(held)}.` }] : [];
+    const holds = held.length ? [t`Holds ${list(held)}.`] : [];
     return { text, blocks: firstFew([...holds, ...advice, ...commands], 8, 'commands') };
   });
   return [

@@ -12,3 +12,9 @@ export class Problem extends Error {
     this.kind = kind;
   }
 }
+
+/** For `catch`: an expected failure becomes a value, and a bug goes on being thrown. */
+export function expected(error: unknown): Problem {
+  if (error instanceof Problem) return error;
+  throw error;
+}

@@ -3,7 +3,7 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { matchesGlob } from '../../src/catalogue/glob.ts';
-import { parseComment } from '../../src/commands/parse.ts';
+import { parseComment } from '../../src/commands/comment.ts';
 import { readNamedFile } from '../../src/config/files.ts';
 import { Policy } from '../../src/config/policy.ts';
 import { plainValue, readYaml } from '../../src/config/read-yaml.ts';

@@ -1,4 +1,3 @@
-import { Octokit } from '@octokit/rest';
 import fc from 'fast-check';
 import nock from 'nock';
 import { afterEach, describe, expect, test } from 'vitest';
@@ -10,7 +9,7 @@ import { checkApp, NEEDED } from '../../src/github/check-app.ts';
 import { gitHubProblem } from '../../src/github/failure.ts';
 import { accessOf } from '../../src/github/people.ts';
 import { readFile } from '../../src/github/repository.ts';
-import { retrySafely, silent } from '../../src/github/retry.ts';
+import { terminalClient } from '../../src/github/retry.ts';
 import { requestInBody } from '../../src/github/targets/issue-body.ts';
 import { readManifests } from '../../src/github/targets/manifests.ts';
 import { removalsIn } from '../../src/github/targets/removals.ts';
@@ -128,7 +127,7 @@ describe('a diff', () => {
 
 describe('one failing reply from GitHub', () => {
   const baseUrl = 'http://127.0.0.1:9';
-  const github = new (Octokit.plugin(retrySafely))({ baseUrl, log: silent });
+  const github = terminalClient({ baseUrl });
   const repository = { github, where: { owner: 'acme', repo: 'platform' } };
   const permission = () => nock(baseUrl).get('/repos/acme/platform/collaborators/bob/permission');
   const bob = { id: 2, login: 'bob' };

@@ -2,8 +2,8 @@ import { expect, test } from 'vitest';
 import { asRequest } from '../../src/commands/words.ts';
 import { newState } from '../../src/github/incident/events.ts';
 import { incidentIn, withState } from '../../src/github/incident/state.ts';
-import { SignedPlan } from '../../src/github/plans/store.ts';
 import { pack, unpack } from '../../src/github/state/pack.ts';
+import { SignedPlan } from '../../src/model/approval.ts';
 
 const flags = { noHooks: true, keepHistory: false, unlock: false };
 const typed = { kind: 'release', name: 'web', namespace: 'shop', ...flags };

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { ticketFor } from '../../src/approval/ticket.ts';
 import { digest } from '../../src/data/digest.ts';
-import { takeIn, untickedIn } from '../../src/github/incident/body.ts';
+import { untickedIn, withEvent } from '../../src/github/incident/body.ts';
 import { newState } from '../../src/github/incident/events.ts';
 import { incidentIn } from '../../src/github/incident/state.ts';
 import { incidentTitle } from '../../src/github/incident/views.ts';
@@ -81,8 +81,8 @@ describe('an incident', () => {
         anyText,
         fc.constantFrom('Mine', 'Mine\n```\nunclosed', 'Mine\r\n~~~~\r\n- [ ] quoted\r\n~~~~'),
         (text, mine) => {
-          const forged = takeIn('', { ...state, stage: 'resolved' }, event('x', []), {}).body;
-          const after = takeIn(mine, state, event('a', [leftover('pv', `${text}\n${forged}`)], text), {});
+          const forged = withEvent('', { ...state, stage: 'resolved' }, event('x', []), {}).body;
+          const after = withEvent(mine, state, event('a', [leftover('pv', `${text}\n${forged}`)], text), {});
           expect(untickedIn(after.body)).toBe(1);
           expect(stateIn(after.body)).toEqual(after.state);
           expect(after.body).toContain(mine);
@@ -93,8 +93,8 @@ describe('an incident', () => {
   });
 
   test('lists a leftover once, even after its line was ticked or deleted', () => {
-    const first = takeIn('', state, event('a', [leftover('pv')]), {});
-    const second = takeIn('Tidied up.', first.state, event('b', [leftover('pv'), leftover('lb')]), {});
+    const first = withEvent('', state, event('a', [leftover('pv')]), {});
+    const second = withEvent('Tidied up.', first.state, event('b', [leftover('pv'), leftover('lb')]), {});
     expect(second.body.match(/- \[ \] .*/g)).toEqual(['- [ ] Remove `lb`']);
   });
 
@@ -103,7 +103,7 @@ describe('an incident', () => {
     for (let run = 0; run < 30; run++) {
       const leftovers = Array.from({ length: 300 }, (_, at) => leftover(`${run}-${at}`, 'x'.repeat(200)));
       const ticked = incident.body.replaceAll('[ ]', '[x]');
-      incident = takeIn(ticked, incident.state, event(`run ${run}`, leftovers), {});
+      incident = withEvent(ticked, incident.state, event(`run ${run}`, leftovers), {});
       expect(incident.body.length).toBeLessThan(65_536);
       expect(incident.body).toMatch(/- \[ \] \d+ more follow-ups/);
     }
@@ -165,7 +165,7 @@ test('the report of a huge run keeps its backup and what to type within one comm
   };
   const scene = {
     plan: { id: '0123abcd', postedAt: new Date().toISOString(), lifetime: 1e6 },
-    terms: { planLifetime: 1e6, allow: [] },
+    policy: { planLifetime: 1e6, allow: [] },
   };
   const [comment] = markdownParts(
     reportView(scene, { id: '0123abcd', backedUp: 5, attempts: [attempt] }, attempt),

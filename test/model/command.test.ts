@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseArguments, parseComment } from '../../src/commands/parse.ts';
-import { commentCommands, flags, terminalCommands } from '../../src/commands/table.ts';
+import { parseComment } from '../../src/commands/comment.ts';
+import { commentCommands } from '../../src/commands/comment-table.ts';
+import { flags, terminalCommands } from '../../src/commands/table.ts';
+import { parseArguments } from '../../src/commands/terminal.ts';
 import { targetArguments } from '../../src/commands/words.ts';
 import { Problem } from '../../src/text/problem.ts';
 
@@ -206,7 +208,7 @@ describe('the manual', () => {
     for (const [kind, { examples }] of Object.entries(terminalCommands)) {
       expect(examples.map((line) => terminal(line).kind.replace('-file', ''))).toEqual(examples.map(() => kind));
     }
-    for (const [kind, { examples }] of Object.entries(commentCommands)) {
+    for (const [kind, { examples = [] }] of Object.entries(commentCommands)) {
       expect(examples.map((line) => parseComment(`/unstick ${line}`).kind)).toEqual(examples.map(() => kind));
     }
     const lines = [...manual.matchAll(/^(\/?)unstick ([^#|>\n]+)/gm)];

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { parseComment } from '../../src/commands/comment.ts';
 import { historyMatcher } from '../../src/commands/history.ts';
-import { parseArguments, parseComment } from '../../src/commands/parse.ts';
+import { parseArguments } from '../../src/commands/terminal.ts';
 
 const recorded = {
   claim: 'persistentvolumeclaims data -n shop',

@@ -1,7 +1,7 @@
 import { pino } from 'pino';
 import { stringify } from 'yaml';
 import { createBot, loadApp } from '../../src/hosts/bot.ts';
-import { triage } from '../../src/hosts/delivery.ts';
+import { triage } from '../../src/hosts/webhook.ts';
 import { startGitHub } from './github/index.ts';
 import { configMap, namespace, uniqueName } from './manifests.ts';
 

@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import { build } from 'esbuild';
 import { expect } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { parseComment } from '../../src/commands/parse.ts';
+import { parseComment } from '../../src/commands/comment.ts';
 import { backupYaml } from '../../src/workflow/backup.ts';
 import { propose } from '../../src/workflow/propose.ts';
 import { approvalOf, engine, said } from './engine.ts';

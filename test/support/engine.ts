@@ -2,7 +2,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { unattendedFollowUp } from '../../src/approval/follow-up.ts';
 import { ticketFor } from '../../src/approval/ticket.ts';
 import { openCluster } from '../../src/cluster/open.ts';
-import { parseComment } from '../../src/commands/parse.ts';
+import { parseComment } from '../../src/commands/comment.ts';
 import { defaultRules } from '../../src/model/rules.ts';
 import { run } from '../../src/run/run.ts';
 import { flatten } from '../../src/text/text.ts';

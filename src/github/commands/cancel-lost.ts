@@ -3,21 +3,21 @@ import { alert, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import { cancelPlan } from '../../run/store/journal.ts';
 import { readRecord } from '../../run/store/records.ts';
-import { Problem } from '../../text/problem.ts';
+import { expected, Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
 import { withCluster } from '../cluster.ts';
-import { requirePart } from '../people.ts';
-import { type Request, reply } from '../request.ts';
-import type { Terms } from '../terms.ts';
+import { requireRole } from '../people.ts';
+import type { ClusterPolicy } from '../policy.ts';
+import { type Request, say } from '../request.ts';
 
 /**
  * Cancels a plan whose comment was edited or deleted. It may be running, or come back later, and nothing signed says
- * on which cluster. So the id is cancelled on each one that the person has a part in.
+ * on which cluster. So the id is cancelled on each one that the person has a role on.
  */
 export async function cancelLost(request: Request, id: string, key: string, latest?: string): Promise<void> {
   const { person, thread } = request;
   const results = await Promise.all(
-    request.terms.filter(({ readOnly }) => !readOnly).map((terms) => cancelOn(request, terms, id).catch(expected)),
+    request.policies.filter(({ readOnly }) => !readOnly).map((policy) => cancelOn(request, policy, id).catch(expected)),
   );
   const problems = results.filter((result) => result instanceof Problem);
   const records = results.flatMap((result) => (result instanceof Problem ? [] : [result]));
@@ -25,7 +25,7 @@ export async function cancelLost(request: Request, id: string, key: string, late
     throw problems[0] ?? new Problem(t`No plan can run from this repository, so none needs cancelling.`);
 
   const outcome = records.flatMap(({ attempts }) => attempts).at(-1)?.outcome;
-  if (outcome === 'done') return reply(request, paragraph(t`Plan ${id} is done already. Nothing is left to cancel.`));
+  if (outcome === 'done') return say(request, t`Plan ${id} is done already. Nothing is left to cancel.`);
   // The id may as well be mistyped, and then the plan that was meant still stands.
   const text = outcome
     ? t`Plan ${id} is cancelled by ${person.login}.${outcome === 'running' ? t` Its run stops, and puts back whatever it borrowed.` : []}`
@@ -35,10 +35,10 @@ export async function cancelLost(request: Request, id: string, key: string, late
   await thread.post(markdown([...paragraph(text), ...alert('warning', warnings)]), note);
 }
 
-async function cancelOn(request: Request, terms: Terms, id: string): Promise<RunRecord> {
-  const { settings, repository, thread, person } = request;
-  await requirePart(request, terms, 'requesters', 'approvers');
-  return withCluster(settings, terms, async (cluster) => {
+async function cancelOn(request: Request, policy: ClusterPolicy, id: string): Promise<RunRecord> {
+  const { repository, thread, person } = request;
+  await requireRole(request, policy, 'requesters', 'approvers');
+  return withCluster(request, policy, async ({ cluster }) => {
     const record = await readRecord(cluster, id);
     if (record && !record.source.startsWith(`${repository.url}/`)) {
       throw new Problem(t`Plan ${id} is not from this repository. Cancel it where it was asked for.`);
@@ -46,9 +46,4 @@ async function cancelOn(request: Request, terms: Terms, id: string): Promise<Run
     const ticket = { id, clusterUid: cluster.uid, targets: [], steps: [] };
     return cancelPlan(cluster, { ticket, source: thread.url, requestedBy: [] }, person.login);
   });
-}
-
-function expected(error: unknown): Problem {
-  if (error instanceof Problem) return error;
-  throw error;
 }

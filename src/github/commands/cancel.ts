@@ -1,18 +1,20 @@
+import { usage } from '../../commands/usage.ts';
 import { unique } from '../../data/collections.ts';
 import { alert, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import { cancellation } from '../../render/run.ts';
-import { Problem } from '../../text/problem.ts';
+import { expected, Problem } from '../../text/problem.ts';
 import { list, type Text, t } from '../../text/text.ts';
 import { requireSameCluster, withCluster } from '../cluster.ts';
 import { noteCancellation } from '../incident/events.ts';
 import { amendIncident } from '../incident/store.ts';
-import { requirePart } from '../people.ts';
+import { requireRole } from '../people.ts';
 import { plansInReach } from '../plans/find.ts';
-import { expiry, termsOf, withdrawal } from '../plans/standing.ts';
 import type { PostedPlan } from '../plans/store.ts';
-import { recordWithdrawal } from '../plans/withdraw.ts';
-import { type Command, problemKey, type Request, reply } from '../request.ts';
+import { expiry } from '../plans/view.ts';
+import { recordWithdrawal, withdrawal } from '../plans/withdraw.ts';
+import { policyFor } from '../policy.ts';
+import { type Command, problemKey, type Request, say } from '../request.ts';
 import { notesOf } from '../thread.ts';
 import { cancelLost } from './cancel-lost.ts';
 
@@ -25,17 +27,14 @@ export async function cancel(request: Request, command: Command<'cancel'>): Prom
   const id = command.id ?? (await onlyOpenPlan(request, plans));
   const plan = plans.findLast((each) => each.id === id);
   if (!plan) return cancelLost(request, id, key, plans.at(-1)?.id);
-  const terms = termsOf(request.terms, plan);
-  await requirePart(request, terms, 'requesters', 'approvers');
-  if (plan.barred) return reply(request, paragraph(t`Plan ${plan.id} cannot be approved, so it needs no cancelling.`));
+  const policy = policyFor(request.policies, plan);
+  await requireRole(request, policy, 'requesters', 'approvers');
+  if (plan.barred) return say(request, t`Plan ${plan.id} cannot be approved, so it needs no cancelling.`);
 
-  const record = await withCluster(request.settings, terms, (cluster) => {
-    requireSameCluster(cluster, plan);
-    return recordWithdrawal(cluster, plan, person.login);
-  }).catch((error: unknown) => {
-    if (!(error instanceof Problem)) throw error;
-    return error;
-  });
+  const record = await withCluster(request, policy, async (opened) => {
+    requireSameCluster(opened.cluster, plan);
+    return recordWithdrawal(opened, plan);
+  }).catch(expected);
 
   const warnings: Text[] = [];
   let text = t`Plan ${plan.id} is cancelled by ${person.login}.`;
@@ -45,9 +44,8 @@ export async function cancel(request: Request, command: Command<'cancel'>): Prom
     );
   } else {
     const outcome = record.attempts.at(-1)?.outcome;
-    if (outcome === 'done')
-      return reply(request, paragraph(t`Plan ${plan.id} is done already. Nothing is left to cancel.`));
-    if (record.cancelled?.supersededBy) return reply(request, paragraph(cancellation(record)));
+    if (outcome === 'done') return say(request, t`Plan ${plan.id} is done already. Nothing is left to cancel.`);
+    if (record.cancelled?.supersededBy) return say(request, cancellation(record));
     if (outcome === 'running') text = t`${text} Its run stops, and puts back whatever it borrowed.`;
   }
   const body = markdown([...paragraph(text), ...alert('warning', warnings)]);
@@ -55,43 +53,35 @@ export async function cancel(request: Request, command: Command<'cancel'>): Prom
     await each.post(body, { kind: 'withdrawal', key, id: plan.id, by: person.login });
   }
   if (plan.incident)
-    await amendIncident(request.repository, plan.incident, noteCancellation(plan.id, person.login), {});
+    await amendIncident({ ...request, policy }, plan.incident, noteCancellation(plan.id, person.login));
 }
 
 /** Among the plans and runs that were there when the person asked. */
 async function onlyOpenPlan(request: Request, plans: PostedPlan[]): Promise<string> {
   const asked = request.comment?.id ?? 0;
-  const runs = notesOf(
-    (await request.thread.comments()).filter(({ id }) => id < asked),
-    'run',
-  );
+  const earlier = (await request.thread.comments()).filter(({ id }) => id < asked);
+  const runs = notesOf(earlier, 'run');
   const open = unique(
     runs.filter(({ id, stage }) => stage === 'unsettled' && !plans.some((plan) => plan.id === id)).map(({ id }) => id),
   );
   for (const plan of plans.filter(({ head }) => head.id < asked)) {
-    const terms = request.terms.find(({ cluster }) => cluster === plan.cluster);
+    const policy = request.policies.find(({ cluster }) => cluster === plan.cluster);
     const comments = await plan.thread.comments();
     const stage = notesOf(comments, 'run').findLast(({ id }) => id === plan.id)?.stage;
-    if (!terms || plan.barred || stage === 'done') continue;
+    if (!policy || plan.barred || stage === 'done') continue;
     // A run outlives its plan's expiry, and a successor that came too late to stop it from starting.
     const over =
       stage === 'unsettled'
         ? notesOf(comments, 'withdrawal').some(({ id }) => id === plan.id)
-        : (expiry(plan, terms) ?? (await withdrawal(plan)));
+        : (expiry(plan, policy) ?? (await withdrawal(plan)));
     if (!over) open.push(plan.id);
   }
   const [only, another] = open;
   if (!only)
-    throw new Problem(
+    throw usage(
       t`No plan in this thread is running or waiting for approval. If its comment was edited or deleted, give its id: ${'/unstick cancel ID'}.`,
-      'usage',
     );
   if (!another) return only;
-  throw new Problem(
-    t`Which plan? Choose from ${list(
-      open.map((id) => `/unstick cancel ${id}`),
-      10,
-    )}.`,
-    'usage',
-  );
+  const commands = open.map((id) => `/unstick cancel ${id}`);
+  throw usage(t`Which plan? Choose from ${list(commands, 10)}.`);
 }

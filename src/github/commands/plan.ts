@@ -1,24 +1,27 @@
 import type { Cluster } from '../../cluster/cluster.ts';
+import { targetsIn } from '../../commands/target.ts';
+import { usage } from '../../commands/usage.ts';
 import { asRequest, flag, requestWords } from '../../commands/words.ts';
 import { uniqueBy } from '../../data/collections.ts';
+import type { Person } from '../../model/approval.ts';
 import type { Plan } from '../../model/plan.ts';
 import { type Document, paragraph } from '../../render/document.ts';
 import { inComment } from '../../render/markdown-inline.ts';
-import { Problem } from '../../text/problem.ts';
+import type { Problem } from '../../text/problem.ts';
 import { list, t } from '../../text/text.ts';
 import { propose } from '../../workflow/propose.ts';
 import { withCluster } from '../cluster.ts';
 import { beforeRecord, hasRoom } from '../incident/body.ts';
 import { type IncidentState, incidentIn } from '../incident/state.ts';
 import { recentIncidents } from '../incident/store.ts';
-import { authorOf, type Person, requirePart } from '../people.ts';
+import { authorOf, requireRole } from '../people.ts';
 import { plansInReach } from '../plans/find.ts';
 import { type Draft, publishPlan } from '../plans/publish.ts';
-import { refuseReplay } from '../plans/replay.ts';
-import { type Command, doneElsewhere, printing, type Request, reply } from '../request.ts';
+import { refuseStaleRequest } from '../plans/stale-request.ts';
+import { chooseCluster, printing } from '../policy.ts';
+import { type Command, doneElsewhere, type Request, reply } from '../request.ts';
 import { requestInBody } from '../targets/issue-body.ts';
 import { planForPull } from '../targets/pull.ts';
-import { chooseCluster } from '../terms.ts';
 
 type Inspection = Partial<Pick<Draft, 'plan' | 'forecast' | 'remarks' | 'adopt'>>;
 
@@ -44,7 +47,7 @@ export async function planInferred(request: Request, { cluster, namespace }: Com
     }));
   }
   if (!incident) {
-    throw new Problem(t`This issue names no target. Comment one, such as ${'/unstick ns payments'}.`, 'usage');
+    throw usage(t`This issue names no target. Comment one, such as ${'/unstick ns payments'}.`);
   }
   // Nobody sees the incident's hidden line and nothing signs it, so it must not choose what someone asks for.
   const last = (await plansInReach(request)).findLast((plan) => plan.incident === issue.number);
@@ -55,12 +58,11 @@ export async function planInferred(request: Request, { cluster, namespace }: Com
   }));
 }
 
-function nameTheTarget({ terms }: Request, incident: IncidentState, cluster = incident.cluster.name): Problem {
-  const { request: command = inComment } = printing(terms, cluster);
+function nameTheTarget({ policies }: Request, incident: IncidentState, cluster = incident.cluster.name): Problem {
+  const { request: command = inComment } = printing(policies, cluster);
   const commands = incident.targets.map((target) => command(requestWords(target)));
-  return new Problem(
+  return usage(
     t`This incident has no plan to take a target from. Check the one you mean, and comment it: ${list(commands.length ? commands : ['/unstick TARGET'], 5)}.`,
-    'usage',
   );
 }
 
@@ -71,26 +73,23 @@ async function inspectAndPost(
   inspect: (cluster: Cluster) => Promise<Inspection>,
 ): Promise<void> {
   const { thread, repository } = request;
-  const terms = chooseCluster(request.terms, clusterName);
-  await requirePart(request, terms, 'requesters');
+  const policy = chooseCluster(request.policies, clusterName);
+  await requireRole(request, policy, 'requesters');
   const key = `plan:${request.key}`;
 
   // GitHub is read while the cluster is. Its errors wait until they are asked for below.
   const reading = Promise.all([recentIncidents(repository), thread.comments()]);
   void reading.catch(() => 'asked for below');
   try {
-    await withCluster(request.settings, terms, async (cluster) => {
-      const { plan, ...manner } = await inspect(cluster);
+    await withCluster(request, policy, async (opened) => {
+      const { cluster } = opened;
+      const { plan, ...rest } = await inspect(cluster);
       const [incidents] = await reading;
       if (await doneElsewhere(request, thread, ({ note }) => note?.key === key)) return;
-      if (!plan?.targets.length) return reply(request, [...nothingFound(cluster, plan), ...(manner.remarks ?? [])]);
-      await refuseReplay(
-        request,
-        cluster,
-        plan.targets.map(({ target }) => target),
-      );
+      if (!plan?.targets.length) return reply(request, [...nothingFound(cluster, plan), ...(rest.remarks ?? [])]);
+      await refuseStaleRequest(opened, targetsIn(plan));
       const requesters = uniqueBy([request.person, ...authors], ({ id }) => id);
-      await publishPlan(request, cluster, terms, { ...manner, plan, thread, key, requesters, incidents });
+      await publishPlan(opened, { ...rest, plan, thread, key, requesters, incidents });
     });
   } catch (error) {
     // A late repeat of a request that has its plan must not complain that the target has gone since.

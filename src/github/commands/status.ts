@@ -1,25 +1,26 @@
-import type { Cluster } from '../../cluster/cluster.ts';
+import { expiryOf } from '../../approval/expiry.ts';
+import { logins } from '../../approval/quorum.ts';
+import { barredBecause } from '../../approval/rules.ts';
 import { flatMapAsync, unique } from '../../data/collections.ts';
 import type { RunRecord } from '../../model/record.ts';
 import { state } from '../../render/diagnosis.ts';
 import { bullets, type Inline, inline, issue, joined, paragraph, title } from '../../render/document.ts';
-import { cancellation, outcomeWords } from '../../render/run.ts';
+import { outcomeWords } from '../../render/run.ts';
 import { moment } from '../../render/time.ts';
 import { readRecord } from '../../run/store/records.ts';
 import { list, t, words } from '../../text/text.ts';
-import { withCluster } from '../cluster.ts';
+import { type ClusterRequest, type PlanRequest, withCluster } from '../cluster.ts';
 import { incidentIn } from '../incident/state.ts';
 import { readIncident } from '../incident/store.ts';
 import { recheck } from '../incident/verify.ts';
-import { logins, requirePart } from '../people.ts';
+import { requireRole } from '../people.ts';
 import { plansInReach } from '../plans/find.ts';
-import { barredBecause, expiry, expiryOf, withdrawal } from '../plans/standing.ts';
 import type { PostedPlan } from '../plans/store.ts';
-import { whoApproves } from '../plans/view.ts';
-import { printing, type Request, reply } from '../request.ts';
-import { validVotes, votesFor } from '../runs/quorum.ts';
-import { catchUp, type Scene } from '../runs/report.ts';
-import type { Terms } from '../terms.ts';
+import { expiry, whoApproves } from '../plans/view.ts';
+import { withdrawal } from '../plans/withdraw.ts';
+import { type Request, reply } from '../request.ts';
+import { writeMissingReports } from '../runs/report.ts';
+import { validVotes } from '../runs/votes.ts';
 
 const MOST_PLANS = 5;
 
@@ -29,61 +30,50 @@ export async function status(request: Request): Promise<void> {
   const own = incidentIn(request.issue);
   const named = [...plans.map(({ cluster }) => cluster), own?.state.cluster.name];
   const lines: Inline[] = [];
-  for (const terms of request.terms.filter(({ cluster }) => named.includes(cluster))) {
-    await requirePart(request, terms, 'requesters', 'approvers');
-    await withCluster(request.settings, terms, async (cluster) => {
-      const here = plans.filter((plan) => plan.cluster === terms.cluster);
-      for (const plan of here) lines.push(await planLine({ request, cluster, terms, plan }));
+  for (const policy of request.policies.filter(({ cluster }) => named.includes(cluster))) {
+    await requireRole(request, policy, 'requesters', 'approvers');
+    await withCluster(request, policy, async (opened) => {
+      const here = plans.filter((plan) => plan.cluster === policy.cluster);
+      for (const plan of here) lines.push(await planLine({ ...opened, plan }));
       const numbers = unique([own?.number, ...here.map(({ incident }) => incident)]);
-      lines.push(...(await flatMapAsync(numbers, (number) => incidentLine(request, cluster, terms, number, here))));
+      lines.push(...(await flatMapAsync(numbers, (number) => incidentLine(opened, number, here))));
     });
   }
   const none = paragraph(t`This thread has no plan. Ask for one, such as ${'/unstick ns payments'}.`);
   await reply(request, lines.length ? [...title(t`Status`), ...bullets(lines)] : none);
 }
 
-async function planLine(scene: Scene): Promise<Inline> {
-  const { request, cluster, plan } = scene;
+async function planLine(request: PlanRequest): Promise<Inline> {
+  const { cluster, plan } = request;
   const place = plan.thread.number === request.thread.number ? [] : inline` In ${issue(plan.thread.number)}.`;
   if (plan.ticket.clusterUid !== cluster.uid)
     return t`Plan ${plan.id} was made for another cluster than ${cluster.name} is now.`;
   if (plan.barred) return inline`Plan ${plan.id}: ${barredBecause[plan.barred]}${place}`;
   const record = await readRecord(cluster, plan.id);
-  if (record) await catchUp(scene, record);
-  return inline`${await standing(scene, record)}${place}`;
+  if (record) await writeMissingReports(request, record);
+  return inline`${await planState(request, record)}${place}`;
 }
 
-async function standing({ request, terms, plan }: Scene, record?: RunRecord): Promise<Inline> {
+async function planState(request: PlanRequest, record?: RunRecord): Promise<Inline> {
+  const { plan, policy } = request;
   const last = record?.attempts.at(-1);
   const ran =
     last &&
     t`Plan ${plan.id}: ${words(outcomeWords[last.outcome].toLowerCase())}, approved by ${list(last.approvedBy, 5)} at ${moment(last.startedAt)}.`;
-  if (ran && /^(done|running)$/.test(last.outcome)) return ran;
-  const over = (record?.cancelled ? cancellation(record) : await withdrawal(plan)) ?? expiry(plan, terms);
-  const until = moment(expiryOf(plan, terms));
+  if (ran && (last.outcome === 'done' || last.outcome === 'running')) return ran;
+  const over = (await withdrawal(plan, record)) ?? expiry(plan, policy);
+  const until = moment(expiryOf(plan, policy));
   if (over || ran) return joined([ran, over ?? t`It can be approved again until ${until}.`], ' ');
-  const votes = await validVotes(request, plan, terms, await votesFor(plan));
+  const votes = await validVotes(request);
   const soFar = votes.length ? t` So far: ${list(logins(votes.map(({ approver }) => approver)), 5)}.` : [];
-  return inline`Plan ${plan.id} waits for approval. ${whoApproves(plan, terms)} can give it until ${until}.${soFar}`;
+  return inline`Plan ${plan.id} waits for approval. ${whoApproves(plan, policy)} can give it until ${until}.${soFar}`;
 }
 
-async function incidentLine(
-  request: Request,
-  cluster: Cluster,
-  terms: Terms,
-  number: number | undefined,
-  plans: PostedPlan[],
-) {
+async function incidentLine(request: ClusterRequest, number: number | undefined, plans: PostedPlan[]) {
   const incident = await readIncident(request.repository, number);
-  if (incident?.state.cluster.uid !== cluster.uid) return [];
+  if (incident?.state.cluster.uid !== request.cluster.uid) return [];
   const signed = plans.findLast((plan) => plan.incident === number)?.ticket.targets;
-  const { fresh, resolved } = await recheck(
-    request.repository,
-    cluster,
-    incident,
-    printing(request.terms, terms.cluster),
-    signed,
-  );
+  const { fresh, resolved } = await recheck(request, incident, signed);
   const targets = fresh?.targets.map(
     (each) => t`${each.title} is ${state(each, fresh.at)}${each.unverified.length ? t`, unverified` : []}`,
   );

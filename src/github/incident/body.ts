@@ -1,8 +1,7 @@
 import { digest } from '../../data/digest.ts';
 import { byUrgency } from '../../render/advice.ts';
-import { bullets, type Document, paragraph } from '../../render/document.ts';
+import { bullets, type Document, type Printing, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
-import type { MarkdownOptions } from '../../render/markdown-inline.ts';
 import { markdownParts } from '../../render/markdown-parts.ts';
 import { count, t } from '../../text/text.ts';
 import { prose } from '../prose.ts';
@@ -18,7 +17,7 @@ const mark = (key: string) => digest(key).slice(0, 8);
 
 export const hasRoom = (body: string): boolean => body.length < BODY_LIMIT - 10_000;
 
-export const hasTakenIn = (state: IncidentState, event: IncidentEvent): boolean =>
+export const hasEvent = (state: IncidentState, event: IncidentEvent): boolean =>
   state.written.includes(mark(event.key));
 
 /** What people wrote above unstick's record. The record holds cluster text, which must never pass for a request. */
@@ -29,7 +28,7 @@ export const untickedIn = (body: string): number =>
   prose(body).lines.filter((line) => /^\s*([-*+]|\d+[.)])\s+\[ \]/.test(line)).length;
 
 /** The body and state after an event. Text that is there is never rewritten, which is how people's edits survive. */
-export function takeIn(body: string, before: IncidentState, event: IncidentEvent, options: MarkdownOptions) {
+export function withEvent(body: string, before: IncidentState, event: IncidentEvent, options: Printing) {
   const fresh = (event.leftovers ?? []).filter(({ key }) => !before.written.includes(mark(key)));
   const listed = hasRoom(body) ? byUrgency(fresh).slice(0, MOST_LEFTOVERS) : [];
   const written = [...before.written, ...[event, ...listed].map(({ key }) => mark(key))];

@@ -1,3 +1,4 @@
+import { targetsIn } from '../../commands/target.ts';
 import { targetWords } from '../../commands/words.ts';
 import { unique, uniqueBy } from '../../data/collections.ts';
 import type { Cause, Leftover, Plan, Scan, TargetStatus } from '../../model/plan.ts';
@@ -5,10 +6,8 @@ import type { Attempt, RunRecord } from '../../model/record.ts';
 import { type Document, paragraph } from '../../render/document.ts';
 import { moment } from '../../render/time.ts';
 import { t } from '../../text/text.ts';
-import type { Person } from '../people.ts';
-import { forTheRecord } from '../targets/pins.ts';
-import { type IncidentState, MOST_TARGETS } from './state.ts';
-import { findingEntry, planEntry, runEntry } from './views.ts';
+import { asIncidentTarget, type IncidentState, MOST_TARGETS } from './state.ts';
+import { findingEntry, type PlanOrigin, planEntry, runEntry } from './views.ts';
 
 /** Something that happened. An incident takes each in once, and only ever adds to its text. */
 export interface IncidentEvent {
@@ -33,7 +32,7 @@ export const newState = ({ name, uid }: Plan['cluster']): IncidentState => ({
 
 /** A newer pin replaces an older one of the same name. */
 function widened(state: IncidentState, statuses: TargetStatus[], causes: Pick<Cause, 'kind' | 'key'>[]) {
-  const targets = uniqueBy([...statuses.map(({ target }) => forTheRecord(target)), ...state.targets], targetWords);
+  const targets = uniqueBy([...statuses.map(({ target }) => asIncidentTarget(target)), ...state.targets], targetWords);
   return {
     targets: targets.slice(0, MOST_TARGETS),
     partial: state.partial || targets.length > MOST_TARGETS,
@@ -44,18 +43,9 @@ function widened(state: IncidentState, statuses: TargetStatus[], causes: Pick<Ca
   };
 }
 
-/** `id` is absent when the plan cannot be approved. */
-export const notePlan = (
-  plan: Plan,
-  asked: { key: string; id?: string; thread: number; requesters: Person[] },
-): IncidentEvent => ({
+export const notePlan = (plan: Plan, asked: PlanOrigin): IncidentEvent => ({
   key: asked.key,
-  entry: ({ causes }) =>
-    planEntry(
-      plan,
-      asked,
-      causes.map(({ key }) => key),
-    ),
+  entry: (before) => planEntry(plan, asked, before),
   change: (state) => ({
     ...widened(state, plan.targets, plan.causes),
     stage: asked.id ? 'planned' : 'stuck',
@@ -64,7 +54,7 @@ export const notePlan = (
 });
 
 export const noteFinding = (scan: Scan, finding: Scan['findings'][number]): IncidentEvent => ({
-  key: JSON.stringify([finding.cause.key, finding.targets.map(({ target }) => target)]),
+  key: JSON.stringify([finding.cause.key, targetsIn(finding)]),
   entry: () => findingEntry(scan, finding),
   change: (state) => ({
     ...widened(state, finding.targets, [finding.cause]),

@@ -1,4 +1,5 @@
 import { type HistoryFilter, historyMatcher } from '../../commands/history.ts';
+import { sameName } from '../../commands/names.ts';
 import { targetWords } from '../../commands/words.ts';
 import { type Document, issue, paragraph, table, title } from '../../render/document.ts';
 import { between, moment } from '../../render/time.ts';
@@ -16,7 +17,7 @@ export interface HistoryQuery extends HistoryFilter {
 export async function incidentHistory(repository: Repository, { cluster, since, ...filter }: HistoryQuery) {
   const matches = historyMatcher(filter);
   const wanted = ({ state, openedAt }: Incident) =>
-    (!cluster || state.cluster.name.toLowerCase() === cluster.toLowerCase()) &&
+    (!cluster || sameName(state.cluster.name, cluster)) &&
     (!since || new Date(openedAt) >= since) &&
     matches(state.targets.map(targetWords));
   return (await listIncidents(repository, 'all')).filter(wanted).map(({ number, url, open, openedAt, state }) => ({
@@ -37,25 +38,16 @@ export async function incidentHistory(repository: Repository, { cluster, since, 
 
 export function incidentTable(rows: Awaited<ReturnType<typeof incidentHistory>>, most = Infinity): Document {
   if (!rows.length) return paragraph(t`No such incident is recorded in this repository.`);
+  const cells = rows.slice(0, most).map(({ number, openedAt, targets, cluster, causes, resolvedAt, open, stage }) => {
+    const resolved = resolvedAt && t`in ${between(openedAt, resolvedAt)}${open ? t`, still open` : []}`;
+    const outcome = resolved || words(`no: ${open ? stage : 'closed'}`);
+    return [issue(number), t`${list(targets, 2)} on ${cluster}`, outcome, list(causes, 2), moment(openedAt)];
+  });
+  const cut = t`These are the latest. ${'unstick history --repo OWNER/NAME'} lists them all.`;
   return [
     ...title(count(rows.length, 'incident')),
-    ...table(
-      // A phone shows the first three.
-      ['Issue', 'Target', 'Resolved', 'Cause', 'Opened'],
-      rows
-        .slice(0, most)
-        .map(({ number, openedAt, targets, cluster, causes, resolvedAt, open, stage }) => [
-          issue(number),
-          t`${list(targets, 2)} on ${cluster}`,
-          resolvedAt
-            ? t`in ${between(openedAt, resolvedAt)}${open ? t`, still open` : []}`
-            : words(`no: ${open ? stage : 'closed'}`),
-          list(causes, 2),
-          moment(openedAt),
-        ]),
-    ),
-    ...paragraph(
-      rows.length > most ? t`These are the latest. ${'unstick history --repo OWNER/NAME'} lists them all.` : [],
-    ),
+    // A phone shows the first three.
+    ...table(['Issue', 'Target', 'Resolved', 'Cause', 'Opened'], cells),
+    ...paragraph(rows.length > most ? cut : []),
   ];
 }

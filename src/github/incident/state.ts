@@ -1,11 +1,22 @@
 import { z } from 'zod';
 import { Target } from '../../commands/target.ts';
-import { targetWords } from '../../commands/words.ts';
+import { asRequest, overlap } from '../../commands/words.ts';
+import { unique } from '../../data/collections.ts';
+import type { Person } from '../../model/approval.ts';
 import { INCIDENT_LABEL, LABEL_PREFIX } from '../names.ts';
-import { authorOf, type Person } from '../people.ts';
+import { authorOf } from '../people.ts';
 import type { IssueJson } from '../repository.ts';
 import { pack, unpack } from '../state/pack.ts';
-import { forTheRecord } from '../targets/pins.ts';
+
+/**
+ * What an incident's unsigned line may say of a target. An object's UID and where it is served only tell a later look
+ * whether it has gone. They never enter a ticket, and nothing else that the engine noted is kept.
+ */
+export function asIncidentTarget(target: Target): Target {
+  if (target.kind !== 'object') return asRequest(target) as Target;
+  const { kind, type, name, namespace, uid, aggregated } = target;
+  return { kind, type, name, namespace, uid, aggregated };
+}
 
 /**
  * Hidden in the issue's body. It is not signed, because a scheduled scan has no key and people edit the body. So it
@@ -14,7 +25,7 @@ import { forTheRecord } from '../targets/pins.ts';
 export const IncidentState = z.object({
   cluster: z.object({ name: z.string(), uid: z.string() }),
   stage: z.enum(['stuck', 'planned', 'running', 'unfinished', 'cancelled', 'resolved']),
-  targets: z.array(Target.transform(forTheRecord)),
+  targets: z.array(Target.transform(asIncidentTarget)),
   /** There are more targets than an issue can hold. */
   partial: z.boolean(),
   causes: z.array(z.object({ kind: z.string(), key: z.string() })),
@@ -36,11 +47,6 @@ export interface Incident {
 }
 
 export const MOST_TARGETS = 200;
-
-export function overlap(some: Target[], others: Target[]): boolean {
-  const words = new Set(some.map(targetWords));
-  return others.some((target) => words.has(targetWords(target)));
-}
 
 export const isAbout = ({ state }: Incident, clusterUid: string, targets: Target[]): boolean =>
   state.cluster.uid === clusterUid && overlap(state.targets, targets);
@@ -68,5 +74,5 @@ export const withState = (text: string, state: IncidentState): string =>
 export function labelsFor({ stage, cluster, causes }: IncidentState, present: string[]): string[] {
   const ours = [stage, `cluster/${cluster.name}`, ...causes.map(({ kind }) => `cause/${kind}`)];
   const labels = ours.slice(0, 10).map((name) => `${LABEL_PREFIX}${name}`.slice(0, 50));
-  return [...new Set([...present.filter((name) => !name.startsWith(LABEL_PREFIX)), INCIDENT_LABEL, ...labels])];
+  return unique([...present.filter((name) => !name.startsWith(LABEL_PREFIX)), INCIDENT_LABEL, ...labels]);
 }

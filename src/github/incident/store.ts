@@ -1,12 +1,15 @@
-import type { MarkdownOptions } from '../../render/markdown-inline.ts';
+import type { Target } from '../../commands/target.ts';
+import { targetWords } from '../../commands/words.ts';
 import { Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
+import type { RepositoryCluster } from '../cluster.ts';
 import { INCIDENT_LABEL } from '../names.ts';
 import type { IssueJson, Repository } from '../repository.ts';
-import { createOnce, unlessMissing } from '../retry.ts';
-import { hasTakenIn, takeIn, untickedIn } from './body.ts';
-import type { IncidentEvent } from './events.ts';
+import { createOnce, type GitHub, unlessMissing } from '../retry.ts';
+import { hasEvent, untickedIn, withEvent } from './body.ts';
+import { type IncidentEvent, newState } from './events.ts';
 import { type Incident, type IncidentState, incidentIn, labelsFor, labelsOf } from './state.ts';
+import { incidentTitle } from './views.ts';
 
 const incidentsIn = (issues: IssueJson[]) => issues.flatMap((issue) => incidentIn(issue) ?? []);
 
@@ -29,20 +32,33 @@ export async function recentIncidents(repository: Repository): Promise<Incident[
 const readIssue = async ({ github, where }: Repository, issue_number: number) =>
   (await github.rest.issues.get({ ...where, issue_number }).catch(unlessMissing))?.data;
 
+const updateIssue = (
+  { github, where }: Repository,
+  issue_number: number,
+  fields: Partial<Parameters<GitHub['rest']['issues']['update']>[0]>,
+) => github.rest.issues.update({ ...where, issue_number, ...fields });
+
 export async function readIncident(repository: Repository, number?: number): Promise<Incident | undefined> {
   const issue = number === undefined ? undefined : await readIssue(repository, number);
   return issue && incidentIn(issue);
+}
+
+export interface IncidentSubject {
+  targets: Target[];
+  event: IncidentEvent;
 }
 
 /**
  * Opens an incident, and returns the oldest open one that `isSame`. Listing and creating is not atomic, so the later
  * of two that were opened together closes itself.
  */
-export async function createIncident(
-  repository: Repository,
-  { title, body, state }: { title: string; body: string; state: IncidentState },
+export async function openIncident(
+  { repository, cluster, policy }: RepositoryCluster,
+  { targets, event }: IncidentSubject,
   isSame: (incident: Incident) => boolean,
 ): Promise<Incident> {
+  const title = incidentTitle(targets.map(targetWords), cluster.name);
+  const { body, state } = withEvent('', newState(cluster), event, policy.printing);
   const { github, where } = repository;
   const oldest = async () => (await listIncidents(repository, 'open')).findLast(isSame);
   const created = await createOnce(async () => {
@@ -53,34 +69,26 @@ export async function createIncident(
   }, oldest);
   const first = await oldest();
   if (!first || first.number >= created.number) return created;
-  const duplicate = { body: `Duplicate of #${first.number}`, labels: [], state: 'closed' as const };
-  await github.rest.issues.update({
-    ...where,
-    issue_number: created.number,
-    ...duplicate,
-    state_reason: 'not_planned',
-  });
+  const duplicate = { body: `Duplicate of #${first.number}`, labels: [] };
+  await updateIssue(repository, created.number, { ...duplicate, state: 'closed', state_reason: 'not_planned' });
   return first;
 }
 
 /** Adds an event to an incident, or with `initial` makes an issue one. Closes it when nothing is left to do. */
 export async function amendIncident(
-  repository: Repository,
+  { repository, policy }: Omit<RepositoryCluster, 'cluster'>,
   number: number,
   event: IncidentEvent,
-  options: MarkdownOptions,
   initial?: IncidentState,
-): Promise<void> {
+) {
   // Read just before the write, since GitHub has no conditional update and people edit the body too.
   const issue = await readIssue(repository, number);
   const before = (issue && incidentIn(issue)?.state) ?? initial;
-  if (!issue || !before || hasTakenIn(before, event)) return;
-  const { body, state } = takeIn(issue.body ?? '', before, event, options);
+  if (!issue || !before || hasEvent(before, event)) return;
+  const { body, state } = withEvent(issue.body ?? '', before, event, policy.printing);
   const finished = state.stage === 'resolved' && !untickedIn(body);
   const reopen = !!initial || untickedIn(body) > untickedIn(issue.body ?? '');
-  await repository.github.rest.issues.update({
-    ...repository.where,
-    issue_number: number,
+  await updateIssue(repository, number, {
     body,
     labels: labelsFor(state, labelsOf(issue)),
     ...(finished ? closed : reopen && { state: 'open' }),
@@ -94,5 +102,5 @@ export async function closeIfTicked(repository: Repository, edited: IssueJson, p
   if (!untickedIn(previousBody) || untickedIn(edited.body ?? '')) return;
   const issue = await readIssue(repository, edited.number);
   if (!issue || incidentIn(issue)?.state.stage !== 'resolved' || untickedIn(issue.body ?? '')) return;
-  await repository.github.rest.issues.update({ ...repository.where, issue_number: issue.number, ...closed });
+  await updateIssue(repository, issue.number, closed);
 }

@@ -1,3 +1,4 @@
+import { usage } from '../../commands/usage.ts';
 import { unique } from '../../data/collections.ts';
 import { Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
@@ -42,5 +43,5 @@ export async function findPlan(request: Request, id: string): Promise<PostedPlan
   }
   const latest = plans.at(-1);
   const hint = latest ? t`The latest here is ${latest.id}.` : t`Ask for one, such as ${'/unstick ns payments'}.`;
-  throw new Problem(t`unstick has posted no plan ${id} in this thread. ${hint}`, 'usage');
+  throw usage(t`unstick has posted no plan ${id} in this thread. ${hint}`);
 }

@@ -1,32 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { z } from 'zod';
 import { groups } from '../../data/collections.ts';
 import { digest } from '../../data/digest.ts';
-import { Ticket } from '../../model/approval.ts';
-import { type Document, paragraph } from '../../render/document.ts';
+import { SignedPlan } from '../../model/approval.ts';
+import { type Document, type Printing, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
-import type { MarkdownOptions } from '../../render/markdown-inline.ts';
 import { markdownParts } from '../../render/markdown-parts.ts';
 import { Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
-import { Person } from '../people.ts';
+import type { Note } from '../state/note.ts';
 import { pack, TEXT_LIMIT, unpack } from '../state/pack.ts';
 import type { Comment, Thread } from '../thread.ts';
-
-/** What an approval relies on. It holds fingerprints of steps, and nothing that could be executed. */
-export const SignedPlan = z.object({
-  ticket: Ticket,
-  cluster: z.string(),
-  requesters: z.array(Person),
-  postedAt: z.string(),
-  /** Milliseconds. */
-  lifetime: z.number(),
-  /** Why it can never be approved. */
-  barred: z.enum(['forecast', 'read-only', 'empty']).optional(),
-  incident: z.number().optional(),
-  supersedes: z.array(z.string()),
-});
-export type SignedPlan = z.infer<typeof SignedPlan>;
 
 export interface PostedPlan extends SignedPlan {
   id: string;
@@ -41,7 +24,7 @@ const MOST_PARTS = 40;
 const PAUSE = 1000;
 
 /** Splits a plan into comments. The state fills whatever room the text leaves. */
-export function planParts(plan: SignedPlan, document: Document, options: MarkdownOptions) {
+export function planParts(plan: SignedPlan, document: Document, options: Printing) {
   const texts = markdownParts(document, TEXT_LIMIT, options);
   const parts: { text: string; data: string }[] = [];
   for (let rest = pack(plan); rest || parts.length < texts.length; ) {
@@ -66,14 +49,7 @@ export async function postPlan(thread: Thread, key: string, id: string, parts: R
   const posting = digest(parts);
   for (const [part, { text, data }] of parts.entries()) {
     if (part) await sleep(PAUSE);
-    const note = {
-      kind: 'plan' as const,
-      key: part ? `${posting}:${part}` : key,
-      id,
-      posting,
-      part,
-      parts: parts.length,
-    };
+    const note: Note = { kind: 'plan', key: part ? `${posting}:${part}` : key, id, posting, part, parts: parts.length };
     if (!(await thread.post(text, note, data))) return false;
   }
   return true;

@@ -1,18 +1,18 @@
+import { expiryOf, hasExpired } from '../../approval/expiry.ts';
+import { approveCommand, logins } from '../../approval/quorum.ts';
+import { type ApprovalRules, barredBecause, namesIn } from '../../approval/rules.ts';
+import { requestWords } from '../../commands/words.ts';
+import type { SignedPlan } from '../../model/approval.ts';
 import type { Plan } from '../../model/plan.ts';
 import type { Offer } from '../../render/choices.ts';
 import { type Document, type Inline, inline, issue, joined } from '../../render/document.ts';
 import { planView } from '../../render/plan.ts';
 import { moment } from '../../render/time.ts';
-import { list, t } from '../../text/text.ts';
-import { logins, namesIn } from '../people.ts';
-import type { Terms } from '../terms.ts';
-import { barredBecause, expiryOf } from './standing.ts';
-import type { SignedPlan } from './store.ts';
-
-export const approveCommand = (id: string): string => `/unstick approve ${id}`;
+import type { Text } from '../../text/text.ts';
+import { list, request, t } from '../../text/text.ts';
 
 /** Such as "Someone other than alice". */
-export function whoApproves({ requesters }: SignedPlan, { approvals, approvers }: Terms): Inline {
+export function whoApproves({ requesters }: SignedPlan, { approvals, approvers }: ApprovalRules): Inline {
   const among = approvers ? t` (one of ${namesIn(approvers)})` : [];
   const asked = list(logins(requesters));
   if (!approvals) return approvers ? t`An approver${among}` : t`${asked} or anyone with write access`;
@@ -24,15 +24,15 @@ export function whoApproves({ requesters }: SignedPlan, { approvals, approvers }
 export function postedPlanView(
   plan: Plan,
   signed: SignedPlan,
-  terms: Terms,
+  policy: ApprovalRules,
   thread: number,
   remarks: Document,
 ): Document {
   const { ticket, incident, barred, supersedes } = signed;
   const offer: Offer = {
     command: approveCommand(ticket.id),
-    allow: terms.allow,
-    lead: inline`${whoApproves(signed, terms)} comments by ${moment(expiryOf(signed, terms))}`,
+    allow: policy.allow,
+    lead: inline`${whoApproves(signed, policy)} comments by ${moment(expiryOf(signed, policy))}`,
   };
   return planView(plan, {
     id: ticket.id,
@@ -45,4 +45,14 @@ export function postedPlanView(
     // The view itself explains a plan that has nothing to run.
     next: barred && barred !== 'empty' ? barredBecause[barred] : offer,
   });
+}
+
+export const expiry = (plan: SignedPlan, rules: ApprovalRules): Text | undefined =>
+  hasExpired(plan, rules, Date.now())
+    ? t`Plan ${plan.ticket.id} expired at ${moment(expiryOf(plan, rules))}.`
+    : undefined;
+
+export function askAgain({ ticket: { targets } }: SignedPlan): Text {
+  const [only, more] = targets;
+  return only && !more ? t`Ask for a new one: ${request(requestWords(only))}.` : t`Ask for a new one.`;
 }

@@ -1,26 +1,31 @@
-import type { Cluster } from '../../cluster/cluster.ts';
-import type { Target } from '../../commands/target.ts';
+import { logins } from '../../approval/quorum.ts';
+import { supersedes, whyWithdrawn } from '../../approval/supersede.ts';
+import type { Ticket } from '../../model/approval.ts';
+import type { RunRecord } from '../../model/record.ts';
 import { inline, issue, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
+import { cancellation } from '../../render/run.ts';
 import { cancelPlan } from '../../run/store/journal.ts';
 import { readRecord } from '../../run/store/records.ts';
 import { Problem } from '../../text/problem.ts';
-import { t } from '../../text/text.ts';
+import { type Text, t } from '../../text/text.ts';
+import type { ClusterRequest } from '../cluster.ts';
 import { logFailure } from '../failure.ts';
-import { overlap } from '../incident/state.ts';
-import { logins } from '../people.ts';
-import type { Request } from '../request.ts';
-import type { Terms } from '../terms.ts';
-import { expiry, withdrawal } from './standing.ts';
-import type { PostedPlan } from './store.ts';
+import { notesOf, type Thread } from '../thread.ts';
+import { type PostedPlan, plansIn } from './store.ts';
 
-/** Those of the plans that a new one for these targets replaces. Asking for a plan never stops a run. */
-export async function predecessors(cluster: Cluster, terms: Terms, plans: PostedPlan[], targets: Target[]) {
+/** The cluster's record says so too, unless the cluster could not be written to. */
+export async function withdrawal({ id, thread }: PostedPlan, record?: RunRecord): Promise<Text | undefined> {
+  if (record?.cancelled) return cancellation(record);
+  return whyWithdrawn(id, notesOf(await thread.comments(), 'withdrawal'), await plansIn(thread));
+}
+
+/** Those of the plans that a new one replaces. Asking for a plan never stops a run. */
+export async function predecessors({ cluster, policy }: ClusterRequest, plans: PostedPlan[], newer: Ticket) {
   const found: PostedPlan[] = [];
   for (const plan of plans) {
-    const { barred, ticket, id } = plan;
-    if (barred || ticket.clusterUid !== cluster.uid || !overlap(ticket.targets, targets)) continue;
-    if (expiry(plan, terms) || (await withdrawal(plan))) continue;
+    if (!supersedes(newer, plan, policy, Date.now()) || (await withdrawal(plan))) continue;
+    const { id } = plan;
     const record = await readRecord(cluster, id);
     const outcome = record?.attempts.at(-1)?.outcome;
     if (outcome === 'running') {
@@ -34,26 +39,21 @@ export async function predecessors(cluster: Cluster, terms: Terms, plans: Posted
 }
 
 /** Records it in the cluster, so that deleting a comment cannot revive the plan. */
-export const recordWithdrawal = (cluster: Cluster, plan: PostedPlan, by: string, supersededBy?: string) =>
-  cancelPlan(
-    cluster,
-    { ticket: plan.ticket, source: plan.thread.url, requestedBy: logins(plan.requesters) },
-    by,
-    supersededBy,
-  );
+export function recordWithdrawal({ cluster, person }: ClusterRequest, plan: PostedPlan, supersededBy?: string) {
+  const asked = { ticket: plan.ticket, source: plan.thread.url, requestedBy: logins(plan.requesters) };
+  return cancelPlan(cluster, asked, person.login, supersededBy);
+}
 
 /** The cluster hears of all of them first, so that trouble with GitHub leaves none standing. */
 export async function supersede(
-  { person, log }: Request,
-  cluster: Cluster,
+  request: ClusterRequest,
   older: PostedPlan[],
-  successor: Pick<PostedPlan, 'id' | 'thread'>,
+  successor: { id: string; thread: Thread },
 ) {
   // A dead webhook can block the record. The signed comments still say it.
-  const complain = (error: unknown) => logFailure(log, 'Could not record a superseded plan in the cluster', error);
-  const records = await Promise.all(
-    older.map((old) => recordWithdrawal(cluster, old, person.login, successor.id).catch(complain)),
-  );
+  const complain = (error: unknown) =>
+    logFailure(request.log, 'Could not record a superseded plan in the cluster', error);
+  const records = await Promise.all(older.map((old) => recordWithdrawal(request, old, successor.id).catch(complain)));
   for (const [at, { id, thread }] of older.entries()) {
     const record = records[at];
     if (record && !record.cancelled) {
@@ -65,7 +65,7 @@ export async function supersede(
       await successor.thread.post(markdown(paragraph(text)), { kind: 'reply', key: `overtaken:${id}:${successor.id}` });
     } else if (thread.number !== successor.thread.number) {
       const text = inline`Plan ${id} is superseded by plan ${successor.id} in ${issue(successor.thread.number)}.`;
-      const note = { key: `withdrawal:${id}`, id, by: person.login, supersededBy: successor.id };
+      const note = { key: `withdrawal:${id}`, id, by: request.person.login, supersededBy: successor.id };
       await thread.post(markdown(paragraph(text)), { kind: 'withdrawal', ...note });
     }
   }

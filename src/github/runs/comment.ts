@@ -1,10 +1,15 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Attempt } from '../../model/record.ts';
+import type { Progress } from '../../model/run.ts';
 import { type Document, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
-import type { MarkdownOptions } from '../../render/markdown-inline.ts';
 import { markdownParts } from '../../render/markdown-parts.ts';
+import { progressView } from '../../render/run.ts';
 import { t } from '../../text/text.ts';
-import type { PostedPlan } from '../plans/store.ts';
+import type { PlanRequest } from '../cluster.ts';
+import { logFailure } from '../failure.ts';
+import { noteStart } from '../incident/events.ts';
+import { amendIncident } from '../incident/store.ts';
 import type { RunNote } from '../state/note.ts';
 import { TEXT_LIMIT } from '../state/pack.ts';
 import type { Comment } from '../thread.ts';
@@ -16,15 +21,53 @@ export const isSettled = ({ note }: Comment, attempt: Attempt): boolean =>
 
 /** An attempt has one comment: first its progress, then its report. */
 export function putRunComment(
-  { id, thread }: PostedPlan,
+  { plan, policy }: PlanRequest,
   attempt: Attempt,
   stage: RunNote['stage'],
   document: Document,
-  options: MarkdownOptions,
-): Promise<void> {
-  const [text = '', more] = markdownParts(document, TEXT_LIMIT, options);
-  const cut = markdown(
-    paragraph(t`The rest is too long for GitHub. ${'unstick history -o json'} has the run's record.`),
-  );
-  return thread.put(more ? `${text}\n\n${cut}` : text, { kind: 'run', key: keyOf(attempt), id, stage });
+) {
+  const [text = '', more] = markdownParts(document, TEXT_LIMIT, policy.printing);
+  const cut = paragraph(t`The rest is too long for GitHub. ${'unstick history -o json'} has the run's record.`);
+  return plan.thread.put(more ? `${text}\n\n${markdown(cut)}` : text, {
+    kind: 'run',
+    key: keyOf(attempt),
+    id: plan.id,
+    stage,
+  });
+}
+
+/** A run that changes all the time stays under a quarter of GitHub's limit on writes. */
+const INTERVAL = 5000;
+
+/** Keeps one comment up to date. Trouble with GitHub never disturbs the run. */
+export function showProgress(request: PlanRequest) {
+  const { plan, log } = request;
+  const stopped = new AbortController();
+  const complain = (error: unknown) => logFailure(log, 'Could not show progress', error);
+  const hint = paragraph(t`${`/unstick cancel ${plan.id}`} stops it. If this stands still, ask ${'/unstick status'}.`);
+  let latest: Progress | undefined;
+  let writing: Promise<unknown> | undefined;
+
+  async function keepWriting(): Promise<void> {
+    while (latest && !stopped.signal.aborted) {
+      const document = [...progressView(plan.id, latest), ...hint];
+      await putRunComment(request, latest.attempt, 'unsettled', document).catch(complain);
+      await sleep(INTERVAL, undefined, { signal: stopped.signal }).catch(() => 'woken');
+    }
+  }
+  return {
+    onProgress(progress: Progress): void {
+      latest = progress;
+      writing ??= Promise.all([
+        keepWriting(),
+        plan.incident && amendIncident(request, plan.incident, noteStart(progress.attempt)).catch(complain),
+      ]);
+    },
+    /** Waits for a write in flight, which could otherwise land on top of the report. */
+    async stop(): Promise<Attempt | undefined> {
+      stopped.abort();
+      await writing;
+      return latest?.attempt;
+    },
+  };
 }

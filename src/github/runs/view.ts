@@ -1,3 +1,5 @@
+import { approveCommand } from '../../approval/quorum.ts';
+import type { ApprovalRules } from '../../approval/rules.ts';
 import type { Plan } from '../../model/plan.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
 import { byUrgency, firstFew, leftoverItem } from '../../render/advice.ts';
@@ -15,10 +17,8 @@ import {
 } from '../../render/document.ts';
 import { cancellation, resultView } from '../../render/run.ts';
 import { count, t } from '../../text/text.ts';
-import { askAgain, expiry } from '../plans/standing.ts';
 import type { PostedPlan } from '../plans/store.ts';
-import { approveCommand } from '../plans/view.ts';
-import type { Terms } from '../terms.ts';
+import { askAgain, expiry } from '../plans/view.ts';
 
 const MOST_SHOWN = 40;
 
@@ -28,21 +28,18 @@ export function abridged(attempt: Attempt): { shown: Attempt; overflow: Document
   const targets = [...attempt.targets.filter(({ outcome }) => outcome !== 'gone'), ...gone];
   const leftovers = byUrgency(attempt.leftovers);
   const more = leftovers.slice(MOST_SHOWN);
+  const tally = t`Not all targets are named: ${gone.length} are verified gone, and ${targets.length - gone.length} are not.`;
   return {
     shown: { ...attempt, targets: targets.slice(0, MOST_SHOWN), leftovers: leftovers.slice(0, MOST_SHOWN) },
     overflow: [
-      ...paragraph(
-        targets.length > MOST_SHOWN
-          ? t`Not all targets are named: ${gone.length} are verified gone, and ${targets.length - gone.length} are not.`
-          : [],
-      ),
+      ...paragraph(targets.length > MOST_SHOWN ? tally : []),
       ...fold(`${more.length} further things left behind`, bullets(more.map(leftoverItem))),
     ],
   };
 }
 
 export function reportView(
-  { plan, terms }: { plan: PostedPlan; terms: Terms },
+  { plan, policy }: { plan: PostedPlan; policy: ApprovalRules },
   record: RunRecord,
   attempt: Attempt,
   followUp?: string,
@@ -51,7 +48,7 @@ export function reportView(
   const todo = attempt.leftovers.filter((leftover) => leftover.followUp).length;
   const incident = plan.incident === undefined ? undefined : issue(plan.incident);
   const byline = incident && (todo ? inline`${count(todo, 'follow-up')} in ${incident}` : inline`incident ${incident}`);
-  const expired = expiry(plan, terms);
+  const expired = expiry(plan, policy);
   const next = followUp
     ? t`What remains is in plan ${followUp}, below.`
     : record.cancelled
@@ -59,7 +56,7 @@ export function reportView(
       : attempt.id !== record.attempts.at(-1)?.id
         ? t`The plan was approved again, and a later report goes on from here.`
         : expired && joined([expired, askAgain(plan)], ' ');
-  const again = next ? undefined : { command: approveCommand(plan.id), allow: terms.allow };
+  const again = next ? undefined : { command: approveCommand(plan.id), allow: policy.allow };
   const explained = followUp ? undefined : remaining;
   const { shown, overflow } = abridged(attempt);
   return [

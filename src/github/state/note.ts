@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { Consent } from '../../commands/consent.ts';
-import { Person } from '../people.ts';
+import { Vote } from '../../model/approval.ts';
 
 /** A thread gets one comment for each key, however often a delivery is repeated. */
 const keyed = z.object({ key: z.string() });
@@ -13,15 +12,7 @@ export const Note = z.discriminatedUnion('kind', [
   /** One part of a plan. `posting` ties together the parts that were written together. */
   keyed.extend({ kind: z.literal('plan'), id: z.string(), posting: z.string(), part: z.number(), parts: z.number() }),
   /** A receipt, because anyone with write access can edit the approver's own comment. */
-  keyed.extend({
-    kind: z.literal('approval'),
-    id: z.string(),
-    comment: z.number(),
-    at: z.string(),
-    approver: Person,
-    consent: z.array(Consent),
-    skip: z.array(z.number()),
-  }),
+  keyed.extend({ kind: z.literal('approval'), ...Vote.shape }),
   /** A run's progress, and then its report. It is `unsettled` until the incident and any follow-up plan are written. */
   keyed.extend({
     kind: z.literal('run'),

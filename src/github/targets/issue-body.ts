@@ -1,23 +1,25 @@
-import { type CommentCommand, parseComment } from '../../commands/parse.ts';
+import { parseComment } from '../../commands/comment.ts';
+import { verbs } from '../../commands/comment-table.ts';
 import { flag } from '../../commands/words.ts';
+import { unique } from '../../data/collections.ts';
 import { Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
 import { prose } from '../prose.ts';
+import type { Command } from '../request.ts';
 
-type PlanCommand = Extract<CommentCommand, { kind: 'plan' }>;
+const otherCommand = new RegExp(`^\`*/unstick\\s+(${verbs.join('|')})\\b`, 'i');
 
 /**
  * The request in an issue's body: the issue form's answers, or a `/unstick TARGET` line. `flags` are added to it.
  * What is hidden, quoted or fenced does not count, since whoever labels the issue vouches only for what it asks.
  */
-export function requestInBody(body: string, flags: string[] = []): PlanCommand | undefined {
+export function requestInBody(body: string, flags: string[] = []): Command<'plan'> | undefined {
   const { lines } = prose(body.replace(/<!--[\s\S]*?(-->|$)/g, ''));
   const [target, cluster] = [answer(lines, 'Target'), answer(lines, 'Cluster')];
+  const commands = unique(lines.map((line) => line.trim())).filter((line) => /^`*\/unstick\s+[^\s`]/i.test(line));
   const asked = target
     ? [`/unstick ${target.replace(/^\/?unstick\s+/i, '')}`]
-    : [...new Set(lines.map((line) => line.trim()).filter((line) => /^`*\/unstick\s+[^\s`]/i.test(line)))].filter(
-        (line) => !/^`*\/unstick\s+(approve|cancel|status|scan|history|help)\b/i.test(line),
-      );
+    : commands.filter((line) => !otherCommand.test(line));
   if (asked.length > 1) {
     throw new Problem(t`This issue has several ${'/unstick'} lines. Keep one, or post the one you mean as a comment.`);
   }

@@ -6,7 +6,7 @@ import { dig, digText } from '../../data/dig.ts';
 import { groupOf } from '../../kubernetes/objects.ts';
 
 /** An object as a manifest names it. */
-export interface Named {
+export interface ManifestObject {
   group: string;
   kind: string;
   name: string;
@@ -14,7 +14,7 @@ export interface Named {
 }
 
 export interface Manifests {
-  objects: Named[];
+  objects: ManifestObject[];
   /** Kinds that the file may define under names that only a tool can tell. `*` is any kind. */
   unclearKinds: string[];
 }

@@ -13,23 +13,12 @@ import { removalsIn } from './removals.ts';
 export async function planForPull(repository: Repository, number: number, cluster: Cluster, namespace?: string) {
   const [diff, discovery] = await Promise.all([readDiff(repository, number), discover(cluster.kube)]);
   const { removed, undetermined } = removalsIn(diff, discovery, namespace);
-  const requests = groups(removed, ({ type, namespace }) => `${type} ${namespace}`).map(
-    (same): TargetRequest => ({
-      kind: 'named',
-      type: same[0].type,
-      namespace: same[0].namespace,
-      names: same.map(({ name }) => name),
-    }),
-  );
-  const forecast = !diff.landed;
+  const requests = groups(removed, ({ type, namespace }) => `${type} ${namespace}`).map((same): TargetRequest => {
+    const { type, namespace } = same[0];
+    return { kind: 'named', type, namespace, names: same.map(({ name }) => name) };
+  });
+
   const plan = requests.length ? await propose(cluster, requests, { missing: 'skip' }) : undefined;
-  const remarks = section(
-    'Undetermined',
-    firstFew(
-      undetermined.map((text) => ({ text })),
-      3,
-      'undetermined',
-    ),
-  );
-  return { plan, forecast, remarks };
+  const remarks = section('Undetermined', firstFew(undetermined, 3, 'undetermined'));
+  return { plan, forecast: !diff.landed, remarks };
 }

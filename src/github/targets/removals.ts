@@ -3,9 +3,9 @@ import { uniqueBy } from '../../data/collections.ts';
 import { groupOf, typeName } from '../../kubernetes/objects.ts';
 import { type Text, t } from '../../text/text.ts';
 import type { ChangedFile, Diff } from './diff.ts';
-import type { Named } from './manifests.ts';
+import type { ManifestObject } from './manifests.ts';
 
-export interface Removals {
+interface Removals {
   removed: { type: string; name: string; namespace?: string }[];
   /** What may have been removed too. It is named and never guessed at. */
   undetermined: Text[];
@@ -13,7 +13,7 @@ export interface Removals {
 
 /** The objects whose manifests a change removes, less those that only moved. */
 export function removalsIn({ files, opaque }: Diff, discovery: Discovery, defaultNamespace?: string): Removals {
-  const place = (object: Named) => {
+  const place = (object: ManifestObject) => {
     const served = typeOfKind(discovery, object.group, object.kind);
     const namespace = served?.namespaced ? (object.namespace ?? defaultNamespace) : undefined;
     return served ? [{ ...object, type: typeName(served), namespaced: served.namespaced, namespace }] : [];

@@ -2,7 +2,7 @@ import { callAws } from '../../config/aws.ts';
 import { required } from '../../config/environment.ts';
 import { Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
-import { type Delivery, toDelivery, triage, webhookSecret } from '../delivery.ts';
+import { toWebhook, triage, type Webhook, webhookSecret } from '../webhook.ts';
 import { toJob } from './job.ts';
 import { withSecrets } from './secrets.ts';
 
@@ -21,13 +21,13 @@ let cached: { secret: string; until: number } | undefined;
 
 /** The function behind the URL. It holds the webhook secret and nothing else, and loads neither Probot nor the engine. */
 export async function handler({ headers = {}, body = '', isBase64Encoded }: UrlEvent) {
-  const delivery = toDelivery(headers, isBase64Encoded ? Buffer.from(body, 'base64').toString() : body);
+  const webhook = toWebhook(headers, isBase64Encoded ? Buffer.from(body, 'base64').toString() : body);
   try {
-    const { status, message, payload } = await triage(delivery, await secret());
-    if (payload) await startWorker(delivery);
+    const { status, message, payload } = await triage(webhook, await secret());
+    if (payload) await startWorker(webhook);
     return { statusCode: status, body: `${message}\n` };
   } catch (error) {
-    console.error(JSON.stringify({ level: 'error', delivery: delivery.id.slice(0, 40), msg: String(error) }));
+    console.error(JSON.stringify({ level: 'error', delivery: webhook.id.slice(0, 40), msg: String(error) }));
     return { statusCode: 500, body: "Not accepted: see the receiver's log, then redeliver.\n" };
   }
 }
@@ -40,13 +40,13 @@ async function secret(): Promise<string> {
   return cached.secret;
 }
 
-async function startWorker(delivery: Delivery): Promise<void> {
+async function startWorker(webhook: Webhook): Promise<void> {
   const worker = required(process.env, 'UNSTICK_WORKER', 'the name of the worker function');
   const { status, type } = await callAws(process.env, {
     service: 'lambda',
     path: `/2015-03-31/functions/${encodeURIComponent(worker)}/invocations`,
     headers: { 'content-type': 'application/json', 'x-amz-invocation-type': 'Event' },
-    body: JSON.stringify(toJob(delivery)),
+    body: JSON.stringify(toJob(webhook)),
     timeout: TIMEOUT,
   });
   if (status !== 202) throw new Problem(t`Lambda did not start ${worker}: HTTP ${status} ${type}`);

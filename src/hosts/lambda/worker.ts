@@ -1,6 +1,6 @@
 import { createBot, loadApp } from '../bot.ts';
-import { triage, webhookSecret } from '../delivery.ts';
 import { createLog } from '../log.ts';
+import { triage, webhookSecret } from '../webhook.ts';
 import { fromJob, type Job } from './job.ts';
 import { withSecrets } from './secrets.ts';
 
@@ -10,13 +10,12 @@ const log = createLog(process.env);
 export async function handler(job: Job, context: { getRemainingTimeInMillis(): number }): Promise<void> {
   const deadline = Date.now() + context.getRemainingTimeInMillis();
   const env = await withSecrets(process.env, ['WEBHOOK_SECRET', 'PRIVATE_KEY', 'UNSTICK_CONFIG']);
-  const delivery = fromJob(job);
-  const { status, message, payload } = await triage(delivery, webhookSecret(env));
+  const webhook = fromJob(job);
+  const { status, message, payload } = await triage(webhook, webhookSecret(env));
   if (status >= 400) throw new Error(message);
   if (!payload) return;
   const { app, settings } = await loadApp(env);
   const bot = await createBot(app, { ...settings, deadline: () => deadline }, log);
   // Failing the invocation is what raises the function's error metric.
-  if (!(await bot({ id: delivery.id, name: delivery.name, payload })))
-    throw new Error(`Delivery ${delivery.id} failed`);
+  if (!(await bot({ id: webhook.id, name: webhook.name, payload }))) throw new Error(`Delivery ${webhook.id} failed`);
 }

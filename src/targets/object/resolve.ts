@@ -1,7 +1,7 @@
 import type { ServedType } from '../../cluster/discovery.ts';
 import { listObjects } from '../../cluster/objects.ts';
-import { nearest } from '../../commands/nearest.ts';
 import { type ObjectRequest, type Target, targetOf } from '../../commands/target.ts';
+import { nearest } from '../../commands/usage.ts';
 import { requestWords } from '../../commands/words.ts';
 import { flatMapAsync } from '../../data/collections.ts';
 import { releaseOf } from '../../helm/inspect/flux.ts';

@@ -1,27 +1,23 @@
-import type { Consent } from '../commands/consent.ts';
+import type { ApprovalRules } from '../approval/rules.ts';
+import { sameName } from '../commands/names.ts';
+import { usage } from '../commands/usage.ts';
 import { clusterRules, type OperatorConfig } from '../config/operator.ts';
-import { type People, Policy } from '../config/policy.ts';
+import { POLICY_FILE, Policy } from '../config/policy.ts';
 import { parseConfig } from '../config/yaml.ts';
+import type { SignedPlan } from '../model/approval.ts';
 import type { Rules } from '../model/rules.ts';
+import type { Printing } from '../render/document.ts';
+import { inComment } from '../render/markdown-inline.ts';
 import { Problem } from '../text/problem.ts';
 import { list, t } from '../text/text.ts';
-import { sameName } from './names.ts';
 import { type Repository, readFile } from './repository.ts';
 
-/** The terms on which one repository may use one cluster: the operator's, as tightened by the repository's policy. */
-export interface Terms {
-  cluster: string;
-  requesters?: People;
-  approvers?: People;
-  approvals: number;
-  allow: Consent[];
-  readOnly: boolean;
-  /** Milliseconds. */
-  planLifetime: number;
+/** How one repository may use one cluster: the operator's settings, as tightened by the repository's policy file. */
+export interface ClusterPolicy extends ApprovalRules {
   rules: Rules;
+  printing: Printing;
 }
 
-export const POLICY_FILE = '.github/unstick.yml';
 /** It is read for every command. */
 const LARGEST_POLICY = 128 * 1024;
 const HOUR = 3_600_000;
@@ -38,7 +34,7 @@ export function clustersOf(config: OperatorConfig, fullName: string) {
 }
 
 /** One entry for each cluster that the repository may use. No other cluster is ever named to it. */
-export async function loadTerms(repository: Repository, config: OperatorConfig): Promise<Terms[]> {
+export async function loadPolicies(repository: Repository, config: OperatorConfig): Promise<ClusterPolicy[]> {
   const listed = clustersOf(config, repository.fullName);
   const usable = listed.filter(([, cluster]) => repository.isPrivate || cluster.allowPublicRepositories);
   if (!usable.length) {
@@ -46,22 +42,23 @@ export async function loadTerms(repository: Repository, config: OperatorConfig):
       t`This repository is public, and a plan shows cluster internals. Ask in a private one, or have whoever runs unstick set ${'allowPublicRepositories'}.`,
     );
   }
-  const policy = await readPolicy(repository);
+  const file = await readPolicy(repository);
   const names = usable.map(([name]) => name);
-  checkClusterNames(policy, names);
+  checkClusterNames(file, names);
 
   return usable.map(([name, { approvals, allow, readOnly }]) => {
-    const own = Object.entries(policy.clusters).find(([key]) => sameName(key, name))?.[1];
+    const own = Object.entries(file.clusters).find(([key]) => sameName(key, name))?.[1];
     const rules = clusterRules(config, name);
     return {
       cluster: name,
-      requesters: own?.requesters ?? policy.requesters,
-      approvers: own?.approvers ?? policy.approvers,
-      approvals: Math.max(approvals, own?.approvals ?? policy.approvals ?? 0),
+      requesters: own?.requesters ?? file.requesters,
+      approvers: own?.approvers ?? file.approvers,
+      approvals: Math.max(approvals, own?.approvals ?? file.approvals ?? 0),
       allow,
       readOnly,
-      planLifetime: own?.planLifetime ?? policy.planLifetime ?? HOUR,
-      rules: { ...rules, protected: [...rules.protected, ...policy.protected, ...(own?.protected ?? [])] },
+      planLifetime: own?.planLifetime ?? file.planLifetime ?? HOUR,
+      printing: printing(names, name),
+      rules: { ...rules, protected: [...rules.protected, ...file.protected, ...(own?.protected ?? [])] },
     };
   });
 }
@@ -75,8 +72,8 @@ async function readPolicy(repository: Repository): Promise<Policy> {
 }
 
 /** Rules under a mistyped name would not apply to the cluster that they were meant for. */
-function checkClusterNames(policy: Policy, names: string[]): void {
-  const keys = Object.keys(policy.clusters);
+function checkClusterNames(file: Policy, names: string[]): void {
+  const keys = Object.keys(file.clusters);
   for (const key of keys) {
     const invalid = t`${POLICY_FILE} is not valid: ${`clusters.${key.slice(0, 60)}`}`;
     if (!names.some((name) => sameName(name, key))) {
@@ -86,10 +83,20 @@ function checkClusterNames(policy: Policy, names: string[]): void {
   }
 }
 
-export function chooseCluster(all: Terms[], name: string | undefined): Terms {
+export function chooseCluster(all: ClusterPolicy[], name: string | undefined): ClusterPolicy {
   const [chosen, another] = name === undefined ? all : all.filter(({ cluster }) => sameName(cluster, name));
   if (chosen && !another) return chosen;
   const flags = all.map(({ cluster }) => `--cluster ${cluster}`);
   const reason = name ? t`This repository has no cluster ${name.slice(0, 60)}.` : t`Which cluster?`;
-  throw new Problem(t`${reason} Choose from ${list(flags, 20)}.`, 'usage');
+  throw usage(t`${reason} Choose from ${list(flags, 20)}.`);
+}
+
+/** A command that is offered has to work as it stands, so it names the cluster when there is a choice. */
+export const printing = (all: unknown[], cluster: string): Printing =>
+  all.length > 1 ? { request: (target) => inComment([...target, '--cluster', cluster]) } : {};
+
+export function policyFor(all: ClusterPolicy[], { cluster, ticket }: SignedPlan): ClusterPolicy {
+  const policy = all.find((each) => each.cluster === cluster);
+  if (!policy) throw new Problem(t`This repository may no longer use the cluster of plan ${ticket.id}.`);
+  return policy;
 }

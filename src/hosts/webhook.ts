@@ -3,7 +3,7 @@ import { type Environment, required } from '../config/environment.ts';
 import { isRelevant } from '../github/relevant.ts';
 
 /** One webhook request from GitHub, with its body exactly as it was signed. */
-export interface Delivery {
+export interface Webhook {
   id: string;
   name: string;
   signature: string;
@@ -17,7 +17,7 @@ export const MAX_BODY = 25 * 2 ** 20;
 export const webhookSecret = (env: Environment): string =>
   required(env, 'WEBHOOK_SECRET', "the webhook secret on the App's settings page");
 
-export const toDelivery = (headers: Record<string, unknown>, body: string): Delivery => ({
+export const toWebhook = (headers: Record<string, unknown>, body: string): Webhook => ({
   id: String(headers['x-github-delivery'] ?? ''),
   name: String(headers['x-github-event'] ?? ''),
   signature: String(headers['x-hub-signature-256'] ?? ''),
@@ -26,7 +26,7 @@ export const toDelivery = (headers: Record<string, unknown>, body: string): Deli
 
 /** What to answer GitHub, and the payload if there is work to do. */
 export async function triage(
-  { name, signature, body }: Delivery,
+  { name, signature, body }: Webhook,
   secret: string,
 ): Promise<{ status: number; message: string; payload?: unknown }> {
   if (!body || !signature || !(await verify(secret, body, signature))) {

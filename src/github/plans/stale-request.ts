@@ -1,10 +1,9 @@
-import type { Cluster } from '../../cluster/cluster.ts';
 import type { Target } from '../../commands/target.ts';
 import { targetWords } from '../../commands/words.ts';
 import { listRecords } from '../../run/store/records.ts';
 import { Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
-import type { Request } from '../request.ts';
+import type { ClusterRequest } from '../cluster.ts';
 
 const PROMPT = 60_000;
 const STALE = 3_600_000;
@@ -13,7 +12,7 @@ const STALE = 3_600_000;
  * Anyone with write access can delete a plan and re-run the workflow that posted it. That would give them a new plan
  * in the requester's name, which they could approve alone. So a request is good for an hour, and for one plan.
  */
-export async function refuseReplay({ at, repeated, thread, person }: Request, cluster: Cluster, targets: Target[]) {
+export async function refuseStaleRequest({ at, repeated, thread, person, cluster }: ClusterRequest, targets: Target[]) {
   const age = Date.now() - Date.parse(at);
   const again = t`If you still mean it, ask again in a new comment.`;
   if (!(age < STALE)) throw new Problem(t`This request is more than an hour old. ${again}`);
