@@ -1,5 +1,5 @@
+import { dig, digList } from '../data/dig.ts';
 import type { Condition } from '../model/catalogue.ts';
-import { segments, valuesAt } from './paths.ts';
 
 /** What a field holds, as text: its value, a list's elements, or a mapping's keys. Undefined if it is not set. */
 export function wordsAt(body: unknown, field: string): string[] | undefined {
@@ -15,4 +15,17 @@ export function holds(condition: Condition, body: unknown): boolean {
   const actual = wordsAt(body, field) ?? (condition.default === undefined ? [] : [condition.default]);
   const listed = (is ?? isNot ?? []).some((value) => actual.includes(String(value)));
   return (is ? listed : !listed) && (!and || holds(and, body));
+}
+
+/** Keys of labels and annotations have dots in them, so all that follows either word is one key. */
+export function segments(path: string): string[] {
+  const [, head, key] = /^(metadata\.(?:annotations|labels))\.(.+)$/.exec(path) ?? [];
+  return head && key ? [...head.split('.'), key] : path.split('.');
+}
+
+/** All that a path leads to. `*` stands for every element of a list. */
+export function valuesAt(value: unknown, path: string[]): unknown[] {
+  const star = path.indexOf('*');
+  if (star < 0) return [dig(value, ...path)].filter((found) => found !== undefined && found !== null);
+  return digList(value, ...path.slice(0, star)).flatMap((child) => valuesAt(child, path.slice(star + 1)));
 }

@@ -2,9 +2,9 @@ import { groups } from '../data/collections.ts';
 import { dig } from '../data/dig.ts';
 import type { Operator } from '../model/catalogue.ts';
 import { excerpt } from '../text/redact.ts';
-import { list, type Text, t } from '../text/text.ts';
+import { listOf, type Text, t } from '../text/text.ts';
+import { segments, valuesAt } from './conditions.ts';
 import { rowText } from './lookup.ts';
-import { segments, valuesAt } from './paths.ts';
 
 /** Beyond this many objects of a kind, the identifiers are left to the backup. */
 export const ITEMISED = 50;
@@ -40,12 +40,8 @@ export function identify({ identifiers = {} }: Operator, body: unknown): Identif
 }
 
 export const describeIdentified = (operator: Operator, identified: Identified[]): Text =>
-  list(
-    identified.map((values) =>
-      list(
-        [...values].map(([label, value]) => t`${rowText(operator, label)} ${value}`),
-        8,
-      ),
-    ),
+  listOf(
+    identified,
+    (values) => listOf([...values], ([label, value]) => t`${rowText(operator, label)} ${value}`, 8),
     20,
   );

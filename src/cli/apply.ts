@@ -18,10 +18,9 @@ import { t } from '../text/text.ts';
 import { examine } from '../workflow/propose.ts';
 import { canAsk, confirm } from './confirm.ts';
 import { interruptible } from './interrupt.ts';
-import { firstOffer, hasWork, nextOffer, question } from './offer.ts';
+import { firstOffer, hasWork, nextOffer, question, stillThere } from './offer.ts';
 import { exitCode, print } from './output.ts';
 import { liveProgress } from './progress.ts';
-import { stillThere } from './still-there.ts';
 import { suggestions } from './suggestions.ts';
 
 const DEFAULT_TIMEOUT = 10 * 60_000;

@@ -1,5 +1,7 @@
 import type { ReleaseTarget } from '../commands/target.ts';
-import type { Item, Manifest, Ref } from '../kubernetes/objects.ts';
+import { digList, digText } from '../data/dig.ts';
+import { Jobs, Pods } from '../kubernetes/builtins.ts';
+import { type Item, is, type Manifest, type Ref } from '../kubernetes/objects.ts';
 import type { Scope } from '../model/scope.ts';
 
 export type ReleaseStatus =
@@ -84,3 +86,16 @@ export const TILLER_HOME = 'kube-system';
 
 /** Only an administrator can write to Tiller's usual home. Any other record may be a tenant's forgery. */
 export const isTrusted = ({ tiller, item }: Revision): boolean => tiller && item.namespace === TILLER_HOME;
+
+/** Only Jobs and Pods run. Any other hook has passed once it exists. */
+export const runs = (ref: Ref): boolean => is(ref, Jobs) || is(ref, Pods);
+
+export function hookState(ref: Ref, manifest: Manifest): 'running' | 'succeeded' | 'failed' {
+  if (!runs(ref)) return 'succeeded';
+  const reached = digList(manifest, 'status', 'conditions')
+    .filter((condition) => digText(condition, 'status') === 'True')
+    .map((condition) => digText(condition, 'type'))
+    .concat(digText(manifest, 'status', 'phase'));
+  if (reached.includes('Failed')) return 'failed';
+  return reached.includes('Complete') || reached.includes('Succeeded') ? 'succeeded' : 'running';
+}

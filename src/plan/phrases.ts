@@ -2,7 +2,7 @@ import { requestWords } from '../commands/words.ts';
 import { groups, uniqueBy } from '../data/collections.ts';
 import { type Ref, type ResourceType, refKey, typeName } from '../kubernetes/objects.ts';
 import { quote } from '../text/shell.ts';
-import { list, request, type Text, t, words } from '../text/text.ts';
+import { list, listOf, request, type Text, t, words } from '../text/text.ts';
 
 /** A Kind in the plural, with its capitals. */
 export function plural({ kind, resource }: ResourceType): string {
@@ -17,8 +17,9 @@ export const distinct = <T extends Ref>(refs: T[]): T[] => uniqueBy(refs, refKey
 export function tally(refs: Ref[]): Text {
   const kinds = groups(distinct(refs), ({ type }) => typeName(type));
   const shown = kinds.length > 5 ? kinds.slice(0, 4) : kinds;
-  const told = list(
-    shown.map((same) => t`${same.length} ${same.length === 1 ? same[0].type.kind : plural(same[0].type)}`),
+  const told = listOf(
+    shown,
+    (same) => t`${same.length} ${same.length === 1 ? same[0].type.kind : plural(same[0].type)}`,
     5,
   );
   const rest = kinds.slice(shown.length).flat();

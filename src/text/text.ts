@@ -36,6 +36,10 @@ export function list(items: readonly (string | Text)[], shown = 3): Text {
   return items.length > shown ? t`${head} and ${items.length - shown} more` : head;
 }
 
+/** `list`, of what is said of each item. */
+export const listOf = <T>(items: readonly T[], say: (item: T) => string | Text, shown?: number): Text =>
+  list(items.map(say), shown);
+
 /** The sentence without markup, for logs and error messages. */
 export const flatten = (text: Text): string =>
   text

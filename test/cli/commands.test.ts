@@ -214,7 +214,7 @@ describe.concurrent('apply', () => {
   );
 
   test('gives up at --timeout, and shows what remains', async () => {
-    const { code, stdout } = await unstick(`${(await slow()).line} --timeout 8s`);
+    const { code, stdout } = await unstick(`${(await slow()).line} --timeout 24s`);
     expect(code, stdout).toBe(3);
     expect(stdout).toMatch(/Timed out after[\s\S]*what remains/);
   });

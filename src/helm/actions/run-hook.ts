@@ -8,8 +8,7 @@ import { marks } from '../../kubernetes/builtins.ts';
 import { type Item, type Manifest, type Ref, toItem } from '../../kubernetes/objects.ts';
 import { Problem } from '../../text/problem.ts';
 import { request, t } from '../../text/text.ts';
-import { hookState, runs } from '../format/hook-state.ts';
-import { HOOK_TIMEOUT } from '../release.ts';
+import { HOOK_TIMEOUT, hookState, runs } from '../release.ts';
 
 interface HookRun {
   ref: Ref;

@@ -7,9 +7,8 @@ import type { Reader } from '../../inspect/reads/reader.ts';
 import { marks } from '../../kubernetes/builtins.ts';
 import { type Ref, refKey, toItem } from '../../kubernetes/objects.ts';
 import { merge, type Reading, readingOf, refine } from '../../model/reading.ts';
-import { hookState } from '../format/hook-state.ts';
 import { parseDocument } from '../format/manifest.ts';
-import { type Hook, PASS_HOLDS_FOR } from '../release.ts';
+import { type Hook, hookState, PASS_HOLDS_FOR } from '../release.ts';
 import { locate } from './objects.ts';
 import type { Decoded } from './records.ts';
 

@@ -7,11 +7,10 @@ import type { Facts, Finding } from '../../plan/finding.ts';
 import type { Label, Operation } from '../../plan/operation.ts';
 import { gone } from '../../plan/order/milestones.ts';
 import { forKubectl, fullName, named } from '../../plan/phrases.ts';
-import { list, request, type Text, t, words } from '../../text/text.ts';
+import { listOf, request, type Text, t, words } from '../../text/text.ts';
 import { cleanHook } from '../actions/clean-hook.ts';
 import { runHook } from '../actions/run-hook.ts';
-import { runs } from '../format/hook-state.ts';
-import type { Hook, Revision } from '../release.ts';
+import { type Hook, type Revision, runs } from '../release.ts';
 import { dangerOf, describePod, obstacleTo, reuse } from './hook-checks.ts';
 import { uninstalling } from './milestones.ts';
 
@@ -29,10 +28,7 @@ export function hookFindings(facts: Facts, uninstall: Uninstall, hooks: Hook[]):
   const { index, target } = uninstall;
   const due = hooks.filter(({ passed }) => !passed);
   if (target.noHooks) {
-    const text = t`These hooks never run: ${list(
-      due.map(({ event, name }) => t`${name} (${words(event)})`),
-      20,
-    )}.`;
+    const text = t`These hooks never run: ${listOf(due, ({ event, name }) => t`${name} (${words(event)})`, 20)}.`;
     const leftover = { key: `hooks ${target.namespace}/${target.name}`, text, commands: [], followUp: false };
     return due.length ? [{ targets: [index], leftovers: [leftover] }] : [];
   }

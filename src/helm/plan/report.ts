@@ -6,7 +6,7 @@ import type { Leftover } from '../../model/plan.ts';
 import type { Member } from '../../model/scope.ts';
 import type { Finding } from '../../plan/finding.ts';
 import { fullName, timeOfDay } from '../../plan/phrases.ts';
-import { count, list, request, type Text, t, words } from '../../text/text.ts';
+import { count, list, listOf, request, type Text, t, words } from '../../text/text.ts';
 import type { Release, ReleaseScope, Revision } from '../release.ts';
 
 export const describeRevision = ({ number, status, tiller, item, undecodable }: Revision): Text =>
@@ -50,10 +50,7 @@ export function describeRelease({ index, members, target, release }: ReleaseScop
     leftovers: [...groupBy(staying, ({ why }) => why)].map(
       ([why, same]): Leftover => ({
         key: `kept ${why} ${target.namespace}/${target.name}`,
-        text: t`Kept ${words(keptBecause[why])}: ${list(
-          same.map(({ item }) => fullName(item)),
-          30,
-        )}.`,
+        text: t`Kept ${words(keptBecause[why])}: ${listOf(same, ({ item }) => fullName(item), 30)}.`,
         commands: [],
         followUp: false,
       }),

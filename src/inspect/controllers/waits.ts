@@ -1,6 +1,5 @@
-import { holds, wordsAt } from '../../catalogue/conditions.ts';
+import { holds, segments, valuesAt, wordsAt } from '../../catalogue/conditions.ts';
 import { knownOperator } from '../../catalogue/lookup.ts';
-import { segments, valuesAt } from '../../catalogue/paths.ts';
 import { flatMapAsync, groupBy, memoize, uniqueBy } from '../../data/collections.ts';
 import { dig, digText } from '../../data/dig.ts';
 import { foreignFinalizers } from '../../kubernetes/builtins.ts';

@@ -2,7 +2,7 @@ import { borrowApi } from '../../actions/borrow-api.ts';
 import { remove } from '../../actions/delete.ts';
 import { refKey } from '../../kubernetes/objects.ts';
 import { holdsNamespace } from '../../model/scope.ts';
-import { list, t } from '../../text/text.ts';
+import { listOf, t } from '../../text/text.ts';
 import type { Diagnose, Finding } from '../finding.ts';
 import type { Label, Operation } from '../operation.ts';
 import { milestone } from '../order/milestones.ts';
@@ -29,12 +29,7 @@ export const apiService: Diagnose = ({ apiServices, scopes, namespaces }) => {
         kind: 'apiservice',
         key: `apiservice ${item.name}`,
         summary: t`${named([item])} ${dead ? t`is dead (Service ${service} does not exist)` : t`is unavailable`}, and no namespace can finish deleting while it is.${
-          others.length
-            ? t` It also holds ${list(
-                others.map(({ name }) => name),
-                10,
-              )}, which will then go too.`
-            : []
+          others.length ? t` It also holds ${listOf(others, ({ name }) => name, 10)}, which will then go too.` : []
         }`,
         evidence: [t`It reports: ${message}`],
         advice: dead

@@ -2,7 +2,7 @@ import { Crds, Namespaces } from '../../kubernetes/builtins.ts';
 import { is, typeName } from '../../kubernetes/objects.ts';
 import type { CorruptValue } from '../../model/reading.ts';
 import { isBegun, type Scope } from '../../model/scope.ts';
-import { list, t } from '../../text/text.ts';
+import { listOf, t } from '../../text/text.ts';
 import type { Diagnose, Facts, Finding } from '../finding.ts';
 import { deletion, type Label } from '../operation.ts';
 import { gone } from '../order/milestones.ts';
@@ -64,10 +64,7 @@ function knownKeys(facts: Facts, scope: Scope): Finding[] {
       etcd: [
         operations.length
           ? {
-              text: t`${why} Keys: ${list(
-                scope.corrupt.map(({ key }) => key),
-                200,
-              )}`,
+              text: t`${why} Keys: ${listOf(scope.corrupt, ({ key }) => key, 200)}`,
               commands: [],
             }
           : etcdByHand(

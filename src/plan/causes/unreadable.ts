@@ -1,7 +1,7 @@
 import { groups, unique, uniqueBy } from '../../data/collections.ts';
 import type { Rules } from '../../model/rules.ts';
 import { type Gap, holdsNamespace, isFinished, leavesUnknown, type Scope } from '../../model/scope.ts';
-import { list, type Text, t } from '../../text/text.ts';
+import { list, listOf, type Text, t } from '../../text/text.ts';
 import type { Diagnose, Finding } from '../finding.ts';
 
 /** What could not be read. What it holds is unknown, never empty. */
@@ -62,10 +62,7 @@ function wayOut({ reason, affects }: Gap): Text {
 }
 
 function tooLarge(scopes: Scope[], { objectLimit }: Rules): Finding {
-  const names = list(
-    scopes.map(({ target }) => target.name),
-    10,
-  );
+  const names = listOf(scopes, ({ target }) => target.name, 10);
   const summary = t`${names} cannot be planned: that would involve more than ${objectLimit} objects, the most that one plan holds.`;
   return {
     targets: scopes.map(({ index }) => index),

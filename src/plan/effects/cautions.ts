@@ -4,7 +4,7 @@ import { type Item, is } from '../../kubernetes/objects.ts';
 import type { Inventoried, Pruning } from '../../model/pruning.ts';
 import type { Scope } from '../../model/scope.ts';
 import { excerpt } from '../../text/redact.ts';
-import { count, flatten, list, type Text, t } from '../../text/text.ts';
+import { count, flatten, list, listOf, type Text, t } from '../../text/text.ts';
 import type { Facts } from '../finding.ts';
 import type { Node } from '../order/graph.ts';
 import { agree, fullName, named } from '../phrases.ts';
@@ -102,10 +102,7 @@ function clearing(effects: Sum): Text[] {
 function dataLost({ data }: Sum): Text {
   const volumesFirst = data.toSorted((a, b) => +is(b, Volumes) - +is(a, Volumes));
   const kinds = groups(volumesFirst, (item) => is(item, Volumes)).map((same) => {
-    const names = list(
-      same.map(({ name }) => name),
-      50,
-    );
+    const names = listOf(same, ({ name }) => name, 50);
     return is(same[0], Volumes)
       ? t`The data on ${count(same.length, 'volume')} is destroyed: ${names}.`
       : t`${count(same.length, 'snapshot')} ${agree(same, 'is', 'are')} destroyed: ${names}.`;
@@ -119,10 +116,7 @@ function reach({ objects }: Sum): Text[] {
   const far = objects.filter(
     ({ item, role, parent }) => role === 'dependent' && parent && placeOf(item) !== placeOf(parent.item),
   );
-  const names = list(
-    far.map(({ item }) => fullName(item)),
-    5,
-  );
+  const names = listOf(far, ({ item }) => fullName(item), 5);
   return far.length ? [t`It reaches further, through owner references: ${names}.`] : [];
 }
 
@@ -149,10 +143,7 @@ function lostElsewhere({ elsewhere }: Sum): Text[] {
     const items = same.map(({ item }) => item);
     const identified = same.filter(({ identifiers }) => identifiers.length).map(({ identifiers }) => identifiers);
     const which = identified.length
-      ? t`: ${list(
-          identified.map((one) => (identified.length > 1 ? t`(${one})` : one)),
-          SHOWN,
-        )}`
+      ? t`: ${listOf(identified, (one) => (identified.length > 1 ? t`(${one})` : one), SHOWN)}`
       : [];
     return t`The controller of ${named(items)} deletes ${same[0].what}${which}.`;
   });

@@ -1,9 +1,10 @@
 import type { ServedType } from '../../cluster/discovery.ts';
-import { listObjects } from '../../cluster/objects.ts';
+import { getObject, listObjects, METADATA } from '../../cluster/objects.ts';
+import { hasFreeNames, listedNames } from '../../commands/names.ts';
 import { type ObjectRequest, type Target, targetOf } from '../../commands/target.ts';
 import { nearest } from '../../commands/usage.ts';
 import { requestWords } from '../../commands/words.ts';
-import { flatMapAsync } from '../../data/collections.ts';
+import { flatMapAsync, unique } from '../../data/collections.ts';
 import { releaseOf } from '../../helm/inspect/flux.ts';
 import { checkSize } from '../../inspect/members/limits.ts';
 import { referencesInto } from '../../inspect/members/references.ts';
@@ -12,12 +13,11 @@ import { hiddenInstances, unservedCrds } from '../../inspect/reads/hidden.ts';
 import type { Reader } from '../../inspect/reads/reader.ts';
 import { findType, namesOf } from '../../inspect/reads/type-names.ts';
 import type { ResolveOptions } from '../../inspect/target-kind.ts';
-import { Crds, Namespaces } from '../../kubernetes/builtins.ts';
-import { is, type Ref, toItem } from '../../kubernetes/objects.ts';
+import { Crds, isCustom, Namespaces } from '../../kubernetes/builtins.ts';
+import { is, type Ref, type ResourceType, toItem, typeName } from '../../kubernetes/objects.ts';
 import { decodable, insistOn, isAbsent, merge } from '../../model/reading.ts';
 import { Problem } from '../../text/problem.ts';
 import { request, type Text, t } from '../../text/text.ts';
-import { meantNames } from './meant-names.ts';
 
 export async function resolveObjects(reader: Reader, asked: ObjectRequest, options: ResolveOptions): Promise<Target[]> {
   const missing = (text: Text): [] => {
@@ -103,4 +103,14 @@ async function unknownType(reader: Reader, spelled: string): Promise<Text> {
   const near = nearest(spelled, reader.discovery.types.flatMap(namesOf));
   const failed = reader.discovery.failed[0];
   return t`The cluster serves no type ${spelled}${failed ? t` (though ${failed} is not answering)` : []}. ${near ? t`Did you mean ${near}?` : t`${'kubectl api-resources'} lists those it does.`}`;
+}
+
+/** Reads `a,b` as two names, and drops stray spaces, only for a type in which no object can have such a name. */
+async function meantNames({ cluster }: Reader, type: ResourceType, typed: string[]): Promise<string[]> {
+  const listed = unique(typed.flatMap(listedNames));
+  const same = listed.length === typed.length && listed.every((name, at) => name === typed[at]);
+  if (same || hasFreeNames(typeName(type)) || !listed.length || listed.some((name) => !/^\w/.test(name))) return typed;
+  // A custom type without a CRD is an extension server's, which has its own rules for names.
+  const strict = !isCustom(type) || (await getObject(cluster.kube, { type: Crds, name: typeName(type) }, METADATA));
+  return strict ? listed : typed;
 }
