@@ -81,3 +81,10 @@ export const trackedBy = ({ annotations, labels }: Item): string | undefined =>
   )
     ?.split('_')
     .at(-1);
+
+/** Whether an object carries the marks of this Application or Flux object. */
+export function isDeployedBy(item: Item, { type, name, namespace }: Ref): boolean {
+  const { labels } = item;
+  if (labels[`${type.group}/name`] === name) return labels[`${type.group}/namespace`] === namespace;
+  return typeName(type) === APPLICATIONS && trackedBy(item) === name;
+}

@@ -11,6 +11,12 @@ const remembered = {
   failed: z.array(z.string()).optional(),
   /** Its API groups that an APIService serves. Removing the APIService only hides their objects. */
   aggregated: z.array(z.string()).optional(),
+  /** Its Services, as `namespace/name`, whose webhooks and APIServices go with it. Those can outlive the Service. */
+  services: z.array(z.string()).optional(),
+  /** When its teardown was first planned, in epoch milliseconds. What is younger has been created again. */
+  plannedAt: z.number().optional(),
+  /** The controllers that were alive and that the plan removes, each as its finalizer and type. */
+  controllers: z.array(z.string()).optional(),
 };
 
 /** A Helm release, with the flags that shape its plan. */

@@ -62,13 +62,24 @@ export interface Member {
    * - `target`: deleted by name. `record`: a Helm release's.
    * - `content` of a namespace or CRD, and a `dependent` of an owner: deleted by Kubernetes.
    * - `holder`: keeps a claim or volume from going.
+   * - `caller`: a webhook configuration or APIService that the target's deletion would leave without any Service.
    *
    * These are shown, backed up and protected, but not waited for:
    * - `reclaimed`: a volume or snapshot content whose data goes with its claim or snapshot.
    * - `pruned` by Argo CD or Flux, and `attached` to what goes: a Node's pods, an account's tokens, a Service's Endpoints.
    * - `displaced`: a step may delete it, though it is not the target's. An APIService or an old hook, say.
    */
-  role: 'target' | 'record' | 'content' | 'dependent' | 'holder' | 'reclaimed' | 'pruned' | 'attached' | 'displaced';
+  role:
+    | 'target'
+    | 'record'
+    | 'content'
+    | 'dependent'
+    | 'holder'
+    | 'caller'
+    | 'reclaimed'
+    | 'pruned'
+    | 'attached'
+    | 'displaced';
   parent?: Member;
   scope: Scope;
   /** Its manifest, when only etcd can show it. */
@@ -77,9 +88,11 @@ export interface Member {
   prunes?: Pruning;
   /** The webhook configurations and APIServices that call a Service. */
   callers?: Item[];
+  /** What stays, and would create it again if it went ahead of its Namespace or CRD. */
+  recreator?: Recreator;
 }
 
-const awaitedRoles = new Set<Member['role']>(['target', 'record', 'content', 'dependent', 'holder']);
+const awaitedRoles = new Set<Member['role']>(['target', 'record', 'content', 'dependent', 'holder', 'caller']);
 export const mustGo = (member: Member): boolean => awaitedRoles.has(member.role);
 
 /** Whether the target waits for a namespace, which in turn waits for every API to be discoverable. */

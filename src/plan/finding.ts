@@ -49,4 +49,6 @@ export interface Finding {
   withholds?: Milestone[];
   /** Makes every operation on an object wait, whichever cause it comes from. */
   delays?: { item: Item; after: Prerequisite[] }[];
+  /** Lets every operation on an object run before these are reached. It is still left out if they cannot be. */
+  advances?: { item: Item; before: Milestone[] }[];
 }

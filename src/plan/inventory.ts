@@ -15,6 +15,7 @@ const roles: Partial<Record<Member['role'], string>> = {
   attached: 'goes with it',
   displaced: 'in the way',
   holder: 'holds it',
+  caller: 'calls its Service',
 };
 
 export function inventory(facts: Facts, findings: Finding[]): Inventory {

@@ -53,3 +53,9 @@ export const deletion = (member: Member, rest: Pick<Operation, 'label' | 'needs'
     ...(rest.provides ?? []),
   ],
 });
+
+/** The milestones of the step that deletes a member by name. Deleting a target itself is what begins its deletion. */
+export const providedByDeleting = ({ item, scope }: Member): Milestone[] => [
+  milestone.deleted(item),
+  ...(item === scope.root ? [milestone.begun(scope.index)] : []),
+];

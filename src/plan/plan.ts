@@ -59,13 +59,19 @@ export function planWith(own: Diagnose[], snapshot: Snapshot, rules: Rules, borr
   ];
 
   const refused = new Set(findings.flatMap(({ refusal, targets }) => (refusal ? targets : [])));
+  const isRefused = ({ targets }: Operation) => targets.some((index) => refused.has(index));
   const nodes = toGraph(
     facts,
-    offered.filter(({ targets }) => !targets.some((index) => refused.has(index))),
-    findings.flatMap(({ delays = [] }) => delays),
+    offered.filter((operation) => !isRefused(operation)),
+    findings,
   );
+  // What has to outlast something of a refused target stays too.
+  const provided = new Set(nodes.flatMap(({ provides }) => provides));
+  const lost = offered.filter(isRefused).flatMap(({ provides = [] }) => provides.filter((name) => !provided.has(name)));
+  const unhindered = new Set(withoutDependants(nodes, () => false, lost));
+  const hindered = nodes.flatMap((node) => (unhindered.has(node) || node.optional ? [] : node.targets));
   const possible = withoutDependants(
-    nodes,
+    [...unhindered],
     () => false,
     findings.flatMap(({ withholds = [] }) => withholds),
   );
@@ -111,7 +117,7 @@ export function planWith(own: Diagnose[], snapshot: Snapshot, rules: Rules, borr
       inventory: inventory(facts, findings),
     },
     batches: ordered,
-    blocked: new Set([...refused, ...findings.flatMap(({ blocks, targets }) => (blocks ? targets : []))]),
+    blocked: new Set([...refused, ...hindered, ...findings.flatMap(({ blocks, targets }) => (blocks ? targets : []))]),
     changesIn:
       findings.reduce((soonest, { changesAt = Infinity }) => Math.min(soonest, changesAt), Infinity) - facts.now,
     awaited: facts.scopes.map(awaited),

@@ -9,6 +9,7 @@ import { gatherEvidence } from '../inspect/controllers/evidence.ts';
 import { readGuards } from '../inspect/controllers/waits.ts';
 import { settleSharedDependents } from '../inspect/members/dependents.ts';
 import { fitTogether } from '../inspect/members/limits.ts';
+import { readRecreators } from '../inspect/members/recreators.ts';
 import { see } from '../inspect/members/scope.ts';
 import { readBodies, readMemberBodies } from '../inspect/reads/bodies.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
@@ -17,6 +18,7 @@ import { decodable } from '../model/reading.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
 import { holdsNamespace, isNamespaceTarget, type Scope } from '../model/scope.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { rememberTeardown } from '../plan/teardown/memory.ts';
 import { kindOf } from './kinds.ts';
 
 /** From this many namespaces on, one cluster-wide list of each type costs less than one for each namespace. */
@@ -55,13 +57,14 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
   const [evidence, admission] = await Promise.all([
     gatherEvidence(reader, scopes, readMemberBodies(reader, scopes)),
     inspectAdmission(reader, neededWrites({ scopes, apiServices, namespaces }), namespaces),
+    readRecreators(reader, scopes),
   ]);
   const crds = [...admission.invalid, ...admission.unconverted, ...scopes.flatMap(({ unreadable }) => unreadable)];
   const [guards] = await Promise.all([
     readGuards(reader, scopes, evidence.bodies),
     readBodies(reader, unique(crds.flatMap(({ crd }) => crd ?? [])), evidence.bodies),
   ]);
-  return {
+  return rememberTeardown({
     cluster: { name: cluster.name, uid: cluster.uid, version: cluster.version },
     now: cluster.kube.now(),
     scopes,
@@ -73,7 +76,7 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
     etcd: etcd instanceof Error ? { state: 'failed', reason: etcd.message } : { state: etcd ? 'verified' : 'absent' },
     etcdPrefix: cluster.etcdPrefix,
     ...evidence,
-  };
+  });
 }
 
 /** A namespace's annotation protects what is in it, so one that cannot be read is a gap of the targets that reach it. */

@@ -1,17 +1,20 @@
 import type { Consent } from '../../commands/consent.ts';
 import { groupBy } from '../../data/collections.ts';
 import { Claims, Crds, isAdmission, isCustom, isIncidental, Namespaces } from '../../kubernetes/builtins.ts';
-import { type Item, is, typeName } from '../../kubernetes/objects.ts';
-import { lineage, type Member, mustGo } from '../../model/scope.ts';
-import type { Finding } from '../../plan/finding.ts';
+import { type Item, is, type Ref, typeName } from '../../kubernetes/objects.ts';
+import type { Member } from '../../model/scope.ts';
+import type { Facts, Finding } from '../../plan/finding.ts';
 import { deletion, type Label, type Operation } from '../../plan/operation.ts';
-import { gone, milestone } from '../../plan/order/milestones.ts';
+import { milestone } from '../../plan/order/milestones.ts';
 import { fullName, named, tally } from '../../plan/phrases.ts';
+import { teardownOf } from '../../plan/teardown/teardown.ts';
+import { deleteAhead } from '../../plan/teardown/words.ts';
 import { list, type Text, t } from '../../text/text.ts';
 import type { ReleaseScope } from '../release.ts';
 import { uninstalling } from './milestones.ts';
 
 export function deleteObjects(
+  facts: Facts,
   scope: ReleaseScope,
   needs: Consent[],
   isHome: (member: Member) => boolean,
@@ -31,20 +34,14 @@ export function deleteObjects(
       : isIncidental(item) || ('helm.sh/hook' in item.annotations && !is(item, Claims));
   const bystanders = (member: Member) =>
     (inside.get(member) ?? []).map(({ item }) => item).filter((item) => is(member.item, Crds) || !isExcused(item));
-  // An operator has to outlive the custom resources whose finalizers it clears.
-  const operated = scope.members
-    .filter(
-      (member) =>
-        mustGo(member) &&
-        member.item.finalizers.length &&
-        lineage(member).some(({ role, item }) => role === 'target' && isCustom(item.type)),
-    )
-    .map(({ item }) => item);
-  const phases = ['webhooks', 'custom resources', 'others', 'containers', 'home'] as const;
+  const { ahead } = teardownOf(facts);
+  const phases = ['webhooks', 'ahead', 'custom resources', 'others', 'containers', 'home'] as const;
   function phaseOf(member: Member): (typeof phases)[number] {
     if (isHome(member)) return 'home';
     if (is(member.item, Crds) || is(member.item, Namespaces)) return 'containers';
-    return isAdmission(member.item) ? 'webhooks' : isCustom(member.item.type) ? 'custom resources' : 'others';
+    if (isAdmission(member.item)) return 'webhooks';
+    if (ahead.has(member)) return 'ahead';
+    return isCustom(member.item.type) ? 'custom resources' : 'others';
   }
   const pending = tops
     .filter(({ item }) => item.deletedAt === undefined)
@@ -53,6 +50,7 @@ export function deleteObjects(
     [
       scope.index,
       phaseOf(member),
+      ahead.get(member),
       release.unproven.has(member.item.uid),
       bystanders(member).length && member.item.uid,
     ].join(' ');
@@ -68,7 +66,9 @@ export function deleteObjects(
           ? t`, which no ownership marks confirm as the release's`
           : t`, which no record confirms as the release's`
         : [];
-    const label: Label = { key, say: (subjects) => t`delete ${named(subjects)}${why}` };
+    const say = (subjects: Ref[]) =>
+      phase === 'ahead' && !why.length ? deleteAhead(facts, subjects) : t`delete ${named(subjects)}${why}`;
+    const label: Label = { key, say };
     const { after = [], provides = [] } = order(first);
     // Whoever skips an object means to keep it, so its Namespace or CRD must then stay too.
     const holds = (container: Item, item: Item) => [item.namespace, typeName(item.type)].includes(container.name);
@@ -76,9 +76,7 @@ export function deleteObjects(
       phase === 'containers' ? tops.flatMap(({ item }) => (holds(container, item) ? milestone.deleted(item) : [])) : [];
     const unguarded = uninstalling.unguarded(scope.index);
     const edges =
-      phase === 'webhooks'
-        ? { after, provides: [...provides, unguarded] }
-        : { after: [...after, unguarded, ...(phase === 'custom resources' ? [] : [gone(operated)])], provides };
+      phase === 'webhooks' ? { after, provides: [...provides, unguarded] } : { after: [...after, unguarded], provides };
     return {
       targets: [scope.index],
       cautions: taken.length

@@ -6,6 +6,7 @@ import type { Diagnose, Facts, Finding } from '../../plan/finding.ts';
 import { deletion, type Label, type Operation, on } from '../../plan/operation.ts';
 import { gone, milestone } from '../../plan/order/milestones.ts';
 import { agree } from '../../plan/phrases.ts';
+import { teardownOf } from '../../plan/teardown/teardown.ts';
 import { count, t } from '../../text/text.ts';
 import { setStatus } from '../actions/set-status.ts';
 import { isRelease, type ReleaseScope } from '../release.ts';
@@ -29,6 +30,7 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
   const isHome = ({ item }: Member) => is(item, Namespaces) && item.name === target.namespace;
   const itemsOf = (test: (member: Member) => boolean) => members.filter(test).map(({ item }) => item);
   const objects = itemsOf((member) => mustGo(member) && member.role !== 'record' && !lineage(member).some(isHome));
+  const { ahead } = teardownOf(facts);
   const order = {
     object: {
       after: [uninstalling.prepared(index)],
@@ -60,8 +62,15 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
       refusal: target.keepHistory && latest?.undecodable ? unkeepable : undefined,
     },
     ...(latest ? hookFindings(facts, { index, target, latest, needs, objects }, release.hooks) : []),
-    { targets: [index], operations: recordOperations(facts, scope, needs, objects) },
-    ...deleteObjects(scope, needs, isHome, (member) => (isHome(member) ? order.home : order.object)),
+    {
+      targets: [index],
+      operations: recordOperations(facts, scope, needs, objects),
+      // What an ordered teardown deletes besides the release's own objects follows the hooks too.
+      delays: itemsOf((member) => member.role === 'caller' || (member.role !== 'target' && ahead.has(member))).map(
+        (item) => ({ item, after: [uninstalling.prepared(index), uninstalling.unguarded(index)] }),
+      ),
+    },
+    ...deleteObjects(facts, scope, needs, isHome, (member) => (isHome(member) ? order.home : order.object)),
   ];
 }
 

@@ -18,6 +18,7 @@ import { hiddenInstances } from '../reads/hidden.ts';
 import { getWhole } from '../reads/listing.ts';
 import type { Reader } from '../reads/reader.ts';
 import { attachedTo } from './attached.ts';
+import { noteServices, strandedCallers } from './callers.ts';
 import {
   departedOwners,
   dependentPools,
@@ -169,6 +170,7 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
     const apis = holdsNamespace(scope) ? see(scope, 'effects', await reader.once(unavailableApis)) : [];
     for (const item of [...inTheWay, ...apis.map((api) => api.item)]) add(item, 'displaced');
     await close();
+    noteServices(reader, scope);
   }
 
   /** Runs some of the above. A target that turns out too large is marked, so that the others go on. */
@@ -190,6 +192,7 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
     );
     for (const uid of see(scope, 'effects', await lapsedOwners(reader, others))) doomed.add(uid);
     for (const { item, parent } of candidates) offerDependent(item, parent);
+    for (const item of await strandedCallers(reader, scope)) add(item, 'caller');
     if (!fresh.length) return false;
     await bounded(close);
     return true;

@@ -1,8 +1,8 @@
-import { APPLICATIONS, optsOut, trackedBy } from '../../catalogue/gitops.ts';
+import { APPLICATIONS, isDeployedBy, optsOut, trackedBy } from '../../catalogue/gitops.ts';
 import { typeOfKind } from '../../cluster/discovery.ts';
 import { dig } from '../../data/dig.ts';
 import { isMarkedFor, releaseNameOf } from '../../helm/marks.ts';
-import { groupOf, type Item, typeName } from '../../kubernetes/objects.ts';
+import { groupOf, type Item } from '../../kubernetes/objects.ts';
 import type { Inventoried, Pruning } from '../../model/pruning.ts';
 import { decodable, merge, narrow, type Reading, readingOf, refine } from '../../model/reading.ts';
 import type { Recreator } from '../../model/scope.ts';
@@ -24,12 +24,7 @@ export async function prunedHere(
   pruner: Item,
   { objects, release, remote }: Pruning,
 ): Promise<Reading> {
-  const isMarked = (item: Item) => {
-    const { labels } = item;
-    if (labels[`${pruner.type.group}/name`] === pruner.name)
-      return labels[`${pruner.type.group}/namespace`] === pruner.namespace;
-    return typeName(pruner.type) === APPLICATIONS && trackedBy(item) === pruner.name;
-  };
+  const isMarked = (item: Item) => isDeployedBy(item, pruner);
   const isReleased = (item: Item) =>
     !!release &&
     (isMarkedFor(item, { name: release.name, namespace: release.target ?? '' }) ||

@@ -7,7 +7,7 @@ import type { Found } from '../reads/listing.ts';
 import type { Reader } from '../reads/reader.ts';
 
 /** A cluster-scoped object, and something namespaced that it refers to. */
-interface Reference {
+export interface Reference {
   item: Item;
   namespace?: string;
   name?: string;
@@ -20,7 +20,7 @@ const referencesIn = (reading: Reading<Found<unknown>>, find: (body: unknown) =>
     ),
   );
 
-async function serviceCallers(reader: Reader): Promise<Reading<Reference>> {
+export async function serviceCallers(reader: Reader): Promise<Reading<Reference>> {
   const webhooks = merge(await Promise.all([ValidatingWebhooks, MutatingWebhooks].map((type) => reader.whole(type))));
   return merge([
     referencesIn(webhooks, (body) => digList(body, 'webhooks').map((hook) => dig(hook, 'clientConfig', 'service'))),

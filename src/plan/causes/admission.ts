@@ -11,11 +11,12 @@ import type { Diagnose, Facts, Finding } from '../finding.ts';
 import type { Label, Operation } from '../operation.ts';
 import { milestone } from '../order/milestones.ts';
 import { askFor, forKubectl, fullName, named } from '../phrases.ts';
+import { goesEarly, teardownOf } from '../teardown/teardown.ts';
 
 /** Webhooks and policies that stop a write which the deletion needs. */
 export const admission: Diagnose = (facts) =>
   facts.admission.blocks.flatMap((found): Finding[] => {
-    const block = { ...found, writes: found.writes.filter((write) => !goesFirst(found, write)) };
+    const block = { ...found, writes: found.writes.filter((write) => !goesFirst(facts, found, write)) };
     const { interceptor, failure, writes } = block;
     if (!writes.length) return [];
     const home = writes.some(({ target }) => target === undefined);
@@ -60,12 +61,10 @@ export const admission: Diagnose = (facts) =>
   });
 
 /** A target's own webhooks are deleted before its other objects. */
-function goesFirst({ interceptor }: Block, { member }: Write): boolean {
-  return (
-    !!member &&
-    member.role !== 'record' &&
-    member.scope.members.some(({ item, role }) => role === 'target' && item.uid === interceptor.item.uid)
-  );
+function goesFirst(facts: Facts, { interceptor }: Block, { member }: Write): boolean {
+  if (!member || member.role === 'record') return false;
+  const role = member.scope.members.find(({ item }) => item.uid === interceptor.item.uid)?.role;
+  return role === 'target' || (role === 'caller' && !goesEarly(member, teardownOf(facts)));
 }
 
 const hasMatchConditions = (facts: Facts) => minorVersion(facts.cluster) >= 28;

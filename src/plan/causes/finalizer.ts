@@ -11,6 +11,7 @@ import type { Diagnose, Facts, Finding } from '../finding.ts';
 import { type Operation, on, targetsOf } from '../operation.ts';
 import { gone, marked } from '../order/milestones.ts';
 import { agree, named, timeOfDay } from '../phrases.ts';
+import { wentWithThePlan } from '../teardown/memory.ts';
 import { adviceFor } from '../verdict/advice.ts';
 import { evidenceFor } from '../verdict/evidence.ts';
 import type { Verdict } from '../verdict/judge.ts';
@@ -102,9 +103,12 @@ function removal(facts: Facts, name: string, verdict: Verdict, held: Member[]): 
         say: (subjects: Ref[]) =>
           t`remove ${name} from ${named(subjects)}${namespace ? t` once it is empty` : []}${repaired ? t`, repairing ${repaired} in the same patch` : []}`,
       },
-      needs: isGone && isStuck(member) && !repair && !guards.inUse(name, item) ? [] : ['force' as const],
+      needs:
+        isGone && isStuck(member) && !repair && !guards.inUse(name, item) && !wentWithThePlan(member, name)
+          ? []
+          : ['force' as const],
       argument: [name, repair],
-      overridesController: !isGone,
+      overridesController: !isGone || wentWithThePlan(member, name),
       after: [marked(item), gone(before.map((other) => other.item)), ...guards.requires(name, member)],
     };
     const inSpec = namespace && specFinalizers(facts.bodies.get(item.uid)).includes(name);

@@ -2,6 +2,7 @@ import type { Diagnose } from '../finding.ts';
 import { admission } from './admission.ts';
 import { apiService } from './api-service.ts';
 import { builtIn } from './built-in.ts';
+import { callers } from './callers.ts';
 import { comesBack } from './comes-back.ts';
 import { conversion } from './conversion.ts';
 import { corrupt } from './corrupt.ts';
@@ -9,6 +10,7 @@ import { cycle } from './cycle.ts';
 import { dependents } from './dependents.ts';
 import { finalizer } from './finalizer.ts';
 import { namespace } from './namespace.ts';
+import { orderedTeardown } from './ordered-teardown.ts';
 import { pod } from './pod.ts';
 import { references } from './references.ts';
 import { schema } from './schema.ts';
@@ -19,6 +21,8 @@ import { unserved } from './unserved.ts';
 
 /** The causes that any kind of target can have, in the order in which a plan tells them. */
 export const causes: Diagnose[] = [
+  orderedTeardown,
+  callers,
   stranded,
   corrupt,
   apiService,

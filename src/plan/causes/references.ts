@@ -7,10 +7,12 @@ import type { Diagnose, Facts } from '../finding.ts';
 import { askFor, named } from '../phrases.ts';
 
 /** Cluster-scoped objects that point into the target and outlive it. They are reported, and never touched. */
-export const references: Diagnose = (facts) =>
-  facts.scopes.map(({ index, target, references }) => ({
+export const references: Diagnose = (facts) => {
+  const going = new Set(facts.doomed.map(({ item }) => item.uid));
+  return facts.scopes.map(({ index, target, references }) => ({
     targets: [index],
     leftovers: references
+      .filter(({ uid }) => !going.has(uid))
       // Kubernetes is about to remove a released volume whose policy is to delete it.
       .filter((item) => !is(item, Volumes) || !isBeingReclaimed(facts, item))
       .map((item) => ({
@@ -20,6 +22,7 @@ export const references: Diagnose = (facts) =>
         followUp: true,
       })),
   }));
+};
 
 const isBeingReclaimed = ({ bodies }: Facts, { uid }: Item) =>
   digText(bodies.get(uid), 'spec', 'persistentVolumeReclaimPolicy') === 'Delete' &&

@@ -39,14 +39,24 @@ function fingerprintOf(clusterUid: string, { action: { kind, subject }, argument
 }
 
 /** Several targets can want one and the same operation. It then runs once, for any of them, at the highest risk. */
-export function toGraph(facts: Facts, operations: Operation[], delays: NonNullable<Finding['delays']>): Node[] {
-  const delaysOf = groupBy(delays, ({ item }) => item.uid);
+export function toGraph(facts: Facts, operations: Operation[], findings: Finding[]): Node[] {
+  const delaysOf = groupBy(
+    findings.flatMap(({ delays = [] }) => delays),
+    ({ item }) => item.uid,
+  );
+  const advancesOf = groupBy(
+    findings.flatMap(({ advances = [] }) => advances),
+    ({ item }) => item.uid,
+  );
   const nodes = operations.map(({ after: own = [], ...operation }): Node => {
     const { provides = [], member, targets, prepares, label } = operation;
     const delayed = (delaysOf.get(member?.item.uid ?? '') ?? []).flatMap((delay) => delay.after);
     const after = [...own, ...delayed];
-    const dependsOn = [...after.filter((one) => typeof one === 'string'), ...impliedBy(operation)];
-    const prepared = prepares ? targets.map(milestone.begun) : [];
+    const prepared = [
+      ...(prepares ? targets.map(milestone.begun) : []),
+      ...(advancesOf.get(member?.item.uid ?? '') ?? []).flatMap(({ before }) => before),
+    ];
+    const dependsOn = [...after.filter((one) => typeof one === 'string'), ...impliedBy(operation), ...prepared];
     const effects = effectsOf(facts, operation);
     return {
       ...operation,

@@ -1,0 +1,90 @@
+import type { Consent } from '../../commands/consent.ts';
+import { memoize, unique } from '../../data/collections.ts';
+import { isAdmission } from '../../kubernetes/builtins.ts';
+import { isBegun, lineage, type Member, type Scope } from '../../model/scope.ts';
+import type { Diagnose, Facts, Finding } from '../finding.ts';
+import { deletion, type Label, type Operation, providedByDeleting, targetsOf } from '../operation.ts';
+import { gone, milestone, type Prerequisite } from '../order/milestones.ts';
+import { outlastedBy } from '../teardown/held-back.ts';
+import { goesEarly, isNewcomer, isPending, type Teardown, teardownOf } from '../teardown/teardown.ts';
+import type { Group } from '../teardown/waves.ts';
+import { deleteAhead } from '../teardown/words.ts';
+
+/** Deletes what controllers clean up after first, and holds back everything that they may need for it. */
+export const orderedTeardown: Diagnose = (facts) => {
+  const teardown = teardownOf(facts);
+  if (!teardown.cleanups.length) return [];
+  return [
+    {
+      targets: targetsOf([...teardown.ahead.keys()]),
+      operations: teardown.waves.flatMap((wave, number) => deletions(facts, teardown, wave, number)),
+      delays: [...amongThemselves(teardown), ...theRest(facts, teardown)],
+      advances: advances(facts, teardown),
+    },
+  ];
+};
+
+/** The Namespace, CRD or owner whose step would otherwise be the one to set off this member's deletion. */
+const leaderOf = (member: Member, { ahead }: Teardown): Member | undefined =>
+  lineage(member).find((one) => isPending(one) && !ahead.has(one));
+
+function deletions(facts: Facts, teardown: Teardown, wave: Group<Member>[], number: number): Operation[] {
+  const members = wave
+    .flatMap((group) => group.members)
+    .filter((member) => member.role !== 'target' && member.item.deletedAt === undefined && leaderOf(member, teardown));
+  const label: Label = { key: `ahead ${number}`, say: (subjects) => deleteAhead(facts, subjects) };
+  return members.map((member) => {
+    // If it comes back, its successor is made for nothing, and is still there when the controller is due to go.
+    const isContested = teardown.lastChance.has(member) && (member.recreator !== undefined || isNewcomer(member));
+    const begins: Consent[] = isBegun(member.scope) ? [] : ['delete'];
+    return deletion(member, {
+      label,
+      needs: isContested ? [...begins, 'force'] : begins,
+      overridesController: isContested,
+      provides: [milestone.ahead(member.scope.index, number)],
+    });
+  });
+}
+
+/** These are gone, and there is no point in waiting for that unless their deletion is approved. */
+function cleared(members: Member[], { ahead }: Teardown): Prerequisite[] {
+  const deleted = members.map((member) =>
+    member.role === 'target'
+      ? milestone.deleted(member.item)
+      : milestone.ahead(member.scope.index, ahead.get(member) ?? 0),
+  );
+  return [...unique(deleted), gone(members.map(({ item }) => item))];
+}
+
+const amongThemselves = (teardown: Teardown): NonNullable<Finding['delays']> =>
+  teardown.waves.flat().flatMap(({ members, waitsFor }) => {
+    const after = waitsFor.size
+      ? cleared(
+          [...waitsFor].flatMap((group) => group.members),
+          teardown,
+        )
+      : [];
+    return members.filter(({ item }) => item.deletedAt === undefined).map(({ item }) => ({ item, after }));
+  });
+
+function theRest(facts: Facts, teardown: Teardown): NonNullable<Finding['delays']> {
+  const outlasted = outlastedBy(facts, teardown);
+  const afterOf = memoize((scope: Scope) => cleared(outlasted.get(scope)?.map(({ member }) => member) ?? [], teardown));
+  return facts.doomed
+    .filter((member) => outlasted.has(member.scope) && !teardown.ahead.has(member))
+    .filter((member) => member.role === 'caller' || (isPending(member) && !isReleaseWebhook(member)))
+    .map(({ item, scope }) => ({ item, after: afterOf(scope) }));
+}
+
+/** A release's own webhooks go before everything else of it. */
+const isReleaseWebhook = ({ item, scope }: Member) => isAdmission(item) && scope.root === undefined;
+
+/** Whatever has to be done to what goes ahead, and to what goes with that, cannot wait for the rest. */
+function advances({ doomed }: Facts, teardown: Teardown): NonNullable<Finding['advances']> {
+  return doomed
+    .filter((member) => goesEarly(member, teardown))
+    .flatMap((member) => {
+      const leader = leaderOf(member, teardown);
+      return leader ? { item: member.item, before: providedByDeleting(leader) } : [];
+    });
+}

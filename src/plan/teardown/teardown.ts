@@ -1,0 +1,97 @@
+import { groups, unique, uniqueBy } from '../../data/collections.ts';
+import { typeName } from '../../kubernetes/objects.ts';
+import { lineage, type Member } from '../../model/scope.ts';
+import type { Facts } from '../finding.ts';
+import { cleanupsIn, type DueCleanup, isSupport } from './cleanups.ts';
+import { isContainer, type Relations, relationsIn } from './relations.ts';
+import { type Group, toWaves } from './waves.ts';
+
+/** What goes ahead of the rest of its target, so that every controller gets to clean up. */
+export interface Teardown {
+  cleanups: DueCleanup[];
+  /** The objects of those cleanups, their owners and their users, each with the number of its wave. */
+  ahead: Map<Member, number>;
+  waves: Group<Member>[][];
+  /** Those of them whose controller goes too, so that nobody would clean up after a successor. */
+  lastChance: Set<Member>;
+  relations: Relations;
+}
+
+const known = new WeakMap<Facts, Teardown>();
+
+export function teardownOf(facts: Facts): Teardown {
+  const teardown = known.get(facts) ?? workOut(facts);
+  known.set(facts, teardown);
+  return teardown;
+}
+
+/** An object that a step of its target deletes by name, and that is not being deleted yet. */
+export const isPending = ({ role, item }: Member): boolean => role === 'target' && item.deletedAt === undefined;
+
+/** Created since the first plan of this deletion, probably in place of what that plan deleted. */
+export const isNewcomer = ({ item, scope }: Member): boolean => item.createdAt > (scope.target.plannedAt ?? Infinity);
+
+/** Whether a member goes ahead, or with something that does. */
+export const goesEarly = (member: Member, { ahead, relations }: Teardown): boolean =>
+  [...relations.withOwners(member), ...lineage(member)].some((one) => ahead.has(one));
+
+function workOut(facts: Facts): Teardown {
+  // Where Kubernetes has begun every deletion, there is no order left to choose.
+  const doomed = facts.doomed.some(isPending) ? facts.doomed : [];
+  const relations = relationsIn({ ...facts, doomed });
+  const { withOwners, find, usersOf } = relations;
+  const all = cleanupsIn(facts, doomed).filter(({ member }) => !isContainer(member) && member.role !== 'caller');
+  const controllerOf = ({ controller }: DueCleanup) => controller.flatMap(find);
+
+  // What is made again at once goes only when its Namespace or CRD refuses it. That is safe if its controller stays.
+  const comesBack = (member: Member) => member.recreator?.by === 'owner' || isNewcomer(member);
+  const cleanups = all.filter((one) => {
+    const family = withOwners(one.member);
+    return controllerOf(one).length > 0 || !family.some((member) => member.role === 'content' && comesBack(member));
+  });
+
+  const early = unique(
+    cleanups.flatMap((cleanup) => {
+      // An owner that would take the controller with it cannot lead.
+      const needed = new Set(controllerOf(cleanup).flatMap(withOwners));
+      const leaders = [cleanup.member, ...usersOf(cleanup.member)].flatMap(withOwners);
+      return [cleanup.member, ...leaders.filter((member) => !needed.has(member))];
+    }),
+  );
+  const controllers = new Set(cleanups.flatMap(controllerOf).flatMap(withOwners));
+  const keyOf = (member: Member) =>
+    [typeName(member.item.type), member.item.namespace, withOwners(member).length, controllers.has(member)].join(' ');
+  const waves = toWaves(early, keyOf, precedence(cleanups, early, keyOf, relations));
+  const ahead = new Map(
+    waves.flatMap((wave, number) => wave.flatMap(({ members }) => members.map((member) => [member, number] as const))),
+  );
+  const losing = cleanups.filter((cleanup) => controllerOf(cleanup).length);
+  const lastChance = new Set(losing.flatMap(({ member }) => withOwners(member)));
+  return { cleanups, ahead, waves, lastChance, relations };
+}
+
+/** Pairs of what goes earlier and what goes later, the surest first. */
+function precedence(
+  cleanups: DueCleanup[],
+  ahead: Member[],
+  keyOf: (member: Member) => string,
+  { find, withOwners, ownersOf, usersOf, referencedBy }: Relations,
+): [Member, Member][] {
+  const pairs = (earlier: Member[], later: Member[]) =>
+    earlier.flatMap((first) => later.map((second): [Member, Member] => [first, second]));
+  // A controller's own parts can carry its finalizer, and cannot each wait for the other.
+  const served = cleanups.filter(({ member, controller }) => !controller.flatMap(find).includes(member));
+  const kinds = groups(uniqueBy(ahead, keyOf), ({ scope }) => scope);
+  return [
+    ...served.flatMap(({ member, controller }) => pairs([member], controller.flatMap(find).flatMap(withOwners))),
+    ...ahead.flatMap((member) => pairs(ownersOf(member), [member])),
+    ...cleanups.flatMap(({ member }) => pairs(usersOf(member), [member])),
+    ...cleanups.flatMap(({ member }) => pairs([member], referencedBy(member).flatMap(withOwners))),
+    ...kinds.flatMap((same) =>
+      pairs(
+        same.filter(({ item }) => !isSupport(item)),
+        same.filter(({ item }) => isSupport(item)),
+      ),
+    ),
+  ];
+}
