@@ -117,6 +117,10 @@ export const Leftover = Advice.extend({
   key: z.string(),
   /** Someone has to act, and the incident stays open until they have. Otherwise it is for information. */
   followUp: z.boolean(),
+  /** `high`: it blocks others now. `low`: it only wants tidying. Anything else may cost money or data. */
+  urgency: z.enum(['high', 'low']).optional(),
+  /** Those with the same `shared` sentence are shown as one, under which `own` tells each apart. */
+  alike: z.object({ shared: Text, own: Text.optional() }).optional(),
 });
 export type Leftover = z.infer<typeof Leftover>;
 

@@ -48,7 +48,14 @@ export interface Finding {
   /** Milestones that cannot be reached. The operations that come after them are not offered. */
   withholds?: Milestone[];
   /** Makes every operation on an object wait, whichever cause it comes from. */
-  delays?: { item: Item; after: Prerequisite[] }[];
+  delays?: Delay[];
   /** Lets every operation on an object run before these are reached. It is still left out if they cannot be. */
   advances?: { item: Item; before: Milestone[] }[];
+}
+
+export interface Delay {
+  item: Item;
+  after: Prerequisite[];
+  /** Like operations whose delays have the same name stay one step, although each waits for something of its own. */
+  name?: string;
 }

@@ -113,7 +113,7 @@ export function planWith(own: Diagnose[], snapshot: Snapshot, rules: Rules, borr
       waits: texts(open, ({ waits }) => waits),
       refusals: texts(findings, ({ refusal }) => refusal && [refusal]),
       leftovers: leftoversOf(possible),
-      notes: [...inspectionNotes(facts), ...texts(findings, ({ notes }) => notes)],
+      notes: [...inspectionNotes(facts, borrowed), ...texts(findings, ({ notes }) => notes)],
       inventory: inventory(facts, findings),
     },
     batches: ordered,

@@ -1,8 +1,8 @@
 import { groups } from '../data/collections.ts';
 import type { Inventory, ObjectName, Plan, Step, TreeNode } from '../model/plan.ts';
-import { count, flatten, list, t } from '../text/text.ts';
+import { count, flatten, list, type Text, t, words } from '../text/text.ts';
 import { adviceItem } from './advice.ts';
-import { bullets, code, type Document, fold, paragraph, section } from './document.ts';
+import { bullets, code, type Document, fold, inline, joined, paragraph, section } from './document.ts';
 
 type Group = Inventory['resources'][number];
 
@@ -47,26 +47,45 @@ export function changesFold({ steps }: Plan): Document {
 const briefly = ({ kind, namespace, names }: Group) =>
   t`${kind}${namespace ? t` in ${namespace}` : []} (${names.length}): ${list(names, 5)}`;
 
-/** With `complete`, each object that no step names is named here. */
-export function inventorySections({ inventory, steps }: Plan, complete: boolean): Document {
+const finalizerText = (each: Inventory['finalizers'][number]) =>
+  t`${each.name} on ${each.kind} (${each.count}): ${each.controller}`;
+
+/** The inventory with one item for each of its sections. */
+export function inventorySummary({ inventory: { resources, finalizers, releases, etcd } }: Plan): Document {
+  const kinds = groups(resources, ({ kind }) => kind).map((same) => {
+    const names = same.flatMap((group) => group.names);
+    return names.length > 3 ? t`${same[0].kind} (${names.length})` : t`${same[0].kind} ${list(names)}`;
+  });
+  const line = (heading: string, parts: Text[], shown: number) => {
+    const more = parts.length > shown && t`${parts.length - shown} more, which ${'--details'} names`;
+    return parts.length ? [inline`${words(heading)}: ${joined([...parts.slice(0, shown), more], ' · ')}`] : [];
+  };
+  return section(
+    'Inventory',
+    bullets([
+      ...line('Resources', kinds, 15),
+      ...line('Finalizers', finalizers.map(finalizerText), 10),
+      ...line('Helm releases', releases, 3),
+      ...etcd.map((advice) => adviceItem({ ...advice, text: t`etcd: ${advice.text}` })),
+    ]),
+  );
+}
+
+/** Each object that no step names is named here. */
+export function inventorySections({ inventory, steps }: Plan): Document {
   const { resources, finalizers, releases, etcd } = inventory;
   const key = ({ kind, namespace, name }: ObjectName) => JSON.stringify([kind, namespace, name]);
   const named = new Set(steps.flatMap(objectsOf).map(key));
-  const unnamed = (complete ? resources : [])
+  const unnamed = resources
     .map((group) => ({ ...group, names: group.names.slice(5).filter((name) => !named.has(key({ ...group, name }))) }))
     .filter((group) => group.names.length);
-  const shown = complete ? resources : resources.slice(0, 15);
   return [
     ...section('Resources', [
-      ...bullets(shown.map(briefly)),
-      ...paragraph(shown.length < resources.length ? t`and ${resources.length - shown.length} more kinds` : []),
+      ...bullets(resources.map(briefly)),
       ...paragraph(unnamed.length ? t`Those not named above or in a step:` : []),
       ...code(unnamed.flatMap(nameLines)),
     ]),
-    ...section(
-      'Finalizers',
-      bullets(finalizers.map((each) => t`${each.name} on ${each.kind} (${each.count}): ${each.controller}`)),
-    ),
+    ...section('Finalizers', bullets(finalizers.map(finalizerText))),
     ...section('Helm releases', bullets(releases)),
     ...section('etcd', bullets(etcd.map(adviceItem))),
   ];
@@ -81,5 +100,5 @@ export function inventoryFold(plan: Plan): Document {
     ...(releases.length ? [count(releases.length, 'release')] : []),
     ...(etcd.some(({ commands }) => commands.length) ? [t`etcd commands`] : []),
   ];
-  return fold(`Inventory (${flatten(list(contents, 4))})`, inventorySections(plan, true));
+  return fold(`Inventory (${flatten(list(contents, 4))})`, inventorySections(plan));
 }

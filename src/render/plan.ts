@@ -2,7 +2,7 @@ import { flagWords, isRunnable } from '../approval/steps.ts';
 import { unique } from '../data/collections.ts';
 import { isVerified, type Plan, type Step } from '../model/plan.ts';
 import { count, list, t } from '../text/text.ts';
-import { byUrgency, firstFew, leftoverItem } from './advice.ts';
+import { firstFew, leftoverItems } from './advice.ts';
 import { choices, type Offer } from './choices.ts';
 import { causeItem, isStuck, state } from './diagnosis.ts';
 import {
@@ -12,6 +12,7 @@ import {
   type Document,
   fold,
   type Inline,
+  inline,
   joined,
   type ListItem,
   numbered,
@@ -20,7 +21,7 @@ import {
   strong,
   title,
 } from './document.ts';
-import { changesFold, inventoryFold, inventorySections, treeFold } from './inventory.ts';
+import { changesFold, inventoryFold, inventorySections, inventorySummary, treeFold } from './inventory.ts';
 
 export interface PlanOptions {
   id?: string;
@@ -32,13 +33,15 @@ export interface PlanOptions {
   next?: Offer | Inline;
   /**
    * `folded`, the default, has everything, with the details below the first screen. A terminal cannot fold and shows
-   * its last screen, so the others end with what to type: `full` has everything, `summary` counts where `full` names,
+   * its last screen, so the others end with what to type: `full` has everything, `summary` has a few lines of inventory,
    * and `brief` has no inventory.
    */
   layout?: 'folded' | 'full' | 'summary' | 'brief';
 }
 
 const FIRST_STEPS = 10;
+
+const inventories = { folded: inventoryFold, full: inventorySections, summary: inventorySummary, brief: () => [] };
 
 export function planView(
   plan: Plan,
@@ -56,8 +59,8 @@ export function planView(
   const unverified = unique(plan.targets.flatMap((target) => target.unverified));
   const causes = plan.causes.map((cause) => causeItem(cause, !folded));
 
-  const leftovers = byUrgency(plan.leftovers).map(leftoverItem);
-  const leftBehind = folded ? leftovers.map(({ text }) => text) : leftovers;
+  const leftBehind = leftoverItems(plan.leftovers, !folded);
+  const stuck = plan.targets.some(isStuck);
 
   const answers = [
     ...title(t`Plan${id ? t` ${id}` : []}${titles.length ? t` for ${list(titles, 2)}` : []}`),
@@ -69,7 +72,7 @@ export function planView(
       ...plan.refusals,
       ...(unverified.length && !plan.refusals.length ? [t`Could not be read: ${list(unverified, 5)}.`] : []),
     ]),
-    ...section(plan.targets.some(isStuck) ? 'Why it is stuck' : 'What is in the way', few(causes, 3, 'causes')),
+    ...section(causesHeading(plan, stuck), few(causes, 3, 'causes')),
     ...remarks,
     ...section('Steps', stepList(plan, folded)),
     ...section('Left behind', few(leftBehind, 3, 'things left behind')),
@@ -78,24 +81,34 @@ export function planView(
   const evidence = plan.causes.filter((cause) => folded && cause.evidence.length);
   const details = [
     // These are for afterwards, and would push what to type off a phone's screen.
-    ...fold('Commands for what is left behind', bullets(leftovers.filter(({ blocks }) => folded && blocks?.length))),
+    ...fold(
+      'Commands for what is left behind',
+      bullets(leftoverItems(plan.leftovers.filter(({ commands }) => folded && commands.length))),
+    ),
     ...fold('Evidence', bullets(evidence.map((cause) => ({ text: cause.summary, blocks: bullets(cause.evidence) })))),
-    ...(layout === 'brief' ? [] : treeFold(plan)),
+    // Nothing holds what is not being deleted.
+    ...(complete || (layout === 'summary' && stuck) ? treeFold(plan) : []),
     ...fold(
       `Targets (${titles.length})`,
       bullets(only ? [] : plan.targets.map((each) => t`${each.title}: ${state(each, plan.at)}`)),
     ),
-    ...(folded ? inventoryFold(plan) : layout === 'brief' ? [] : inventorySections(plan, complete)),
+    ...inventories[layout](plan),
     ...(complete ? changesFold(plan) : []),
   ];
   const whatToType = section('Next', nextBlocks(plan, next));
   return folded ? [...answers, ...whatToType, ...details] : [...answers, ...details, ...whatToType];
 }
 
+function causesHeading({ causes }: Plan, stuck: boolean): string {
+  if (stuck) return 'Why it is stuck';
+  return causes.every(({ kind }) => kind === 'live' || kind === 'helm') ? 'Where it stands' : 'What is in the way';
+}
+
 function stepList({ steps, waits }: Plan, folded: boolean): Document {
   const stepText = ({ summary, needs }: Step) =>
     joined([capitalised(summary), needs.length > 0 && strong(t`needs ${flagWords(needs).join(' ')}`)]);
-  const waiting = waits.length ? t`${list(waits, 3)}` : undefined;
+  const awaited = [...waits.slice(0, 3), waits.length > 3 && t`${waits.length - 3} more`];
+  const waiting = waits.length ? joined(awaited, ', and for ') : undefined;
   const items = steps.map(stepText);
   const shown = folded && items.length > FIRST_STEPS + 1 ? FIRST_STEPS : items.length;
   const hidden = flagWords(steps.slice(shown).flatMap(({ needs }) => needs)).join(' ');
@@ -106,7 +119,8 @@ function stepList({ steps, waits }: Plan, folded: boolean): Document {
       numbered(items.slice(shown), shown + 1),
     ),
     ...paragraph(
-      waiting && (items.length ? t`Then wait for ${waiting}.` : t`Nothing to change yet. Wait for ${waiting}.`),
+      waiting &&
+        (items.length ? inline`The run waits for ${waiting}.` : inline`Nothing to change yet. Wait for ${waiting}.`),
     ),
   ];
 }

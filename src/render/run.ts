@@ -3,7 +3,7 @@ import type { Consent } from '../commands/consent.ts';
 import type { Attempt, RunRecord, StepOutcome } from '../model/record.ts';
 import type { Progress, RunResult } from '../model/run.ts';
 import { count, list, type Text, t, words } from '../text/text.ts';
-import { byUrgency, firstFew, leftoverItem } from './advice.ts';
+import { firstFew, leftoverItems } from './advice.ts';
 import { type Offer, stepNumbers } from './choices.ts';
 import {
   alert,
@@ -97,7 +97,7 @@ export function resultView(result: RunResult, options: ResultOptions = {}): Docu
     ...paragraph(attempt.error),
     ...targetOutcomeList(attempt),
     ...section('Steps', folded ? [] : steps),
-    ...section('Left behind', firstFew(byUrgency(attempt.leftovers).map(leftoverItem), 5, 'things left behind')),
+    ...section('Left behind', firstFew(leftoverItems(attempt.leftovers), 5, 'things left behind')),
     ...section('Backup', paragraph(record.backedUp ? t`${count(record.backedUp, 'manifest')} saved: ${backup}` : [])),
     ...section('Next', options.again && !record.cancelled ? resume(attempt, options.again) : []),
     ...fold(`Steps (${attempt.steps.length})`, folded ? steps : []),

@@ -5,7 +5,14 @@ import { t, words } from '../../src/text/text.ts';
 import { binaries } from '../support/binaries.ts';
 import { configMap, crd, manifest, namespace } from '../support/manifests.ts';
 import { exec } from '../support/processes.ts';
-import { chaosExperiment, keysOf, operatorGone, undecryptableSecret } from '../support/states.ts';
+import {
+  chaosExperiment,
+  cleanUp,
+  keysOf,
+  operatorGone,
+  selfOperated,
+  undecryptableSecret,
+} from '../support/states.ts';
 import { say, showCommand } from './stage.ts';
 
 const kubectl = async (plane, line) => showCommand(`kubectl ${line}`, await plane.kubectl(line.split(' ')));
@@ -81,6 +88,19 @@ async function helmRelease({ plane, play }) {
   );
 }
 
+/** `kubectl delete namespace` would stop the operator before it had cleaned up. The demo plays that operator. */
+async function liveNamespace({ plane, play }) {
+  const { workload, held } = await selfOperated(plane, 'kitchen', 'example.net');
+  await kubectl(plane, 'get deployments,kettles.example.net -n kitchen');
+  const [live] = await Promise.all([
+    cleanUp(plane, held, [namespace('kitchen'), workload]),
+    play('ns kitchen', { staysOpen: true }),
+  ]);
+  assert.deepEqual(live, ['Namespace', 'Deployment'], 'the operator went before its cleanup');
+  say(t`✓ The operator and its namespace were still live when Kettle one was cleaned up.`);
+  await proveGone(keysOf(plane, 'kitchen'), 'namespace kitchen');
+}
+
 async function lostKey({ plane, play }) {
   await undecryptableSecret(plane, 'vault');
   await kubectl(plane, 'delete secret sealed -n vault');
@@ -93,5 +113,6 @@ export const scenes = {
   'A namespace is stuck in Terminating, and looks empty': stuckNamespace,
   'A chaos experiment cannot be stopped': chaosBlade,
   'A release that helm cannot uninstall': helmRelease,
+  'A live namespace holds its own operator, which has to clean up first': liveNamespace,
   'A Secret whose encryption key is lost: only etcd can help': lostKey,
 };

@@ -74,6 +74,21 @@ export async function operator(plane, { group, namespace, name, replicas = 1, re
   return created;
 }
 
+/** A live namespace that holds an operator and one of its Kettles. */
+export async function selfOperated(plane, name = uniqueName(), group = `${name}.example.test`) {
+  await Promise.all([namespace(name), crd(group)].map((object) => plane.admin.create(object)));
+  const workload = await operator(plane, { group, namespace: name, name: 'kettle-operator' });
+  return { name, group, workload, held: await plane.admin.create(kettle(group, name, 'one')) };
+}
+
+/** Plays the operator of one object: once that is marked, it cleans up. Gives what was still live of `needed` by then. */
+export async function cleanUp({ admin }, held, needed) {
+  await until(async () => (await admin.get(held)).metadata.deletionTimestamp);
+  const found = await Promise.all(needed.map((object) => admin.get(object)));
+  await admin.patch(held, { metadata: { finalizers: null } });
+  return found.filter((object) => object && !object.metadata.deletionTimestamp).map(({ kind }) => kind);
+}
+
 /** A ChaosBlade in Destroying, whose running operator cannot stop its CPU experiment; and a second one that is fine. */
 export async function chaosExperiment(plane, name = 'cpu-load') {
   const { admin } = plane;

@@ -14,6 +14,7 @@ import { simulate } from './simulate.ts';
 import {
   approve,
   DRAIN,
+  held,
   Kettles,
   liveNamespace,
   loadBalancer,
@@ -33,6 +34,11 @@ test.for([
   ['stuck-namespace', 'namespace shop', { targets: [stuckNamespace(stuckKettle)], webhook: 'dead' }],
   ['live-namespace', 'namespace shop', { targets: [liveNamespace(settings, runningPod('web'), loadBalancer)] }],
   ['release', 'helm web -n shop', { targets: [release('web', [settings, object(Deployments, 'web')])] }],
+  [
+    'teardown',
+    'namespace shop',
+    { targets: [liveNamespace(settings, object(Kettles, 'one', held))], running: [DRAIN] },
+  ],
   ['refused', 'namespace shop', { targets: [liveNamespace(ledger)] }],
 ])('the plan %s', async ([name, request, situation]) => {
   const { plan } = planFor(situation);

@@ -2,7 +2,7 @@ import { approveCommand } from '../../approval/quorum.ts';
 import type { ApprovalRules } from '../../approval/rules.ts';
 import type { Plan } from '../../model/plan.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
-import { byUrgency, firstFew, leftoverItem } from '../../render/advice.ts';
+import { byUrgency, firstFew, leftoverItems } from '../../render/advice.ts';
 import { causeItem } from '../../render/diagnosis.ts';
 import {
   alert,
@@ -33,7 +33,7 @@ export function abridged(attempt: Attempt): { shown: Attempt; overflow: Document
     shown: { ...attempt, targets: targets.slice(0, MOST_SHOWN), leftovers: leftovers.slice(0, MOST_SHOWN) },
     overflow: [
       ...paragraph(targets.length > MOST_SHOWN ? tally : []),
-      ...fold(`${more.length} further things left behind`, bullets(more.map(leftoverItem))),
+      ...fold(`${more.length} further things left behind`, bullets(leftoverItems(more))),
     ],
   };
 }

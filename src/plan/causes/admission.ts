@@ -43,7 +43,7 @@ export const admission: Diagnose = (facts) =>
       targets: finding.targets,
       leftovers:
         failure === 'dead' && !facts.doomed.some(({ item }) => item.uid === interceptor.item.uid)
-          ? [{ key: refKey(interceptor.item), text: dead, commands: [], followUp: true }]
+          ? [{ key: refKey(interceptor.item), text: dead, commands: [], followUp: true, urgency: 'high' }]
           : [],
     };
     if (!hasMatchConditions(facts)) return [byHand(finding, block, provides), report];

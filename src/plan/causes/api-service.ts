@@ -1,5 +1,6 @@
 import { borrowApi } from '../../actions/borrow-api.ts';
 import { remove } from '../../actions/delete.ts';
+import type { Consent } from '../../commands/consent.ts';
 import { refKey } from '../../kubernetes/objects.ts';
 import { holdsNamespace } from '../../model/scope.ts';
 import { listOf, t } from '../../text/text.ts';
@@ -15,12 +16,20 @@ export const apiService: Diagnose = ({ apiServices, scopes, namespaces }) => {
   const others = [...namespaces.values()].filter(({ name, deletedAt }) => deletedAt !== undefined && !own.has(name));
 
   return (held.length ? apiServices : []).map(({ item, service, dead, message }): Finding => {
+    // There is no point in putting it back if its Service goes with the target.
+    const losesService = held.some(({ target }) => target.services?.includes(service));
+    const goes = dead || losesService;
     const label: Label = {
       key: `api ${item.name}`,
-      say: (subjects) =>
-        dead ? t`delete the dead ${named(subjects)}` : t`take away ${named(subjects)} (recreated afterwards)`,
+      say(subjects) {
+        if (dead) return t`delete the dead ${named(subjects)}`;
+        return goes
+          ? t`delete ${named(subjects)}, which would be left without its Service`
+          : t`take away ${named(subjects)} (recreated afterwards)`;
+      },
     };
-    const leftover = dead
+    const risk: Consent = losesService ? 'delete' : 'force';
+    const leftover = goes
       ? t`${named([item])} is not recreated. Whatever its server stored is not deleted.`
       : t`${named([item])} is still unavailable, and holds the next namespace too. What its server stores for this one is not deleted.`;
     return {
@@ -29,10 +38,10 @@ export const apiService: Diagnose = ({ apiServices, scopes, namespaces }) => {
         kind: 'apiservice',
         key: `apiservice ${item.name}`,
         summary: t`${named([item])} ${dead ? t`is dead (Service ${service} does not exist)` : t`is unavailable`}, and no namespace can finish deleting while it is.${
-          others.length ? t` It also holds ${listOf(others, ({ name }) => name, 10)}, which will then go too.` : []
+          others.length ? t` It also holds ${listOf(others, ({ name }) => name, 10)}, whose deletion then goes on.` : []
         }`,
         evidence: [t`It reports: ${message}`],
-        advice: dead
+        advice: goes
           ? undefined
           : {
               text: t`Repair the server behind Service ${service}.`,
@@ -41,18 +50,18 @@ export const apiService: Diagnose = ({ apiServices, scopes, namespaces }) => {
       },
       operations: held.map(
         ({ index }): Operation => ({
-          action: dead ? remove(item) : borrowApi(item),
+          action: goes ? remove(item) : borrowApi(item),
           prepares: true,
           label,
-          needs: dead ? [] : ['force'],
+          needs: dead ? [] : [risk],
           targets: [index],
           // It has a new UID each time it is put back.
-          byName: !dead,
+          byName: !goes,
           argument: service,
           provides: [milestone.readable(index)],
         }),
       ),
-      leftovers: [{ key: refKey(item), text: leftover, commands: [], followUp: !dead }],
+      leftovers: [{ key: refKey(item), text: leftover, commands: [], followUp: !goes, urgency: 'high' }],
     };
   });
 };

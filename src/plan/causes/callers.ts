@@ -39,7 +39,7 @@ export const callers: Diagnose = (facts) =>
     return {
       targets: [scope.index],
       operations: members.flatMap((member) => [first(member), ...again(facts, member)]),
-      delays: later.map(({ item }) => ({ item, after: [uncalled] })),
+      delays: later.map(({ item }) => ({ item, after: [uncalled], name: 'after the callers' })),
       // Whoever keeps the Service keeps what calls it.
       advances: members.map((member) => ({ item: member.item, before: leadersOf(member).flatMap(providedByDeleting) })),
     };

@@ -12,6 +12,7 @@ import { type Operation, on, targetsOf } from '../operation.ts';
 import { gone, marked } from '../order/milestones.ts';
 import { agree, named, timeOfDay } from '../phrases.ts';
 import { wentWithThePlan } from '../teardown/memory.ts';
+import { controllersFate, isAtFault, isInTheWay } from '../teardown/standing.ts';
 import { adviceFor } from '../verdict/advice.ts';
 import { evidenceFor } from '../verdict/evidence.ts';
 import type { Verdict } from '../verdict/judge.ts';
@@ -44,11 +45,12 @@ export const finalizer: Diagnose = (facts) => {
       const cause = {
         kind: 'finalizer' as const,
         key: `finalizer ${name}`,
-        summary: t`${named(items)}${facts.where(items)} ${isMarked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(judgement.verdict)}.${guardsIn(facts).explain(name, items)}${complaints[0] ? t` ${complaints[0]}` : []}`,
+        summary: t`${named(items)}${facts.where(items)} ${isMarked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(judgement.verdict)}.${controllersFate(facts, name, held, judgement.verdict)}${guardsIn(facts).explain(name, items)}${complaints[0] ? t` ${complaints[0]}` : []}`,
         evidence: [...evidenceFor(judgement, controller, items[0]), ...complaints.slice(1, 6)],
-        advice: adviceFor(judgement, controller, items),
+        advice: isAtFault(facts, held, judgement.verdict) ? adviceFor(judgement, controller, items) : undefined,
       };
-      return [{ targets: targetsOf(held), cause }, ...removal(facts, name, judgement.verdict, held)];
+      const told = isInTheWay(facts, name, held, judgement.verdict) ? [{ targets: targetsOf(held), cause }] : [];
+      return [...told, ...removal(facts, name, judgement.verdict, held)];
     });
   });
 };

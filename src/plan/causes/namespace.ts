@@ -9,6 +9,7 @@ import type { Diagnose, Facts, Finding } from '../finding.ts';
 import { deletion, type Label, type Operation, on, targetsOf } from '../operation.ts';
 import { gone, marked } from '../order/milestones.ts';
 import { agree, named, tally } from '../phrases.ts';
+import { teardownOf } from '../teardown/teardown.ts';
 
 const labels = {
   nudge: { key: 'wake', say: () => t`wake the namespace controller with an annotation` },
@@ -47,7 +48,10 @@ export const namespace: Diagnose = (facts) => {
 function wake(facts: Facts, member: Member): Operation[] {
   const { item, scope } = member;
   const live = item.deletedAt === undefined;
-  const takesRounds = facts.inside(member).some((content) => foreignFinalizers(content.item).length);
+  const { ahead } = teardownOf(facts);
+  const takesRounds = facts
+    .inside(member)
+    .some((content) => foreignFinalizers(content.item).length && !ahead.has(content));
   // A nudge would change the revision that an etcd step was approved for.
   if ((live && !takesRounds) || scope.target.failed?.includes(item.uid)) return [];
   return [

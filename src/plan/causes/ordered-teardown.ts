@@ -2,7 +2,7 @@ import type { Consent } from '../../commands/consent.ts';
 import { memoize, unique } from '../../data/collections.ts';
 import { isAdmission } from '../../kubernetes/builtins.ts';
 import { isBegun, lineage, type Member, type Scope } from '../../model/scope.ts';
-import type { Diagnose, Facts, Finding } from '../finding.ts';
+import type { Delay, Diagnose, Facts, Finding } from '../finding.ts';
 import { deletion, type Label, type Operation, providedByDeleting, targetsOf } from '../operation.ts';
 import { gone, milestone, type Prerequisite } from '../order/milestones.ts';
 import { outlastedBy } from '../teardown/held-back.ts';
@@ -13,10 +13,10 @@ import { deleteAhead } from '../teardown/words.ts';
 /** Deletes what controllers clean up after first, and holds back everything that they may need for it. */
 export const orderedTeardown: Diagnose = (facts) => {
   const teardown = teardownOf(facts);
-  if (!teardown.cleanups.length) return [];
+  if (!teardown.cleanups.length && !teardown.containers.length) return [];
   return [
     {
-      targets: targetsOf([...teardown.ahead.keys()]),
+      targets: targetsOf([...teardown.cleanups, ...teardown.containers].map(({ member }) => member)),
       operations: teardown.waves.flatMap((wave, number) => deletions(facts, teardown, wave, number)),
       delays: [...amongThemselves(teardown), ...theRest(facts, teardown)],
       advances: advances(facts, teardown),
@@ -56,7 +56,7 @@ function cleared(members: Member[], { ahead }: Teardown): Prerequisite[] {
   return [...unique(deleted), gone(members.map(({ item }) => item))];
 }
 
-const amongThemselves = (teardown: Teardown): NonNullable<Finding['delays']> =>
+const amongThemselves = (teardown: Teardown): Delay[] =>
   teardown.waves.flat().flatMap(({ members, waitsFor }) => {
     const after = waitsFor.size
       ? cleared(
@@ -64,16 +64,18 @@ const amongThemselves = (teardown: Teardown): NonNullable<Finding['delays']> =>
           teardown,
         )
       : [];
-    return members.filter(({ item }) => item.deletedAt === undefined).map(({ item }) => ({ item, after }));
+    return members
+      .filter(({ item }) => item.deletedAt === undefined)
+      .map((member) => ({ item: member.item, after, name: `wave ${teardown.ahead.get(member)}` }));
   });
 
-function theRest(facts: Facts, teardown: Teardown): NonNullable<Finding['delays']> {
+function theRest(facts: Facts, teardown: Teardown): Delay[] {
   const outlasted = outlastedBy(facts, teardown);
   const afterOf = memoize((scope: Scope) => cleared(outlasted.get(scope)?.map(({ member }) => member) ?? [], teardown));
   return facts.doomed
     .filter((member) => outlasted.has(member.scope) && !teardown.ahead.has(member))
     .filter((member) => member.role === 'caller' || (isPending(member) && !isReleaseWebhook(member)))
-    .map(({ item, scope }) => ({ item, after: afterOf(scope) }));
+    .map(({ item, scope }) => ({ item, after: afterOf(scope), name: 'after the cleanups' }));
 }
 
 /** A release's own webhooks go before everything else of it. */

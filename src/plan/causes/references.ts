@@ -1,40 +1,72 @@
+import { targetOf } from '../../commands/target.ts';
+import { requestWords } from '../../commands/words.ts';
+import { groups } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
 import { ApiServices, ClusterRoleBindings, Volumes } from '../../kubernetes/builtins.ts';
-import { type Item, is, refKey } from '../../kubernetes/objects.ts';
+import { type Item, is, refKey, typeName } from '../../kubernetes/objects.ts';
+import type { Leftover } from '../../model/plan.ts';
 import { excerpt } from '../../text/redact.ts';
-import { type Text, t } from '../../text/text.ts';
+import { list, request, type Text, t } from '../../text/text.ts';
 import type { Diagnose, Facts } from '../finding.ts';
-import { askFor, named } from '../phrases.ts';
+import { agree, named } from '../phrases.ts';
 
 /** Cluster-scoped objects that point into the target and outlive it. They are reported, and never touched. */
 export const references: Diagnose = (facts) => {
   const going = new Set(facts.doomed.map(({ item }) => item.uid));
-  return facts.scopes.map(({ index, target, references }) => ({
-    targets: [index],
-    leftovers: references
+  return facts.scopes.map(({ index, target, references }) => {
+    const staying = references
       .filter(({ uid }) => !going.has(uid))
       // Kubernetes is about to remove a released volume whose policy is to delete it.
-      .filter((item) => !is(item, Volumes) || !isBeingReclaimed(facts, item))
-      .map((item) => ({
+      .filter((item) => !is(item, Volumes) || !isBeingReclaimed(facts, item));
+    const leftovers = groups(staying, ({ type }) => typeName(type)).flatMap((same) => {
+      const alike = same.length > 1 ? { shared: sentence(facts, same, target.name) } : undefined;
+      return same.map((item) => ({
         key: refKey(item),
-        text: t`${named([item])} ${consequence(facts, item, target.name)}. To remove it: ${askFor(item)}`,
+        text: sentence(facts, [item], target.name),
         commands: [],
         followUp: true,
-      })),
-  }));
+        urgency: urgencyOf(item),
+        alike,
+      }));
+    });
+    return { targets: [index], leftovers };
+  });
 };
+
+function urgencyOf(item: Item): Leftover['urgency'] {
+  if (is(item, ClusterRoleBindings)) return 'low';
+  return is(item, Volumes) ? undefined : 'high';
+}
+
+function sentence(facts: Facts, items: [Item, ...Item[]], namespace: string): Text {
+  const command = request(
+    requestWords(
+      targetOf(items[0]),
+      items.map(({ name }) => name),
+    ),
+  );
+  return t`${named(items)} ${consequence(facts, items, namespace)}. To remove ${agree(items, 'it', 'them')}: ${command}`;
+}
 
 const isBeingReclaimed = ({ bodies }: Facts, { uid }: Item) =>
   digText(bodies.get(uid), 'spec', 'persistentVolumeReclaimPolicy') === 'Delete' &&
   digText(bodies.get(uid), 'status', 'phase') !== 'Failed';
 
-function consequence({ bodies }: Facts, item: Item, namespace: string): Text {
+function consequence({ bodies }: Facts, items: [Item, ...Item[]], namespace: string): Text {
+  const [item] = items;
   if (is(item, Volumes)) {
-    const handle = digText(bodies.get(item.uid), 'spec', 'csi', 'volumeHandle');
-    return t`is retained with its data${handle ? t` (handle ${excerpt(handle)})` : []}`;
+    const handles = items.flatMap(({ uid }) => digText(bodies.get(uid), 'spec', 'csi', 'volumeHandle') ?? []);
+    const which = handles.length
+      ? t` (${agree(items, 'handle', 'handles')} ${list(
+          handles.map((handle) => excerpt(handle)),
+          10,
+        )})`
+      : [];
+    return t`${agree(items, 'is retained with its', 'are retained with their')} data${which}`;
   }
   if (is(item, ClusterRoleBindings))
-    return t`still grants access to ServiceAccounts in ${namespace}, and will to any that are created there again`;
-  if (is(item, ApiServices)) return t`is served from ${namespace}, and will hold every namespace's deletion`;
-  return t`calls a Service in ${namespace}, and will be dead`;
+    return t`still ${agree(items, 'grants', 'grant')} access to ServiceAccounts in ${namespace}, and will to any that are created there again`;
+  if (is(item, ApiServices))
+    return t`${agree(items, 'is', 'are')} served from ${namespace}, and will hold every namespace's deletion`;
+  return t`${agree(items, 'calls', 'call')} a Service in ${namespace}, and will be dead`;
 }

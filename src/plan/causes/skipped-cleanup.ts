@@ -45,9 +45,12 @@ export function skippedCleanup(facts: Facts, finalizer: string, held: [Item, ...
     // Settings that were not seen may say that what is outside has to stay.
     const byHand = (body || !operator?.unless) && !settingOf(item) ? operator?.byHand : undefined;
     if (!names.length && !byHand) return undefined;
+    const own = t`${fullName(item)}${names.length ? t` (${names})` : []}`;
+    const shared = t`${leak ?? []}${operator && byHand ? t` ${rowText(operator, byHand.text)}` : []}`;
     return {
       key: `cleanup ${finalizer} ${refKey(item)}`,
-      text: t`${fullName(item)}${names.length ? t` (${names})` : []}: ${leak ?? []}${operator && byHand ? t` ${rowText(operator, byHand.text)}` : []}`,
+      text: t`${own}: ${shared}`,
+      alike: held.length > 1 ? { shared: t`For each of these: ${shared}`, own } : undefined,
       commands: commandsFor(byHand?.commands ?? [], item, identified),
       followUp: byHand !== undefined,
     };

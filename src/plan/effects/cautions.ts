@@ -120,11 +120,14 @@ function reach({ objects }: Sum): Text[] {
   return far.length ? [t`It reaches further, through owner references: ${names}.`] : [];
 }
 
-function serviceLost({ loadBalancers, callers }: Sum): Text[] {
+function serviceLost({ objects, loadBalancers, callers }: Sum): Text[] {
+  const deleted = objects.flatMap(({ item, role }) => (role === 'caller' ? item : []));
   const cut = callers.map(({ item, service }) => t`${named([item])} loses its ${fullName(service)}`);
   const text = sentences(
     loadBalancers.length > 0 &&
       t`The load ${agree(loadBalancers, 'balancer', 'balancers')} of ${named(loadBalancers)} ${agree(loadBalancers, 'stops', 'stop')} serving.`,
+    deleted.length > 0 &&
+      t`It also deletes what could not work without its Services: ${list(deleted.map(fullName), 10)}.`,
     cut.length > 0 && t`${list(cut, 5)}.`,
   );
   return text.length ? [text] : [];

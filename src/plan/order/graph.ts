@@ -50,8 +50,9 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
   );
   const nodes = operations.map(({ after: own = [], ...operation }): Node => {
     const { provides = [], member, targets, prepares, label } = operation;
-    const delayed = (delaysOf.get(member?.item.uid ?? '') ?? []).flatMap((delay) => delay.after);
-    const after = [...own, ...delayed];
+    const delays = delaysOf.get(member?.item.uid ?? '') ?? [];
+    const after = [...own, ...delays.flatMap((delay) => delay.after)];
+    const reasons = delays.flatMap(({ name, after }) => name ?? after.filter((one) => typeof one === 'string'));
     const prepared = [
       ...(prepares ? targets.map(milestone.begun) : []),
       ...(advancesOf.get(member?.item.uid ?? '') ?? []).flatMap(({ before }) => before),
@@ -61,7 +62,7 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
     return {
       ...operation,
       // What waits for something of its own is a step of its own, so that `--skip` takes no others with it.
-      label: { ...label, key: [label.key, ...delayed.filter((one) => typeof one === 'string')].join(' ') },
+      label: { ...label, key: [label.key, ...unique(reasons)].join(' ') },
       fingerprint: fingerprintOf(facts.cluster.uid, operation),
       effects,
       // A routine step may only set off what the target's own deletion dooms.

@@ -7,7 +7,10 @@ import { type DueCleanup, isSupport } from './cleanups.ts';
 import { isPending, type Teardown } from './teardown.ts';
 
 /** For each target, the cleanups that the rest of it has to outlast: its own, and those of others that need it. */
-export function outlastedBy({ doomed }: Facts, { cleanups, relations }: Teardown): Map<Scope, DueCleanup[]> {
+export function outlastedBy(
+  { doomed }: Facts,
+  { cleanups, containers, relations }: Teardown,
+): Map<Scope, DueCleanup[]> {
   const { find, referencedBy, containersOf } = relations;
   const pending = doomed.filter(isPending);
   const support = groupBy(
@@ -39,6 +42,10 @@ export function outlastedBy({ doomed }: Facts, { cleanups, relations }: Teardown
     );
     return unique([member.scope, ...waiting]).map((scope) => ({ scope, cleanup }));
   });
+  for (const cleanup of containers) {
+    const others = scopesOf(cleanup.controller.flatMap(find)).filter((scope) => scope !== cleanup.member.scope);
+    entries.push(...others.map((scope) => ({ scope, cleanup })));
+  }
   return new Map(
     groups(entries, ({ scope }) => scope).map((same) => [same[0].scope, same.map(({ cleanup }) => cleanup)]),
   );

@@ -9,6 +9,8 @@ import { type Group, toWaves } from './waves.ts';
 /** What goes ahead of the rest of its target, so that every controller gets to clean up. */
 export interface Teardown {
   cleanups: DueCleanup[];
+  /** A Namespace or CRD cannot go ahead of its own content, but another target can wait for it. */
+  containers: DueCleanup[];
   /** The objects of those cleanups, their owners and their users, each with the number of its wave. */
   ahead: Map<Member, number>;
   waves: Group<Member>[][];
@@ -40,7 +42,9 @@ function workOut(facts: Facts): Teardown {
   const doomed = facts.doomed.some(isPending) ? facts.doomed : [];
   const relations = relationsIn({ ...facts, doomed });
   const { withOwners, find, usersOf } = relations;
-  const all = cleanupsIn(facts, doomed).filter(({ member }) => !isContainer(member) && member.role !== 'caller');
+  const due = cleanupsIn(facts, doomed);
+  const containers = due.filter(({ member }) => isContainer(member));
+  const all = due.filter(({ member }) => !isContainer(member) && member.role !== 'caller');
   const controllerOf = ({ controller }: DueCleanup) => controller.flatMap(find);
 
   // What is made again at once goes only when its Namespace or CRD refuses it. That is safe if its controller stays.
@@ -67,7 +71,7 @@ function workOut(facts: Facts): Teardown {
   );
   const losing = cleanups.filter((cleanup) => controllerOf(cleanup).length);
   const lastChance = new Set(losing.flatMap(({ member }) => withOwners(member)));
-  return { cleanups, ahead, waves, lastChance, relations };
+  return { cleanups, containers, ahead, waves, lastChance, relations };
 }
 
 /** Pairs of what goes earlier and what goes later, the surest first. */

@@ -1,10 +1,12 @@
 import { Namespaces } from '../../kubernetes/builtins.ts';
 import { is } from '../../kubernetes/objects.ts';
-import { isBegun } from '../../model/scope.ts';
+import { isBegun, type Member } from '../../model/scope.ts';
 import type { Diagnose } from '../../plan/finding.ts';
 import { deletion, type Label, targetsOf } from '../../plan/operation.ts';
 import { milestone } from '../../plan/order/milestones.ts';
 import { agree, named } from '../../plan/phrases.ts';
+import { teardownOf } from '../../plan/teardown/teardown.ts';
+import { deleteAhead } from '../../plan/teardown/words.ts';
 import { t } from '../../text/text.ts';
 
 /** An object that nobody has asked to delete. */
@@ -15,6 +17,8 @@ export const live: Diagnose = (facts) => {
   if (!roots.length) return [];
   const items = roots.map(({ item }) => item);
   const label: Label = { key: 'live', say: (subjects) => t`delete ${named(subjects)}` };
+  const ahead: Label = { key: 'live ahead', say: (subjects) => deleteAhead(facts, subjects) };
+  const goesAhead = (member: Member) => facts.scopes.length > 1 && teardownOf(facts).ahead.has(member);
   return [
     {
       targets: targetsOf(roots),
@@ -25,7 +29,7 @@ export const live: Diagnose = (facts) => {
       },
       operations: roots.map((member) =>
         deletion(member, {
-          label,
+          label: goesAhead(member) ? ahead : label,
           needs: member.item.type.namespaced || is(member.item, Namespaces) ? ['delete'] : ['delete', 'force'],
           provides: [milestone.begun(member.scope.index)],
         }),
