@@ -122,7 +122,7 @@ test.concurrent('load balancers, and webhooks that lose their Service, are named
     webhook(name, { rule: { resources: ['none'] }, clientConfig: { service: { namespace: name, name: 'gate' } } }),
   );
   expect(said((await plane.unstick.plan(`svc gate -n ${name}`)).cautions)).toContain(
-    `The load balancer of Service gate stops serving. ValidatingWebhookConfiguration ${name} loses its Service ${name}/gate.`,
+    `The load balancer of Service gate stops serving. It also deletes what could not work without its Services: ValidatingWebhookConfiguration ${name}.`,
   );
 });
 

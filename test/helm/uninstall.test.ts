@@ -90,7 +90,7 @@ test.concurrent.each([
   expect(await plane.admin.get(clusterRole(release.name))).toBeUndefined();
 });
 
-test.concurrent('webhooks go first, custom resources before their operator, and records only after them', async () => {
+test.concurrent('webhooks go first, custom resources next, and records only once those have gone', async () => {
   const release = await helmRelease(plane, 3);
   const { name } = release;
   const group = `${name}.example.test`;
@@ -106,11 +106,12 @@ test.concurrent('webhooks go first, custom resources before their operator, and 
   expect(stepsOf(plan).slice(1, 5)).toEqual([
     `[delete] delete ValidatingWebhookConfiguration ${name}`,
     '[delete] delete Kettle one',
-    `[force] remove ${group}/drain from Kettle one`,
+    // It is not the Kettle's controller, so it has nothing to wait for.
     '[delete] delete Deployment brewer',
+    `[force] remove ${group}/drain from Kettle one`,
   ]);
   expect(attempt.outcome).not.toBe('done');
-  expect(await release.left(['apps/v1 Deployment', 'v1 Secret'])).toEqual(['brewer', 'sh.helm.release.v1.NAME.v1']);
+  expect(await release.left(['apps/v1 Deployment', 'v1 Secret'])).toEqual(['sh.helm.release.v1.NAME.v1']);
   expect((await release.helm(['status', name, '-o', 'json'])).stdout).toContain('"status":"uninstalling"');
 
   const { findings } = await plane.unstick.using(scan);
