@@ -1,9 +1,9 @@
 import { tolerate } from '../cluster/errors.ts';
-import { deleteObject } from '../cluster/objects.ts';
+import { type DeleteOptions, deleteObject } from '../cluster/objects.ts';
 import type { Item } from '../kubernetes/objects.ts';
 import { type Action, deleting } from './action.ts';
 
-export const remove = (item: Item, options: { withoutGrace?: boolean; ifUnchanged?: boolean } = {}): Action => ({
+export const remove = (item: Item, options: DeleteOptions = {}): Action => ({
   kind: 'delete',
   ...deleting(item),
   async perform({ kube }) {

@@ -8,10 +8,11 @@ import { defaultRules } from '../model/rules.ts';
 import { t } from '../text/text.ts';
 
 /** Opens the caller's own cluster. */
-export async function connect({ kubeconfig, context, stuckAfter }: Connection, env: Environment): Promise<Cluster> {
+export async function connect(connection: Connection, env: Environment): Promise<Cluster> {
+  const { kubeconfig, context, stuckAfter = defaultRules.stuckAfter, allowKubeSystem = false } = connection;
   return openCluster(
     { kubeconfig: { kind: 'caller', path: kubeconfig, context }, etcd: await etcdAccess(env) },
-    { ...defaultRules, stuckAfter: stuckAfter ?? defaultRules.stuckAfter },
+    { ...defaultRules, stuckAfter, allowKubeSystem },
   );
 }
 

@@ -4,9 +4,18 @@ import { flag, targetArguments } from '../commands/words.ts';
 import { commandLine } from '../text/shell.ts';
 
 /** Commands to suggest. Each repeats the caller's choice of cluster, so that pasting one cannot aim at another. */
-export function suggestions({ kubeconfig, context, stuckAfter, backupTo }: Connection & { backupTo?: string }) {
+export function suggestions({
+  kubeconfig,
+  context,
+  stuckAfter,
+  allowKubeSystem,
+  backupTo,
+}: Connection & { backupTo?: string }) {
   const cluster = [...flag('--kubeconfig', kubeconfig), ...flag('--context', context)];
-  const rules = flag('--stuck-after', stuckAfter === undefined ? undefined : spelled(stuckAfter));
+  const rules = [
+    ...flag('--stuck-after', stuckAfter === undefined ? undefined : spelled(stuckAfter)),
+    ...(allowKubeSystem ? ['--allow-kube-system'] : []),
+  ];
   const line = (...words: string[]) => commandLine(['unstick', ...words]);
   return {
     request: (target: string[]) => line('plan', ...target, ...cluster, ...rules),

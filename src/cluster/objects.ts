@@ -138,16 +138,21 @@ export const patchObject = (
 
 const isPolicy = (finalizer: string) => finalizer === 'orphan' || finalizer === 'foregroundDeletion';
 
+export interface DeleteOptions {
+  dryRun?: boolean;
+  withoutGrace?: boolean;
+  ifUnchanged?: boolean;
+  orphan?: boolean;
+  timeout?: number;
+}
+
 /** Deletes this UID and no other, and says whether it was still there. */
-export async function deleteObject(
-  kube: Kube,
-  item: Item,
-  options: { dryRun?: boolean; withoutGrace?: boolean; ifUnchanged?: boolean; timeout?: number } = {},
-): Promise<boolean> {
+export async function deleteObject(kube: Kube, item: Item, options: DeleteOptions = {}): Promise<boolean> {
+  const policy = options.orphan ? 'Orphan' : 'Background';
   const body = {
     preconditions: { uid: item.uid, resourceVersion: options.ifUnchanged ? item.resourceVersion : undefined },
     // Naming a policy would override the one that the object's finalizers, or an earlier deletion, have chosen.
-    propagationPolicy: item.deletedAt !== undefined || item.finalizers.some(isPolicy) ? undefined : 'Background',
+    propagationPolicy: item.deletedAt !== undefined || item.finalizers.some(isPolicy) ? undefined : policy,
     gracePeriodSeconds: options.withoutGrace ? 0 : undefined,
     // With a body, the API server ignores dryRun in the query and really deletes.
     dryRun: options.dryRun ? ['All'] : undefined,

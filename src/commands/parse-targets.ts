@@ -1,4 +1,5 @@
 import { groupBy, unique } from '../data/collections.ts';
+import { NAMESPACE_NAME } from '../kubernetes/objects.ts';
 import { words as ours, t } from '../text/text.ts';
 import type { HistoryFilter } from './history.ts';
 import type { Line } from './line.ts';
@@ -15,7 +16,7 @@ const shapes = {
   'object name': /^(?!\.\.?$)[^/%\p{Cs}]{1,1000}$/u,
   name: /^[\w:][\w.:@+=~-]{0,252}$/,
   type: /^[a-z][a-z0-9.-]{0,316}$/,
-  'namespace name': /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/,
+  'namespace name': NAMESPACE_NAME,
   'label selector': /^[\w!][\w./=!,()<> -]{0,1023}$/,
 };
 
@@ -99,7 +100,8 @@ function objects(type: string, names: string[], line: Line): TargetRequest {
 
 function worded(kind: string, { word, noun, ...spelling }: Spelling, names: string[], line: Line): TargetRequest[] {
   const namespace = namespaceOf(line);
-  if (!names.length || (spelling.needsNamespace && !namespace) || line.on('all') || line.value('selector')) {
+  const isPlaced = namespace || (spelling.findsNamespace && line.value(spelling.findsNamespace));
+  if (!names.length || (spelling.needsNamespace && !isPlaced) || line.on('all') || line.value('selector')) {
     throw usage(
       t`A ${ours(noun)} is given by its name and namespace: ${`${word} ${typed(names[0] ?? 'NAME')} -n NAMESPACE`}.`,
     );

@@ -13,7 +13,7 @@ const flagTable = {
   selector: { short: 'l', value: 'SELECTOR', help: 'Those with these labels that are already being deleted' },
   'no-hooks': { help: 'Helm: skip the delete hooks' },
   'keep-history': { help: 'Helm: keep the release records, marked uninstalled' },
-  'tiller-namespace': { value: 'NS', help: 'Helm 2: where Tiller kept its records (default kube-system)' },
+  'tiller-namespace': { value: 'NS', help: 'Helm 2: where Tiller kept its records. With it, -n may be left out' },
   unlock: { help: 'Helm: only mark a stale pending revision failed, so that upgrades work again' },
   delete: { help: 'Consent to begin a deletion that nobody had begun' },
   force: { help: 'Consent to override something that may be alive or meant' },
@@ -27,6 +27,7 @@ const flagTable = {
   kubeconfig: { value: 'FILE', help: 'The kubeconfig (default $KUBECONFIG, then ~/.kube/config)' },
   context: { value: 'NAME', help: 'The kubeconfig context (default: the current one)' },
   'stuck-after': { value: 'DURATION', help: 'How old a deletion must be to count as stuck (default 5m)' },
+  'allow-kube-system': { help: 'Lift the protection of objects in kube-system' },
   cluster: { value: 'NAME', help: 'A cluster named in UNSTICK_CONFIG' },
   since: { value: 'DATE', help: 'Only from this date (2026-03-01) or this long ago (7d)' },
   repo: { value: 'OWNER/NAME', help: 'The GitHub repository that holds the incidents' },
@@ -52,6 +53,7 @@ const helmFlags: FlagName[] = ['no-hooks', 'keep-history', 'tiller-namespace', '
 export const consentFlags = ['delete', 'force', 'etcd'] as const;
 export const targetFlags: FlagName[] = ['namespace', 'all', 'selector', ...helmFlags];
 export const approvalFlagNames: FlagName[] = [...consentFlags, 'skip'];
+const rules: FlagName[] = ['stuck-after', 'allow-kube-system'];
 const connection: FlagName[] = ['kubeconfig', 'context'];
 
 export const targetForms = [
@@ -65,22 +67,13 @@ export const terminalCommands = {
   plan: {
     usage: 'plan TARGET',
     summary: 'Say why a deletion is stuck and what would finish it. Changes nothing',
-    flags: [...targetFlags, 'details', 'output', 'stuck-after', ...connection],
+    flags: [...targetFlags, 'details', 'output', ...rules, ...connection],
     examples: ['plan ns payments', 'plan pvc data -n shop -o json', 'plan helm web -n shop --no-hooks'],
   },
   apply: {
     usage: 'apply TARGET',
     summary: 'Show the plan, ask, back up, run it and verify',
-    flags: [
-      ...targetFlags,
-      ...approvalFlagNames,
-      'yes',
-      'timeout',
-      'backup-to',
-      'details',
-      'stuck-after',
-      ...connection,
-    ],
+    flags: [...targetFlags, ...approvalFlagNames, 'yes', 'timeout', 'backup-to', 'details', ...rules, ...connection],
     examples: ['apply ns payments', 'apply ns -l preview=true --yes', 'apply blade cpu-load --force'],
   },
   scan: {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type Item, type Ref, typeName } from '../kubernetes/objects.ts';
+import type { FlagName } from './table.ts';
 
 /** What an earlier inspection or run knew, and a fresh one could not find out. */
 const remembered = {
@@ -58,7 +59,9 @@ export type Target = z.infer<typeof Target>;
 
 /** A target of a kind that has a word of its own in commands. It is asked for as it is. */
 export type WordedTarget = Exclude<Target, ObjectTarget>;
-export type TargetRequest = ObjectRequest | WordedTarget;
+/** The same as it is typed, where the cluster may have to supply the namespace. */
+export type Unplaced<T> = T extends unknown ? Omit<T, 'namespace'> & { namespace?: string } : never;
+export type TargetRequest = ObjectRequest | Unplaced<WordedTarget>;
 
 /** How each of those kinds is written, such as `helm NAME -n NS --no-hooks`, and which field each flag sets. */
 export const spellings: Record<WordedTarget['kind'], Spelling> = {
@@ -67,6 +70,7 @@ export const spellings: Record<WordedTarget['kind'], Spelling> = {
     noun: 'release',
     name: /^[a-z0-9]([\w.-]{0,51}[a-z0-9])?$/i,
     needsNamespace: true,
+    findsNamespace: 'tiller-namespace',
     flags: { tillerNamespace: 'tiller-namespace', noHooks: 'no-hooks', keepHistory: 'keep-history', unlock: 'unlock' },
   },
 };
@@ -76,6 +80,8 @@ export interface Spelling {
   noun: string;
   name: RegExp;
   needsNamespace: boolean;
+  /** With this flag the namespace may be left out. */
+  findsNamespace?: FlagName;
   flags: Record<string, string>;
 }
 

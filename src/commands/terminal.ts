@@ -12,6 +12,7 @@ export interface Connection {
   kubeconfig?: string;
   context?: string;
   stuckAfter?: number;
+  allowKubeSystem?: boolean;
 }
 
 const parsers = {
@@ -72,8 +73,11 @@ export function parseArguments(argv: string[]): TerminalCommand {
   const spec: CommandSpec = terminalCommands[kind];
   const line = readLine(pasted ?? args, command, spec.flags, pasted && pastedFlags);
   refuseExtra(line, spec, command);
-  const stuckAfter = duration(line, 'stuck-after');
-  return { ...parsers[kind](line), kubeconfig: line.value('kubeconfig'), context: line.value('context'), stuckAfter };
+  const rules = {
+    stuckAfter: duration(line, 'stuck-after'),
+    allowKubeSystem: line.on('allow-kube-system') || undefined,
+  };
+  return { ...parsers[kind](line), kubeconfig: line.value('kubeconfig'), context: line.value('context'), ...rules };
 }
 
 /** kubectl's habit puts these flags before the command. */

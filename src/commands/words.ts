@@ -2,9 +2,9 @@ import { unique } from '../data/collections.ts';
 import { dig, digText } from '../data/dig.ts';
 import { escapeName, unescapeName } from './names.ts';
 import { pastedTarget } from './pasted.ts';
-import { spellings, type Target, type TargetRequest, type WordedTarget } from './target.ts';
+import { spellings, type Target, type TargetRequest, type Unplaced, type WordedTarget } from './target.ts';
 
-export const isWorded = (target: Target | TargetRequest): target is WordedTarget => target.kind in spellings;
+export const isWorded = (target: Target | TargetRequest): target is Unplaced<WordedTarget> => target.kind in spellings;
 
 export const typeWord = (target: Target | TargetRequest): string =>
   isWorded(target) ? spellings[target.kind].word : target.type === 'namespaces' ? 'ns' : target.type;

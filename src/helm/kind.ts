@@ -1,4 +1,4 @@
-import { type ReleaseTarget, targetOf } from '../commands/target.ts';
+import { type ReleaseTarget, targetOf, type Unplaced } from '../commands/target.ts';
 import { nearest } from '../commands/usage.ts';
 import { requestWords } from '../commands/words.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
@@ -7,17 +7,18 @@ import { insistOn } from '../model/reading.ts';
 import { deletionState, isFinished, leavesUnknown } from '../model/scope.ts';
 import { Problem } from '../text/problem.ts';
 import { request, t, words } from '../text/text.ts';
-import { helmReleasesOf } from './inspect/flux.ts';
-import { findRecords } from './inspect/records.ts';
+import { asFluxWould, isDeleted, managersOf, storageNamespaceOf } from './inspect/flux.ts';
+import { claimedNamespace, findRecords, tillerRecords } from './inspect/records.ts';
 import { releaseScope } from './inspect/scope.ts';
 import { releaseNameOf } from './marks.ts';
-import type { ReleaseScope } from './release.ts';
+import { type ReleaseScope, TILLER_HOME } from './release.ts';
 
-export const releaseKind: TargetKind<ReleaseTarget, ReleaseTarget, ReleaseScope> = {
+export const releaseKind: TargetKind<Unplaced<ReleaseTarget>, ReleaseTarget, ReleaseScope> = {
   /** A deleted Flux HelmRelease and its release are one deletion, whichever is named. */
   async resolve(reader, asked) {
-    const managers = asked.unlock || asked.keepHistory ? [] : insistOn(await helmReleasesOf(reader, asked));
-    return [asked, ...managers.filter(({ deletedAt }) => deletedAt !== undefined).map(targetOf)];
+    const target = { ...asked, namespace: await namespaceOf(reader, asked) };
+    const deleted = asked.unlock ? [] : insistOn(await managersOf(reader, target)).filter(isDeleted);
+    return [asFluxWould(target, deleted), ...deleted.map(({ item }) => targetOf(item))];
   },
   inspect: releaseScope,
   stateOf(scope) {
@@ -30,6 +31,22 @@ export const releaseKind: TargetKind<ReleaseTarget, ReleaseTarget, ReleaseScope>
   },
   checkRequest,
 };
+
+async function namespaceOf(
+  reader: Reader,
+  { name, namespace, tillerNamespace }: Unplaced<ReleaseTarget>,
+): Promise<string> {
+  if (namespace) return tillerNamespace ? namespace : storageNamespaceOf(reader, name, namespace);
+  const home = tillerNamespace ?? TILLER_HOME;
+  const records = await tillerRecords(reader, name, home);
+  const claimed = claimedNamespace(records);
+  if (claimed) return claimed;
+  throw new Problem(
+    records.length
+      ? t`No record of ${name} in ${home} says where it is installed. Add ${'-n NAMESPACE'}.`
+      : t`Tiller has no record of ${name} in ${home}. Check the name against ${`kubectl get configmaps,secrets -n ${home} -l OWNER=TILLER`}.`,
+  );
+}
 
 async function checkRequest(reader: Reader, scope: ReleaseScope): Promise<void> {
   const { target, release, members } = scope;
@@ -52,7 +69,7 @@ async function checkRequest(reader: Reader, scope: ReleaseScope): Promise<void> 
       t`Release ${target.name} is ${words(status ?? 'unknown')}, not pending, so there is nothing to unlock.`,
     );
   }
-  if (target.keepHistory && isFinished(scope)) {
+  if (target.keepHistory && isFinished(scope) && !release.managers.length) {
     throw new Problem(
       t`Release ${target.name} is already deleted. To purge its history: ${request(requestWords({ ...target, keepHistory: false }))}`,
     );

@@ -47,6 +47,8 @@ export interface Release {
   latest?: Revision;
   /** Both Tiller and a later Helm have records of this name. */
   migrated: boolean;
+  /** Where its objects go by default. Flux can keep the records, which give the target its namespace, elsewhere. */
+  installedIn: string;
   hooks: Hook[];
   /** The Flux HelmReleases that manage it. */
   managers: Item[];
@@ -83,6 +85,9 @@ export const HOOK_TIMEOUT = 300_000;
 export const PASS_HOLDS_FOR = 86_400_000;
 
 export const TILLER_HOME = 'kube-system';
+
+/** Whoever can write here commands Flux, which may install anywhere. */
+export const FLUX_HOME = 'flux-system';
 
 /** Only an administrator can write to Tiller's usual home. Any other record may be a tenant's forgery. */
 export const isTrusted = ({ tiller, item }: Revision): boolean => tiller && item.namespace === TILLER_HOME;

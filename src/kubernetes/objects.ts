@@ -65,6 +65,8 @@ export interface Manifest {
   [field: string]: unknown;
 }
 
+export const NAMESPACE_NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
+
 export const typeName = ({ group, resource }: Pick<ResourceType, 'group' | 'resource'>): string =>
   group ? `${resource}.${group}` : resource;
 

@@ -31,6 +31,8 @@ export interface Scope {
   references: Item[];
   /** UIDs of objects in `kube-system` that are the target's own, and so not protected for being there. */
   ownInKubeSystem: string[];
+  /** What it deletes by name is deleted without its dependents. */
+  orphans?: boolean;
   /** What will create the target again. */
   recreator?: Recreator;
   /** Changes that its steps make besides those to its members, for admission to be asked about. */
@@ -94,6 +96,9 @@ export interface Member {
 
 const awaitedRoles = new Set<Member['role']>(['target', 'record', 'content', 'dependent', 'holder', 'caller']);
 export const mustGo = (member: Member): boolean => awaitedRoles.has(member.role);
+
+export const leavesDependents = ({ item, role, scope }: Member): boolean =>
+  item.finalizers.includes('orphan') || (role === 'target' && !!scope.orphans && item.deletedAt === undefined);
 
 /** Whether the target waits for a namespace, which in turn waits for every API to be discoverable. */
 export const holdsNamespace = ({ target, members, successor }: Scope): boolean =>

@@ -3,7 +3,7 @@ import { remove } from '../actions/delete.ts';
 import type { Consent } from '../commands/consent.ts';
 import { unique } from '../data/collections.ts';
 import type { Ref } from '../kubernetes/objects.ts';
-import type { Member } from '../model/scope.ts';
+import { leavesDependents, type Member } from '../model/scope.ts';
 import type { Text } from '../text/text.ts';
 import { type Milestone, milestone, type Prerequisite } from './order/milestones.ts';
 
@@ -45,8 +45,8 @@ export const on = (member: Member) => ({ member, targets: [member.scope.index] }
 /** Deletes a member. Kubernetes deletes content and dependents anyway, so nothing depends on those deletions. */
 export const deletion = (member: Member, rest: Pick<Operation, 'label' | 'needs'> & Partial<Operation>): Operation => ({
   ...on(member),
-  action: remove(member.item),
-  argument: [],
+  action: remove(member.item, { orphan: member.scope.orphans && leavesDependents(member) }),
+  argument: member.scope.orphans ? ['orphan'] : [],
   ...rest,
   provides: [
     ...(member.role === 'target' || member.role === 'holder' ? [milestone.deleted(member.item)] : []),

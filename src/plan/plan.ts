@@ -12,7 +12,7 @@ import { causes } from './causes/index.ts';
 import { unexplained } from './causes/unexplained.ts';
 import { costOf } from './effects/cautions.ts';
 import { type Effects, effectsOf } from './effects/effects.ts';
-import { protectedThings } from './effects/protection.ts';
+import { protectedThings, withForceInKubeSystem } from './effects/protection.ts';
 import { toFacts } from './facts.ts';
 import type { Diagnose, Finding } from './finding.ts';
 import { inventory } from './inventory.ts';
@@ -48,7 +48,9 @@ export function planWith(own: Diagnose[], snapshot: Snapshot, rules: Rules, borr
   const stillBorrowed = borrowed.filter(({ targets }) =>
     targets.some((index) => facts.scopes[index] && !isFinished(facts.scopes[index])),
   );
-  const offered = [...diagnosed.flatMap(({ operations = [] }) => operations), ...stillBorrowed];
+  const offered = [...diagnosed.flatMap(({ operations = [] }) => operations), ...stillBorrowed].map((operation) =>
+    withForceInKubeSystem(facts, operation),
+  );
   const fallbacks = afterServerErrors(facts, offered);
   offered.push(...fallbacks.flatMap(({ operations = [] }) => operations));
   const findings = [

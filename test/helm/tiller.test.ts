@@ -60,6 +60,15 @@ test.concurrent('under a record anywhere else, unmarked objects need --force', a
   );
 });
 
+test.concurrent('with --tiller-namespace, the record says where the release is', async () => {
+  const { name, words } = await helm2({ home: 'kube-system' });
+  const [found, named] = await Promise.all(
+    [`helm ${name} --tiller-namespace kube-system`, words].map(plane.unstick.plan),
+  );
+  expect([found.targets[0].target.namespace, stepsOf(found)]).toEqual([name, stepsOf(named)]);
+  await expect(plane.unstick.plan(`helm ${name} --tiller-namespace default`)).rejects.toThrow('Tiller has no record');
+});
+
 test.concurrent('--keep-history marks the record DELETED, and every other field survives', async () => {
   const { words, record } = await helm2({ home: 'kube-system', chart: Buffer.from('chart bytes') });
   expect((await plane.unstick.apply(`${words} --keep-history`, ['delete'])).attempt.outcome).toBe('done');

@@ -203,27 +203,32 @@ test.concurrent('a namespace plan names what its release has outside it, which n
   await expect(plane.unstick.plan(release.words)).rejects.toThrow(`There is no release ${name}`);
 });
 
-test.concurrent("a Flux HelmRelease's release is uninstalled before its finalizer is removed", async () => {
+test.concurrent('its marked objects in kube-system need --force, and take what they own there', async () => {
   const release = await helmRelease(plane, 4);
   const { name } = release;
+  await release.install([plain('app'), deployment('kube-system', name, 0)]);
+  await until(async () => (await plane.admin.list('apps/v1', 'ReplicaSet', 'kube-system')).length);
+  expect(stepsOf((await plane.unstick.apply(release.words, ['delete'])).plan)).toContain(
+    `[delete,force] delete Deployment ${name} (in kube-system)`,
+  );
+  expect(await plane.admin.get(deployment('kube-system', name))).toBeDefined();
+  await uninstall(release, ['force']);
+  expect(await plane.admin.list('apps/v1', 'ReplicaSet', 'kube-system')).toEqual([]);
+});
+
+test.concurrent('a later request still waits for what an object that has gone owned', async () => {
+  const release = await helmRelease(plane, 3);
+  const { name } = release;
   await release.install([plain('app')]);
-  const group = 'helm.toolkit.fluxcd.io';
-  const [, flux] = await createAll(
-    plane,
-    crd(group, 'HelmRelease'),
-    manifest(`${group}/v1`, 'HelmRelease', { name, namespace: name, finalizers: ['finalizers.fluxcd.io'] }),
-  );
-  expect(said((await plane.unstick.plan(release.words)).causes)).toContain(
-    `created again by Flux HelmRelease ${name}/${name}`,
-  );
-  await plane.admin.delete(flux);
-  expect((await plane.unstick.plan(release.words)).targets).toHaveLength(2);
-  const words = `helmrelease ${name} -n ${name}`;
-  expect((await plane.unstick.apply(words)).attempt.steps.map(({ status }) => status)).toEqual(
-    Array(4).fill('left-out'),
-  );
-  await uninstall({ words });
-  expect([await release.left(), await plane.admin.get(flux)]).toEqual([[], undefined]);
+  const app = await plane.admin.get(configMap(name, 'app'));
+  const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'app', uid: app.metadata.uid }];
+  await createAll(plane, configMap(name, 'child', { ownerReferences, finalizers: [`${name}.example.test/hold`] }));
+  await release.edit((stored) => {
+    stored.info.status = 'uninstalling';
+  });
+  await plane.admin.delete(app);
+  await uninstall(release, ['force']);
+  expect(await release.left()).toEqual([]);
 });
 
 test.concurrent('a release that was installed anew after the plan is untouched', async () => {
@@ -247,7 +252,6 @@ test.concurrent('a forged record reaches nothing without --force, and never what
   );
   const forge = (...objects) =>
     release.edit((stored) => {
-      stored.namespace = victim.name;
       stored.info.status = 'uninstalling';
       stored.manifest += objects.map((object) => `\n---\n${JSON.stringify(object)}`).join('');
     });

@@ -49,6 +49,7 @@ function releaseScope(index, { name, record, managers }, current) {
       revisions: latest ? [latest] : [],
       latest,
       migrated: false,
+      installedIn: 'shop',
       hooks: [],
       managers: managers.flatMap((item) => current(item) ?? []),
       unproven: new Set(),

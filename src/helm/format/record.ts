@@ -2,7 +2,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { z } from 'zod';
 import { digText } from '../../data/dig.ts';
 import { Secrets } from '../../kubernetes/builtins.ts';
-import { type Item, is, type Manifest } from '../../kubernetes/objects.ts';
+import { type Item, is, type Manifest, NAMESPACE_NAME } from '../../kubernetes/objects.ts';
 import { isTiller } from '../marks.ts';
 import type { ReleaseStatus, Revision } from '../release.ts';
 import { few, StoredHook, type StoredRelease } from './stored.ts';
@@ -23,6 +23,7 @@ const Status = z
   .catch('unknown');
 
 const HelmRelease = z.object({
+  namespace: z.string().optional().catch(undefined),
   version: z.number(),
   info: z.object({ status: Status, last_deployed: z.string().optional(), deleted: z.string().optional() }),
   manifest: z.string().default(''),
@@ -65,7 +66,8 @@ export function decodeRecord(item: Item, manifest: Manifest): StoredRelease | { 
     const bytes = payload(item, manifest);
     const release = isTiller(item) ? decodeTiller(bytes) : decodeHelm(bytes);
     const crowded = release.manifest.split(/^---/m, MOST_DOCUMENTS + 2).length > MOST_DOCUMENTS + 1;
-    return crowded ? { undecodable: `its manifest has over ${MOST_DOCUMENTS} documents` } : release;
+    if (crowded) return { undecodable: `its manifest has over ${MOST_DOCUMENTS} documents` };
+    return { ...release, namespace: NAMESPACE_NAME.test(release.namespace ?? '') ? release.namespace : undefined };
   } catch (error) {
     const tooLarge = error instanceof RangeError && 'code' in error && error.code === 'ERR_BUFFER_TOO_LARGE';
     return {

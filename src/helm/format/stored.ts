@@ -19,7 +19,7 @@ export type StoredHook = z.infer<typeof StoredHook>;
 
 /** What uninstalling needs of a record. The release's values are never read. */
 export interface StoredRelease {
-  /** The namespace that a Tiller record claims. A later Helm's record belongs to the namespace that stores it. */
+  /** Where it says that the release is installed. Tiller and Flux can keep records somewhere else. */
   namespace?: string;
   version: number;
   status: ReleaseStatus;

@@ -5,33 +5,67 @@ import type { Found } from '../../inspect/reads/listing.ts';
 import type { Reader } from '../../inspect/reads/reader.ts';
 import { FLUX_RELEASES, Secrets } from '../../kubernetes/builtins.ts';
 import { type Item, type Ref, typeName } from '../../kubernetes/objects.ts';
-import { decodable, insistOn, type Reading, readingOf, refine } from '../../model/reading.ts';
+import { decodable, insistOn, narrow, type Reading, readingOf, refine, seenIn } from '../../model/reading.ts';
 import { releaseNameOf } from '../marks.ts';
+import { hasRecords } from './records.ts';
+
+/** A Flux HelmRelease, with the release that it manages and how it wants that uninstalled. */
+export interface Manager {
+  item: Item;
+  release: ReturnType<typeof fluxRelease>;
+  uninstall: { noHooks: boolean; keepHistory: boolean; orphans: boolean };
+}
+
+function toManager({ item, body }: Found): Manager {
+  const setting = (name: string) => dig(body, 'spec', 'uninstall', name);
+  const uninstall = {
+    noHooks: setting('disableHooks') === true,
+    keepHistory: setting('keepHistory') === true,
+    orphans: setting('deletionPropagation') === 'orphan',
+  };
+  return { item, release: fluxRelease(item, body), uninstall };
+}
 
 /** Flux leaves the release of a suspended HelmRelease alone, and a remote one's is not here. */
-async function activeHelmReleases(reader: Reader) {
+async function activeManagers(reader: Reader): Promise<Reading<Manager>> {
   const type = reader.served(FLUX_RELEASES);
   return refine(type ? await reader.whole(type) : readingOf<Found>([]), (all) =>
-    all
-      .filter(({ body }) => !dig(body, 'spec', 'suspend') && !dig(body, 'spec', 'kubeConfig'))
-      .map(({ item, body }) => ({ item, release: fluxRelease(item, body) })),
+    all.filter(({ body }) => !dig(body, 'spec', 'suspend') && !dig(body, 'spec', 'kubeConfig')).map(toManager),
   );
 }
 
 /** The HelmReleases that manage a release. */
-export const helmReleasesOf = async (reader: Reader, { name, namespace }: ReleaseTarget): Promise<Reading> =>
-  refine(await reader.once(activeHelmReleases), (all) =>
-    all.filter(({ release }) => release.name === name && release.namespace === namespace).map(({ item }) => item),
-  );
+export const managersOf = async (reader: Reader, { name, namespace }: ReleaseTarget): Promise<Reading<Manager>> =>
+  narrow(await reader.once(activeManagers), ({ release }) => release.name === name && release.namespace === namespace);
+
+export const isDeleted = ({ item }: Manager): boolean => item.deletedAt !== undefined;
+
+/** The target with the settings by which Flux would have uninstalled it. */
+export const asFluxWould = (target: ReleaseTarget, managers: Manager[]): ReleaseTarget => ({
+  ...target,
+  noHooks: target.noHooks || managers.some(({ uninstall }) => uninstall.noHooks),
+  keepHistory: target.keepHistory || managers.some(({ uninstall }) => uninstall.keepHistory),
+});
+
+/** Where the records are of a release that was named by the namespace of its objects, as its marks name it. */
+export async function storageNamespaceOf(reader: Reader, name: string, namespace: string): Promise<string> {
+  const elsewhere = seenIn(await reader.once(activeManagers)).find(
+    ({ release }) => release.name === name && release.target === namespace && release.namespace !== namespace,
+  )?.release.namespace;
+  if (!elsewhere) return namespace;
+  const [here, there] = await Promise.all([namespace, elsewhere].map((one) => hasRecords(reader, name, one)));
+  return there && !here ? elsewhere : namespace;
+}
 
 /** The release that a deleted HelmRelease still has to uninstall. */
 export async function releaseOf(reader: Reader, ref: Ref | Item): Promise<ReleaseTarget[]> {
   if (typeName(ref.type) !== FLUX_RELEASES || !('uid' in ref) || ref.deletedAt === undefined) return [];
-  const release = insistOn(await reader.once(activeHelmReleases)).find(({ item }) => item.uid === ref.uid)?.release;
-  if (!release) return [];
-  const { name, namespace } = release;
+  const manager = insistOn(await reader.once(activeManagers)).find(({ item }) => item.uid === ref.uid);
+  if (!manager) return [];
+  const { name, namespace } = manager.release;
   const stored = insistOn(decodable(await reader.list(Secrets, namespace))).some(
     (item) => releaseNameOf(item) === name,
   );
-  return stored ? [{ kind: 'release', name, namespace, noHooks: false, keepHistory: false, unlock: false }] : [];
+  const flags = { noHooks: false, keepHistory: false, unlock: false };
+  return stored ? [asFluxWould({ kind: 'release', name, namespace, ...flags }, [manager])] : [];
 }

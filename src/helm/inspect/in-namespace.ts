@@ -9,7 +9,7 @@ import { labelledRevision } from '../format/record.ts';
 import { isTiller, markedFor, releaseNameOf } from '../marks.ts';
 import { type NamespaceRelease, TILLER_HOME } from '../release.ts';
 import { declaredIn, locate } from './objects.ts';
-import { type Decoded, decodeRecords, findRecords } from './records.ts';
+import { claimedNamespace, type Decoded, decodeRecords, findRecords } from './records.ts';
 
 /** The newest record of each release among these objects. */
 export const latestRecords = (items: Item[]): Item[] =>
@@ -47,7 +47,7 @@ export async function releasesIn(reader: Reader, namespace: string): Promise<Rea
     unique([...recorded.keys(), ...marked.keys()]).map(async (name) => {
       const own = recorded.get(name) ?? [];
       const refs = declaredIn(own)
-        .declared.flatMap(({ object }) => locate(reader, object, namespace) ?? [])
+        .declared.flatMap(({ object }) => locate(reader, object, claimedNamespace(own) ?? namespace) ?? [])
         .filter(isOutside);
       const declared = await flatMapAsync(refs, async (ref) => seen(await reader.get(ref)));
       const outside = uniqueBy([...declared, ...(marked.get(name) ?? [])], refKey);

@@ -1,5 +1,4 @@
 import { typeOfKind } from '../../cluster/discovery.ts';
-import type { ReleaseTarget } from '../../commands/target.ts';
 import { newAllowance } from '../../config/read-yaml.ts';
 import { unique, uniqueBy } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
@@ -9,12 +8,12 @@ import { removedApi, undiscovered } from '../../inspect/reads/extensions.ts';
 import { unservedCrds } from '../../inspect/reads/hidden.ts';
 import type { Reader } from '../../inspect/reads/reader.ts';
 import { type Item, type Ref, refKey, typeName } from '../../kubernetes/objects.ts';
-import { decodable, readingOf, servesNoVersion } from '../../model/reading.ts';
+import { decodable, isAbsent, readingOf, servesNoVersion } from '../../model/reading.ts';
 import type { Scope } from '../../model/scope.ts';
 import { type Declared, isKept, parseDocument, RESOURCE_POLICY, splitDocuments } from '../format/manifest.ts';
 import { isMarkedFor, markedFor } from '../marks.ts';
-import { isTrusted, type Release } from '../release.ts';
-import type { Decoded } from './records.ts';
+import { FLUX_HOME, isTrusted, type Release, type ReleaseScope } from '../release.ts';
+import { type Decoded, hasRecords } from './records.ts';
 
 /** Where a declared object lives today, or undefined if the cluster does not serve its kind. */
 export function locate(reader: Reader, declared: Declared, namespace: string): Ref | undefined {
@@ -39,18 +38,25 @@ export function declaredIn(records: Decoded[]) {
   };
 }
 
-type Sorted = Pick<Release, 'unproven' | 'kept' | 'badDocuments' | 'vanishedKinds' | 'movedKinds'> & { doomed: Item[] };
+type Sorted = Pick<Release, 'unproven' | 'kept' | 'badDocuments' | 'vanishedKinds' | 'movedKinds'> & {
+  doomed: Item[];
+  /** What the records name, and is no longer there. */
+  departed: Ref[];
+};
 
 /** Finds a release's live objects, and sorts them into those that go and those that stay. */
 export async function releaseObjects(
   reader: Reader,
-  scope: Scope,
-  target: ReleaseTarget,
+  scope: ReleaseScope,
   records: Decoded[],
   searchMarks: boolean,
 ): Promise<Sorted> {
+  const {
+    target,
+    release: { installedIn },
+  } = scope;
   const { declared, badDocuments } = declaredIn(records);
-  const placed = declared.map((entry) => ({ ...entry, ref: locate(reader, entry.object, target.namespace) }));
+  const placed = declared.map((entry) => ({ ...entry, ref: locate(reader, entry.object, installedIn) }));
   const located = uniqueBy(
     placed.flatMap(({ ref, ...entry }) => (ref ? [{ ...entry, ref }] : [])),
     ({ ref }) => refKey(ref),
@@ -62,11 +68,23 @@ export async function releaseObjects(
       .filter(({ object, ref }) => !isServed(object, ref))
       .map(({ object }) => `${object.manifest.apiVersion} ${object.kind}`),
   );
-  const sorted: Sorted = { doomed: [], unproven: new Set(), kept: [], badDocuments, vanishedKinds: [], movedKinds };
+  const sorted: Sorted = {
+    doomed: [],
+    departed: [],
+    unproven: new Set(),
+    kept: [],
+    badDocuments,
+    vanishedKinds: [],
+    movedKinds,
+  };
   const unplaced = placed.filter(({ ref }) => !ref).map(({ object }) => object);
   sorted.vanishedKinds = await vanishedKinds(reader, scope, unplaced);
 
-  const isOurs = (item: Item) => isMarkedFor(item, target);
+  // Anyone's record can claim any namespace. Marks for that namespace are those of a release that is stored there.
+  const isTaken = installedIn !== target.namespace && (await hasRecords(reader, target.name, installedIn));
+  const isOurs = (item: Item) =>
+    isMarkedFor(item, target) || (!isTaken && isMarkedFor(item, { ...target, namespace: installedIn }));
+  const isConfirmed = (item: Item) => (target.namespace === FLUX_HOME ? isOurs(item) : isMarkedFor(item, target));
   function sort(item: Item, tiller: boolean, proven: boolean, policy?: string) {
     // Tiller never marked anything, so a marked object is a later Helm's, even under the same name.
     if (markedFor(item) && (tiller || !isOurs(item))) sorted.kept.push({ item, why: 'adopted' });
@@ -81,10 +99,12 @@ export async function releaseObjects(
   reader.expect(located.map(({ ref }) => ref));
   const listings = await Promise.all(located.map(({ ref }) => reader.get(ref)));
   const seen = new Set<string>();
-  for (const [index, { record, object }] of located.entries()) {
-    for (const item of see(scope, 'content', listings[index] ?? readingOf<Item>([]))) {
+  for (const [index, { record, object, ref }] of located.entries()) {
+    const listing = listings[index] ?? readingOf<Item>([]);
+    if (isAbsent(listing)) sorted.departed.push(ref);
+    for (const item of see(scope, 'content', listing)) {
       seen.add(item.uid);
-      sort(item, record.revision.tiller, isOurs(item) || isTrusted(record.revision), object.policy);
+      sort(item, record.revision.tiller, isConfirmed(item) || isTrusted(record.revision), object.policy);
     }
   }
 
@@ -94,7 +114,7 @@ export async function releaseObjects(
       // Controllers copy annotations to what they create.
       const created = item.owners.some(({ controller }) => controller) || item.type.resource === 'endpoints';
       // With no record at all, the release may live in a store that unstick cannot see.
-      if (isOurs(item) && !created && !seen.has(item.uid)) sort(item, false, records.length > 0);
+      if (isOurs(item) && !created && !seen.has(item.uid)) sort(item, false, records.length > 0 && isConfirmed(item));
     }
   }
   return sorted;

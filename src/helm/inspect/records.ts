@@ -22,6 +22,16 @@ export const findRecords = (reader: Reader, namespace: string, labelSelector: st
     return items.filter(releaseNameOf);
   });
 
+export const hasRecords = async (reader: Reader, name: string, namespace: string): Promise<boolean> =>
+  (await findRecords(reader, namespace, `owner=helm,name=${name}`)).length > 0;
+
+export const tillerRecords = async (reader: Reader, name: string, home: string): Promise<Decoded[]> =>
+  decodeRecords(reader, await findRecords(reader, home, `OWNER=TILLER,NAME=${name}`));
+
+/** Where the records of one release say that it is installed. One revision speaks for them all. */
+export const claimedNamespace = (records: Decoded[]): string | undefined =>
+  records.findLast(({ stored }) => stored)?.stored?.namespace;
+
 /** Oldest first. The body's revision and status decide; the labels stand in only for a body that is undecodable. */
 export async function decodeRecords(reader: Reader, items: Item[]): Promise<Decoded[]> {
   const decoded: Decoded[] = [];

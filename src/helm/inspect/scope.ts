@@ -5,24 +5,24 @@ import { emptyScope, see } from '../../inspect/members/scope.ts';
 import type { Reader } from '../../inspect/reads/reader.ts';
 import { ApiServices, Namespaces } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
-import { merge, narrow, type Reading } from '../../model/reading.ts';
-import { deletionAt, type Scope } from '../../model/scope.ts';
+import { merge, narrow, type Reading, seenIn } from '../../model/reading.ts';
+import { deletionAt, isBegun, type Scope } from '../../model/scope.ts';
 import { t } from '../../text/text.ts';
 import { type Release, type ReleaseScope, TILLER_HOME } from '../release.ts';
-import { helmReleasesOf } from './flux.ts';
+import { rememberOwners } from './departed.ts';
+import { isDeleted, managersOf } from './flux.ts';
 import { lastingHooks, releaseHooks } from './hooks.ts';
+import { ownInKubeSystem } from './kube-system.ts';
 import { releaseObjects } from './objects.ts';
-import { decodeRecords, findRecords } from './records.ts';
+import { claimedNamespace, decodeRecords, findRecords, tillerRecords } from './records.ts';
 
 async function recordsOf(reader: Reader, { name, namespace, tillerNamespace }: ReleaseTarget) {
   const homes = tillerNamespace ? [tillerNamespace] : unique([TILLER_HOME, namespace]);
-  const read = async (where: string, labels: string) => decodeRecords(reader, await findRecords(reader, where, labels));
   const [helm, tiller] = await Promise.all([
-    read(namespace, `owner=helm,name=${name}`),
+    findRecords(reader, namespace, `owner=helm,name=${name}`).then((items) => decodeRecords(reader, items)),
     flatMapAsync(homes, async (home) => {
-      const records = await read(home, `OWNER=TILLER,NAME=${name}`);
-      // A name is unique within one Tiller, so one revision tells where they all point.
-      const claimed = records.findLast(({ stored }) => stored)?.stored?.namespace;
+      const records = await tillerRecords(reader, name, home);
+      const claimed = claimedNamespace(records);
       return claimed === namespace || (claimed === undefined && tillerNamespace) ? records : [];
     }),
   ]);
@@ -38,7 +38,7 @@ export async function releaseScope(
   // These reads are needed later, and overlap with decoding. A failure surfaces where they are awaited.
   if (previous) reader.expect(objectsOf(previous));
   else if (!asked.unlock) reader.sweep({ namespace: asked.namespace }).catch(() => undefined);
-  const { helm, tiller } = await recordsOf(reader, asked);
+  const [{ helm, tiller }, managing] = await Promise.all([recordsOf(reader, asked), managersOf(reader, asked)]);
   const migrated = helm.length > 0 && tiller.length > 0;
   // After a migration the objects are the new release's. Naming Tiller's namespace asks for Tiller's release alone.
   const onlyTiller = asked.tillerNamespace !== undefined;
@@ -47,8 +47,13 @@ export async function releaseScope(
   const latest = current.at(-1);
   const uids = records.map(({ revision }) => revision.item.uid);
   const target = { ...asked, records: asked.records ?? uids };
+  const installedIn =
+    claimedNamespace(current) ??
+    previous?.release.installedIn ??
+    seenIn(managing)[0]?.release.target ??
+    asked.namespace;
   const release: Release = {
-    ...{ revisions: [], migrated, hooks: [], managers: [], kept: [], unproven: new Set() },
+    ...{ revisions: [], migrated, installedIn, hooks: [], managers: [], kept: [], unproven: new Set() },
     ...{ badDocuments: 0, vanishedKinds: [], movedKinds: [] },
   };
   const scope: ReleaseScope = { ...emptyScope(index, target, t`release`), target, release };
@@ -62,16 +67,15 @@ export async function releaseScope(
   // Once this run has purged the records, the inspection before knows what they named.
   const purged = !latest && previous !== undefined;
   const lacksManifest = latest ? current.some(({ stored }) => !stored) : !purged;
-  const [{ doomed, ...sorted }, hooks, lasting] = await Promise.all([
+  const [{ doomed, departed, ...sorted }, hooks, lasting] = await Promise.all([
     releaseObjects(
       reader,
       scope,
-      target,
       hasObjects ? current : [],
       hasObjects && lacksManifest && !onlyTiller && !latest?.revision.tiller,
     ),
-    hasHooks && latest ? releaseHooks(reader, latest, target.namespace) : [],
-    lastingHooks(reader, hasHooks ? current : [], target),
+    hasHooks && latest ? releaseHooks(reader, latest, installedIn) : [],
+    lastingHooks(reader, hasHooks ? current : [], { ...target, namespace: installedIn }),
   ]);
   sorted.kept.push(...see(scope, 'report', lasting).map((item) => ({ item, why: 'hook' as const })));
   Object.assign(release, sorted, {
@@ -99,6 +103,10 @@ export async function releaseScope(
     scope.writes = latest ? [{ verb: 'UPDATE', ref: latest.revision.item }] : [];
     return scope;
   }
+  const managers = see(scope, 'effects', managing);
+  scope.orphans = managers.some((manager) => isDeleted(manager) && manager.uninstall.orphans);
+  // Within a run, the inspection before has noted the owners.
+  if (isBegun(scope) && !previous) await rememberOwners(reader, scope, departed);
   const gather = gatherer(reader, scope, previous);
   for (const { revision } of records) gather.add(revision.item, 'record');
   for (const item of objects) {
@@ -108,7 +116,8 @@ export async function releaseScope(
   }
   if (purged) release.unproven = new Set([...sorted.unproven, ...previous.release.unproven]);
   await gather.bounded(() => gather.finish(due.flatMap(({ existing }) => existing?.item ?? [])));
-  release.managers = see(scope, 'effects', await helmReleasesOf(reader, target));
+  scope.ownInKubeSystem.push(...ownInKubeSystem(scope));
+  release.managers = managers.map(({ item }) => item);
   const manager = release.managers.find(({ deletedAt }) => deletedAt === undefined);
   if (manager) scope.recreator = { item: manager, by: 'Flux' };
   return scope;

@@ -17,6 +17,7 @@ import { uninstalling } from './milestones.ts';
 interface Uninstall {
   index: number;
   target: ReleaseTarget;
+  installedIn: string;
   latest: Revision;
   needs: Consent[];
   /** What has to go before the post-delete hooks. */
@@ -76,7 +77,7 @@ function run(facts: Facts, uninstall: Uninstall, hook: Hook, position: number): 
     advice: logs ? { text: t`Read its log.`, commands: [logs] } : undefined,
   });
   const { targets, provides } = operation;
-  const obstacle = obstacleTo(facts, hook, uninstall.target);
+  const obstacle = obstacleTo(facts, hook, { ...uninstall.target, namespace: uninstall.installedIn });
   if (obstacle || !object) {
     return {
       targets,

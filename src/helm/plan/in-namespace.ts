@@ -20,7 +20,7 @@ export const namespaceReleases: Diagnose = ({ scopes }) =>
       return {
         targets: [index],
         releases: [
-          t`${name}: ${latest ? describeRevision(latest) : t`its records are gone`}${outside.length ? t`; outside the namespace it has ${named(outside)}` : []}`,
+          t`${name}: ${latest ? describeRevision(latest) : t`no record of it is here`}${outside.length ? t`; outside the namespace it has ${named(outside)}` : []}`,
         ],
         leftovers: left.length ? [{ key: `release ${target.name}/${name}`, text, commands: [], followUp: true }] : [],
       };

@@ -5,7 +5,7 @@ import { refKey } from '../../kubernetes/objects.ts';
 import type { Leftover } from '../../model/plan.ts';
 import type { Member } from '../../model/scope.ts';
 import type { Finding } from '../../plan/finding.ts';
-import { fullName, timeOfDay } from '../../plan/phrases.ts';
+import { askFor, fullName, named, timeOfDay } from '../../plan/phrases.ts';
 import { count, list, listOf, request, type Text, t, words } from '../../text/text.ts';
 import type { Release, ReleaseScope, Revision } from '../release.ts';
 
@@ -20,13 +20,21 @@ const keptBecause = {
 };
 
 /** What a plan says about a release, apart from its steps. */
-export function describeRelease({ index, members, target, release }: ReleaseScope): Finding {
+export function describeRelease(scope: ReleaseScope): Finding {
+  const { index, members, target, release } = scope;
   const { revisions, migrated, badDocuments, vanishedKinds, movedKinds, kept } = release;
   const going = new Set(members.flatMap(({ item, role }) => (role === 'displaced' ? [] : refKey(item))));
   const staying = kept.filter(({ item }) => !going.has(refKey(item)));
   const lost = kept.flatMap(({ item, why }) => (why === 'policy' && going.has(refKey(item)) ? item : []));
   const undecodable = revisions.filter((revision) => revision.undecodable);
+  const inKubeSystem = members.flatMap(({ item, role }) =>
+    role === 'target' && scope.ownInKubeSystem.includes(item.uid) ? item : [],
+  );
   const details = [
+    release.installedIn !== target.namespace &&
+      t`Its records are in ${target.namespace}, and say that it is installed in ${release.installedIn}.`,
+    scope.orphans && t`As its HelmRelease asks, whatever its objects own stays.`,
+    inKubeSystem.length && t`Its marks are also on ${named(inKubeSystem)} in ${'kube-system'}.`,
     migrated &&
       (target.tillerNamespace
         ? t`It was migrated from Helm 2. Only Tiller's records are removed; the objects are the new release's, and stay.`
@@ -59,6 +67,11 @@ export function describeRelease({ index, members, target, release }: ReleaseScop
 }
 
 function situation(target: ReleaseTarget, { latest }: Release, members: Member[]): { key: string; summary: Text } {
+  const [orphan] = members.filter(({ role }) => role === 'dependent');
+  if (!latest && orphan && !members.some(({ role }) => role === 'target')) {
+    const summary = t`The objects of release ${target.name} have gone, but not all that they owned. From now on, ask for that by its own name: ${askFor(orphan.item)}`;
+    return { key: 'without records', summary };
+  }
   if (!latest) {
     const summary = t`Release ${target.name} has no record, but objects carry its marks. Its namespace may have gone first, or it may be alive in a store that unstick cannot see, such as Helm's SQL driver.`;
     return { key: 'without records', summary };

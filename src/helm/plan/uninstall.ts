@@ -54,14 +54,20 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
         .filter(({ deletedAt }) => deletedAt !== undefined)
         .map((item) => ({
           item,
-          after: [uninstalling.uninstalled(index), gone(itemsOf(mustGo))],
+          after: [
+            uninstalling.uninstalled(index),
+            uninstalling.purged(index),
+            gone(target.keepHistory ? objects : itemsOf(mustGo)),
+          ],
         })),
       withholds: unreadable.some(({ crd, affects }) => crd && affects === 'content')
         ? [uninstalling.uninstalled(index)]
         : [],
       refusal: target.keepHistory && latest?.undecodable ? unkeepable : undefined,
     },
-    ...(latest ? hookFindings(facts, { index, target, latest, needs, objects }, release.hooks) : []),
+    ...(latest
+      ? hookFindings(facts, { index, target, installedIn: release.installedIn, latest, needs, objects }, release.hooks)
+      : []),
     {
       targets: [index],
       operations: recordOperations(facts, scope, needs, objects),

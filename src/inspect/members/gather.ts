@@ -7,6 +7,7 @@ import { decodable, type Reading } from '../../model/reading.ts';
 import {
   holdsNamespace,
   isNamespaceTarget,
+  leavesDependents,
   leavesUnknown,
   type Member,
   mustGo,
@@ -108,8 +109,7 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
     const enclosed = parent
       ? is(parent.item, Namespaces) && parent.item.name === item.namespace
       : role === 'content' && isNamespaceTarget(scope.target);
-    if (!item.finalizers.includes('orphan') && !(enclosed && ownsNeighboursOnly(reader)))
-      await addDependents(item, member);
+    if (!leavesDependents(member) && !(enclosed && ownsNeighboursOnly(reader))) await addDependents(item, member);
     await addData(item, member);
     if (is(item, Services)) member.callers = see(scope, 'effects', await callersOf(reader, item));
     for (const other of enclosed ? [] : see(scope, 'effects', await attachedTo(reader, item))) {

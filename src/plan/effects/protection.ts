@@ -15,7 +15,9 @@ const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-le
 const isAnnotated = (item?: Ref | Item) =>
   !!item && 'annotations' in item && item.annotations[marks.protected]?.trim().toLowerCase() === 'true';
 
-/** Makes the test for why an object may not be changed or destroyed, whatever the flags. */
+const final = (reason: Text) => t`${reason}. No flag overrides that.`;
+
+/** Makes the test for why an object may not be changed or destroyed, whatever is approved. */
 function protection({ rules, namespaces, scopes }: Facts) {
   const exempted = new Set(scopes.flatMap(({ ownInKubeSystem }) => ownInKubeSystem));
   const ruleFor = memoize((name: string) =>
@@ -24,17 +26,25 @@ function protection({ rules, namespaces, scopes }: Facts) {
 
   return (ref: Ref | Item): Text | undefined => {
     const annotation = `${marks.protected}: "true"`;
-    if (isAnnotated(ref)) return t`it is annotated ${annotation}`;
+    if (isAnnotated(ref)) return final(t`it is annotated ${annotation}`);
     const itself = is(ref, Namespaces);
-    if (itself && systemNamespaces.includes(ref.name)) return t`it is a system namespace`;
+    if (itself && systemNamespaces.includes(ref.name)) return final(t`it is a system namespace`);
     const name = itself ? ref.name : ref.namespace;
     if (!name) return undefined;
-    if (isAnnotated(namespaces.get(name))) return t`its namespace is annotated ${annotation}`;
+    if (isAnnotated(namespaces.get(name))) return final(t`its namespace is annotated ${annotation}`);
     const rule = ruleFor(name);
-    if (rule) return t`the configuration protects ${rule}`;
-    const lifted = name === 'kube-system' && (rules.allowKubeSystem || ('uid' in ref && exempted.has(ref.uid)));
-    return (name === 'kube-system' || name === HOME_NAMESPACE) && !lifted ? t`it is in ${name}` : undefined;
+    if (rule) return final(t`the configuration protects ${rule}`);
+    if (name === HOME_NAMESPACE) return final(t`it is in ${name}`);
+    if (name !== 'kube-system' || rules.allowKubeSystem || ('uid' in ref && exempted.has(ref.uid))) return undefined;
+    return t`it is in ${name}. Only ${'--allow-kube-system'} in a terminal, or the operator's ${'allowKubeSystem'}, lifts that.`;
   };
+}
+
+/** What a target names as its own in `kube-system` is not protected for being there, but takes `--force` to delete. */
+export function withForceInKubeSystem({ rules }: Facts, operation: Operation): Operation {
+  const { member, action, needs } = operation;
+  const overrides = member?.role === 'target' && member.item.namespace === 'kube-system' && action.verb === 'DELETE';
+  return overrides && !rules.allowKubeSystem ? { ...operation, needs: [...needs, 'force'] } : operation;
 }
 
 /** Any step can let Kubernetes go on to destroy the rest, so one protected object stops its whole target. */
@@ -53,7 +63,7 @@ export function protectedThings(facts: Facts, operations: Operation[]): Finding[
     return reason
       ? targets.map((target) => ({
           target,
-          refusal: t`${fullName(ref)} is protected: ${reason}. No flag overrides that.`,
+          refusal: t`${fullName(ref)} is protected: ${reason}`,
         }))
       : [];
   });

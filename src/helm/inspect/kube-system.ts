@@ -1,0 +1,19 @@
+import type { Member } from '../../model/scope.ts';
+import { isMarkedFor } from '../marks.ts';
+import type { ReleaseScope } from '../release.ts';
+
+const isThere = ({ namespace }: { namespace?: string }) => namespace === 'kube-system';
+
+/** The UIDs of what a release that lives elsewhere has marked in `kube-system`, and of what goes with that there. */
+export function ownInKubeSystem({ target, release, members }: ReleaseScope): string[] {
+  const homes = [target.namespace, release.installedIn];
+  if (homes.includes('kube-system')) return [];
+  const formerOwners = new Set(target.owners?.filter(isThere).map(({ uid }) => uid));
+  function isOwn({ item, role, parent }: Member): boolean {
+    if (!isThere(item)) return false;
+    if (parent) return isOwn(parent);
+    if (role === 'dependent') return item.owners.some(({ uid }) => formerOwners.has(uid));
+    return role === 'target' && homes.some((namespace) => isMarkedFor(item, { name: target.name, namespace }));
+  }
+  return members.filter(isOwn).map(({ item }) => item.uid);
+}
