@@ -23,6 +23,10 @@ rules:
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [patch, update, delete]
+  # With --etcd and no access to etcd: deleting a value that the API server cannot decode.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [unsafe-delete-ignore-read-errors]
   # The lock, backups and records; putting back a namespace, CRD or APIService; and Helm hooks, of any kind.
   - apiGroups: ["*"]
     resources: ["*"]

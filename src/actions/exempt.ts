@@ -3,12 +3,15 @@ import { asApiError } from '../cluster/errors.ts';
 import { username } from '../cluster/identity.ts';
 import { unique } from '../data/collections.ts';
 import { marks } from '../kubernetes/builtins.ts';
+import type { Manifest } from '../kubernetes/objects.ts';
+import type { Interception } from '../kubernetes/refusals.ts';
 import type { Cover, Interceptor } from '../model/admission.ts';
 import type { Write } from '../model/scope.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
 import { type Action, type ActionContext, Intercepted, type Outcome, updating } from './action.ts';
 import { replaceCurrent } from './change.ts';
+import { addExclusions, matchingOf } from './exclusions.ts';
 import { conditionalFor, expressionsFor, SELF_REVIEWS, withoutExemptions } from './exemptions.ts';
 import { poll } from './poll.ts';
 
@@ -36,30 +39,39 @@ const jointCover = (covers: Cover[]): Cover => ({
 });
 
 async function perform(
-  { kube, signal, borrow, identity }: ActionContext,
+  context: ActionContext,
   interceptor: Interceptor,
   cover: Cover,
   confirm?: Write,
 ): Promise<Outcome> {
-  const what = { kind: 'exemption', resource: interceptor.item.type.resource, name: interceptor.item.name } as const;
+  const { kube, signal, borrow, identity } = context;
+  const { type, name } = interceptor.item;
+  const what = { kind: 'exemption', resource: type.resource, version: type.version, name } as const;
   const loan = await borrow({ ...what, original: undefined });
-  const apply = (expressions: string[]) =>
+  /** `edit` changes the configuration, and gives what it was before. */
+  const write = (edit: (manifest: Manifest) => object | undefined) =>
     replaceCurrent(kube, interceptor.item, (current) => {
       const manifest = withoutExemptions(current, loan.id);
-      const part = conditionalFor(manifest, interceptor);
-      if (!part) return undefined;
-      const marker = {
-        ...loan,
-        what: { ...what, original: { gate: interceptor.name, matchConditions: part.matchConditions ?? [] } },
-      };
-      const ours = expressions.map((expression, index) => ({ name: `${marks.loan}${loan.id}.${index}`, expression }));
-      part.matchConditions = [...(part.matchConditions ?? []), ...ours];
-      manifest.metadata.annotations = {
-        ...manifest.metadata.annotations,
-        [marks.loan + loan.id]: JSON.stringify(marker),
-      };
+      const original = edit(manifest);
+      if (!original) return undefined;
+      const marker = JSON.stringify({ ...loan, what: { ...what, original } });
+      manifest.metadata.annotations = { ...manifest.metadata.annotations, [marks.loan + loan.id]: marker };
       return manifest;
     });
+  const apply = (expressions: string[]) =>
+    write((manifest) => {
+      const part = conditionalFor(manifest, interceptor);
+      if (!part) return undefined;
+      const { matchConditions = [] } = part;
+      const ours = expressions.map((expression, index) => ({ name: `${marks.loan}${loan.id}.${index}`, expression }));
+      part.matchConditions = [...matchConditions, ...ours];
+      return { gate: interceptor.name, matchConditions };
+    });
+  function exclude(manifest: Manifest) {
+    const matching = matchingOf(manifest) ?? null;
+    addExclusions(manifest, loan.id, cover);
+    return { matching };
+  }
 
   /** Learns our own name, past this webhook if it stands in the way of that too. */
   async function whoAmI(): Promise<string | undefined> {
@@ -73,20 +85,29 @@ async function perform(
     }
     return answer instanceof Error ? undefined : answer;
   }
-  const needsName = cover.home || cover.named.length > 0;
+  const needsName = !interceptor.unconfigured && (cover.home || cover.named.length > 0);
   if (needsName) identity.username ??= await whoAmI();
   const me = identity.username;
   // Another webhook blocks the question too. Once that is lifted, this exemption is made again.
   if (needsName && !me)
     throw new Intercepted(t`The API server would not tell unstick its own user name, which the exemption needs.`);
-  if (!(await apply(expressionsFor(cover, me)))) return 'unneeded';
+  if (!(await (interceptor.unconfigured ? write(exclude) : apply(expressionsFor(cover, me))))) return 'unneeded';
+  if (confirm && canTry(confirm)) await awaitEffect(context, interceptor, confirm);
+  return 'changed';
+}
 
-  if (!confirm || !canTry(confirm)) return 'changed';
+/** The same policy can go on to refuse in another way, or through another binding, which takes another exemption. */
+function isBy({ name, item, unconfigured }: Interceptor, by?: Interception): boolean {
+  if (by?.name !== name) return false;
+  return by.failure === 'unconfigured' ? !!unconfigured && (by.binding ?? name) === item.name : !unconfigured;
+}
+
+async function awaitEffect({ kube, signal }: ActionContext, interceptor: Interceptor, confirm: Write): Promise<void> {
   let stillBlocks = false;
   const started = Date.now();
   await poll(10_000, signal, async () => {
     const { error, readded } = await dryRun(kube, confirm, { timeout: 1000 });
-    stillBlocks = error?.interceptor?.name === interceptor.name;
+    stillBlocks = isBy(interceptor, error?.interceptor);
     // A timeout or a changed result names nobody, and may be another webhook's doing.
     const anonymous = readded || (error && !error.interceptor && [0, 422].includes(error.status));
     return !stillBlocks && (!anonymous || Date.now() - started > 1500);
@@ -95,5 +116,4 @@ async function perform(
     throw new Problem(
       t`The exemption from ${interceptor.name} did not take effect. Something, such as GitOps, may be reverting it.`,
     );
-  return 'changed';
 }

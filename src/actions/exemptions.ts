@@ -4,6 +4,7 @@ import { marks } from '../kubernetes/builtins.ts';
 import type { Manifest, ResourceType } from '../kubernetes/objects.ts';
 import type { Cover, Interceptor } from '../model/admission.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
+import { exclusionIds, removeExclusions } from './exclusions.ts';
 
 interface Conditional {
   name?: string;
@@ -23,13 +24,14 @@ export function exemptionIds(manifest: Manifest): string[] {
   const ids = [...names, ...Object.keys(manifest.metadata.annotations ?? {})].filter((name) =>
     name.startsWith(marks.loan),
   );
-  return unique(ids.map((name) => name.slice(marks.loan.length).replace(/\..*/, '')));
+  return unique([...ids.map((name) => name.slice(marks.loan.length).replace(/\..*/, '')), ...exclusionIds(manifest)]);
 }
 
 /** The configuration without one loan's exemption, or without all. What others changed meanwhile stays. */
 export function withoutExemptions(original: Manifest, id?: string): Manifest {
   const manifest = structuredClone(original);
   const isOurs = (name: string) => (id ? name.replace(/\..*/, '') === marks.loan + id : name.startsWith(marks.loan));
+  for (const one of exclusionIds(manifest)) if (!id || one === id) removeExclusions(manifest, one);
   for (const part of conditionals(manifest)) {
     const rest = part.matchConditions?.filter(({ name }) => !isOurs(name));
     part.matchConditions = rest?.length ? rest : undefined;

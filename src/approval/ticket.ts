@@ -7,8 +7,9 @@ export function ticketFor(id: string, plan: Plan): Ticket {
     id,
     clusterUid: plan.cluster.uid,
     targets: targetsIn(plan),
-    steps: plan.steps.map(({ number, needs, after, changes }) => ({
+    steps: plan.steps.map(({ number, summary, needs, after, changes }) => ({
       number,
+      summary,
       needs,
       ...(after.length > 0 && { after }),
       fingerprints: changes.map((change) => change.fingerprint),

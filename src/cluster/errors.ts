@@ -1,4 +1,5 @@
 import { unique } from '../data/collections.ts';
+import type { Interception } from '../kubernetes/refusals.ts';
 import { Problem } from '../text/problem.ts';
 import { excerpt } from '../text/redact.ts';
 import { type Text, t } from '../text/text.ts';
@@ -29,12 +30,27 @@ export class ApiError extends Problem {
   }
 
   /** The webhook or policy that stopped the request. */
-  get interceptor(): { name: string; failure: 'unreachable' | 'denies' } | undefined {
+  get interceptor(): Interception | undefined {
     const { message } = this.raw;
+    const webhook = /admission webhook "([^"]+)" denied/.exec(message)?.[1];
+    if (webhook) return { name: webhook, failure: 'denies' };
+    const [, policy, binding, unconfigured] = policyDenial.exec(message) ?? [];
+    if (policy)
+      return unconfigured ? { name: policy, failure: 'unconfigured', binding } : { name: policy, failure: 'denies' };
     const unreachable = /failed calling (?:admission )?webhook "([^"]+)"/.exec(message)?.[1];
-    const denier = /admission webhook "([^"]+)" denied|ValidatingAdmissionPolicy '([^']+)'/.exec(message);
-    if (denier) return { name: denier[1] ?? denier[2] ?? '', failure: 'denies' };
     return unreachable ? { name: unreachable, failure: 'unreachable' } : undefined;
+  }
+
+  /**
+   * The keys that the server itself calls corrupt. Only one that would delete such a value on request does that. An
+   * error about a single object leaves the prefix off its key.
+   */
+  get corruptKeys(): string[] {
+    return (this.raw.details?.causes ?? []).flatMap(({ message = '' }) => {
+      const [, key, why = ''] =
+        /^StorageError: corrupt object, Code: \d+, Key: (.+?), ResourceVersion(.*)/s.exec(message) ?? [];
+      return key && !isPassing(why) ? key : [];
+    });
   }
 
   /** What is wrong with a stored value, if that is why the request failed. */
@@ -42,7 +58,7 @@ export class ApiError extends Problem {
     const { message } = this.raw;
     if (this.interceptor || (this.status < 500 && this.status !== 429)) return undefined;
     if (/conversion webhook for/.test(message)) return 'conversion';
-    return undecodable.test(message) && !passing.test(message.replace(/"[^"]*"/g, '')) ? 'storage' : undefined;
+    return this.corruptKeys.length || (undecodable.test(message) && !isPassing(message)) ? 'storage' : undefined;
   }
 
   /** The server knows the type and has no such object. Any other 404 says nothing about the object. */
@@ -61,11 +77,18 @@ const undecodable =
   /unable to transform|transformer tried|no matching (prefix|key)|no key was (found|provided)|invalid padding|message authentication failed|corrupt object|not decodable|undecodable|unable to decode|json parse error|invalid character '|unexpected end of JSON|illegal base64|couldn't get version\/kind|illegal wireType|proto: |does not appear to be a protobuf|Object 'Kind' is missing/i;
 
 /** A KMS that is only down makes every Secret unreadable for a while. That must never read as corruption. */
-const passing = /rpc error|deadline exceeded|connection (refused|reset)|timed? ?out|unavailable|\bkms/i;
+const isPassing = (message: string) =>
+  /rpc error|deadline exceeded|connection (refused|reset)|timed? ?out|unavailable|\bkms/i.test(
+    message.replace(/"[^"]*"/g, ''),
+  );
+
+const policyDenial =
+  /[Pp]olicy ['"]([^'"]+)['"](?: with binding '([^']+)')? denied request(: failed to configure (?:policy|binding))?/;
 
 /** A validation error quotes the object's values, so only its field names are kept. */
 function summarise(raw: Status, message: string): string {
   const fields = raw.details?.causes?.flatMap(({ field }) => (field && field !== '<nil>' ? [field] : []));
+  if (raw.reason === 'StorageReadError') return excerpt(raw.details?.causes?.[0]?.message ?? message);
   if (raw.reason === 'Invalid' && fields?.length) return excerpt(`invalid: ${unique(fields).join(', ')}`);
   return excerpt(message.replace(/^Internal error occurred: /, ''));
 }

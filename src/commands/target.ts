@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type Item, type Ref, typeName } from '../kubernetes/objects.ts';
+import { Interception } from '../kubernetes/refusals.ts';
 import type { FlagName } from './table.ts';
 
 /** What an earlier inspection or run knew, and a fresh one could not find out. */
@@ -10,6 +11,10 @@ const remembered = {
     .optional(),
   /** UIDs of objects on which an approved step met a server error that no cause explains. */
   failed: z.array(z.string()).optional(),
+  /** Writes that admission refused for real, which no dry run need show. */
+  refused: z.array(z.object({ verb: z.string(), type: z.string(), by: Interception, message: z.string() })).optional(),
+  /** UIDs of objects that etcd refused as too large. */
+  oversized: z.array(z.string()).optional(),
   /** Its API groups that an APIService serves. Removing the APIService only hides their objects. */
   aggregated: z.array(z.string()).optional(),
   /** Its Services, as `namespace/name`, whose webhooks and APIServices go with it. Those can outlive the Service. */

@@ -54,13 +54,21 @@ export const ValidatingWebhooks = type(
 );
 export const MutatingWebhooks = type(admission, 'mutatingwebhookconfigurations', 'MutatingWebhookConfiguration', false);
 export const Policies = type(admission, 'validatingadmissionpolicies', 'ValidatingAdmissionPolicy', false);
+/** Its version depends on the cluster's. */
+export const MutatingPolicies = type(admission, 'mutatingadmissionpolicies', 'MutatingAdmissionPolicy', false);
+
+export const bindingsOf = (policies: ResourceType): ResourceType => ({
+  ...policies,
+  resource: policies.resource.replace(/policies$/, 'policybindings'),
+  kind: `${policies.kind}Binding`,
+});
 
 const builtInGroups =
   /^([^.]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|networking|node|resource|scheduling|storage|storagemigration|(flowcontrol|internal)\.apiserver|rbac\.authorization)\.k8s\.io)$/;
 
 export const isCustom = ({ group }: Pick<ResourceType, 'group'>): boolean => !builtInGroups.test(group);
 
-/** Admission configuration, which no webhook or policy can intercept. */
+/** Admission configuration. No webhook can intercept it, and a policy only that of webhooks. */
 export const isAdmission = (ref: Ref): boolean => ref.type.group === admission;
 
 export const JOB_TRACKING = 'batch.kubernetes.io/job-tracking';

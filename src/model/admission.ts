@@ -11,12 +11,14 @@ export interface Interceptor {
   index: number;
   /** Its Service as `namespace/name`, or its URL's host. */
   backend?: string;
+  /** It fails before any match condition is looked at. `item` is then the policy or binding whose parameters are gone. */
+  unconfigured?: boolean;
 }
 
 export interface Block {
   interceptor: Interceptor;
   /** `slow`: it fails open, but only after its timeout. `re-adds` and `spoils` are suspected of any matching mutator. */
-  failure: 'dead' | 'unreachable' | 'slow' | 'denies' | 're-adds' | 'spoils';
+  failure: 'dead' | 'unreachable' | 'slow' | 'denies' | 'unconfigured' | 're-adds' | 'spoils';
   message?: string;
   writes: Write[];
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Consent } from '../commands/consent.ts';
 import { Target } from '../commands/target.ts';
+import { Text } from './text.ts';
 
 /** The part of a plan that an approval refers to, and that a front end has to keep safe until then. */
 export const Ticket = z.object({
@@ -11,6 +12,8 @@ export const Ticket = z.object({
   steps: z.array(
     z.object({
       number: z.number(),
+      /** For the report on a step that no later inspection finds. Older tickets lack it. */
+      summary: Text.optional(),
       needs: z.array(Consent),
       after: z.array(z.number()).optional(),
       fingerprints: z.array(z.string()),

@@ -1,7 +1,13 @@
 import { z } from 'zod';
 
 const Borrowed = z.discriminatedUnion('kind', [
-  z.object({ kind: z.literal('exemption'), resource: z.string(), name: z.string(), original: z.unknown() }),
+  z.object({
+    kind: z.literal('exemption'),
+    resource: z.string(),
+    version: z.string().optional(),
+    name: z.string(),
+    original: z.unknown(),
+  }),
   z.object({ kind: z.literal('api'), name: z.string(), original: z.record(z.string(), z.unknown()) }),
   z.object({
     kind: z.literal('crd'),
@@ -32,3 +38,11 @@ export const Loan = z.object({
   what: Borrowed,
 });
 export type Loan = z.infer<typeof Loan>;
+
+export function parseLoan(json = ''): Loan | undefined {
+  try {
+    return Loan.parse(JSON.parse(json));
+  } catch {
+    return undefined;
+  }
+}

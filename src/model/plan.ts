@@ -72,6 +72,7 @@ export const causeKinds = [
     'comes-back',
   ] as const),
   ...(['live', 'unreadable', 'too-large', 'in-progress', 'unknown'] as const),
+  ...(['oversized', 'step-failed'] as const),
 ];
 export type CauseKind = (typeof causeKinds)[number];
 

@@ -1,5 +1,6 @@
 import { digList, digText } from '../data/dig.ts';
-import type { Item, Manifest, Ref } from '../kubernetes/objects.ts';
+import { Crds, Namespaces } from '../kubernetes/builtins.ts';
+import { type Item, is, type Manifest, type Ref } from '../kubernetes/objects.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
 
@@ -30,8 +31,14 @@ export interface CorruptValue {
   key: string;
   /** Known only with etcd access. */
   revision?: string;
+  /** The API server would delete it on request. */
+  deletable?: boolean;
   message: string;
 }
+
+/** Whether a step can be offered for it. A Namespace or CRD that went through the API would strand its content. */
+export const isRemovable = ({ ref, revision, deletable }: CorruptValue): boolean =>
+  !!revision || (!!deletable && !is(ref, Namespaces) && !is(ref, Crds));
 
 export const readingOf = <T>(items: T[], unreadable: Unreadable[] = [], corrupt: CorruptValue[] = []): Reading<T> =>
   unreadable.length || corrupt.length

@@ -10,6 +10,7 @@ import { flatten, type Text } from '../text/text.ts';
 import { afterServerErrors } from './causes/etcd.ts';
 import { causes } from './causes/index.ts';
 import { unexplained } from './causes/unexplained.ts';
+import { deadEnds, hopelessTargets, type LastRun } from './dead-ends.ts';
 import { costOf } from './effects/cautions.ts';
 import { type Effects, effectsOf } from './effects/effects.ts';
 import { protectedThings, withForceInKubeSystem } from './effects/protection.ts';
@@ -42,7 +43,13 @@ export interface Planned {
  * `borrowed` are the exemptions and temporary edits that the present run has in
  * place: they hide their own causes from the snapshot, and a follow-up plan will need them again.
  */
-export function planWith(own: Diagnose[], snapshot: Snapshot, rules: Rules, borrowed: Operation[]): Planned {
+export function planWith(
+  own: Diagnose[],
+  snapshot: Snapshot,
+  rules: Rules,
+  borrowed: Operation[],
+  lastRun?: LastRun,
+): Planned {
   const facts = toFacts(snapshot, rules);
   const diagnosed = [...own, ...causes].flatMap((diagnose) => diagnose(facts)).filter(({ targets }) => targets.length);
   const stillBorrowed = borrowed.filter(({ targets }) =>
@@ -72,11 +79,21 @@ export function planWith(own: Diagnose[], snapshot: Snapshot, rules: Rules, borr
   const lost = offered.filter(isRefused).flatMap(({ provides = [] }) => provides.filter((name) => !provided.has(name)));
   const unhindered = new Set(withoutDependants(nodes, () => false, lost));
   const hindered = nodes.flatMap((node) => (unhindered.has(node) || node.optional ? [] : node.targets));
-  const possible = withoutDependants(
+  const failed = deadEnds(nodes, lastRun);
+  findings.unshift(...failed.findings);
+  const viable = withoutDependants(
     [...unhindered],
-    () => false,
+    (node) => failed.nodes.has(node),
     findings.flatMap(({ withholds = [] }) => withholds),
   );
+  const blocked = new Set([
+    ...refused,
+    ...hindered,
+    ...findings.flatMap(({ blocks, targets }) => (blocks ? targets : [])),
+  ]);
+  const hopeless = hopelessTargets(viable, blocked, failed.nodes);
+  const hasHope = ({ targets }: { targets: number[] }) => !targets.every((index) => hopeless.has(index));
+  const possible = viable.filter(hasHope);
   const ordered = toBatches(possible);
 
   const open = findings.filter(({ targets }) => !targets.every((index) => refused.has(index)));
@@ -112,14 +129,14 @@ export function planWith(own: Diagnose[], snapshot: Snapshot, rules: Rules, borr
         targets: same.flatMap(({ targets }) => targets),
       })),
       steps: toSteps(ordered),
-      waits: texts(open, ({ waits }) => waits),
+      waits: texts(open.filter(hasHope), ({ waits }) => waits),
       refusals: texts(findings, ({ refusal }) => refusal && [refusal]),
       leftovers: leftoversOf(possible),
       notes: [...inspectionNotes(facts, borrowed), ...texts(findings, ({ notes }) => notes)],
       inventory: inventory(facts, findings),
     },
     batches: ordered,
-    blocked: new Set([...refused, ...hindered, ...findings.flatMap(({ blocks, targets }) => (blocks ? targets : []))]),
+    blocked,
     changesIn:
       findings.reduce((soonest, { changesAt = Infinity }) => Math.min(soonest, changesAt), Infinity) - facts.now,
     awaited: facts.scopes.map(awaited),

@@ -10,9 +10,10 @@ import { list, t } from '../text/text.ts';
 import { readStates, waitFor } from './conditions.ts';
 import type { RunContext } from './context.ts';
 import { decide } from './decide.ts';
+import { followUp } from './follow-up.ts';
 import { perform } from './perform.ts';
 import type { Recorder } from './recorder.ts';
-import { type Results, type RunEvent, resultsOf } from './results.ts';
+import { type RunEvent, resultsOf } from './results.ts';
 
 /** An inspection this young is as good as one that takes as long to repeat. */
 const FRESH = 1000;
@@ -114,19 +115,4 @@ export async function look(
   const unfinished = planned.plan.targets.filter((target) => !isVerified(target)).length;
   events.push({ kind: 'inspected', at: Date.now(), unfinished });
   return { snapshot, planned };
-}
-
-/**
- * The plan for what remains. Its own run will start without this one's snapshots, so it is made without them too. Only
- * server errors are passed on, which no inspection could see.
- */
-async function followUp(context: RunContext, latest: { snapshot: Snapshot; planned: Planned }, results: Results) {
-  if (!results.changedAt && !results.serverErrors.size) return latest.planned.plan;
-  const targets = latest.snapshot.scopes.map(({ target, members }) => {
-    const failed = members.map(({ item }) => item.uid).filter((uid) => results.serverErrors.has(uid));
-    return { ...target, failed: failed.length ? failed : undefined };
-  });
-  context.report(t`inspecting`);
-  return plan(await inspect(await createReader(context.cluster), targets), context.cluster.rules, results.borrowed)
-    .plan;
 }

@@ -1,7 +1,8 @@
 import { approvedSteps, flagsFor, inOrder } from '../approval/steps.ts';
+import { Consent } from '../commands/consent.ts';
 import { targetWords } from '../commands/words.ts';
 import { unique } from '../data/collections.ts';
-import type { Approval } from '../model/approval.ts';
+import type { Approval, Ticket } from '../model/approval.ts';
 import { isOver, isVerified, type Leftover, type Plan } from '../model/plan.ts';
 import type { Attempt, StepOutcome } from '../model/record.ts';
 import type { Planned } from '../plan/plan.ts';
@@ -36,7 +37,7 @@ export function stepOutcomes(
     (plan.refusals.length > 0 ||
       (!results.changedAt && (blocked.size > 0 || [...fresh.keys()].some((one) => !shown.has(one)))));
 
-  return steps.map(({ number, needs, fingerprints }, index): StepOutcome => {
+  const outcomes = steps.map(({ number, summary, needs, fingerprints }, index): StepOutcome => {
     const remaining = fingerprints.flatMap((fingerprint) => fresh.get(fingerprint) ?? []);
     const freshSteps = unique(remaining.flatMap(({ step }) => step ?? []));
     const before = earlier?.steps.find((step) => step.number === number);
@@ -59,13 +60,27 @@ export function stepOutcomes(
     }
     return {
       number,
-      summary: known[index]?.summary ?? before?.summary ?? freshSteps[0]?.summary ?? t`step ${number} of the plan`,
+      summary:
+        known[index]?.summary ?? before?.summary ?? freshSteps[0]?.summary ?? summary ?? t`step ${number} of the plan`,
       needs: inOrder([...(known[index]?.needs ?? needs), ...freshSteps.flatMap(flagsOf)]),
       ...ending(),
       changed: Math.min(changed, fingerprints.length),
       milliseconds: own.reduce((most, { milliseconds }) => Math.max(most, milliseconds), before?.milliseconds ?? 0),
     };
   });
+  return behindFailures(outcomes, steps);
+}
+
+/** No further flag would run a step that depends on one that has failed. */
+function behindFailures(outcomes: StepOutcome[], steps: Ticket['steps']): StepOutcome[] {
+  const failed = outcomes.flatMap(({ status, number }) => (status === 'failed' ? number : []));
+  if (!failed.length) return outcomes;
+  const reachable = new Set(approvedSteps(steps, Consent.options, failed).map(({ number }) => number));
+  return outcomes.map((outcome) =>
+    outcome.status === 'left-out' && !outcome.error && !reachable.has(outcome.number)
+      ? { ...outcome, error: t`it needs a step that failed` }
+      : outcome,
+  );
 }
 
 export function targetOutcomes({ targets, causes }: Plan): Attempt['targets'] {

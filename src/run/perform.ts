@@ -2,11 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { type Action, Intercepted } from '../actions/action.ts';
 import { ApiError } from '../cluster/errors.ts';
+import { saysTooLarge } from '../kubernetes/refusals.ts';
 import type { Node } from '../plan/order/graph.ts';
 import type { Batch } from '../plan/order/steps.ts';
 import { Problem } from '../text/problem.ts';
 import type { RunContext } from './context.ts';
-import type { Result, Results, RunEvent } from './results.ts';
+import type { Failure, Result, Results, RunEvent } from './results.ts';
 
 /** How long other API servers may go on calling a webhook that was exempted or deleted. */
 const LAG = 3000;
@@ -28,7 +29,7 @@ export async function perform(
         return { outcome: await action.perform({ ...context, borrow: (what) => context.borrow(what, action) }) };
       } catch (error) {
         if (!(error instanceof Problem) || context.signal.aborted) throw error;
-        const result = { outcome: 'failed', error: error.text, cause: causeOf(error) } as const;
+        const result = failureOf(error);
         // These would meet every other object too, and a hanging webhook would cost its timeout each time.
         const isGeneral =
           error instanceof ApiError &&
@@ -53,9 +54,19 @@ export async function perform(
   for (const result of settled) if (result.status === 'rejected') throw result.reason;
 }
 
-function causeOf(error: Problem): Extract<Result, { outcome: 'failed' }>['cause'] {
+function failureOf(error: Problem): Failure {
+  const refusal =
+    error instanceof ApiError && error.interceptor ? { by: error.interceptor, message: error.summary } : undefined;
+  return { outcome: 'failed', error: error.text, cause: causeOf(error), refusal };
+}
+
+function causeOf(error: Problem): Failure['cause'] {
   if (!(error instanceof ApiError)) return error instanceof Intercepted ? 'admission' : 'other';
+  const { status, raw } = error;
   if (error.interceptor) return 'admission';
-  if (error.status === 0) return 'no answer';
-  return error.status >= 500 && !error.stored && !/webhook|admission/i.test(error.raw.message) ? 'server' : 'other';
+  if (saysTooLarge(raw.message)) return 'too large';
+  if (status === 0) return 'no answer';
+  if (error.stored || /webhook|admission/i.test(raw.message)) return 'other';
+  if (status === 429 || status > 500) return 'busy';
+  return status === 500 ? 'server' : 'other';
 }

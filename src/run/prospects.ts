@@ -1,7 +1,7 @@
 import { groupBy, memoize } from '../data/collections.ts';
 import type { Node } from '../plan/order/graph.ts';
 import type { Planned } from '../plan/plan.ts';
-import { hasFailed, type Results } from './results.ts';
+import { finalFailure, hasFailed, type Results } from './results.ts';
 
 /** How long controllers get to act on a change, when what remains is otherwise blocked. */
 const SETTLE = 15_000;
@@ -20,7 +20,9 @@ export function prospects(planned: Planned, approved: Node[], results: Results):
       ({ fingerprint }) => fingerprint,
     ),
   );
-  const needed = planned.batches.flat().filter(({ optional }) => !optional);
+  // What refuses a step that only hurries Kubernetes refuses Kubernetes too, unless it is about unstick's own rights.
+  const stopsKubernetes = ({ fingerprint }: Node) => (finalFailure(results, fingerprint)?.cause ?? 'other') !== 'other';
+  const needed = planned.batches.flat().filter((node) => !node.optional || stopsKubernetes(node));
   const obstaclesOf = groupBy(
     needed.flatMap((node) => (willRun.has(node.fingerprint) ? [] : node.targets.map((target) => ({ target, node })))),
     ({ target }) => target,

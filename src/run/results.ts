@@ -1,5 +1,6 @@
 import type { Outcome } from '../actions/action.ts';
 import { isAdmission } from '../kubernetes/builtins.ts';
+import type { Interception } from '../kubernetes/refusals.ts';
 import type { Node } from '../plan/order/graph.ts';
 import type { ObjectState } from '../plan/order/milestones.ts';
 import type { Text } from '../text/text.ts';
@@ -16,9 +17,18 @@ export type RunEvent = { at: number } & (
   | { kind: 'waited'; woken: boolean }
 );
 
-/** After `no answer` the write may have landed. `server` is an error of the API server that no cause explains. */
-export type Result =
-  { outcome: Outcome } | { outcome: 'failed'; error: Text; cause: 'admission' | 'no answer' | 'server' | 'other' };
+export type Result = { outcome: Outcome } | Failure;
+
+export interface Failure {
+  outcome: 'failed';
+  error: Text;
+  /**
+   * After `no answer` the write may have landed. That, and a server that is `busy`, may pass. `server` is an error of
+   * the API server that no cause explains.
+   */
+  cause: 'admission' | 'too large' | 'no answer' | 'busy' | 'server' | 'other';
+  refusal?: { by: Interception; message: string };
+}
 
 export const hasChanged = (result?: Result): boolean =>
   result?.outcome === 'changed' || result?.outcome === 'reinspect';
@@ -31,6 +41,8 @@ export function resultsOf(events: RunEvent[]) {
     /** The targets on which something was changed. */
     touched: new Set<number>(),
     borrowed: [] as Node[],
+    /** The operations that were tried, by fingerprint. */
+    tried: new Map<string, Node>(),
     /** UIDs of the objects on which an operation met a server error. */
     serverErrors: new Set<string>(),
     /** When something was last changed: at all; other than by a nudge; and so that a controller can go on. */
@@ -66,8 +78,9 @@ export function resultsOf(events: RunEvent[]) {
         const { node, result, milliseconds } = event;
         const { action, fingerprint, member, targets } = node;
         const earlier = results.of.get(fingerprint);
+        results.tried.set(fingerprint, node);
         results.of.set(fingerprint, { ...(earlier?.outcome === 'changed' ? earlier : result), at, milliseconds });
-        if (member && result.outcome === 'failed' && result.cause === 'server')
+        if (member && result.outcome === 'failed' && ['server', 'busy'].includes(result.cause))
           results.serverErrors.add(member.item.uid);
         if (!hasChanged(result)) break;
         for (const target of targets) results.touched.add(target);
@@ -93,6 +106,12 @@ export function resultsOf(events: RunEvent[]) {
 export type Results = ReturnType<typeof resultsOf>;
 
 export const hasFailed = ({ of }: Results, { fingerprint }: Node): boolean => of.get(fingerprint)?.outcome === 'failed';
+
+/** The error of an operation that would end in the same way if it were tried again. */
+export function finalFailure({ of }: Results, fingerprint: string): Failure | undefined {
+  const result = of.get(fingerprint);
+  return result?.outcome === 'failed' && result.cause !== 'no answer' && result.cause !== 'busy' ? result : undefined;
+}
 
 export const isDone = (results: Results, node: Node): boolean =>
   results.of.has(node.fingerprint) && !hasFailed(results, node);

@@ -11,7 +11,7 @@ import { settleSharedDependents } from '../inspect/members/dependents.ts';
 import { fitTogether } from '../inspect/members/limits.ts';
 import { readRecreators } from '../inspect/members/recreators.ts';
 import { see } from '../inspect/members/scope.ts';
-import { readBodies, readMemberBodies } from '../inspect/reads/bodies.ts';
+import { readBodies, readMemberBodies, suspectedOfSize } from '../inspect/reads/bodies.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
 import { Namespaces } from '../kubernetes/builtins.ts';
 import { decodable } from '../model/reading.ts';
@@ -56,13 +56,18 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
 
   const [evidence, admission] = await Promise.all([
     gatherEvidence(reader, scopes, readMemberBodies(reader, scopes)),
-    inspectAdmission(reader, neededWrites({ scopes, apiServices, namespaces }), namespaces),
+    inspectAdmission(reader, neededWrites({ scopes, apiServices, namespaces }), namespaces, scopes),
     readRecreators(reader, scopes),
   ]);
   const crds = [...admission.invalid, ...admission.unconverted, ...scopes.flatMap(({ unreadable }) => unreadable)];
   const [guards] = await Promise.all([
     readGuards(reader, scopes, evidence.bodies),
     readBodies(reader, unique(crds.flatMap(({ crd }) => crd ?? [])), evidence.bodies),
+    readBodies(
+      reader,
+      scopes.flatMap((scope) => suspectedOfSize(scope, evidence.bodies)),
+      evidence.bodies,
+    ),
   ]);
   return rememberTeardown({
     cluster: { name: cluster.name, uid: cluster.uid, version: cluster.version },

@@ -6,6 +6,7 @@ import { unlock } from '../helm/plan/unlock.ts';
 import type { TargetKind } from '../inspect/target-kind.ts';
 import type { Rules } from '../model/rules.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import type { LastRun } from '../plan/dead-ends.ts';
 import type { Operation } from '../plan/operation.ts';
 import { type Planned, planWith } from '../plan/plan.ts';
 import { objectKind } from './object/kind.ts';
@@ -23,5 +24,5 @@ const causes = [live, uninstall, unlock, namespaceReleases];
 
 export const kindOf = ({ kind }: Target | TargetRequest): TargetKind => kinds[kind];
 
-export const plan = (snapshot: Snapshot, rules: Rules, borrowed: Operation[] = []): Planned =>
-  planWith(causes, snapshot, rules, borrowed);
+export const plan = (snapshot: Snapshot, rules: Rules, borrowed: Operation[] = [], lastRun?: LastRun): Planned =>
+  planWith(causes, snapshot, rules, borrowed, lastRun);

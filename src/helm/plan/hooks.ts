@@ -99,7 +99,7 @@ function run(facts: Facts, uninstall: Uninstall, hook: Hook, position: number): 
   });
   return {
     targets,
-    cause: existing?.state === 'failed' ? cause(t`failed last time, and is run afresh`) : undefined,
+    cause: existing?.state === 'failed' ? cause(t`failed last time`) : undefined,
     operations: [{ ...operation, action, label: { key: digest, say } }],
   };
 }

@@ -1,15 +1,16 @@
 import { canTry, dryRun, type Trial } from '../../cluster/dry-run.ts';
-import { lacksPermission } from '../../cluster/errors.ts';
-import { groups, unique, uniqueBy } from '../../data/collections.ts';
-import { Crds, isCustom } from '../../kubernetes/builtins.ts';
+import { type ApiError, lacksPermission } from '../../cluster/errors.ts';
+import { groups, memoize, unique, uniqueBy } from '../../data/collections.ts';
+import { bindingsOf, Crds, isCustom } from '../../kubernetes/builtins.ts';
 import { crdOf } from '../../kubernetes/crd.ts';
 import { type Item, typeName } from '../../kubernetes/objects.ts';
 import type { Admission, Block } from '../../model/admission.ts';
 import { take } from '../../model/reading.ts';
-import type { Write } from '../../model/scope.ts';
+import type { Scope, Write } from '../../model/scope.ts';
 import type { Reader } from '../reads/reader.ts';
 import { type ConfiguredInterceptor, intercepts, readInterceptors } from './interceptors.ts';
 import { findRepair } from './repair.ts';
+import { exemptionWrites } from './writes.ts';
 
 /** Like writes are judged by a sample. Only when that shows a difference is each one tried. */
 const SAMPLE = 10;
@@ -19,6 +20,7 @@ export async function inspectAdmission(
   reader: Reader,
   writes: Write[],
   namespaces: Map<string, Item>,
+  scopes: Scope[],
 ): Promise<Admission> {
   const { interceptors, unread } = await reader.once(readInterceptors);
   const onLoan = uniqueBy(
@@ -29,16 +31,38 @@ export async function inspectAdmission(
   const found: (Omit<Block, 'writes'> & { write: Write })[] = [];
   const findCrd = async ({ type }: Item) => take(await reader.get(crdOf(type)), () => unread.push(typeName(Crds)))[0];
 
+  /** What has to be edited to get past a policy that lacks its parameters. */
+  const unconfigured = memoize(
+    async (policy: ConfiguredInterceptor, binding?: string): Promise<ConfiguredInterceptor> => {
+      const type = bindingsOf(policy.item.type);
+      const [item] = binding
+        ? take(await reader.get({ type, name: binding }), () => unread.push(typeName(type)))
+        : [policy.item];
+      return item ? { ...policy, item, unconfigured: true } : policy;
+    },
+    (policy, binding) => `${policy.item.uid} ${binding}`,
+  );
+
+  /** The webhook or policy that stopped a write's dry run, or else a write like it in the run before. */
+  function refusalOf({ verb, ref, target }: Write, error?: ApiError) {
+    if (error?.interceptor) return { by: error.interceptor, message: error.summary };
+    return scopes[target ?? -1]?.target.refused?.find((one) => one.verb === verb && one.type === typeName(ref.type));
+  }
+
   async function judge(write: Write, matching: ConfiguredInterceptor[], trial?: Trial): Promise<void> {
     const { error } = trial ?? {};
     const { member } = write;
     const block = (interceptor: ConfiguredInterceptor, failure: Block['failure'], message?: string) =>
       found.push({ interceptor, failure: interceptor.dead ? 'dead' : failure, message, write });
     // An error gives only a name, and a mutating and a validating webhook often share theirs.
-    const byName = (among: ConfiguredInterceptor[]) => among.filter(({ name }) => name === error?.interceptor?.name);
-    const named = byName(matching).length ? byName(matching) : byName(interceptors);
-    if (error?.interceptor)
-      for (const interceptor of named) block(interceptor, error.interceptor.failure, error.summary);
+    const refusal = refusalOf(write, error);
+    const byName = (among: ConfiguredInterceptor[]) => among.filter(({ name }) => name === refusal?.by.name);
+    const named = byName(matching).length || !error?.interceptor ? byName(matching) : byName(interceptors);
+    if (refusal) {
+      const { failure, binding } = refusal.by;
+      for (const one of named)
+        block(failure === 'unconfigured' ? await unconfigured(one, binding) : one, failure, refusal.message);
+    }
 
     // A dry run reports one failure. A webhook that is dead, or shares an unreachable backend, would be the next.
     const sameBackend = (interceptor: ConfiguredInterceptor) =>
@@ -75,28 +99,33 @@ export async function inspectAdmission(
     else if (mended) admission.invalid.push({ member, crd, ...mended });
   }
 
-  const matched = writes.map((write) => ({
-    write,
-    matching: interceptors.filter((interceptor) => intercepts(interceptor, write, namespaces)),
-  }));
-  const alike = groups(matched, ({ write, matching }) =>
-    [
-      write.verb,
-      typeName(write.ref.type),
-      write.subresource,
-      write.finalizer,
-      canTry(write),
-      ...matching.map((interceptor) => interceptors.indexOf(interceptor)),
-    ].join(),
-  );
-  await Promise.all(
-    alike.map(async (group) => {
-      const { write: first, matching } = group[0];
-      const writes = group.map(({ write }) => write);
-      const trials = await tryOut(reader, writes, matching.length > 0 || unread.length > 0, first);
-      await Promise.all(writes.map((write, index) => judge(write, matching, trials[index] ?? trials[0])));
-    }),
-  );
+  async function judgeAll(all: Write[]): Promise<void> {
+    const matched = all.map((write) => ({
+      write,
+      matching: interceptors.filter((interceptor) => intercepts(interceptor, write, namespaces)),
+    }));
+    const alike = groups(matched, ({ write, matching }) =>
+      [
+        write.verb,
+        typeName(write.ref.type),
+        write.subresource,
+        write.finalizer,
+        canTry(write),
+        ...matching.map((interceptor) => interceptors.indexOf(interceptor)),
+      ].join(),
+    );
+    await Promise.all(
+      alike.map(async (group) => {
+        const { write: first, matching } = group[0];
+        const writes = group.map(({ write }) => write);
+        const trials = await tryOut(reader, writes, matching.length > 0 || unread.length > 0, first);
+        await Promise.all(writes.map((write, index) => judge(write, matching, trials[index] ?? trials[0])));
+      }),
+    );
+  }
+  await judgeAll(writes);
+  // Exempting from a webhook is a write too, and a policy can guard against it.
+  await judgeAll(exemptionWrites(found, scopes));
 
   admission.blocks = groups(found, ({ interceptor }) => interceptor).map((same) => ({
     ...(same.find(({ message }) => message) ?? same[0]),

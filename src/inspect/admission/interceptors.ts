@@ -7,6 +7,7 @@ import type {
 import { flatMapAsync } from '../../data/collections.ts';
 import {
   isAdmission,
+  MutatingPolicies,
   MutatingWebhooks,
   marks,
   Namespaces,
@@ -40,7 +41,8 @@ export async function readInterceptors(
 ): Promise<{ interceptors: ConfiguredInterceptor[]; unread: string[] }> {
   const unread: string[] = [];
   async function read<T>(type: ResourceType) {
-    return reader.served(typeName(type)) ? take(await reader.whole<T>(type), () => unread.push(typeName(type))) : [];
+    const served = reader.served(typeName(type));
+    return served ? take(await reader.whole<T>(served), () => unread.push(typeName(type))) : [];
   }
   const webhooks = flatMapAsync([MutatingWebhooks, ValidatingWebhooks], async (type) =>
     flatMapAsync(await read<V1ValidatingWebhookConfiguration>(type), ({ item, body }) =>
@@ -66,14 +68,18 @@ export async function readInterceptors(
       ),
     ),
   );
-  const [hooks, policies] = await Promise.all([webhooks, read<V1ValidatingAdmissionPolicy>(Policies)]);
+  const [hooks, policies] = await Promise.all([
+    webhooks,
+    flatMapAsync([MutatingPolicies, Policies], read<V1ValidatingAdmissionPolicy>),
+  ]);
   const asInterceptors = policies.map(({ item, body: { spec } }): ConfiguredInterceptor => {
     const { resourceRules: rules = [], namespaceSelector, objectSelector } = spec?.matchConstraints ?? {};
-    const fixed = { kind: 'policy', index: 0, mutating: false, failsClosed: true, timeout: 0, dead: false } as const;
+    const fixed = { kind: 'policy', index: 0, failsClosed: true, timeout: 0, dead: false } as const;
     return {
       ...fixed,
       item,
       name: item.name,
+      mutating: is(item, MutatingPolicies),
       rules,
       namespaceSelector,
       objectSelector,
@@ -86,7 +92,8 @@ export async function readInterceptors(
 /** Whether an interceptor may see a write. Versions and match conditions are left for a dry run to judge. */
 export function intercepts(interceptor: ConfiguredInterceptor, write: Write, namespaces: Map<string, Item>): boolean {
   const { ref, verb, subresource = '' } = write;
-  if (isAdmission(ref)) return false;
+  const isWebhook = is(ref, MutatingWebhooks) || is(ref, ValidatingWebhooks);
+  if (isAdmission(ref) && !(isWebhook && interceptor.kind === 'policy')) return false;
   const has = (values: string[] | undefined, wanted: string) => values?.includes(wanted) || values?.includes('*');
   const covers = (pattern: string) => {
     const [resource = '', sub = ''] = pattern.split('/');

@@ -1,5 +1,7 @@
+import { groups } from '../../data/collections.ts';
 import { ConfigMaps, Crds, foreignFinalizers, Leases, Namespaces, Pods, Secrets } from '../../kubernetes/builtins.ts';
 import { is, type Ref } from '../../kubernetes/objects.ts';
+import type { Interceptor } from '../../model/admission.ts';
 import { HOME_NAMESPACE } from '../../model/rules.ts';
 import { containerType, holdsNamespace, type Member, mustGo, type Scope, type Write } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
@@ -29,6 +31,17 @@ export function neededWrites({
     home.push({ verb: 'CREATE', ref }, { verb: 'UPDATE', ref });
   }
   return [...writes, ...home];
+}
+
+/** The edits of webhook configurations that let these writes through. unstick's own writes serve every target. */
+export function exemptionWrites(blocked: { interceptor: Interceptor; write: Write }[], scopes: Scope[]): Write[] {
+  const webhooks = blocked.filter(({ interceptor }) => interceptor.kind === 'webhook');
+  return groups(webhooks, ({ interceptor }) => interceptor.item).flatMap((same) => {
+    const targets = new Set(same.map(({ write }) => write.target));
+    return scopes
+      .filter(({ index, members }) => targets.has(index) || (targets.has(undefined) && members.length))
+      .map(({ index }): Write => ({ verb: 'UPDATE', ref: same[0].interceptor.item, target: index }));
+  });
 }
 
 const bare = ({ type, name, namespace }: Ref): Ref => ({ type, name, namespace });

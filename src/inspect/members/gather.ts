@@ -3,7 +3,7 @@ import { uniqueBy } from '../../data/collections.ts';
 import { Claims, Crds, Namespaces, Nodes, Services, Volumes } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Manifest, type Ref, type ResourceType, typeName } from '../../kubernetes/objects.ts';
 import { isReclaimed } from '../../kubernetes/storage.ts';
-import { decodable, type Reading } from '../../model/reading.ts';
+import { decodable, isRemovable, type Reading } from '../../model/reading.ts';
 import {
   holdsNamespace,
   isNamespaceTarget,
@@ -164,7 +164,7 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
     await Promise.all([
       ...(await departedOwners(reader, scope, seen)).map(addOrphans),
       // Deleting an undecodable value's key sets off what deleting its object would.
-      ...scope.corrupt.flatMap(({ ref, revision }) => (revision ? [addDependents(ref), addData(ref)] : [])),
+      ...scope.corrupt.filter(isRemovable).flatMap(({ ref }) => [addDependents(ref), addData(ref)]),
     ]);
     await close();
     const apis = holdsNamespace(scope) ? see(scope, 'effects', await reader.once(unavailableApis)) : [];

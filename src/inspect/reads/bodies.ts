@@ -15,6 +15,7 @@ import {
   Volumes,
 } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Manifest } from '../../kubernetes/objects.ts';
+import { contentFailure, saysTooLarge } from '../../kubernetes/refusals.ts';
 import type { Scope } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { readCatalogue } from '../controllers/catalogue.ts';
@@ -25,13 +26,32 @@ import type { Reader } from './reader.ts';
 /** Types whose spec or status the causes and the effects read. */
 const telling = [Namespaces, Pods, Services, Volumes, SnapshotContents, GroupSnapshotContents, Attachments];
 
-/** Adds these objects' spec and status to `bodies`. A read that fails is thrown. */
+/** Deleting an object that has finalizers first stores it with a timestamp, which takes room. */
+const mayBeTooLargeToMark = ({ deletedAt, finalizers }: Item) => deletedAt === undefined && finalizers.length > 0;
+
+/** The objects to measure, because a namespace or a step has reported one as too large. */
+export function suspectedOfSize({ members, target }: Scope, bodies: Snapshot['bodies']): Item[] {
+  const items = members.map(({ item }) => item);
+  const isReported = items.some(
+    (item) => is(item, Namespaces) && saysTooLarge(contentFailure(bodies.get(item.uid)) ?? ''),
+  );
+  return items.filter((item) => mayBeTooLargeToMark(item) && (isReported || target.oversized?.includes(item.uid)));
+}
+
+/** Adds these objects' spec and status to `bodies`, and the size in `bytes` of some. A read that fails is thrown. */
 export async function readBodies(reader: Reader, items: Item[], bodies: Snapshot['bodies']): Promise<void> {
   const wanted = items.filter((item) => !bodies.has(item.uid) && !is(item, Secrets) && !is(item, ConfigMaps));
-  await eachManifest(reader.cluster.kube, wanted, (item, { metadata, spec, status }) => {
+  await eachManifest(reader.cluster.kube, wanted, (item, manifest) => {
+    const { metadata, spec, status } = manifest;
+    const bytes = mayBeTooLargeToMark(item) ? Buffer.byteLength(JSON.stringify(manifest)) : undefined;
     // Crossplane keeps the one identifier of what it made in an annotation.
     const annotations = Object.entries(metadata.annotations ?? {}).filter(([, value]) => value.length < 1000);
-    bodies.set(item.uid, { metadata: { ...metadata, annotations: Object.fromEntries(annotations) }, spec, status });
+    bodies.set(item.uid, {
+      metadata: { ...metadata, annotations: Object.fromEntries(annotations) },
+      spec,
+      status,
+      bytes,
+    });
   });
 }
 

@@ -75,9 +75,12 @@ export async function listType(
   // With no key at all, the type is stored somewhere else.
   if (keys.length) return merge(await Promise.all(keys.map((key) => getOne(cluster, refOf(key)))));
 
-  // Without etcd, the one key that the error names is all that can be known.
-  const key = /key "([^"]+)"/.exec(result.raw.message)?.[1];
-  const corrupt = key?.startsWith(prefix) ? [{ ref: refOf(key), key, message: result.summary }] : [];
+  // Without etcd, the keys that the error names are all that can be known.
+  const { corruptKeys, raw, summary: message } = result;
+  const deletable = corruptKeys.length > 0;
+  const corrupt = (deletable ? corruptKeys : (/key "([^"]+)"/.exec(raw.message)?.slice(1) ?? []))
+    .filter((key) => key.startsWith(prefix))
+    .map((key) => ({ ref: refOf(key), key, message, deletable }));
   return merge([await failedRead(cluster, served, result), readingOf([], [], corrupt)]);
 }
 
@@ -105,5 +108,5 @@ export async function getOne(
   if (result.stored !== 'storage') return failedRead(cluster, ref.type, result);
   const key = keyPrefix(cluster.etcdPrefix, ref.type, ref.namespace) + ref.name;
   const revision = (await (await usableEtcd(cluster))?.get(key))?.revision;
-  return readingOf([], [], [{ ref, key, revision, message: result.summary }]);
+  return readingOf([], [], [{ ref, key, revision, message: result.summary, deletable: result.corruptKeys.length > 0 }]);
 }

@@ -1,17 +1,14 @@
-import { exempt } from '../../actions/exempt.ts';
-import { targetWords } from '../../commands/words.ts';
-import { groupBy, unique, uniqueBy } from '../../data/collections.ts';
-import { Crds, minorVersion, Namespaces } from '../../kubernetes/builtins.ts';
-import { is, refKey, typeName } from '../../kubernetes/objects.ts';
-import type { Block, Cover, Interceptor } from '../../model/admission.ts';
-import { isNamespaceTarget, lineage, type Scope, type Write } from '../../model/scope.ts';
+import { minorVersion } from '../../kubernetes/builtins.ts';
+import { refKey } from '../../kubernetes/objects.ts';
+import type { Block } from '../../model/admission.ts';
+import type { Write } from '../../model/scope.ts';
 import { sh } from '../../text/shell.ts';
 import { type Text, t, words } from '../../text/text.ts';
 import type { Diagnose, Facts, Finding } from '../finding.ts';
-import type { Label, Operation } from '../operation.ts';
 import { milestone } from '../order/milestones.ts';
 import { askFor, forKubectl, fullName, named } from '../phrases.ts';
 import { goesEarly, teardownOf } from '../teardown/teardown.ts';
+import { exemptions } from './exemptions.ts';
 
 /** Webhooks and policies that stop a write which the deletion needs. */
 export const admission: Diagnose = (facts) =>
@@ -47,17 +44,7 @@ export const admission: Diagnose = (facts) =>
           : [],
     };
     if (!hasMatchConditions(facts)) return [byHand(finding, block, provides), report];
-    return [
-      {
-        ...finding,
-        operations: exemptions(
-          block,
-          scopes,
-          facts.admission.blocks.map((other) => other.interceptor).filter(({ name }) => name === interceptor.name),
-        ),
-      },
-      report,
-    ];
+    return [{ ...finding, operations: exemptions(facts, block, scopes) }, report];
   });
 
 /** A target's own webhooks are deleted before its other objects. */
@@ -81,64 +68,13 @@ function describe({ interceptor, failure, message = '', writes }: Block): Text {
       return t`times out before letting ${what} through.`;
     case 'denies':
       return t`denies ${what}. Somebody may mean that: ${message}`;
+    case 'unconfigured':
+      return t`cannot find its parameters, and so denies ${what}.`;
     case 're-adds':
       return t`sees ${what}, and a finalizer that is removed comes back.`;
     case 'spoils':
       return t`sees ${what}, which then fail validation.`;
   }
-}
-
-/** A dry run cannot tell namesakes apart, so only the last one's exemption is confirmed by one. */
-function exemptions({ interceptor, failure, writes }: Block, scopes: Scope[], namesakes: Interceptor[]): Operation[] {
-  const which = namesakes.length > 1 ? t` in ${named([interceptor.item])}` : [];
-  const label: Label = {
-    key: `exempt ${interceptor.item.uid} ${interceptor.index}`,
-    say: () => t`exempt this deletion from ${interceptor.name}${which} (put back afterwards)`,
-  };
-  const byTarget = groupBy(writes, ({ target }) => target);
-  const home = byTarget.get(undefined) ?? [];
-  return scopes.flatMap((scope): Operation[] => {
-    const own = byTarget.get(scope.index) ?? [];
-    const confirm = [...own, ...home].find(({ ref, target }) => 'uid' in ref || target === undefined) ?? own[0];
-    if (!confirm) return [];
-    const provides = [...own.map(milestone.write), ...(home.length ? [milestone.home] : [])];
-    return [
-      {
-        action: exempt(
-          interceptor,
-          coverFor(scope, own, home.length > 0),
-          interceptor === namesakes.at(-1) ? confirm : undefined,
-        ),
-        prepares: true,
-        label,
-        needs: failure === 'dead' ? [] : ['force'],
-        targets: [scope.index],
-        argument: [interceptor.name, targetWords(scope.target)],
-        optional: failure === 'slow',
-        provides: failure === 'slow' ? [] : provides,
-      },
-    ];
-  });
-}
-
-/** The narrowest description of these writes that also covers a controller's own repeats of them. */
-function coverFor({ target }: Scope, writes: Write[], home: boolean): Cover {
-  const cover: Cover = { namespaces: [], uids: [], types: [], named: [], home };
-  for (const { verb, ref, member } of writes) {
-    const container = member?.role === 'content' ? lineage(member)[1]?.item : undefined;
-    if (verb === 'CREATE' || !('uid' in ref)) cover.named.push(ref);
-    else if (isNamespaceTarget(target) && target.name === (is(ref, Namespaces) ? ref.name : ref.namespace))
-      cover.namespaces.push(target.name);
-    else if (container && is(container, Crds) && target.kind === 'object') cover.types.push(ref.type);
-    else cover.uids.push(ref.uid);
-  }
-  return {
-    ...cover,
-    namespaces: unique(cover.namespaces),
-    uids: unique(cover.uids),
-    types: uniqueBy(cover.types, typeName),
-    named: uniqueBy(cover.named, refKey),
-  };
 }
 
 function byHand(finding: Finding, { interceptor, failure }: Block, withholds: string[]): Finding {

@@ -1,11 +1,13 @@
+import { deleteUndecodable } from '../../actions/delete-undecodable.ts';
+import type { Consent } from '../../commands/consent.ts';
 import { Crds, Namespaces } from '../../kubernetes/builtins.ts';
 import { is, typeName } from '../../kubernetes/objects.ts';
-import type { CorruptValue } from '../../model/reading.ts';
+import { type CorruptValue, isRemovable } from '../../model/reading.ts';
 import { isBegun, type Scope } from '../../model/scope.ts';
 import { listOf, t } from '../../text/text.ts';
 import type { Diagnose, Facts, Finding } from '../finding.ts';
-import { deletion, type Label } from '../operation.ts';
-import { gone } from '../order/milestones.ts';
+import { deletion, type Label, type Operation } from '../operation.ts';
+import { gone, milestone } from '../order/milestones.ts';
 import { agree, named, tally } from '../phrases.ts';
 import { etcdByHand, keyDeletion } from './etcd.ts';
 
@@ -14,7 +16,7 @@ const emptying: Label = {
   say: (subjects) => t`delete its content: ${tally(subjects)}`,
 };
 
-/** Values that the API server can neither read nor delete. No API route exists. */
+/** Values that the API server can neither read nor delete in the usual way. */
 export const corrupt: Diagnose = (facts) =>
   facts.scopes.flatMap((scope) => [...knownKeys(facts, scope), ...unknownKeys(facts, scope)]);
 
@@ -25,13 +27,14 @@ function knownKeys(facts: Facts, scope: Scope): Finding[] {
   const begun = isBegun(scope);
   const content = scope.members.filter(({ role }) => role === 'content');
   const isTarget = ({ ref }: CorruptValue) => ref.name === scope.target.name && (is(ref, Namespaces) || is(ref, Crds));
-  const operations = scope.corrupt.flatMap((value) => {
-    if (!value.revision) return [];
+  const operations = scope.corrupt.flatMap((value): Operation[] => {
+    if (!isRemovable(value)) return [];
     const needs = begun
       ? []
       : value.ref.type.namespaced || is(value.ref, Namespaces)
         ? (['delete'] as const)
         : (['delete', 'force'] as const);
+    if (!value.revision) return [throughApi(value, scope.index, [...needs])];
     const key = keyDeletion({ ...value, revision: value.revision }, scope.index, [...needs]);
     if (!isTarget(value)) return [key];
     // Nothing else will empty a namespace or CRD that Kubernetes cannot read.
@@ -40,7 +43,10 @@ function knownKeys(facts: Facts, scope: Scope): Finding[] {
       .map((member) => deletion(member, { label: emptying, needs: key.needs }));
     return [...rest, { ...key, after: [gone(content.map(({ item }) => item))] }];
   });
-  const why = t`The API server cannot decode or decrypt ${named(refs)}, so it can neither read nor delete ${agree(refs, 'it', 'them')}.`;
+  const why = t`The API server cannot decode or decrypt ${named(refs)}, so Kubernetes can neither read nor delete ${agree(refs, 'it', 'them')}.`;
+  const unsaved = scope.corrupt.flatMap((value) => (isRemovable(value) && !value.revision ? value.ref : []));
+  const unasked = t`Nobody is known to have begun this deletion. ${named(refs)} cannot be read, so its annotations and dependents are unknown.`;
+  const lost = t`The stored value of ${named(unsaved)} cannot be saved, because unstick has no access to etcd. It is lost for good. Others of its type cannot be listed until then, so any that go with the target are not shown here, and may go without a backup.`;
   return [
     {
       targets: [scope.index],
@@ -54,11 +60,7 @@ function knownKeys(facts: Facts, scope: Scope): Finding[] {
           commands: [],
         },
       },
-      cautions: begun
-        ? []
-        : [
-            t`Nobody is known to have begun this deletion. ${named(refs)} cannot be read, so its annotations and dependents are unknown.`,
-          ],
+      cautions: [...(begun ? [] : [unasked]), ...(unsaved.length ? [lost] : [])],
       operations,
       blocks: !operations.length,
       etcd: [
@@ -76,6 +78,19 @@ function knownKeys(facts: Facts, scope: Scope): Finding[] {
     },
   ];
 }
+
+/** One such value hides all the others of its type, so the target's other steps wait for a fresh inspection. */
+const throughApi = ({ ref }: CorruptValue, target: number, needs: Consent[]): Operation => ({
+  action: deleteUndecodable(ref),
+  label: {
+    key: 'undecodable',
+    say: (subjects) => t`have the API server delete the undecodable ${named(subjects)}, with no backup`,
+  },
+  needs: [...needs, 'etcd'],
+  targets: [target],
+  prepares: true,
+  provides: [milestone.readable(target)],
+});
 
 /** Not every decoding error names its key. */
 function unknownKeys(facts: Facts, scope: Scope): Finding[] {

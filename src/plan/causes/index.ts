@@ -4,6 +4,7 @@ import { apiService } from './api-service.ts';
 import { builtIn } from './built-in.ts';
 import { callers } from './callers.ts';
 import { comesBack } from './comes-back.ts';
+import { failedContent } from './content-failure.ts';
 import { conversion } from './conversion.ts';
 import { corrupt } from './corrupt.ts';
 import { cycle } from './cycle.ts';
@@ -11,6 +12,7 @@ import { dependents } from './dependents.ts';
 import { finalizer } from './finalizer.ts';
 import { namespace } from './namespace.ts';
 import { orderedTeardown } from './ordered-teardown.ts';
+import { oversized } from './oversized.ts';
 import { pod } from './pod.ts';
 import { references } from './references.ts';
 import { schema } from './schema.ts';
@@ -31,12 +33,14 @@ export const causes: Diagnose[] = [
   cycle,
   storage,
   pod,
+  oversized,
   finalizer,
   admission,
   conversion,
   schema,
   unserved,
   unreadable,
+  failedContent,
   namespace,
   comesBack,
   references,

@@ -3,6 +3,7 @@ import { nudge } from '../../actions/nudge.ts';
 import { digList } from '../../data/dig.ts';
 import { foreignFinalizers, Namespaces, Pods, specFinalizers } from '../../kubernetes/builtins.ts';
 import { is } from '../../kubernetes/objects.ts';
+import { contentFailure } from '../../kubernetes/refusals.ts';
 import { hasUnseenContent, type Member } from '../../model/scope.ts';
 import { t } from '../../text/text.ts';
 import type { Diagnose, Facts, Finding } from '../finding.ts';
@@ -62,7 +63,7 @@ function wake(facts: Facts, member: Member): Operation[] {
 function deleteContent(facts: Facts, namespace: Member): Operation[] {
   const content = facts.inside(namespace);
   const unconverted = new Set(facts.admission.unconverted.map(({ member }) => member));
-  const overdue = facts.isOverdue(namespace.item.deletedAt);
+  const overdue = facts.isOverdue(namespace.item.deletedAt) || !!contentFailure(facts.bodies.get(namespace.item.uid));
   // As in Kubernetes, pods go first, so that none outlives the policies that confine it.
   const pods = content.map(({ item }) => item).filter((item) => is(item, Pods));
   return content

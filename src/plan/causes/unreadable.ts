@@ -1,4 +1,6 @@
 import { groups, unique, uniqueBy } from '../../data/collections.ts';
+import { typeName } from '../../kubernetes/objects.ts';
+import { isRemovable } from '../../model/reading.ts';
 import type { Rules } from '../../model/rules.ts';
 import { type Gap, holdsNamespace, isFinished, leavesUnknown, type Scope } from '../../model/scope.ts';
 import { list, listOf, type Text, t } from '../../text/text.ts';
@@ -11,7 +13,7 @@ export const unreadable: Diagnose = ({ scopes, rules }) => {
     uniqueBy(
       scope.unreadable.toSorted((a, b) => gravity(b) - gravity(a)),
       ({ type }) => type,
-    ).map((gap) => ({ ...gap, scope })),
+    ).flatMap((gap) => (isClearedFirst(gap, scope) ? [] : { ...gap, scope })),
   );
   return groups(gaps, (gap) => `${gap.reason} ${gap.affects} ${holdsNamespace(gap.scope)}`).flatMap(
     (same): Finding[] => {
@@ -50,6 +52,13 @@ export const unreadable: Diagnose = ({ scopes, rules }) => {
     },
   );
 };
+
+/** The listing fails for a value that a step deletes, and the other steps wait for that. */
+const isClearedFirst = ({ reason, type }: Gap, { corrupt }: Scope) =>
+  reason === 'storage' &&
+  corrupt.some(
+    (value) => !value.revision && isRemovable(value) && [typeName(value.ref.type), value.key].includes(type),
+  );
 
 const gravity = ({ affects }: Gap) => ['report', 'effects', 'content'].indexOf(affects);
 

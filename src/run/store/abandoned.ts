@@ -3,32 +3,54 @@ import { exemptionIds } from '../../actions/exemptions.ts';
 import type { Kube } from '../../cluster/client.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import { type ApiError, asApiError } from '../../cluster/errors.ts';
-import { digText } from '../../data/dig.ts';
-import { type Found, listWhole } from '../../inspect/reads/listing.ts';
-import { ConfigMaps, marks, minorVersion, Policies } from '../../kubernetes/builtins.ts';
-import type { Manifest } from '../../kubernetes/objects.ts';
-import { Loan } from '../../model/loan.ts';
+import { digList, digText } from '../../data/dig.ts';
+import { type Found, failedRead, listWhole } from '../../inspect/reads/listing.ts';
+import {
+  bindingsOf,
+  ConfigMaps,
+  MutatingPolicies,
+  MutatingWebhooks,
+  marks,
+  minorVersion,
+  Policies,
+  ValidatingWebhooks,
+} from '../../kubernetes/builtins.ts';
+import type { Manifest, ResourceType } from '../../kubernetes/objects.ts';
+import { type Loan, parseLoan } from '../../model/loan.ts';
 import { merge, narrow, type Reading, refine, seenIn } from '../../model/reading.ts';
 import { type Text, t } from '../../text/text.ts';
 import { ofKind } from './home.ts';
-import { describeLoan, interceptorTypes, putBack } from './loans.ts';
+import { describeLoan, putBack } from './loans.ts';
 import { LIFETIME } from './lock.ts';
 import { getStored, isSilent, runningAttempt } from './records.ts';
 
-function parseLoan(json = ''): Loan | undefined {
-  try {
-    return Loan.parse(JSON.parse(json));
-  } catch {
-    return undefined;
+/** The type at the version that the cluster serves, if it does. Before it is stable, that takes a feature gate. */
+async function servedMutatingPolicies(cluster: Cluster): Promise<ResourceType[]> {
+  if (minorVersion(cluster) < 32) return [];
+  const path = `/apis/${MutatingPolicies.group}`;
+  const versions = digList(await cluster.kube.send({ path }), 'versions').flatMap(
+    (one) => digText(one, 'version') ?? [],
+  );
+  for (const version of versions.filter((one) => one !== 'v1' || minorVersion(cluster) >= 36)) {
+    const resources = digList(await cluster.kube.send({ path: `${path}/${version}` }), 'resources');
+    if (resources.some((one) => digText(one, 'name') === MutatingPolicies.resource))
+      return [{ ...MutatingPolicies, version }];
   }
+  return [];
 }
 
 async function findLoans(cluster: Cluster): Promise<Reading<Loan>> {
+  const list = async (types: ResourceType[]) =>
+    merge(await Promise.all(types.map((type) => listWhole<Manifest>(cluster, type, {}))));
+  const withBindings = (types: ResourceType[]) => types.flatMap((type) => [type, bindingsOf(type)]);
+  // A policy can guard webhook configurations, so its exemption is put back after theirs.
   const [markers, ...configurations] = await Promise.all([
     listWhole(cluster, ConfigMaps, ofKind('loan')),
-    ...interceptorTypes
-      .filter((type) => type !== Policies || !(minorVersion(cluster) < 30))
-      .map((type) => listWhole<Manifest>(cluster, type, {})),
+    list([MutatingWebhooks, ValidatingWebhooks, ...withBindings(minorVersion(cluster) < 30 ? [] : [Policies])]),
+    servedMutatingPolicies(cluster).then(
+      (types) => list(withBindings(types)),
+      (error) => failedRead(cluster, MutatingPolicies, asApiError(error)),
+    ),
   ]);
   // Exemptions come last, because putting back the others may need them.
   return merge([
@@ -42,7 +64,8 @@ const exemptionsIn = ({ item, body }: Found): Loan[] =>
     const never = new Date(0).toISOString();
     const marker = parseLoan(body.metadata.annotations?.[marks.loan + id]);
     // The marker speaks only for the object it is on. A condition that has lost its marker is nobody's.
-    const what = { kind: 'exemption', resource: item.type.resource, name: item.name, original: undefined } as const;
+    const { resource, version } = item.type;
+    const what = { kind: 'exemption', resource, version, name: item.name, original: undefined } as const;
     return { version: 1, plan: 'unknown', attempt: '', createdAt: never, expires: never, ...marker, id, what };
   });
 

@@ -7,8 +7,10 @@ import { createObject, deleteObject, getObject, METADATA } from '../../cluster/o
 import { dig } from '../../data/dig.ts';
 import {
   ApiServices,
+  bindingsOf,
   ConfigMaps,
   Crds,
+  MutatingPolicies,
   MutatingWebhooks,
   Policies,
   ValidatingWebhooks,
@@ -19,7 +21,8 @@ import { crdVersion } from '../../model/reading.ts';
 import { type Text, t } from '../../text/text.ts';
 import { atHome, createAtHome, homeMetadata } from './home.ts';
 
-export const interceptorTypes = [MutatingWebhooks, ValidatingWebhooks, Policies];
+const policyTypes = [Policies, MutatingPolicies].flatMap((type) => [type, bindingsOf(type)]);
+const interceptorTypes = [MutatingWebhooks, ValidatingWebhooks, ...policyTypes];
 
 const markerRef = ({ id }: Loan) => atHome(ConfigMaps, `loan-${id}`);
 
@@ -53,7 +56,7 @@ export async function putBack(kube: Kube, loan: Loan): Promise<void> {
   const { name } = what;
   if (what.kind === 'exemption') {
     const type = interceptorTypes.find(({ resource }) => resource === what.resource) ?? ValidatingWebhooks;
-    await replaceCurrent(kube, { type, name }, (current) =>
+    await replaceCurrent(kube, { type: { ...type, version: what.version ?? type.version }, name }, (current) =>
       exemptionIds(current).includes(loan.id) ? withoutExemptions(current, loan.id) : undefined,
     );
     return;
