@@ -12,7 +12,7 @@ inputs:
     description: A secret of at least 32 characters that signs plans
     required: true
   github-token:
-    description: Needs contents read, issues write and pull-requests write
+    description: Needs contents read, issues write, pull-requests write and checks write
     default: ${{ github.token }}
 
 runs:

@@ -8,6 +8,8 @@ default_events:
   - issue_comment
   # The `unstick` label, and ticks on an incident's checklist.
   - issues
+  # Cleaning up a closed pull request's preview, and the check on an open one.
+  - pull_request
 
 default_permissions:
   # Whether a person has write access.
@@ -20,3 +22,5 @@ default_permissions:
   contents: read
   # Team rules in .github/unstick.yml.
   members: read
+  # The check that says what merging a pull request will delete.
+  checks: write

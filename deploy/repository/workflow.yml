@@ -7,12 +7,16 @@ on:
     types: [created]
   issues:
     types: [labeled, edited]
+  # Previews and the check. Never add a step that checks out the pull request: this job holds the secrets.
+  pull_request_target:
+    types: [opened, synchronize, reopened, closed]
   # A scan, which opens one incident for each root cause.
   schedule:
     - cron: "17 6 * * *"
   workflow_dispatch:
 
 permissions:
+  checks: write
   contents: read
   issues: write
   pull-requests: write
@@ -23,6 +27,7 @@ jobs:
     # This only saves minutes. unstick checks each person's permission itself.
     if: >-
       github.event_name == 'schedule' || github.event_name == 'workflow_dispatch' ||
+      github.event_name == 'pull_request_target' ||
       github.event.sender.type == 'User' && (
         contains(github.event.comment.body, '/unst') ||
         github.event.label.name == 'unstick' ||

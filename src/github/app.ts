@@ -1,4 +1,4 @@
-import type { Context, Probot } from 'probot';
+import type { Context, Logger, Probot } from 'probot';
 import { parseComment } from '../commands/comment.ts';
 import type { CommentCommand } from '../commands/comment-table.ts';
 import { digest } from '../data/digest.ts';
@@ -13,27 +13,55 @@ import { status } from './commands/status.ts';
 import { asProblem, logFailure, problemView } from './failure.ts';
 import { closeIfTicked } from './incident/store.ts';
 import { loadPolicies } from './policy.ts';
-import { isRelevant } from './relevant.ts';
+import { isRelevant, pullActions } from './relevant.ts';
 import { repositoryOf } from './repository.ts';
-import { problemKey, type Request, type Settings, type Trigger } from './request.ts';
+import { type PullEvent, problemKey, type Request, type Settings, type Trigger } from './request.ts';
 import { openThread } from './thread.ts';
 
 const events = ['issue_comment.created', 'issues.labeled', 'issues.edited'] as const;
+const pullEvents = pullActions.map((action) => `pull_request.${action}` as const);
 
 /** The Probot app. A handler resolves when its work is done, and rejects only if it could not even say what failed. */
 export const unstickApp =
   (settings: Settings) =>
-  (probot: Probot): void =>
-    probot.on([...events], async (context) => {
-      if (!isRelevant(context.name, context.payload)) return;
-      try {
-        await receive(settings, context);
-      } catch (error) {
-        // Probot would log every field of the error, and send its message to whoever made the delivery.
-        logFailure(context.log, 'Could not answer on GitHub', error);
-        throw new Error('unstick could not answer on GitHub');
-      }
-    });
+  (probot: Probot): void => {
+    probot.on([...events], (context) => handle(context, () => receive(settings, context)));
+    probot.on(pullEvents, (context) => handle(context, () => receivePull(settings, context)));
+  };
+
+async function handle(
+  { name, payload, log }: { name: string; payload: unknown; log: Logger },
+  work: () => Promise<void>,
+) {
+  if (!isRelevant(name, payload)) return;
+  try {
+    await work();
+  } catch (error) {
+    // Probot would log every field of the error, and send its message to whoever made the delivery.
+    logFailure(log, 'Could not answer on GitHub', error);
+    throw new Error('unstick could not answer on GitHub');
+  }
+}
+
+async function receivePull(settings: Settings, { payload, octokit, log }: Context<(typeof pullEvents)[number]>) {
+  const repository = repositoryOf(octokit, payload.repository);
+  const { number, sender } = payload;
+  const event: PullEvent = {
+    settings,
+    log: log.child({ repository: repository.fullName, thread: number, person: sender.login }),
+    repository,
+    number,
+    sender: { id: sender.id, login: sender.login },
+  };
+  switch (payload.action) {
+    case 'closed':
+      return event.log.debug('A pull request closed');
+    case 'opened':
+    case 'synchronize':
+    case 'reopened':
+      return event.log.debug('A pull request changed');
+  }
+}
 
 async function receive(settings: Settings, { payload, octokit, log }: Context<(typeof events)[number]>) {
   const { issue, sender } = payload;

@@ -11,9 +11,13 @@ interface Event {
   changes?: { body?: unknown };
 }
 
+export const pullActions = ['opened', 'synchronize', 'reopened', 'closed'] as const;
+
 /** Whether an event needs any work. It loads little and calls nothing, so a host can ask before it starts a worker. */
 export function isRelevant(name: string, payload: unknown): boolean {
   const { action, sender, label, comment, issue, changes } = (payload ?? {}) as Event;
+  // Bots open, update and close pull requests too.
+  if (name === 'pull_request') return pullActions.some((each) => each === action);
   if (sender?.type !== 'User') return false;
   switch (`${name}.${action}`) {
     case 'issue_comment.created':

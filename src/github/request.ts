@@ -26,6 +26,15 @@ export interface Settings {
   deadline?: () => number;
 }
 
+/** Something that happened to a pull request. Its sender may be a bot or a stranger, and it may be long out of date. */
+export interface PullEvent {
+  settings: Settings;
+  log: Logger;
+  repository: Repository;
+  number: number;
+  sender: Person;
+}
+
 /** Something that a person did in a thread, before it is known whether they may. */
 export interface Trigger {
   settings: Settings;

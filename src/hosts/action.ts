@@ -15,14 +15,22 @@ import { stopRequested } from './signals.ts';
 
 const fromRunner = (env: Environment, name: string) => required(env, name, 'what a GitHub Actions runner provides');
 
+/** The triggers that run the default branch's workflow, each with the name of its webhook. */
+const webhookNames = new Map([
+  ['issue_comment', 'issue_comment'],
+  ['issues', 'issues'],
+  ['pull_request_target', 'pull_request'],
+]);
+
 /** The GitHub Action's entry point. False fails the job. */
 async function action(env: Environment): Promise<boolean> {
-  const name = fromRunner(env, 'GITHUB_EVENT_NAME');
+  const trigger = fromRunner(env, 'GITHUB_EVENT_NAME');
   const config = await loadOperatorConfig(env);
-  if (name === 'schedule' || name === 'workflow_dispatch') return scanAll(config, env);
-  if (name !== 'issue_comment' && name !== 'issues') {
+  if (trigger === 'schedule' || trigger === 'workflow_dispatch') return scanAll(config, env);
+  const name = webhookNames.get(trigger);
+  if (!name) {
     throw new Problem(
-      t`unstick does not run on ${name}. Use ${'issue_comment'}, ${'issues'}, ${'schedule'} or ${'workflow_dispatch'}.`,
+      t`unstick does not run on ${trigger}. Use ${'issue_comment'}, ${'issues'}, ${'pull_request_target'}, ${'schedule'} or ${'workflow_dispatch'}.`,
     );
   }
   const log = createLog(env);

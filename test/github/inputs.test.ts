@@ -180,8 +180,8 @@ describe("doctor's check of the App", () => {
   test('accepts app.yml, and names a repository without the App', async (context) => {
     expect(await findings(context)).toMatch(/^true .*\ntrue .*acme\/platform.*\nfalse .*not installed on acme\/shop/);
     const { default_permissions, default_events, ...manifest } = parse(shipped('app.yml'));
-    expect(default_permissions).toEqual({ ...NEEDED.permissions, members: 'read' });
-    expect(default_events).toEqual(NEEDED.events);
+    expect(default_permissions).toEqual({ ...NEEDED.permissions, members: 'read', checks: 'write' });
+    expect(default_events).toEqual([...NEEDED.events, 'pull_request']);
     expect(manifest.public).toBe(false);
   });
 

@@ -145,6 +145,8 @@ describe.concurrent('the Action', () => {
     const { github, repo, command } = await setUp(context);
     const review = await runAction({ ...command, name: 'pull_request_review' }, { github, repo, secrets }).ended;
     expect(review).toMatchObject({ code: 1, stderr: expect.stringContaining('does not run on pull_request_review') });
+    const pull = await runAction({ ...command, trigger: 'pull_request' }, { github, repo, secrets }).ended;
+    expect(pull).toMatchObject({ code: 1, stderr: expect.stringContaining('does not run on pull_request.') });
     const keyless = await runAction(command, { github, repo, secrets: {} }).ended;
     expect(keyless).toMatchObject({ code: 1, stderr: expect.stringContaining('UNSTICK_SIGNING_KEY is not set') });
     expect(github.requests).toEqual([]);

@@ -87,7 +87,10 @@ export function deployLambda(aws, { APP_ID, GITHUB_API_URL }, node = process.exe
 }
 
 /** The example workflow's step through action.yml's last step, as a runner would fill them in. */
-export function runAction({ name, payload }, { github, repo, secrets, extraConfig = '', node = process.execPath }) {
+export function runAction(
+  { name, payload, trigger },
+  { github, repo, secrets, extraConfig = '', node = process.execPath },
+) {
   const action = parse(shipped('action.yml'));
   const step = parse(shipped('deploy/repository/workflow.yml')).jobs.unstick.steps.at(-1);
   const context = { secrets, github: { repository: repo.fullName, token: repo.actionsToken() } };
@@ -105,7 +108,7 @@ export function runAction({ name, payload }, { github, repo, secrets, extraConfi
   // A workflow's event names no installation.
   writeFileSync(eventFile, JSON.stringify({ ...payload, installation: undefined }));
   const runner = {
-    GITHUB_EVENT_NAME: name,
+    GITHUB_EVENT_NAME: trigger ?? (name === 'pull_request' ? 'pull_request_target' : name),
     GITHUB_EVENT_PATH: eventFile,
     GITHUB_REPOSITORY: repo.fullName,
     GITHUB_API_URL: github.url,

@@ -7,6 +7,7 @@ import { parse } from 'yaml';
 import { api } from './api.ts';
 import { appKeys, createAuth } from './auth.ts';
 import { createRepository } from './repository.ts';
+import { pullJson } from './repository-routes.ts';
 import { createWebhooks } from './webhooks.ts';
 import { createWorld, issueJson, repositoryJson } from './world.ts';
 
@@ -24,8 +25,12 @@ const quiet = { debug() {}, info() {}, warn() {}, error() {} };
  *     await repo.comment('alice', pull, '/unstick ns payments');
  *     const plan = await until(() => repo.replies(pull)[0]);
  */
-export async function startGitHub({ permissions = manifest.default_permissions, latency = 0 } = {}) {
-  const app = { id: 4242, slug: 'unstick', permissions, events: manifest.default_events };
+export async function startGitHub({
+  permissions = manifest.default_permissions,
+  events = manifest.default_events,
+  latency = 0,
+} = {}) {
+  const app = { id: 4242, slug: 'unstick', permissions, events };
   // Octokit shares pending token requests by installation id across a whole process, whatever the server.
   const installation = { id: randomInt(2 ** 40) };
   const secret = randomBytes(16).toString('hex');
@@ -43,8 +48,12 @@ export async function startGitHub({ permissions = manifest.default_permissions, 
       ...{ world, auth, app, installation, caller, repository },
       emit(name, action, issue, more) {
         if (!app.events.includes(name)) return;
-        const about = { issue: issueJson(repository, issue), repository: repositoryJson(repository) };
-        webhooks.emit(name, { action, ...about, ...more, sender: caller.user, installation });
+        const about =
+          name === 'pull_request'
+            ? { number: issue.number, pull_request: pullJson(repository, issue) }
+            : { issue: issueJson(repository, issue) };
+        const origin = { repository: repositoryJson(repository), sender: caller.user, installation };
+        webhooks.emit(name, { action, ...about, ...more, ...origin });
       },
     }),
   };

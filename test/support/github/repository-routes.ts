@@ -20,6 +20,16 @@ function changedFiles(before, after) {
   return [...files, ...removed.map((filename) => ({ filename, status: 'removed' }))];
 }
 
+export function pullJson(repository, issue) {
+  const { commits, branches } = repository;
+  const { pull } = issue;
+  const base = { ref: pull.base, sha: pull.merged ? pull.mergedOnto : branches[pull.base] };
+  const { parent, files } = commits.get(pull.head);
+  const changed_files = changedFiles(commits.get(parent).files, files).length;
+  const { pull_request, closed_by, ...shared } = issueJson(repository, issue);
+  return { ...shared, merged: pull.merged, base, head: { sha: pull.head }, changed_files };
+}
+
 export const repositoryRoutes = {
   'GET ': ({ repository }) => [200, repositoryJson(repository)],
   'GET /collaborators/:login/permission'({ world, repository, params }) {
@@ -47,15 +57,8 @@ export const repositoryRoutes = {
     ];
   },
   'GET /pulls/:number'(call) {
-    const { issue, pull } = pullOf(call);
-    const { commits, branches } = call.repository;
-    const base = { ref: pull.base, sha: pull.merged ? pull.mergedOnto : branches[pull.base] };
-    const { parent, files } = commits.get(pull.head);
-    const changed_files = changedFiles(commits.get(parent).files, files).length;
-    return [
-      200,
-      { ...issueJson(call.repository, issue), merged: pull.merged, base, head: { sha: pull.head }, changed_files },
-    ];
+    const { issue } = pullOf(call);
+    return [200, pullJson(call.repository, issue)];
   },
   'GET /pulls/:number/files'(call) {
     const { parent, files } = call.repository.commits.get(pullOf(call).pull.head);

@@ -19,6 +19,13 @@ export function createRepository(hub, fullName, { people = everyone, files = {},
   const push = (changes, branch = 'main') => {
     repository.branches[branch] = commit(repository, repository.branches[branch] ?? repository.branches.main, changes);
   };
+  function changePull(login, number, action, fields = {}) {
+    const issue = Object.assign(repository.issues[number - 1], { updated_at: timestamp(), ...fields });
+    hub.callFrom({ user: world.user(login) }, repository).emit('pull_request', action, issue);
+  }
+  /** `ahead` moves the time of closing, in milliseconds. */
+  const closePull = (login, number, ahead = 0) =>
+    changePull(login, number, 'closed', { state: 'closed', closed_at: timestamp(ahead), closed_by: world.user(login) });
   for (const [login, role] of Object.entries(people)) grant(login, role);
 
   return {
@@ -33,7 +40,7 @@ export function createRepository(hub, fullName, { people = everyone, files = {},
     /** Commits to a branch. `null` removes a file. */
     push,
     /** A workflow's `GITHUB_TOKEN`: one repository, and never the organisation's teams. */
-    actionsToken: (permissions = { contents: 'read', issues: 'write', pull_requests: 'write' }) =>
+    actionsToken: (permissions = { contents: 'read', issues: 'write', pull_requests: 'write', checks: 'write' }) =>
       hub.auth.issue({ user: world.user('github-actions[bot]'), only: repository, permissions }),
 
     openIssue: async (login, fields = {}) =>
@@ -50,12 +57,23 @@ export function createRepository(hub, fullName, { people = everyone, files = {},
 
     openPull(login, changes = {}, { title = 'Remove what is no longer used', base = 'main' } = {}) {
       const pull = { base, changes, head: commit(repository, repository.branches[base], changes), merged: false };
-      return addIssue({ world, repository }, world.user(login), { title }, pull).number;
+      const { number } = addIssue({ world, repository }, world.user(login), { title }, pull);
+      changePull(login, number, 'opened');
+      return number;
     },
-    merge(number) {
-      const issue = Object.assign(repository.issues[number - 1], { state: 'closed', closed_at: timestamp() });
-      Object.assign(issue.pull, { merged: true, mergedOnto: repository.branches[issue.pull.base] });
-      push(issue.pull.changes, issue.pull.base);
+    /** Replaces what a pull request changes, as a push to its branch does. */
+    pushToPull(login, number, changes) {
+      const { pull } = repository.issues[number - 1];
+      Object.assign(pull, { changes, head: commit(repository, repository.branches[pull.base], changes) });
+      changePull(login, number, 'synchronize');
+    },
+    closePull,
+    reopenPull: (login, number) => changePull(login, number, 'reopened', { state: 'open', closed_at: null }),
+    merge(number, login = 'bob') {
+      const { pull } = repository.issues[number - 1];
+      Object.assign(pull, { merged: true, mergedOnto: repository.branches[pull.base] });
+      push(pull.changes, pull.base);
+      closePull(login, number);
     },
   };
 }
