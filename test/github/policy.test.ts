@@ -123,7 +123,7 @@ describe.concurrent('an approval is refused, with its reason and no change, when
 
   test('the plan was posted again after the approval', async (context) => {
     const { github, repo, pull, comment, answers, id, doomed } = await planned(context);
-    const [asked] = github.deliveries;
+    const asked = github.deliveries.find(({ name }) => name === 'issue_comment');
     const [approval] = await github.withheld(() => repo.comment('bob', pull, `/unstick approve ${id} --delete`));
     await repo.deleteComment('alice', comment.id);
     expect((await answers(() => github.deliver(asked))).map(idOf)).toEqual([id]);
@@ -154,7 +154,7 @@ describe.concurrent('an approval is refused, with its reason and no change, when
 
   test('the plan was cancelled while its comment was gone, and has come back', async (context) => {
     const { refused, github, repo, pull, comment, say, answers, id } = await planned(context);
-    const [asked] = github.deliveries;
+    const asked = github.deliveries.find(({ name }) => name === 'issue_comment');
     await repo.deleteComment('alice', comment.id);
     expect(shown(await say('bob', '/unstick cancel'))).toContain('give its id');
     expect(shown(await say('bob', `/unstick cancel ${id}`))).toMatch(/check the id.*cancelled for good/);
@@ -367,7 +367,7 @@ describe.concurrent('asking', () => {
 
   test("cannot be replayed for a second plan in the requester's name", async (context) => {
     const { github, repo, pull, approve, answers, doomed } = await planned(context);
-    const asked = github.deliveries[0];
+    const asked = github.deliveries.find(({ name }) => name === 'issue_comment');
     await approve('bob');
     await plane.admin.create(configMap(doomed.home, 'settings'));
     for (const { id } of repo.replies(pull)) await repo.deleteComment('bob', id);
