@@ -2,60 +2,46 @@ import { unique } from '../data/collections.ts';
 import { dig, digText } from '../data/dig.ts';
 import { type Item, is, type Manifest, type Ref, type ResourceType } from './objects.ts';
 
-const type = (group: string, resource: string, kind: string, namespaced: boolean): ResourceType => ({
-  group,
-  version: 'v1',
-  resource,
-  kind,
-  namespaced,
-});
+function type(group: string, kind: string, namespaced: boolean, resource = `${kind.toLowerCase()}s`): ResourceType {
+  return { group, version: 'v1', resource, kind, namespaced };
+}
 const admission = 'admissionregistration.k8s.io';
 export const RBAC = 'rbac.authorization.k8s.io';
 
-export const Namespaces = type('', 'namespaces', 'Namespace', false);
-export const Nodes = type('', 'nodes', 'Node', false);
-export const Pods = type('', 'pods', 'Pod', true);
-export const Services = type('', 'services', 'Service', true);
-export const ServiceAccounts = type('', 'serviceaccounts', 'ServiceAccount', true);
-export const Endpoints = type('', 'endpoints', 'Endpoints', true);
-export const Secrets = type('', 'secrets', 'Secret', true);
-export const ConfigMaps = type('', 'configmaps', 'ConfigMap', true);
-export const Events = type('', 'events', 'Event', true);
-export const Claims = type('', 'persistentvolumeclaims', 'PersistentVolumeClaim', true);
-export const Volumes = type('', 'persistentvolumes', 'PersistentVolume', false);
-export const Attachments = type('storage.k8s.io', 'volumeattachments', 'VolumeAttachment', false);
+export const Namespaces = type('', 'Namespace', false);
+export const Nodes = type('', 'Node', false);
+export const Pods = type('', 'Pod', true);
+export const Services = type('', 'Service', true);
+export const ServiceAccounts = type('', 'ServiceAccount', true);
+export const Endpoints = type('', 'Endpoints', true, 'endpoints');
+export const Secrets = type('', 'Secret', true);
+export const ConfigMaps = type('', 'ConfigMap', true);
+export const Events = type('', 'Event', true);
+export const Claims = type('', 'PersistentVolumeClaim', true);
+export const Volumes = type('', 'PersistentVolume', false);
+export const Attachments = type('storage.k8s.io', 'VolumeAttachment', false);
 const snapshots = 'snapshot.storage.k8s.io';
-export const Snapshots = type(snapshots, 'volumesnapshots', 'VolumeSnapshot', true);
-export const SnapshotContents = type(snapshots, 'volumesnapshotcontents', 'VolumeSnapshotContent', false);
-export const GroupSnapshots = type(`group${snapshots}`, 'volumegroupsnapshots', 'VolumeGroupSnapshot', true);
-export const GroupSnapshotContents = type(
-  `group${snapshots}`,
-  'volumegroupsnapshotcontents',
-  'VolumeGroupSnapshotContent',
-  false,
-);
-export const Deployments = type('apps', 'deployments', 'Deployment', true);
-export const StatefulSets = type('apps', 'statefulsets', 'StatefulSet', true);
-export const DaemonSets = type('apps', 'daemonsets', 'DaemonSet', true);
-export const Jobs = type('batch', 'jobs', 'Job', true);
-export const CronJobs = type('batch', 'cronjobs', 'CronJob', true);
-export const Leases = type('coordination.k8s.io', 'leases', 'Lease', true);
-export const Roles = type(RBAC, 'roles', 'Role', true);
-export const RoleBindings = type(RBAC, 'rolebindings', 'RoleBinding', true);
-export const ClusterRoles = type(RBAC, 'clusterroles', 'ClusterRole', false);
-export const ClusterRoleBindings = type(RBAC, 'clusterrolebindings', 'ClusterRoleBinding', false);
-export const Crds = type('apiextensions.k8s.io', 'customresourcedefinitions', 'CustomResourceDefinition', false);
-export const ApiServices = type('apiregistration.k8s.io', 'apiservices', 'APIService', false);
-export const ValidatingWebhooks = type(
-  admission,
-  'validatingwebhookconfigurations',
-  'ValidatingWebhookConfiguration',
-  false,
-);
-export const MutatingWebhooks = type(admission, 'mutatingwebhookconfigurations', 'MutatingWebhookConfiguration', false);
-export const Policies = type(admission, 'validatingadmissionpolicies', 'ValidatingAdmissionPolicy', false);
+export const Snapshots = type(snapshots, 'VolumeSnapshot', true);
+export const SnapshotContents = type(snapshots, 'VolumeSnapshotContent', false);
+export const GroupSnapshots = type(`group${snapshots}`, 'VolumeGroupSnapshot', true);
+export const GroupSnapshotContents = type(`group${snapshots}`, 'VolumeGroupSnapshotContent', false);
+export const Deployments = type('apps', 'Deployment', true);
+export const StatefulSets = type('apps', 'StatefulSet', true);
+export const DaemonSets = type('apps', 'DaemonSet', true);
+export const Jobs = type('batch', 'Job', true);
+export const CronJobs = type('batch', 'CronJob', true);
+export const Leases = type('coordination.k8s.io', 'Lease', true);
+export const Roles = type(RBAC, 'Role', true);
+export const RoleBindings = type(RBAC, 'RoleBinding', true);
+export const ClusterRoles = type(RBAC, 'ClusterRole', false);
+export const ClusterRoleBindings = type(RBAC, 'ClusterRoleBinding', false);
+export const Crds = type('apiextensions.k8s.io', 'CustomResourceDefinition', false);
+export const ApiServices = type('apiregistration.k8s.io', 'APIService', false);
+export const ValidatingWebhooks = type(admission, 'ValidatingWebhookConfiguration', false);
+export const MutatingWebhooks = type(admission, 'MutatingWebhookConfiguration', false);
+export const Policies = type(admission, 'ValidatingAdmissionPolicy', false, 'validatingadmissionpolicies');
 /** Its version depends on the cluster's. */
-export const MutatingPolicies = type(admission, 'mutatingadmissionpolicies', 'MutatingAdmissionPolicy', false);
+export const MutatingPolicies = type(admission, 'MutatingAdmissionPolicy', false, 'mutatingadmissionpolicies');
 
 export const bindingsOf = (policies: ResourceType): ResourceType => ({
   ...policies,

@@ -5,25 +5,19 @@ import { type Manifest, type Ref, type ResourceType, typeName } from './objects.
 /** A version's schema that accepts any object and prunes nothing. */
 export const ANY_OBJECT = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
 
-export const storageVersion = (crd: Manifest | undefined): string | undefined =>
-  digText(
-    digList(crd, 'spec', 'versions').find((entry) => dig(entry, 'storage')),
-    'name',
-  );
+function firstVersion(crd: Manifest | undefined, flag: 'storage' | 'served'): string | undefined {
+  const version = digList(crd, 'spec', 'versions').find((entry) => dig(entry, flag));
+  return digText(version, 'name');
+}
+
+export const storageVersion = (crd: Manifest | undefined): string | undefined => firstVersion(crd, 'storage');
 
 /** The type as a CRD serves it, if it serves any version. */
 export function servedType(crd: Manifest): ResourceType | undefined {
-  const version = digText(
-    digList(crd, 'spec', 'versions').find((entry) => dig(entry, 'served')),
-    'name',
-  );
-  const [group = '', resource = '', kind = '', scope] = [
-    ['group'],
-    ['names', 'plural'],
-    ['names', 'kind'],
-    ['scope'],
-  ].map((path) => digText(crd, 'spec', ...path));
-  return version ? { group, version, resource, kind, namespaced: scope === 'Namespaced' } : undefined;
+  const version = firstVersion(crd, 'served');
+  const spec = (...path: string[]) => digText(crd, 'spec', ...path) ?? '';
+  const names = { group: spec('group'), resource: spec('names', 'plural'), kind: spec('names', 'kind') };
+  return version ? { ...names, version, namespaced: spec('scope') === 'Namespaced' } : undefined;
 }
 
 export const crdOf = (type: ResourceType): Ref => ({ type: Crds, name: typeName(type) });
