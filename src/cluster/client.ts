@@ -1,8 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Dispatcher } from 'undici';
-import type { Connection } from './connection.ts';
 import { ApiError } from './errors.ts';
+import type { Requester } from './pool.ts';
+
+/** An authenticated way to one API server. */
+export interface Connection {
+  context: string;
+  /** The context's default namespace. */
+  namespace?: string;
+  server: URL;
+  /** Kept-alive connections to `server`. It sets no limit of its own: the client bounds what is in flight. */
+  dispatcher: Requester;
+  /** Called for each request, so that a token can be renewed. */
+  headers(): Promise<Record<string, string | string[]>>;
+}
 
 export interface Call {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';

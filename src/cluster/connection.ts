@@ -6,20 +6,9 @@ import type { KubeconfigSource } from '../model/access.ts';
 import { Problem } from '../text/problem.ts';
 import { t, words } from '../text/text.ts';
 import { credentials, impersonation, pluginEnvironment } from './auth/credentials.ts';
+import type { Connection } from './client.ts';
 import { type KubeContext, loadContext } from './kubeconfig.ts';
-import { createPool, type Requester } from './pool.ts';
-
-/** An authenticated way to one API server. */
-export interface Connection {
-  context: string;
-  /** The context's default namespace. */
-  namespace?: string;
-  server: URL;
-  /** Kept-alive connections to `server`. It sets no limit of its own: the client bounds what is in flight. */
-  dispatcher: Requester;
-  /** Called for each request, so that a token can be renewed. */
-  headers(): Promise<Record<string, string | string[]>>;
-}
+import { createPool } from './pool.ts';
 
 const CONNECT_TIMEOUT = 10_000;
 

@@ -6,16 +6,13 @@ import { z } from 'zod';
 import type { Environment } from '../../config/environment.ts';
 import { Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
+import { parseReply } from '../client.ts';
 import type { ExecEntry, KubeContext } from '../kubeconfig.ts';
 import { bearer, type Credential } from './credential.ts';
 
+const field = z.string().nullish();
 const ExecCredential = z.object({
-  status: z.object({
-    token: z.string().nullish(),
-    clientCertificateData: z.string().nullish(),
-    clientKeyData: z.string().nullish(),
-    expirationTimestamp: z.string().nullish(),
-  }),
+  status: z.object({ token: field, clientCertificateData: field, clientKeyData: field, expirationTimestamp: field }),
 });
 
 /** Runs a kubeconfig's credential plugin. Nothing that it prints enters an error, which may end up in a comment. */
@@ -63,9 +60,14 @@ export async function execCredential(
     );
   }
   if (code !== 0) throw new Problem(t`${plugin} failed. ${tryIt}`);
-  const credential = parseOutput(output);
-  if (!credential) throw new Problem(t`${plugin} printed no token or certificate. ${tryIt}`);
-  return credential;
+  const { status } = ExecCredential.safeParse(parseReply(output)).data ?? {};
+  const { token, clientCertificateData: cert, clientKeyData: key, expirationTimestamp } = status ?? {};
+  if (!token && !(cert && key)) throw new Problem(t`${plugin} printed no token or certificate. ${tryIt}`);
+  return {
+    authorization: token ? bearer(token) : undefined,
+    certificate: cert && key ? { cert, key } : undefined,
+    renewAt: Date.parse(expirationTimestamp ?? '') - 10_000 || undefined,
+  };
 }
 
 function execInfo({ cluster }: KubeContext, exec: ExecEntry, ca: string | undefined, interactive: boolean): string {
@@ -82,19 +84,4 @@ function execInfo({ cluster }: KubeContext, exec: ExecEntry, ca: string | undefi
     kind: 'ExecCredential',
     spec: { interactive, cluster: exec.provideClusterInfo ? clusterInfo : undefined },
   });
-}
-
-function parseOutput(output: string): Credential | undefined {
-  try {
-    const { status } = ExecCredential.parse(JSON.parse(output));
-    const { token, clientCertificateData: cert, clientKeyData: key } = status;
-    if (!token && !(cert && key)) return undefined;
-    return {
-      authorization: token ? bearer(token) : undefined,
-      certificate: cert && key ? { cert, key } : undefined,
-      renewAt: Date.parse(status.expirationTimestamp ?? '') - 10_000 || undefined,
-    };
-  } catch {
-    return undefined;
-  }
 }

@@ -1,3 +1,4 @@
+import { parseReply } from '../../cluster/client.ts';
 import { usableEtcd } from '../../cluster/cluster.ts';
 import { groupBy, memoize } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
@@ -12,7 +13,8 @@ import type { Reader } from './reader.ts';
 
 /** What discovery does not show: CRDs that serve no version, and in etcd the keys of types that are not served. */
 async function survey(reader: Reader) {
-  const [listing, keys] = await Promise.all([reader.list(Crds), reader.keys()]);
+  const allKeys = usableEtcd(reader.cluster).then((etcd) => etcd?.keys(`${reader.cluster.etcdPrefix}/`));
+  const [listing, keys = []] = await Promise.all([reader.list(Crds), allKeys]);
   const crds = seenIn(listing);
   const missing = crds.filter(({ name }) => !reader.served(name));
   const found = merge([
@@ -35,10 +37,8 @@ async function survey(reader: Reader) {
   return { unserved, lagging, entries, defined, certain: found.complete };
 }
 
-const surveyed = (reader: Reader) => reader.once(survey);
-
 /** Types that a CRD serves and discovery does not show yet, as after an API server's restart. */
-export const laggingTypes = async (reader: Reader): Promise<ResourceType[]> => (await surveyed(reader)).lagging;
+export const laggingTypes = async (reader: Reader): Promise<ResourceType[]> => (await reader.once(survey)).lagging;
 
 /** The type of this `plural.group`, if it is served. */
 export const typeNamed = async (reader: Reader, name: string): Promise<ResourceType | undefined> =>
@@ -46,7 +46,7 @@ export const typeNamed = async (reader: Reader, name: string): Promise<ResourceT
 
 /** CRDs that serve no version and may have objects in the namespace. Only etcd can rule that out. */
 export async function unservedCrds(reader: Reader, namespace?: string): Promise<Reading<Found>> {
-  const { unserved, entries } = await surveyed(reader);
+  const { unserved, entries } = await reader.once(survey);
   if (!namespace) return unserved;
   const seesKeys = await usableEtcd(reader.cluster);
   return narrow(
@@ -59,7 +59,7 @@ export async function unservedCrds(reader: Reader, namespace?: string): Promise<
 
 /** The keys of instances whose CRD is gone. */
 export async function hiddenInstances(reader: Reader, namespace?: string): Promise<Scope['hidden']> {
-  const { entries, defined, certain } = await surveyed(reader);
+  const { entries, defined, certain } = await reader.once(survey);
   const orphans = entries.filter(
     (entry) => certain && !defined.has(entry.custom ?? '') && (!namespace || entry.namespace === namespace),
   );
@@ -75,24 +75,17 @@ export async function readHidden(reader: Reader, { type: name, keys }: Scope['hi
   const [resource = '', ...group] = name.split('.');
   const instances: { item: Item; stored: Manifest }[] = [];
   const corrupt: CorruptValue[] = [];
-  for (const value of await Promise.all(keys.map((key) => etcd?.get(key)))) {
-    if (!value) continue;
-    const { namespace, name } = parseKey(reader.cluster.etcdPrefix, value.key);
-    const stored = parseStored(value.value);
+  const message = 'its CRD is gone and it is not plain JSON';
+  for (const entry of await Promise.all(keys.map((key) => etcd?.get(key)))) {
+    if (!entry) continue;
+    const { key, value, revision } = entry;
+    const { namespace, name } = parseKey(reader.cluster.etcdPrefix, key);
+    const parsed = parseReply<Manifest>(value.toString());
+    const stored = digText(parsed, 'metadata', 'uid') && digText(parsed, 'kind') ? parsed : undefined;
     const version = stored?.apiVersion?.replace(/^.*\//, '') ?? '';
     const type = { group: group.join('.'), version, resource, kind: stored?.kind ?? resource, namespaced: !!namespace };
     if (stored) instances.push({ item: toItem(type, stored), stored });
-    else
-      corrupt.push({ ...value, ref: { type, namespace, name }, message: 'its CRD is gone and it is not plain JSON' });
+    else corrupt.push({ ref: { type, namespace, name }, key, revision, message });
   }
-  return { instances, corrupt: corrupt.map(({ ref, key, revision, message }) => ({ ref, key, revision, message })) };
-}
-
-function parseStored(value: Buffer): Manifest | undefined {
-  try {
-    const parsed = JSON.parse(value.toString());
-    return digText(parsed, 'metadata', 'uid') && digText(parsed, 'kind') ? parsed : undefined;
-  } catch {
-    return undefined;
-  }
+  return { instances, corrupt };
 }

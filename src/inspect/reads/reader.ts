@@ -1,6 +1,6 @@
 import type { V1APIService } from '@kubernetes/client-node';
 import pLimit from 'p-limit';
-import { type Cluster, usableEtcd } from '../../cluster/cluster.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import { type Discovery, isAlias, type ServedType } from '../../cluster/discovery.ts';
 import { FEW } from '../../cluster/fetch.ts';
 import { collectionPath, type ListOptions } from '../../cluster/objects.ts';
@@ -35,8 +35,6 @@ export interface Reader {
   whole<T = Manifest>(type: ResourceType, options?: ListOptions): Promise<Reading<Found<T>>>;
   /** Works something out once for this inspection, however many targets need it. */
   once<T>(compute: (reader: Reader) => T): T;
-  /** Every key in the cluster's etcd, or none without access. */
-  keys(): Promise<string[]>;
 }
 
 const isSwept = (type: ServedType) =>
@@ -130,7 +128,6 @@ export async function createReader(cluster: Cluster): Promise<Reader> {
       (type, options) => JSON.stringify([typeName(type), options ?? {}]),
     ) as Reader['whole'],
     once: memoize((compute: (reader: Reader) => unknown) => compute(reader)) as Reader['once'],
-    keys: memoize(async () => (await usableEtcd(cluster))?.keys(`${cluster.etcdPrefix}/`) ?? []),
   };
   return reader;
 }

@@ -1,4 +1,4 @@
-import type { Kube } from '../../cluster/client.ts';
+import { type Kube, parseReply } from '../../cluster/client.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import { tolerate } from '../../cluster/errors.ts';
 import { getObject, listObjects, replaceObject } from '../../cluster/objects.ts';
@@ -26,14 +26,11 @@ const refOf = (id: string) => atHome(ConfigMaps, `run-${id}`);
 
 function parse(manifest: Manifest): Stored {
   const { name, resourceVersion, annotations } = manifest.metadata;
-  try {
-    const record = RunRecord.parse(JSON.parse(digText(manifest, 'data', FILE) ?? ''));
-    return { record, resourceVersion, aliveAt: Date.parse(annotations?.[ALIVE] ?? '') };
-  } catch {
-    throw new Problem(
-      t`The run record ${name} in ${'unstick-system'} was edited, or written by a newer unstick. Upgrade unstick, or delete that ConfigMap.`,
-    );
-  }
+  const record = RunRecord.safeParse(parseReply(digText(manifest, 'data', FILE) ?? '')).data;
+  if (record) return { record, resourceVersion, aliveAt: Date.parse(annotations?.[ALIVE] ?? '') };
+  throw new Problem(
+    t`The run record ${name} in ${'unstick-system'} was edited, or written by a newer unstick. Upgrade unstick, or delete that ConfigMap.`,
+  );
 }
 
 export async function getStored(kube: Kube, id: string): Promise<Stored | undefined> {
