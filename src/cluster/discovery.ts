@@ -1,3 +1,4 @@
+import type { V1APIResource, V1APIResourceList } from '@kubernetes/client-node';
 import { flatMapAsync, groups } from '../data/collections.ts';
 import { isCustom } from '../kubernetes/builtins.ts';
 import { groupOf, type ResourceType, typeName } from '../kubernetes/objects.ts';
@@ -27,24 +28,15 @@ interface Root {
   versions?: string[];
 }
 
-interface Resource {
-  shortNames?: string[];
-  verbs?: string[];
-}
-
 interface AggregatedVersion {
   version: string;
   freshness?: string;
-  resources?: (Resource & {
+  resources?: (Pick<Partial<V1APIResource>, 'shortNames' | 'verbs'> & {
     resource: string;
     responseKind?: { kind: string };
     scope: string;
     singularResource?: string;
   })[];
-}
-
-interface ResourceList {
-  resources?: (Resource & { name: string; kind: string; namespaced: boolean; singularName?: string })[];
 }
 
 const accept = ['v2', 'v2beta1']
@@ -69,8 +61,8 @@ export async function discover(kube: Kube): Promise<Discovery> {
     }));
   }
 
-  async function single(root: string, apiVersion: string) {
-    const reply = await kube.send<ResourceList>({ path: `${root}/${apiVersion}`, timeout: 10_000 }).catch(asApiError);
+  async function single(path: string, apiVersion: string) {
+    const reply = await kube.send<V1APIResourceList>({ path, timeout: 10_000 }).catch(asApiError);
     // Without Kubernetes' own types, everything would look gone.
     if (reply instanceof Error && !isCustom({ group: groupOf(apiVersion) })) throw reply;
     if (reply instanceof Error && reply.status !== 404) failed.push(apiVersion);
@@ -95,7 +87,7 @@ export async function discover(kube: Kube): Promise<Discovery> {
       );
     }
     const apiVersions = root.versions ?? root.groups?.flatMap((g) => g.versions.map((v) => v.groupVersion)) ?? [];
-    return flatMapAsync(apiVersions, (apiVersion) => single(path, apiVersion));
+    return flatMapAsync(apiVersions, (apiVersion) => single(`${path}/${apiVersion}`, apiVersion));
   });
   const types = groups(served, typeName).map((same) => ({ ...same[0], versions: same.map(({ version }) => version) }));
   return { types, failed: [...down, ...failed], down };

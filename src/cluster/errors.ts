@@ -1,24 +1,19 @@
+import type { V1Status } from '@kubernetes/client-node';
 import { unique } from '../data/collections.ts';
 import type { Interception } from '../kubernetes/refusals.ts';
 import { Problem } from '../text/problem.ts';
 import { excerpt } from '../text/redact.ts';
 import { type Text, t } from '../text/text.ts';
 
-interface Status {
-  message?: string;
-  reason?: string;
-  details?: { kind?: string; name?: string; causes?: { field?: string; reason?: string; message?: string }[] };
-}
-
 /** A failed request. `status` is 0 when no answer came. */
 export class ApiError extends Problem {
   readonly status: number;
   /** As the server sent it. It can hold secrets: show `summary`. */
-  readonly raw: Status & { message: string };
+  readonly raw: V1Status & { message: string };
   readonly summary: string;
 
   /** `read`: the path, if the request was a read. */
-  constructor(status: number, raw: Status, read?: string) {
+  constructor(status: number, raw: V1Status, read?: string) {
     const message = raw.message ?? '';
     const summary = summarise(raw, message);
     const isOwnFault = read !== undefined && status !== 0 && status !== 401;
@@ -86,7 +81,7 @@ const policyDenial =
   /[Pp]olicy ['"]([^'"]+)['"](?: with binding '([^']+)')? denied request(: failed to configure (?:policy|binding))?/;
 
 /** A validation error quotes the object's values, so only its field names are kept. */
-function summarise(raw: Status, message: string): string {
+function summarise(raw: V1Status, message: string): string {
   const fields = raw.details?.causes?.flatMap(({ field }) => (field && field !== '<nil>' ? [field] : []));
   if (raw.reason === 'StorageReadError') return excerpt(raw.details?.causes?.[0]?.message ?? message);
   if (raw.reason === 'Invalid' && fields?.length) return excerpt(`invalid: ${unique(fields).join(', ')}`);

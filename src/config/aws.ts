@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
-import aws4 from 'aws4';
+import aws4, { type Credentials } from 'aws4';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
 import { type Environment, required } from './environment.ts';
@@ -15,14 +15,8 @@ const endpointVariables = {
 };
 type Service = keyof typeof endpointVariables;
 
-export interface AwsCredentials {
-  accessKeyId: string;
-  secretAccessKey: string;
-  sessionToken?: string;
-}
-
 /** Only the environment is consulted, which is where Lambda and GitHub's AWS action put them. */
-export const awsCredentials = (env: Environment): AwsCredentials => ({
+export const awsCredentials = (env: Environment): Credentials => ({
   accessKeyId: required(env, 'AWS_ACCESS_KEY_ID', 'an AWS access key: unstick reads no profile or instance role'),
   secretAccessKey: required(env, 'AWS_SECRET_ACCESS_KEY', 'the secret of that access key'),
   sessionToken: env.AWS_SESSION_TOKEN || undefined,
@@ -45,10 +39,7 @@ interface AwsCall {
 }
 
 /** Sends one signed POST. */
-export async function callAws(
-  env: Environment,
-  call: AwsCall,
-): Promise<{ status: number; type: string; body: string }> {
+export async function callAws(env: Environment, call: AwsCall) {
   const { service, region = awsRegion(env), path = '/', body, timeout = 10_000 } = call;
   const endpoint = env[endpointVariables[service]] || env.AWS_ENDPOINT_URL || `https://${awsHost(service, region)}`;
   const url = new URL(path, endpoint);

@@ -1,3 +1,4 @@
+import type { V1ObjectMeta, V1OwnerReference } from '@kubernetes/client-node';
 import { dig } from '../data/dig.ts';
 
 export interface ResourceType {
@@ -18,14 +19,7 @@ export interface Ref {
   namespace?: string;
 }
 
-export interface OwnerReference {
-  apiVersion: string;
-  kind: string;
-  name: string;
-  uid: string;
-  controller?: boolean;
-  blockOwnerDeletion?: boolean;
-}
+export type OwnerReference = V1OwnerReference;
 
 /** What planning needs of an object's metadata. Times are epoch milliseconds. */
 export interface Item extends Ref {
@@ -48,18 +42,11 @@ export interface Item extends Ref {
 export interface Manifest {
   apiVersion?: string;
   kind?: string;
-  metadata: {
+  /** The library's type has dates where JSON has text. */
+  metadata: Omit<V1ObjectMeta, 'creationTimestamp' | 'deletionTimestamp' | 'managedFields'> & {
     name: string;
-    namespace?: string;
-    uid?: string;
-    resourceVersion?: string;
     creationTimestamp?: string;
     deletionTimestamp?: string;
-    deletionGracePeriodSeconds?: number;
-    finalizers?: string[];
-    ownerReferences?: OwnerReference[];
-    labels?: Record<string, string>;
-    annotations?: Record<string, string>;
     managedFields?: { manager?: string; time?: string; fieldsV1?: unknown }[];
   };
   [field: string]: unknown;

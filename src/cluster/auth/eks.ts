@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { parseArgs } from 'node:util';
-import aws4 from 'aws4';
-import { type AwsCredentials, awsCredentials, awsHost, awsRegion, callAws } from '../../config/aws.ts';
+import aws4, { type Credentials } from 'aws4';
+import { awsCredentials, awsHost, awsRegion, callAws } from '../../config/aws.ts';
 import type { Environment } from '../../config/environment.ts';
 import { Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
@@ -52,7 +52,7 @@ export async function eksCredential(exec: ExecEntry, env: Environment): Promise<
   return { authorization: bearer(token), renewAt: Date.now() + 14 * 60_000 };
 }
 
-async function assumeRole(env: Environment, role: string, region: string): Promise<AwsCredentials> {
+async function assumeRole(env: Environment, role: string, region: string): Promise<Credentials> {
   const query = { Action: 'AssumeRole', Version: '2011-06-15', RoleArn: role, RoleSessionName: 'unstick' };
   const { status, body } = await callAws(env, {
     service: 'sts',
