@@ -2,7 +2,7 @@ import { uniqueBy } from '../data/collections.ts';
 import { isCustom } from '../kubernetes/builtins.ts';
 import type { Item, Manifest } from '../kubernetes/objects.ts';
 import { excerpt } from '../text/redact.ts';
-import { list, type Text, t } from '../text/text.ts';
+import { listOf, type Text, t } from '../text/text.ts';
 
 const DEPTH = 5;
 const SHOWN = 8;
@@ -26,8 +26,5 @@ function* search(value: unknown, key: string, depth: number): Generator<[string,
 export function evidentIdentifiers({ type }: Item, body: Manifest | undefined): Text {
   // What Kubernetes itself writes, such as a pod's container ids, is not the operator's.
   const found = isCustom(type) ? uniqueBy(search(body?.status, 'status', 0), ([, value]) => value) : [];
-  return list(
-    found.map(([key, value], index) => (index < SHOWN ? t`${excerpt(key, 60)} ${excerpt(value)}` : [])),
-    SHOWN,
-  );
+  return listOf(found, ([key, value]) => t`${excerpt(key, 60)} ${excerpt(value)}`, SHOWN);
 }

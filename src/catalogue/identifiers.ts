@@ -1,4 +1,4 @@
-import { groups } from '../data/collections.ts';
+import { groupBy } from '../data/collections.ts';
 import { dig } from '../data/dig.ts';
 import type { Operator } from '../model/catalogue.ts';
 import { excerpt } from '../text/redact.ts';
@@ -28,14 +28,12 @@ export function identify({ identifiers = {} }: Operator, body: unknown): Identif
       const value = dig(element, ...field);
       return typeof value === 'number' || (typeof value === 'string' && value) ? [[label, excerpt(String(value))]] : [];
     });
-  const common = read(
-    body,
-    all.filter(({ elements }) => !elements.length),
+  const byElements = groupBy(all, ({ elements }) => elements.join());
+  const common = read(body, byElements.get('') ?? []);
+  byElements.delete('');
+  const each = [...byElements.values()].flatMap((same) =>
+    valuesAt(body, same[0].elements).map((one) => read(one, same)),
   );
-  const each = groups(
-    all.filter(({ elements }) => elements.length),
-    ({ elements }) => elements.join(),
-  ).flatMap((same) => valuesAt(body, same[0].elements).map((element) => read(element, same)));
   return (each.length ? each : [[]]).map((own) => new Map([...common, ...own])).filter(({ size }) => size);
 }
 

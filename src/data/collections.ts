@@ -24,8 +24,8 @@ export const uniqueBy = <T>(items: Iterable<T>, keyOf: (item: T) => unknown): T[
 export function memoize<A extends unknown[], V>(
   compute: (...args: A) => V,
   keyOf: (...args: A) => unknown = (...args) => args[0],
+  known: Pick<Map<unknown, V>, 'has' | 'get'> & { set(key: unknown, value: V): unknown } = new Map(),
 ): (...args: A) => V {
-  const known = new Map<unknown, V>();
   return (...args) => {
     const key = keyOf(...args);
     if (!known.has(key)) known.set(key, compute(...args));
@@ -37,10 +37,5 @@ export const flatMapAsync = async <T, V>(items: Iterable<T>, each: (item: T) => 
   (await Promise.all([...items].map(each))).flat();
 
 /** Computes once for each object, and forgets the result with it. */
-export function cachedOn<K extends object, V>(compute: (key: K) => V): (key: K) => V {
-  const known = new WeakMap<K, V>();
-  return (key) => {
-    if (!known.has(key)) known.set(key, compute(key));
-    return known.get(key) as V;
-  };
-}
+export const cachedOn = <K extends object, V>(compute: (key: K) => V): ((key: K) => V) =>
+  memoize(compute, undefined, new WeakMap<K, V>());

@@ -32,13 +32,8 @@ export interface Printing {
   request?: (target: string[]) => string;
 }
 
-/** Like `t`, for a sentence that may also hold issue numbers and emphasis. */
-export function inline(parts: TemplateStringsArray, ...values: (string | number | Inline)[]): Inline {
-  return parts.flatMap((part, index) => {
-    const value = values[index] ?? [];
-    return [...(part ? [part] : []), ...(Array.isArray(value) ? value : t`${value}`)];
-  });
-}
+/** `t`, for a sentence that may also hold issue numbers and emphasis. It passes spans on without looking at them. */
+export const inline = t as (parts: TemplateStringsArray, ...values: (string | number | Inline)[]) => Inline;
 
 export const strong = (text: Inline): Inline => [{ strong: text }];
 export const issue = (number: number): Inline => [{ issue: number }];

@@ -1,4 +1,4 @@
-import type { Text } from '../text/text.ts';
+import { flattenWith, type Text } from '../text/text.ts';
 import { inTerminal } from './plain-text.ts';
 
 /** The fields of plans, scans and records that hold one sentence, and those that hold several. */
@@ -7,12 +7,7 @@ const sentences = new Set(['cautions', 'evidence', 'waits', 'refusals', 'notes',
 
 /** JSON for scripts, with every sentence as one plain string. */
 export function json(data: unknown, request = inTerminal): string {
-  const plain = (text: Text | string) =>
-    typeof text === 'string'
-      ? text
-      : text
-          .map((span) => (typeof span === 'string' ? span : 'code' in span ? span.code : request(span.request)))
-          .join('');
+  const plain = (text: Text | string) => (typeof text === 'string' ? text : flattenWith(request, text));
   const flattened = (key: string, value: unknown) => {
     if (!Array.isArray(value)) return value;
     return sentence.has(key) ? plain(value) : sentences.has(key) ? value.map(plain) : value;

@@ -15,11 +15,8 @@ export function markdownParts(document: Document, maxChars: number, options: Pri
     if (size(block) <= room) return [block];
     const regroup = <T>(items: T[], make: (items: T[], offset: number) => Block): Block[] => {
       const frame = size(make([], items.length));
-      let offset = 0;
-      return pack(items, (item) => size(make([item], items.length)) - frame, room - frame - SLACK).map((group) => {
-        offset += group.length;
-        return make(group, offset - group.length);
-      });
+      const added = (item: T) => size(make([item], items.length)) - frame;
+      return pack(items, added, room - frame - SLACK).map(({ group, offset }) => make(group, offset));
     };
     switch (block.kind) {
       case 'code':
@@ -56,20 +53,20 @@ export function markdownParts(document: Document, maxChars: number, options: Pri
   }
 
   const blocks = document.flatMap((block) => fit(block, maxChars));
-  return pack(blocks, size, maxChars).map((part) => markdown(part, options));
+  return pack(blocks, size, maxChars).map(({ group }) => markdown(group, options));
 }
 
 /** Fills each group in turn, counting a separator after each item. */
-function pack<T>(items: T[], size: (item: T) => number, room: number): T[][] {
-  const groups: T[][] = [];
+function pack<T>(items: T[], size: (item: T) => number, room: number) {
+  const groups: { group: T[]; offset: number }[] = [];
   let left = -1;
-  for (const item of items) {
+  for (const [offset, item] of items.entries()) {
     const needed = size(item) + 4;
     if (needed > left) {
-      groups.push([]);
+      groups.push({ group: [], offset });
       left = room;
     }
-    groups.at(-1)?.push(item);
+    groups.at(-1)?.group.push(item);
     left -= needed;
   }
   return groups;

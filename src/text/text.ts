@@ -30,18 +30,17 @@ export function byteSize(bytes: number): Text {
   return words(`${+amount.toFixed(amount < 10 ? 1 : 0)} ${['bytes', 'KiB', 'MiB', 'GiB'][power]}`);
 }
 
-/** Names the first few of a list and counts the rest. */
-export function list(items: readonly (string | Text)[], shown = 3): Text {
-  const head = items.slice(0, shown).flatMap((item, index) => (index ? t`, ${item}` : t`${item}`));
+/** Says something of the first few of a list and counts the rest. */
+export function listOf<T>(items: readonly T[], say: (item: T) => string | Text, shown = 3): Text {
+  const head = items.slice(0, shown).flatMap((item, index) => (index ? t`, ${say(item)}` : t`${say(item)}`));
   return items.length > shown ? t`${head} and ${items.length - shown} more` : head;
 }
 
-/** `list`, of what is said of each item. */
-export const listOf = <T>(items: readonly T[], say: (item: T) => string | Text, shown?: number): Text =>
-  list(items.map(say), shown);
+export const list = (items: readonly (string | Text)[], shown?: number): Text => listOf(items, (item) => item, shown);
 
-/** The sentence without markup, for logs and error messages. */
-export const flatten = (text: Text): string =>
-  text
-    .map((span) => (typeof span === 'string' ? span : 'code' in span ? span.code : commandLine(span.request)))
-    .join('');
+/** Drops a sentence's markup, and spells its requests in the given way. */
+export const flattenWith = (spell: (target: string[]) => string, text: Text): string =>
+  text.map((span) => (typeof span === 'string' ? span : 'code' in span ? span.code : spell(span.request))).join('');
+
+/** For logs and error messages. */
+export const flatten = (text: Text): string => flattenWith(commandLine, text);
