@@ -1,20 +1,12 @@
 import { ServiceAccounts } from '../../kubernetes/builtins.ts';
 import type { Candidate, Lease } from '../../model/controller.ts';
 import { type Clues, isNamesake } from './clues.ts';
-import type { Account } from './holders.ts';
+import type { Account, Accounts } from './holders.ts';
 import { holderOf } from './leases.ts';
 import { isControllerName, tokens } from './names.ts';
 import type { Surroundings } from './products.ts';
 import { borrows, signsOf } from './signs.ts';
 import type { Runner } from './workloads.ts';
-
-interface Accounts {
-  all: Account[];
-  /** Those that may update the held objects, or once could. */
-  relevant: Account[];
-  /** Those of the operator's copies that serve other namespaces. */
-  copies: Set<Account>;
-}
 
 /** Each workload that has the rights, the name or the Lease of the controller, and each such account without one. */
 export function candidatesOf(clues: Clues, accounts: Accounts, leases: Lease[], around: Surroundings): Candidate[] {
@@ -22,14 +14,12 @@ export function candidatesOf(clues: Clues, accounts: Accounts, leases: Lease[], 
     accounts.all.find((account) => account.namespace === namespace && account.name === name);
 
   function candidate(account: Account, runner?: Runner, lease?: Lease): Candidate {
-    const { name, namespace, rights, role, mayWriteIn } = account;
+    const { name, namespace, grants: _, ...access } = account;
     const signs = signsOf(clues, around, account, runner);
     return {
       account: { type: ServiceAccounts, name, namespace },
       workload: runner?.workload,
-      rights,
-      role,
-      mayWriteIn,
+      ...access,
       lease,
       signs: lease?.fresh ? [...signs, 'holds the lease'] : signs,
     };

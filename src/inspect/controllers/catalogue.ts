@@ -4,7 +4,7 @@ import { parseRows } from '../../config/catalogue.ts';
 import { ConfigMaps } from '../../kubernetes/builtins.ts';
 import type { Catalogue } from '../../model/catalogue.ts';
 import { HOME_NAMESPACE } from '../../model/rules.ts';
-import { Problem } from '../../text/problem.ts';
+import { expected } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
 import { getWhole } from '../reads/listing.ts';
 import type { Reader } from '../reads/reader.ts';
@@ -26,12 +26,8 @@ export async function readCatalogue({ cluster }: Pick<Reader, 'cluster'>): Promi
     const rows = reading.items.flatMap(({ body }) => parseRows(body as V1ConfigMap));
     return { operators: [...rows.map((row) => ({ ...row, custom: true as const })), ...shipped] };
   } catch (error) {
-    if (!(error instanceof Problem)) throw error;
     const edit = `kubectl edit configmap ${NAME} -n ${HOME_NAMESPACE}`;
-    return {
-      operators: shipped,
-      invalid: true,
-      unread: t`${configMap} cannot be used. ${error.text} To correct it: ${edit}`,
-    };
+    const unread = t`${configMap} cannot be used. ${expected(error).text} To correct it: ${edit}`;
+    return { operators: shipped, invalid: true, unread };
   }
 }

@@ -34,8 +34,7 @@ export async function controllerFinder(reader: Reader) {
     const now = reader.cluster.kube.now();
     const clues = cluesFor(finalizer, held, knownOperator(catalogue, finalizer, held[0].type));
     const standsOut = (name: string) => isNamesake(clues, name);
-    const all = accountsIn(grants, clues);
-    const { relevant, copies } = relevantAccounts(all, clues, held);
+    const { all, relevant, copies } = relevantAccounts(accountsIn(grants, clues), clues, held);
     const named = leasesOf(clues, leases, now);
     const unboundRoles = unbound.filter((role) => wasTheControllers(clues, role, held)).map(({ item }) => item);
 

@@ -31,7 +31,9 @@ export const ownsDomain = ({ domain, type }: Clues, grants: Grant[]): boolean =>
   !`.${domain}`.endsWith(`.${type.group}`) &&
   groupsWritten(grants).any.some((group) => `.${domain}`.endsWith(`.${group}`));
 
-/** The accounts that may update the held objects, or that evidently once could. */
+export type Accounts = ReturnType<typeof relevantAccounts>;
+
+/** `relevant`: may update the held objects, or evidently once could. `copies`: serve other namespaces. */
 export function relevantAccounts(accounts: Account[], clues: Clues, held: Item[]) {
   const permitted = (account: Account) => held.some((item) => mayWrite(account, item));
   const elsewhere = accounts.filter(
@@ -41,7 +43,8 @@ export function relevantAccounts(accounts: Account[], clues: Clues, held: Item[]
   // An operator that is installed once in each namespace has many copies, and none of them serves another's.
   const confined = elsewhere.filter(({ grants, namespace }) => grants.every((grant) => grant.namespace === namespace));
   const copies = new Set(new Set(confined.map(({ namespace }) => namespace)).size > 1 ? confined : []);
-  return { relevant: [...accounts.filter(permitted), ...elsewhere.filter((account) => !copies.has(account))], copies };
+  const relevant = [...accounts.filter(permitted), ...elsewhere.filter((account) => !copies.has(account))];
+  return { all: accounts, relevant, copies };
 }
 
 const everyone = ['system:authenticated', 'system:serviceaccounts'];

@@ -31,15 +31,11 @@ export const isControllerName = (name: string): boolean => tokens(name).some((wo
 
 export const sideJobsOf = (name: string): string[] => tokens(name).filter((word) => sideJobs.has(word));
 
-/** Every run of a name's words, joined, so that `cert-manager` is found in `prod-cert-manager` but `cert` not in `concert`. */
-function runs(name: string): string[] {
+/** Tries every run of a name's words, so that `cert-manager` is found in `prod-cert-manager` but `cert` not in `concert`. */
+export function mentions(name: string, word: string): boolean {
   const words = tokens(name).slice(0, 16);
-  return words.flatMap((_, from) =>
-    words.slice(from).map((_, length) => words.slice(from, from + length + 1).join('')),
-  );
+  return words.some((_, from) => words.some((_, to) => to >= from && words.slice(from, to + 1).join('') === word));
 }
-
-export const mentions = (name: string, word: string): boolean => runs(name).includes(word);
 
 /** `prod-kettle-operator` is the controller of `kettle`, and `kettle-cert-controller` is not. */
 export function isControllerOf(name: string, word: string): boolean {

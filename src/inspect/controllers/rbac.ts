@@ -27,14 +27,10 @@ const isStock = (item: Item) => 'kubernetes.io/bootstrapping' in item.labels;
 
 /** Who is granted what, less Kubernetes' own components and unstick, and the roles that nobody is granted. */
 export function resolveBindings(found: Found<V1ClusterRole>[], bindings: Found<V1RoleBinding>[]) {
-  const roles = new Map(
-    found.map(({ item, body }): [string, Role] => [
-      `${item.namespace ?? ''}/${item.name}`,
-      { item, rules: body.rules ?? [] },
-    ]),
-  );
+  const roles = found.map(({ item, body }): Role => ({ item, rules: body.rules ?? [] }));
+  const byName = new Map(roles.map((role) => [`${role.item.namespace ?? ''}/${role.item.name}`, role]));
   const grants = bindings.flatMap(({ item, body }): Grant[] => {
-    const role = roles.get(`${body.roleRef.kind === 'Role' ? item.namespace : ''}/${body.roleRef.name}`);
+    const role = byName.get(`${body.roleRef.kind === 'Role' ? item.namespace : ''}/${body.roleRef.name}`);
     if (!role || (isStock(item) && item.name.startsWith('system:'))) return [];
     return (body.subjects ?? [])
       .map(({ kind, name, namespace }) => toSubject(kind, name, namespace ?? item.namespace))
@@ -44,7 +40,7 @@ export function resolveBindings(found: Found<V1ClusterRole>[], bindings: Found<V
   const bound = new Set(grants.map(({ role }) => role));
   // A part of an aggregated role is in use without being bound.
   const isPart = ({ labels }: Item) => Object.keys(labels).some((label) => label.includes('aggregate'));
-  return { grants, unbound: [...roles.values()].filter((role) => !bound.has(role) && !isPart(role.item)) };
+  return { grants, unbound: roles.filter((role) => !bound.has(role) && !isPart(role.item)) };
 }
 
 function toSubject(kind: string, name: string, namespace = ''): Subject {
@@ -94,10 +90,6 @@ export function groupsWritten(grants: Grant[]): { any: string[]; asController: s
   const rules = grants.flatMap(({ role }) => (isStock(role.item) ? [] : role.rules.filter(writes)));
   const groupsOf = (some: V1PolicyRule[]) =>
     unique(some.flatMap(({ apiGroups = [] }) => apiGroups)).filter((group) => isCustom({ group }));
-  return {
-    any: groupsOf(rules),
-    asController: groupsOf(
-      rules.filter(({ resources }) => resources?.some((name) => /\/(status|finalizers)$/.test(name))),
-    ),
-  };
+  const isControllers = ({ resources }: V1PolicyRule) => resources?.some((name) => /\/(status|finalizers)$/.test(name));
+  return { any: groupsOf(rules), asController: groupsOf(rules.filter(isControllers)) };
 }

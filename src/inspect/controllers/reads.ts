@@ -1,7 +1,7 @@
 import type { V1ClusterRole, V1CronJob, V1Lease, V1Pod, V1RoleBinding } from '@kubernetes/client-node';
 import { asApiError } from '../../cluster/errors.ts';
 import { type ListOptions, listObjects } from '../../cluster/objects.ts';
-import { flatMapAsync, unique } from '../../data/collections.ts';
+import { flatMapAsync, unique, uniqueBy } from '../../data/collections.ts';
 import * as types from '../../kubernetes/builtins.ts';
 import { type Ref, type ResourceType, typeName } from '../../kubernetes/objects.ts';
 import { type Reading, readingOf, take } from '../../model/reading.ts';
@@ -45,11 +45,8 @@ export function readsOf(reader: Reader, unread: string[]) {
         .map(({ body }) => accountOf(body.spec?.template.spec));
       // The reader remembers the first lists.
       const pods = await flatMapAsync(unique([...accounts, ...more]), (account) => podsOf(namespace, account));
-      return runnersOf(
-        templates,
-        [...new Map(pods.map((pod) => [pod.item.uid, pod])).values()],
-        reader.cluster.kube.now(),
-      );
+      const distinct = uniqueBy(pods, ({ item }) => item.uid);
+      return runnersOf(templates, distinct, reader.cluster.kube.now());
     },
 
     /** The CronJobs and stored tokens of a namespace's accounts. Only the metadata of a token is read. */

@@ -3,19 +3,10 @@ import { asApiError } from '../../cluster/errors.ts';
 import { eachManifest } from '../../cluster/fetch.ts';
 import { collectionPath } from '../../cluster/objects.ts';
 import { groups, unique } from '../../data/collections.ts';
-import {
-  Attachments,
-  ConfigMaps,
-  GroupSnapshotContents,
-  Namespaces,
-  Pods,
-  Secrets,
-  Services,
-  SnapshotContents,
-  Volumes,
-} from '../../kubernetes/builtins.ts';
+import { Attachments, ConfigMaps, Namespaces, Pods, Secrets, Services } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Manifest } from '../../kubernetes/objects.ts';
 import { contentFailure, saysTooLarge } from '../../kubernetes/refusals.ts';
+import { standsForData } from '../../kubernetes/storage.ts';
 import type { Scope } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { readCatalogue } from '../controllers/catalogue.ts';
@@ -24,7 +15,8 @@ import { failedRead } from './listing.ts';
 import type { Reader } from './reader.ts';
 
 /** Types whose spec or status the causes and the effects read. */
-const telling = [Namespaces, Pods, Services, Volumes, SnapshotContents, GroupSnapshotContents, Attachments];
+const isTelling = (item: Item) =>
+  standsForData(item) || [Namespaces, Pods, Services, Attachments].some((type) => is(item, type));
 
 /** Deleting an object that has finalizers first stores it with a timestamp, which takes room. */
 const mayBeTooLargeToMark = ({ deletedAt, finalizers }: Item) => deletedAt === undefined && finalizers.length > 0;
@@ -65,7 +57,7 @@ export async function readMemberBodies(reader: Reader, scopes: Scope[]): Promise
   const hasKnownCleanup = ({ finalizers, type }: Item) =>
     finalizers.some((name) => knownOperator(catalogue, name, type));
   const wanted = [...members, ...scopes.flatMap((scope) => scope.references.map((item) => ({ item, scope })))].filter(
-    ({ item }) => telling.some((type) => is(item, type)) || (item.deletedAt === undefined && hasKnownCleanup(item)),
+    ({ item }) => isTelling(item) || (item.deletedAt === undefined && hasKnownCleanup(item)),
   );
   await Promise.all(
     groups(wanted, ({ item }) => collectionPath(item.type, item.namespace)).map(async (same) => {

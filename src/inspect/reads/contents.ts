@@ -6,14 +6,10 @@ import type { Found } from './listing.ts';
 import type { Reader } from './reader.ts';
 
 /** CRDs that serve no version, as the gaps that they are. */
-const asGaps = (crds: Reading<Found>): Reading =>
-  merge([
-    refine(crds, () => []),
-    readingOf(
-      [],
-      seenIn(crds).map(({ item }) => servesNoVersion(item)),
-    ),
-  ]);
+function asGaps(crds: Reading<Found>): Reading {
+  const gaps = seenIn(crds).map(({ item }) => servesNoVersion(item));
+  return merge([refine(crds, () => []), readingOf([], gaps)]);
+}
 
 export const unservedTypes = async (reader: Reader): Promise<Reading> => asGaps(await unservedCrds(reader));
 

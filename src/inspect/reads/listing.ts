@@ -5,7 +5,7 @@ import { ApiError, asApiError } from '../../cluster/errors.ts';
 import { getObject, type ListOptions, listObjects, METADATA, wentWithItsCrd } from '../../cluster/objects.ts';
 import { Crds, Events, isCustom } from '../../kubernetes/builtins.ts';
 import { crdOf, servedType } from '../../kubernetes/crd.ts';
-import { keyPrefix, parseKey } from '../../kubernetes/etcd-keys.ts';
+import { keyOf, keyPrefix, parseKey } from '../../kubernetes/etcd-keys.ts';
 import { type Item, type Manifest, type Ref, type ResourceType, toItem, typeName } from '../../kubernetes/objects.ts';
 import { merge, type Reading, readingOf, servesNoVersion } from '../../model/reading.ts';
 
@@ -96,17 +96,14 @@ export const getWhole = (cluster: Cluster, ref: Ref): Promise<Reading<Found>> =>
     (error) => failedRead(cluster, ref.type, asApiError(error)),
   );
 
-export async function getOne(
-  cluster: Cluster,
-  ref: { type: ServedType; name: string; namespace?: string },
-): Promise<Reading> {
+export async function getOne(cluster: Cluster, ref: Ref & { type: ServedType }): Promise<Reading> {
   const result = await throughAnyVersion(ref.type, async (type) => {
     const manifest = await getObject(cluster.kube, { ...ref, type }, METADATA);
     return manifest ? [toItem(type, manifest)] : [];
   });
   if (!(result instanceof ApiError)) return readingOf(result);
   if (result.stored !== 'storage') return failedRead(cluster, ref.type, result);
-  const key = keyPrefix(cluster.etcdPrefix, ref.type, ref.namespace) + ref.name;
+  const key = keyOf(cluster.etcdPrefix, ref);
   const revision = (await (await usableEtcd(cluster))?.get(key))?.revision;
   return readingOf([], [], [{ ref, key, revision, message: result.summary, deletable: result.corruptKeys.length > 0 }]);
 }
