@@ -29,7 +29,7 @@ export async function doctor(command: Command, env: Environment, checkApp: Check
   const chapters: Chapter[] =
     command.cluster || (env.UNSTICK_CONFIG && !own)
       ? configured(await loadOperatorConfig(env), command, env, checkApp)
-      : [['Your cluster', clusterFindings(() => connect(command, env), command)]];
+      : [['Your cluster', clusterFindings(() => connect(command, env), command).catch(asFinding)]];
 
   let failed = 0;
   for (const [heading, pending] of chapters) {
@@ -51,7 +51,7 @@ function configured(config: OperatorConfig, command: Command, env: Environment, 
   const clusters = chosen.map((name): Chapter => {
     const readOnly = command.readOnly || !!config.clusters[name]?.readOnly;
     const open = async () => openCluster(await clusterAccess(config, name, env), clusterRules(config, name));
-    return [`Cluster ${name}`, clusterFindings(open, { readOnly, fix: command.fix })];
+    return [`Cluster ${name}`, clusterFindings(open, { readOnly, fix: command.fix }).catch(asFinding)];
   });
   return [
     ['Configuration', Promise.resolve(configFindings(config))],
@@ -72,13 +72,9 @@ function configFindings({ clusters }: OperatorConfig): Check[] {
 }
 
 async function clusterFindings(open: () => Promise<Cluster>, { readOnly, fix }: { readOnly: boolean; fix: boolean }) {
-  try {
-    const cluster = await open();
-    // A cluster that is for plans only is not written to, even to mend it.
-    return await checkCluster(cluster, { readOnly, fix: fix && !readOnly }).finally(() => cluster.close());
-  } catch (error) {
-    return asFinding(error);
-  }
+  const cluster = await open();
+  // A cluster that is for plans only is not written to, even to mend it.
+  return checkCluster(cluster, { readOnly, fix: fix && !readOnly }).finally(() => cluster.close());
 }
 
 async function appFindings(config: OperatorConfig, env: Environment, checkApp: CheckApp): Promise<Check[]> {

@@ -21,10 +21,9 @@ export const canTry = (write: Write): boolean =>
 export async function dryRun(
   kube: Kube,
   write: Write,
-  options: { timeout?: number; also?: object } = {},
+  { timeout, also }: { timeout?: number; also?: object } = {},
 ): Promise<Trial> {
   const { ref, verb, finalizer, subresource } = write;
-  const { timeout, also } = options;
   const started = Date.now();
   async function send(): Promise<boolean> {
     if (!('uid' in ref)) await createObject(kube, ref, { metadata: { name: ref.name } }, true);
@@ -40,8 +39,6 @@ export async function dryRun(
     return false;
   }
   const outcome = await send().catch(asApiError);
-  return {
-    ...(typeof outcome === 'boolean' ? { readded: outcome } : { error: outcome }),
-    milliseconds: Date.now() - started,
-  };
+  const milliseconds = Date.now() - started;
+  return typeof outcome === 'boolean' ? { readded: outcome, milliseconds } : { error: outcome, milliseconds };
 }

@@ -3,7 +3,7 @@ import { Namespaces } from '../kubernetes/builtins.ts';
 import { DEFAULT_PREFIX } from '../kubernetes/etcd-keys.ts';
 import type { ClusterAccess, EtcdAccess } from '../model/access.ts';
 import type { Rules } from '../model/rules.ts';
-import { Problem } from '../text/problem.ts';
+import { expected, Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
 import { createKube, type Kube } from './client.ts';
 import type { Cluster } from './cluster.ts';
@@ -69,7 +69,6 @@ async function openEtcd(kube: Kube, access: EtcdAccess, prefix: string): Promise
     );
   } catch (error) {
     etcd?.close();
-    if (error instanceof Problem) return error;
-    throw error;
+    return expected(error);
   }
 }

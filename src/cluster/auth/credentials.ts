@@ -16,15 +16,11 @@ export function credentials(
   let renewAt = 0;
   async function renew(): Promise<Credential> {
     renewAt = Number.POSITIVE_INFINITY;
-    try {
-      const credential = await fetchCredential(context, pem, env);
-      // A plugin that hands out nearly expired tokens must still not run for every request.
-      renewAt = Math.max(credential.renewAt ?? renewAt, Date.now() + 5000);
-      return credential;
-    } catch (error) {
-      renewAt = Date.now() + 5000;
-      throw error;
-    }
+    const fetched = fetchCredential(context, pem, env);
+    const outcome = await fetched.catch(() => ({ renewAt: 0 }));
+    // A plugin that fails, or hands out nearly expired tokens, must still not run for every request.
+    renewAt = Math.max(outcome.renewAt ?? renewAt, Date.now() + 5000);
+    return fetched;
   }
   return () => {
     if (!current || Date.now() >= renewAt) current = renew();

@@ -1,7 +1,8 @@
 import { isIP } from 'node:net';
 import { checkServerIdentity } from 'node:tls';
 import { Channel, type ClientOptions, credentials } from '@grpc/grpc-js';
-import { Etcd3 } from 'etcd3';
+import { Etcd3, type ITxnRequest } from 'etcd3';
+import { flatMapAsync } from '../../data/collections.ts';
 import type { EtcdAccess } from '../../model/access.ts';
 import { Problem } from '../../text/problem.ts';
 import { excerpt } from '../../text/redact.ts';
@@ -88,25 +89,19 @@ export async function connectEtcd(access: EtcdAccess): Promise<Etcd> {
     },
     async deleteKey(name, revision) {
       const key = Buffer.from(name);
-      const { succeeded } = await client.kv
-        .txn(
-          {
-            compare: [{ key, target: 'Mod', result: 'Equal', mod_revision: revision }],
-            success: [{ request_delete_range: { key } }],
-          },
-          within(10_000),
-        )
-        .catch(failure);
+      const ifUnchanged: ITxnRequest = {
+        compare: [{ key, target: 'Mod', result: 'Equal', mod_revision: revision }],
+        success: [{ request_delete_range: { key } }],
+      };
+      const { succeeded } = await client.kv.txn(ifUnchanged, within(10_000)).catch(failure);
       return succeeded;
     },
     async usage() {
       const [status, members] = await Promise.all([
         client.maintenance.status(within(10_000)).catch(failure),
-        Promise.allSettled(access.endpoints.map((endpoint) => memberUsage(endpoint, access))),
+        flatMapAsync(access.endpoints, (endpoint) => memberUsage(endpoint, access).catch(() => [])),
       ]);
-      const [tightest] = members
-        .flatMap((member) => (member.status === 'fulfilled' && member.value) || [])
-        .sort((a, b) => a.quota - a.size - (b.quota - b.size));
+      const [tightest] = members.sort((a, b) => a.quota - a.size - (b.quota - b.size));
       return {
         size: Number(status.dbSize),
         ...tightest,

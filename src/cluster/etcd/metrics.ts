@@ -10,7 +10,7 @@ export async function memberUsage(endpoint: string, { ca, cert, key }: EtcdAcces
     const page = await body.text();
     const size = gauge(page, 'etcd_mvcc_db_total_size_in_bytes');
     const quota = gauge(page, 'etcd_server_quota_backend_bytes');
-    return size && quota ? { size, quota } : undefined;
+    return size && quota ? [{ size, quota }] : [];
   } finally {
     await client.destroy();
   }

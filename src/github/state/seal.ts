@@ -9,12 +9,6 @@ export interface SigningScope {
   thread: number;
 }
 
-export interface Sealed {
-  note: Note;
-  /** A piece of something too large for one comment. */
-  data: string;
-}
-
 /** The purpose and place come first as one line of JSON, so no two different inputs read the same. */
 export const sign = ({ signingKey, repository, thread }: SigningScope, purpose: string, content: string): Buffer =>
   createHmac('sha256', signingKey)
@@ -27,14 +21,14 @@ const signature = (place: SigningScope, text: string, note: string, data: string
 /** GitHub may change line ends and trim a body. Leading spaces can turn text into code, so those count. */
 const canonical = (text: string) => text.replace(/\r\n?/g, '\n').trimEnd();
 
-/** A comment's body: the text, and a hidden last line with the state and a signature over both. */
+/** The text, and a hidden last line with the state and a signature over both. `data` is a piece of something larger. */
 export function seal(place: SigningScope, visible: string, note: Note, data = ''): string {
   const [text, packed] = [canonical(visible).trimStart(), pack(note)];
   return `${text}\n\n<!-- unstick v1 ${packed}.${data}.${signature(place, text, packed, data)} -->`;
 }
 
 /** Undefined unless the body is exactly what `seal` wrote for this place. Only the last line can hold state. */
-export function unseal(place: SigningScope, body: string): Sealed | undefined {
+export function unseal(place: SigningScope, body: string): { note: Note; data: string } | undefined {
   const whole = canonical(body);
   const end = whole.lastIndexOf('\n\n');
   const match = /^\n\n<!-- unstick v1 ([\w-]+)\.([\w-]*)\.([\w-]{43}) -->$/.exec(whole.slice(end));

@@ -32,16 +32,13 @@ export function createLock(kube: Kube, holder: string) {
   async function write(lease: Manifest | undefined, holderIdentity?: string): Promise<boolean> {
     const until = Date.now() + LIFETIME - MARGIN;
     const renewTime = new Date(kube.now()).toISOString().replace('Z', '000Z');
+    const { resourceVersion, uid } = lease?.metadata ?? {};
     const manifest = {
-      metadata: homeMetadata(ref, 'lock', {
-        resourceVersion: lease?.metadata.resourceVersion,
-        uid: lease?.metadata.uid,
-      }),
+      metadata: homeMetadata(ref, 'lock', { resourceVersion, uid }),
       spec: { holderIdentity, renewTime, leaseDurationSeconds: LIFETIME / 1000 },
     };
-    const written = await (lease ? replaceObject(kube, ref, manifest) : createAtHome(kube, ref, manifest)).catch(
-      tolerate(404, 409),
-    );
+    const put = lease ? replaceObject : createAtHome;
+    const written = await put(kube, ref, manifest).catch(tolerate(404, 409));
     if (written) held = holderIdentity ? { lease: written, until } : undefined;
     return written !== undefined;
   }
