@@ -49,6 +49,9 @@ export const bindingsOf = (policies: ResourceType): ResourceType => ({
   kind: `${policies.kind}Binding`,
 });
 
+const policyTypes = [Policies, MutatingPolicies].flatMap((type) => [type, bindingsOf(type)]);
+export const interceptorTypes = [MutatingWebhooks, ValidatingWebhooks, ...policyTypes];
+
 const builtInGroups =
   /^([^.]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|networking|node|resource|scheduling|storage|storagemigration|(flowcontrol|internal)\.apiserver|rbac\.authorization)\.k8s\.io)$/;
 

@@ -4,7 +4,7 @@ import { type ListOptions, listObjects } from '../../cluster/objects.ts';
 import { flatMapAsync, unique, uniqueBy } from '../../data/collections.ts';
 import * as types from '../../kubernetes/builtins.ts';
 import { type Ref, type ResourceType, typeName } from '../../kubernetes/objects.ts';
-import { type Reading, readingOf, take } from '../../model/reading.ts';
+import { type Reading, readingOf, seenIn, take } from '../../model/reading.ts';
 import { failedRead } from '../reads/listing.ts';
 import type { Reader } from '../reads/reader.ts';
 import { resolveBindings } from './rbac.ts';
@@ -31,7 +31,7 @@ export function readsOf(reader: Reader, unread: string[]) {
         reader.list(types.Namespaces),
       ]);
       // Namespaces only suggest where else to look.
-      return { ...resolveBindings(roles, bindings), leases, namespaces: take(namespaces, () => undefined) };
+      return { ...resolveBindings(roles, bindings), leases, namespaces: seenIn(namespaces) };
     },
 
     /** A namespace's workloads. Pods are read only for the given accounts, and for workloads whose name `stands out`. */

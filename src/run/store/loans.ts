@@ -5,24 +5,12 @@ import type { Kube } from '../../cluster/client.ts';
 import { tolerate } from '../../cluster/errors.ts';
 import { createObject, deleteObject, getObject, METADATA } from '../../cluster/objects.ts';
 import { dig } from '../../data/dig.ts';
-import {
-  ApiServices,
-  bindingsOf,
-  ConfigMaps,
-  Crds,
-  MutatingPolicies,
-  MutatingWebhooks,
-  Policies,
-  ValidatingWebhooks,
-} from '../../kubernetes/builtins.ts';
+import { ApiServices, ConfigMaps, Crds, interceptorTypes, ValidatingWebhooks } from '../../kubernetes/builtins.ts';
 import { toItem } from '../../kubernetes/objects.ts';
 import type { Loan } from '../../model/loan.ts';
 import { crdVersion } from '../../model/reading.ts';
 import { type Text, t } from '../../text/text.ts';
 import { atHome, createAtHome, homeMetadata } from './home.ts';
-
-const policyTypes = [Policies, MutatingPolicies].flatMap((type) => [type, bindingsOf(type)]);
-const interceptorTypes = [MutatingWebhooks, ValidatingWebhooks, ...policyTypes];
 
 const markerRef = ({ id }: Loan) => atHome(ConfigMaps, `loan-${id}`);
 
