@@ -18,6 +18,7 @@ export const Secrets = type('', 'Secret', true);
 export const ConfigMaps = type('', 'ConfigMap', true);
 export const Events = type('', 'Event', true);
 export const Claims = type('', 'PersistentVolumeClaim', true);
+export const ResourceClaims = type('resource.k8s.io', 'ResourceClaim', true);
 export const Volumes = type('', 'PersistentVolume', false);
 export const Attachments = type('storage.k8s.io', 'VolumeAttachment', false);
 const snapshots = 'snapshot.storage.k8s.io';

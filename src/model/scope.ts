@@ -65,6 +65,8 @@ export interface Member {
    * - `content` of a namespace or CRD, and a `dependent` of an owner: deleted by Kubernetes.
    * - `holder`: keeps a claim or volume from going.
    * - `caller`: a webhook configuration or APIService that the target's deletion would leave without any Service.
+   * - `awaited`: a member's controller waits for it. It is being deleted, and would go with the target in any case.
+   * - `blocker`: the same, except that its deletion is no part of the target's.
    *
    * These are shown, backed up and protected, but not waited for:
    * - `reclaimed`: a volume or snapshot content whose data goes with its claim or snapshot.
@@ -78,6 +80,8 @@ export interface Member {
     | 'dependent'
     | 'holder'
     | 'caller'
+    | 'awaited'
+    | 'blocker'
     | 'reclaimed'
     | 'pruned'
     | 'attached'
@@ -94,7 +98,16 @@ export interface Member {
   recreator?: Recreator;
 }
 
-const awaitedRoles = new Set<Member['role']>(['target', 'record', 'content', 'dependent', 'holder', 'caller']);
+const awaitedRoles = new Set<Member['role']>([
+  'target',
+  'record',
+  'content',
+  'dependent',
+  'holder',
+  'caller',
+  'awaited',
+  'blocker',
+]);
 export const mustGo = (member: Member): boolean => awaitedRoles.has(member.role);
 
 export const leavesDependents = ({ item, role, scope }: Member): boolean =>
@@ -107,6 +120,10 @@ export const holdsNamespace = ({ target, members, successor }: Scope): boolean =
   );
 
 export const lineage = (member: Member): Member[] => [member, ...(member.parent ? lineage(member.parent) : [])];
+
+/** Whether a member is there because a controller waits for it, or for something that it goes with. */
+export const isInChain = (member: Member): boolean =>
+  lineage(member).some(({ role }) => role === 'awaited' || role === 'blocker');
 
 export interface Gap extends Unreadable {
   /**

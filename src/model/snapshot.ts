@@ -1,6 +1,7 @@
 import type { Item, Manifest } from '../kubernetes/objects.ts';
 import type { Admission } from './admission.ts';
 import type { Catalogue } from './catalogue.ts';
+import type { History, Wait } from './chain.ts';
 import type { Controller } from './controller.ts';
 import type { Plan } from './plan.ts';
 import type { Reading } from './reading.ts';
@@ -22,6 +23,9 @@ export interface Snapshot {
   catalogue: Catalogue;
   /** What still uses each object that a guard holds, by `guardKey`. */
   guards: Map<string, Reading>;
+  /** Why a controller that may be at work has not released an object, by `guardKey`. */
+  waits: Map<string, Wait>;
+  history: History;
   admission: Admission;
   apiServices: UnavailableApi[];
   /** The nodes of pods that are being deleted. One that could not be read is absent. */

@@ -16,6 +16,8 @@ const roles: Partial<Record<Member['role'], string>> = {
   displaced: 'in the way',
   holder: 'holds it',
   caller: 'calls its Service',
+  awaited: 'waited for',
+  blocker: 'waited for',
 };
 
 export function inventory(facts: Facts, findings: Finding[]): Inventory {

@@ -14,11 +14,13 @@ import { see } from '../inspect/members/scope.ts';
 import { readBodies, readMemberBodies, suspectedOfSize } from '../inspect/reads/bodies.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
 import { Namespaces } from '../kubernetes/builtins.ts';
+import { noHistory } from '../model/chain.ts';
 import { decodable } from '../model/reading.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
 import { holdsNamespace, isNamespaceTarget, type Scope } from '../model/scope.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { rememberTeardown } from '../plan/teardown/memory.ts';
+import { withChains } from './chain.ts';
 import { kindOf } from './kinds.ts';
 
 /** From this many namespaces on, one cluster-wide list of each type costs less than one for each namespace. */
@@ -39,14 +41,23 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
     }),
   );
 
-  const [scopes, apis, etcd, catalogue] = await Promise.all([
+  const [scopes, etcd] = await Promise.all([
     Promise.all(targets.map((target, index) => kindOf(target).inspect(reader, index, target, previous?.scopes[index]))),
-    reader.once(unavailableApis),
     cluster.etcd(),
-    reader.once(readCatalogue),
     // Not needed until the members are known, and read meanwhile.
+    reader.once(unavailableApis),
+    reader.once(readCatalogue),
     reader.once(readInterceptors),
   ]);
+  const etcdState: Snapshot['etcd'] =
+    etcd instanceof Error ? { state: 'failed', reason: etcd.message } : { state: etcd ? 'verified' : 'absent' };
+  return withChains(reader, () => examine(reader, scopes, etcdState), previous);
+}
+
+/** Reads why the targets' members do not go, short of what their controllers wait for. */
+async function examine(reader: Reader, scopes: Scope[], etcd: Snapshot['etcd']): Promise<Snapshot> {
+  const { cluster } = reader;
+  const [apis, catalogue] = await Promise.all([reader.once(unavailableApis), reader.once(readCatalogue)]);
   await settleSharedDependents(reader);
   fitTogether(scopes, cluster.rules);
   for (const scope of scopes) scope.state = kindOf(scope.target).stateOf(scope);
@@ -76,9 +87,11 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
     namespaces,
     catalogue,
     guards,
+    waits: new Map(),
+    history: noHistory,
     admission,
     apiServices,
-    etcd: etcd instanceof Error ? { state: 'failed', reason: etcd.message } : { state: etcd ? 'verified' : 'absent' },
+    etcd,
     etcdPrefix: cluster.etcdPrefix,
     ...evidence,
   });

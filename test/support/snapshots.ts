@@ -6,6 +6,7 @@ import { neededWrites } from '../../src/inspect/admission/writes.ts';
 import { emptyScope } from '../../src/inspect/members/scope.ts';
 import { Leases, Namespaces, Secrets, ValidatingWebhooks } from '../../src/kubernetes/builtins.ts';
 import { is, toItem } from '../../src/kubernetes/objects.ts';
+import { noHistory } from '../../src/model/chain.ts';
 import { controllerKey } from '../../src/model/controller.ts';
 import { defaultRules } from '../../src/model/rules.ts';
 import { deletionAt } from '../../src/model/scope.ts';
@@ -130,6 +131,8 @@ export function snapshot({
     controllers: new Map(controllers),
     catalogue: { operators: shipped },
     guards: new Map(),
+    waits: new Map(),
+    history: noHistory,
     admission: { blocks, invalid: [], unconverted: [], unread: [], onLoan: [] },
     apiServices: [],
     nodes: new Map(),

@@ -115,7 +115,7 @@ export function intercepts(interceptor: ConfiguredInterceptor, write: Write, nam
   );
 }
 
-function selects(selector: V1LabelSelector | undefined, labels: Record<string, string>): boolean {
+export function selects(selector: V1LabelSelector | undefined, labels: Record<string, string>): boolean {
   return (
     Object.entries(selector?.matchLabels ?? {}).every(([key, value]) => labels[key] === value) &&
     (selector?.matchExpressions ?? []).every(({ key, operator, values = [] }) => {

@@ -2,13 +2,14 @@ import { holds, segments, valuesAt, wordsAt } from '../../catalogue/conditions.t
 import { knownOperator } from '../../catalogue/lookup.ts';
 import { flatMapAsync, groupBy, memoize, uniqueBy } from '../../data/collections.ts';
 import { dig, digText } from '../../data/dig.ts';
-import { foreignFinalizers } from '../../kubernetes/builtins.ts';
-import { groupOf, type Item, type Manifest, type ResourceType } from '../../kubernetes/objects.ts';
+import { foreignFinalizers, Nodes, Pods } from '../../kubernetes/builtins.ts';
+import { groupOf, type Item, is, type Manifest, type ResourceType } from '../../kubernetes/objects.ts';
 import { guardKey, type Link, type Operator } from '../../model/catalogue.ts';
 import { merge, narrow, type Reading, readingOf, refine } from '../../model/reading.ts';
 import { mustGo, type Scope } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { Problem } from '../../text/problem.ts';
+import { attachedTo } from '../members/attached.ts';
 import { undiscovered } from '../reads/extensions.ts';
 import type { Found } from '../reads/listing.ts';
 import type { Reader } from '../reads/reader.ts';
@@ -88,6 +89,9 @@ async function linked(reader: Reader, link: Link, item: Item): Promise<Reading> 
   const name = fill(link.type ?? '', item);
   const type = reader.served(name);
   if (!type) return unserved(reader, groupIn(name));
+  // Asking for one node's pods spares a list of all the cluster's.
+  if (is(item, Nodes) && name === Pods.resource && link.field === 'spec.nodeName' && !link.where && !link.equals)
+    return attachedTo(reader, item);
   const namespace = type.namespaced && !link.anyNamespace ? item.namespace : undefined;
   const find = await reader.once(indexes)(type, namespace, link);
   return find(link.field ? fill(link.equals ?? '{name}', item) : link.owned ? item.uid : '');
@@ -107,7 +111,7 @@ async function named(reader: Reader, link: Link, path: string, item: Item, body?
       const type = given
         ? reader.served(given)
         : reader.discovery.types.find((served) => served.group === group && served.kind === dig(reference, 'kind'));
-      if (!name) return readingOf([]);
+      if (!name || /^\.{1,2}$/.test(name)) return readingOf([]);
       if (!type) return unserved(reader, group);
       const namespace = type.namespaced ? (field('namespace') ?? item.namespace) : undefined;
       // A cluster-scoped object may name a namespaced one without saying where.

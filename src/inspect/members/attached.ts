@@ -1,15 +1,17 @@
 import { Endpoints, Nodes, Pods, Secrets, ServiceAccounts, Services } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
 import { decodable, narrow, type Reading, readingOf, refine } from '../../model/reading.ts';
+import type { Found } from '../reads/listing.ts';
 import type { Reader } from '../reads/reader.ts';
+
+export const podsOn = (reader: Reader, node: string): Promise<Reading<Found>> =>
+  reader.whole(Pods, { fieldSelector: `spec.nodeName=${node}` });
 
 /** What Kubernetes deletes with an object, although it has no owner reference to it. */
 export async function attachedTo(reader: Reader, item: Item): Promise<Reading> {
   const { name, namespace } = item;
   if (is(item, Nodes)) {
-    return refine(await reader.whole(Pods, { fieldSelector: `spec.nodeName=${name}` }), (pods) =>
-      pods.map((pod) => pod.item),
-    );
+    return refine(await podsOn(reader, name), (pods) => pods.map((pod) => pod.item));
   }
   if (is(item, ServiceAccounts)) {
     const isToken = ({ annotations }: Item) => annotations['kubernetes.io/service-account.name'] === name;

@@ -1,11 +1,12 @@
 import { isGitOps, isPruningFinalizer, pruningOf } from '../../catalogue/gitops.ts';
 import { uniqueBy } from '../../data/collections.ts';
-import { Claims, Crds, Namespaces, Nodes, Services, Volumes } from '../../kubernetes/builtins.ts';
+import { Claims, Crds, Namespaces, Nodes, ResourceClaims, Services, Volumes } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Manifest, type Ref, type ResourceType, typeName } from '../../kubernetes/objects.ts';
 import { isReclaimed } from '../../kubernetes/storage.ts';
 import { decodable, isRemovable, type Reading } from '../../model/reading.ts';
 import {
   holdsNamespace,
+  isInChain,
   isNamespaceTarget,
   leavesDependents,
   leavesUnknown,
@@ -33,12 +34,22 @@ import { prunedHere } from './gitops.ts';
 import { checkSize, markTooLarge, sizeOf, unlessTooLarge } from './limits.ts';
 import { callersOf } from './references.ts';
 import { see, seeContent } from './scope.ts';
-import { dataOf, type Hold, holdsOnClaim, holdsOnVolume } from './storage.ts';
+import { dataOf, type Hold, holdsOnClaim, holdsOnResourceClaim, holdsOnVolume } from './storage.ts';
+
+/** What a member's controller waits for, and what it prunes once those have gone. */
+interface Addition {
+  member: Member;
+  blockers: Item[];
+  pruned: Item[];
+}
+
+/** For each target, the function that adds to it after its first members are known. It says whether any was new. */
+export const extenders = () => new Map<Scope, (additions: Addition[]) => Promise<boolean>>();
 
 /** Fills a scope with what goes when its first members go. */
 export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
   const { doomed, secondLooks } = reader.once(ownership);
-  const seen = new Set<string>();
+  const seen = new Map<string, Member>();
   const searched = new Set<Reading>();
   // An owner that has gone gets no new dependents, so only the types that the last full search found are searched.
   const dependentTypes = previous?.members.flatMap(({ item, role }) => (role === 'dependent' ? item.type : []));
@@ -48,11 +59,17 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
   let spared: { item: Item; parent?: Member }[] = [];
 
   function add(item: Item, role: Member['role'], parent?: Member, stored?: Manifest): void {
-    if (seen.has(item.uid)) return;
-    seen.add(item.uid);
-    doomed.add(item.uid);
     const inherits = parent && !mustGo(parent) && role !== 'reclaimed';
     const member = { item, role: inherits ? parent.role : role, parent, scope, stored };
+    const known = seen.get(item.uid);
+    if (known) {
+      // What was only going to be shown has to go after all, once a controller waits for it.
+      const isPromoted = !mustGo(known) && known.role !== 'displaced' && mustGo(member) && isInChain(member);
+      if (isPromoted) fresh.push(Object.assign(known, { role, parent }));
+      return;
+    }
+    seen.set(item.uid, member);
+    doomed.add(item.uid);
     scope.members.push(member);
     fresh.push(member);
   }
@@ -96,10 +113,12 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
 
   function addHolds(member: Member, reading: Reading<Hold>): void {
     const holds = see(scope, 'content', reading);
-    const alive = holds.flatMap(({ item, over }) => (over || seen.has(item.uid) ? [] : item));
+    // A controller that waits for the claim does not get as far as pruning its user.
+    const goesToo = (user?: Member) => user && (mustGo(user) || !isInChain(member));
+    const alive = holds.flatMap(({ item, over }) => (over || goesToo(seen.get(item.uid)) ? [] : item));
     if (alive.length) scope.users.set(member.item.uid, alive);
     // A volume whose claim is alive stays attached.
-    if (alive.length && !is(member.item, Claims)) return;
+    if (alive.length && is(member.item, Volumes)) return;
     for (const { item, over } of holds) if (over) add(item, 'holder', member);
   }
 
@@ -131,6 +150,7 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
     if (is(item, Crds)) addContent(await instancesOf(reader, item), member);
     if (!mustGo(member) || role === 'content') return;
     if (is(item, Claims)) addHolds(member, await holdsOnClaim(reader, item));
+    if (is(item, ResourceClaims)) addHolds(member, await holdsOnResourceClaim(reader, item));
     if (is(item, Volumes)) addHolds(member, await holdsOnVolume(reader, item));
   }
 
@@ -162,7 +182,7 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
   async function finish(inTheWay: Item[] = []): Promise<void> {
     await close();
     await Promise.all([
-      ...(await departedOwners(reader, scope, seen)).map(addOrphans),
+      ...(await departedOwners(reader, scope, new Set(seen.keys()))).map(addOrphans),
       // Deleting an undecodable value's key sets off what deleting its object would.
       ...scope.corrupt.filter(isRemovable).flatMap(({ ref }) => [addDependents(ref), addData(ref)]),
     ]);
@@ -183,6 +203,22 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
       markTooLarge(scope);
     }
   }
+
+  reader.once(extenders).set(scope, async (additions) => {
+    if (scope.unreadable.some(({ reason }) => reason === 'too-large')) return false;
+    let grown = false;
+    await bounded(async () => {
+      // All that the target dooms comes first, since that tells the two kinds of blocker apart.
+      for (const { member, pruned } of additions) for (const item of pruned) add(item, 'pruned', member);
+      grown = fresh.length > 0;
+      await close();
+      for (const { member, blockers } of additions)
+        for (const item of blockers) add(item, seen.has(item.uid) ? 'awaited' : 'blocker', member);
+      grown ||= fresh.length > 0;
+      if (grown) await finish();
+    });
+    return grown;
+  });
 
   secondLooks.push(async () => {
     const candidates = spared;

@@ -1,6 +1,6 @@
-import type { V1PersistentVolume, V1Pod, V1VolumeAttachment } from '@kubernetes/client-node';
+import type { V1PersistentVolume, V1Pod, V1Volume, V1VolumeAttachment } from '@kubernetes/client-node';
 import { groupBy, memoize } from '../../data/collections.ts';
-import { digText } from '../../data/dig.ts';
+import { digList, digText } from '../../data/dig.ts';
 import { Attachments, Claims, Pods, podHasFinished, Volumes } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Manifest, type Ref, typeName } from '../../kubernetes/objects.ts';
 import { storageKinds } from '../../kubernetes/storage.ts';
@@ -38,18 +38,34 @@ export interface Hold {
   over: boolean;
 }
 
-export async function holdsOnClaim(reader: Reader, { name, namespace }: Item): Promise<Reading<Hold>> {
-  const mounts = ({ spec, metadata }: V1Pod) =>
-    spec?.nodeName &&
-    spec.volumes?.some(
-      (volume) =>
-        name === (volume.ephemeral ? `${metadata?.name}-${volume.name}` : volume.persistentVolumeClaim?.claimName),
-    );
+async function podsThat(reader: Reader, namespace: string | undefined, holds: (pod: Found<V1Pod>) => unknown) {
   return refine(await reader.whole<V1Pod & Manifest>(Pods, { namespace }), (pods) =>
     pods
-      .filter(({ body }) => mounts(body))
-      .map(({ item, body }) => ({ item, over: item.deletedAt !== undefined || podHasFinished(body) })),
+      .filter(holds)
+      .map(({ item, body }): Hold => ({ item, over: item.deletedAt !== undefined || podHasFinished(body) })),
   );
+}
+
+/** A scheduled pod holds the claims that it names, and those that were made for its ephemeral volumes. */
+export function holdsOnClaim(reader: Reader, { name, namespace, owners }: Item): Promise<Reading<Hold>> {
+  const mounts = (pod: Item, volume: V1Volume) =>
+    volume.ephemeral
+      ? name === `${pod.name}-${volume.name}` && owners.some(({ uid }) => uid === pod.uid)
+      : name === volume.persistentVolumeClaim?.claimName;
+  return podsThat(
+    reader,
+    namespace,
+    ({ item, body: { spec } }) => spec?.nodeName && spec.volumes?.some((volume) => mounts(item, volume)),
+  );
+}
+
+/** However a pod came by a ResourceClaim, by name or from a template, the claim is reserved for it. */
+export async function holdsOnResourceClaim(reader: Reader, claim: Item): Promise<Reading<Hold>> {
+  const claims = await reader.whole(claim.type, { namespace: claim.namespace });
+  if (!claims.complete) return refine(claims, () => []);
+  const body = claims.items.find(({ item }) => item.uid === claim.uid)?.body;
+  const consumers = digList(body, 'status', 'reservedFor').map((consumer) => digText(consumer, 'uid'));
+  return podsThat(reader, claim.namespace, ({ item }) => consumers.includes(item.uid));
 }
 
 export async function holdsOnVolume(reader: Reader, volume: Item): Promise<Reading<Hold>> {

@@ -2,7 +2,7 @@ import { finalize } from '../../actions/finalize.ts';
 import { removeFinalizer } from '../../actions/remove-finalizer.ts';
 import { knownOperator, rowText } from '../../catalogue/lookup.ts';
 import { groupBy, groups } from '../../data/collections.ts';
-import { foreignFinalizers, Namespaces, specFinalizers } from '../../kubernetes/builtins.ts';
+import { Namespaces, specFinalizers } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Ref, refKey } from '../../kubernetes/objects.ts';
 import { controllerKey } from '../../model/controller.ts';
 import { hasUnseenContent, lineage, type Member } from '../../model/scope.ts';
@@ -17,43 +17,56 @@ import { adviceFor } from '../verdict/advice.ts';
 import { evidenceFor } from '../verdict/evidence.ts';
 import type { Verdict } from '../verdict/judge.ts';
 import { judgementFor } from '../verdict/look-up.ts';
+import { holdsIn, type Standing, standings } from '../verdict/standing.ts';
+import { explainWait } from './chain.ts';
 import { guardsIn } from './guards.ts';
 import { skippedCleanup } from './skipped-cleanup.ts';
 
 /** Objects that wait for a controller other than Kubernetes' own. */
 export const finalizer: Diagnose = (facts) => {
-  const holds = facts.doomed.flatMap((member) =>
-    foreignFinalizers(member.item, facts.bodies.get(member.item.uid)).map((name) => ({ member, name })),
-  );
+  const holds = holdsIn(facts);
+  const standingOf = standings(facts);
   return [...groupBy(holds, ({ member, name }) => controllerKey(name, member.item.type))].flatMap(([key, same]) => {
     const { name } = same[0];
     const controller = facts.controllers.get(key);
     const operator = knownOperator(facts.catalogue, name, same[0].member.item.type);
-    const judged = same.map(({ member }) => ({ member, judgement: judgementFor(facts, member.item, name) }));
+    const judged = same.map(({ member }) => ({
+      member,
+      judgement: judgementFor(facts, member.item, name),
+      standing: standingOf(member, name),
+    }));
     // Each namespace can have a controller of its own.
-    const alike = groups(judged, ({ judgement }) =>
-      [judgement?.verdict, judgement?.workloads.map(({ workload }) => refKey(workload))].join(),
+    const alike = groups(judged, ({ judgement, standing }) =>
+      [judgement?.verdict, judgement?.workloads.map(({ workload }) => refKey(workload)), reasonOf(standing)].join(),
     );
     return alike.flatMap((group) => {
-      const { judgement } = group[0];
+      const { judgement, standing } = group[0];
       if (!controller || !judgement) throw new Error(`The inspection has no evidence on ${key}`);
       const held = group.map(({ member }) => member);
       const items = held.map(({ item }) => item) as [Item, ...Item[]];
       const complaints = complaintsOf(facts, items);
       const isMarked = items.some(({ deletedAt }) => deletedAt !== undefined);
       const whose = t`${agree(items, 'its', 'their')} controller${operator ? t` (${rowText(operator, operator.name)})` : []}`;
+      const wait = explainWait(facts, name, items, standing);
+      const isBlamed = !wait.isAnswer && isAtFault(facts, held, judgement.verdict);
       const cause = {
         kind: 'finalizer' as const,
         key: `finalizer ${name}`,
-        summary: t`${named(items)}${facts.where(items)} ${isMarked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(judgement.verdict)}.${controllersFate(facts, name, held, judgement.verdict)}${guardsIn(facts).explain(name, items)}${complaints[0] ? t` ${complaints[0]}` : []}`,
+        summary: t`${named(items)}${facts.where(items)} ${isMarked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(judgement.verdict)}.${controllersFate(facts, name, held, judgement.verdict)}${guardsIn(facts).explain(name, items)}${wait.sentences}${complaints[0] ? t` ${complaints[0]}` : []}`,
         evidence: [...evidenceFor(judgement, controller, items[0]), ...complaints.slice(1, 6)],
-        advice: isAtFault(facts, held, judgement.verdict) ? adviceFor(judgement, controller, items) : undefined,
+        advice: wait.advice ?? (isBlamed ? adviceFor(judgement, controller, items) : undefined),
       };
-      const told = isInTheWay(facts, name, held, judgement.verdict) ? [{ targets: targetsOf(held), cause }] : [];
-      return [...told, ...removal(facts, name, judgement.verdict, held)];
+      const blocks = standing.kind === 'hopeless';
+      const told = isInTheWay(facts, name, held, judgement.verdict)
+        ? [{ targets: targetsOf(held), cause, blocks }]
+        : [];
+      return [...told, ...removal(facts, name, judgement.verdict, group)];
     });
   });
 };
+
+/** These standings have an explanation of their own. */
+const reasonOf = ({ kind }: Standing) => (['waiting', 'loop', 'hopeless'].includes(kind) ? kind : '');
 
 function complaintsOf({ complaints }: Facts, items: Item[]): Text[] {
   const said = items.flatMap((item) => (complaints.get(item.uid) ?? []).map((message) => ({ item, message })));
@@ -63,25 +76,35 @@ function complaintsOf({ complaints }: Facts, items: Item[]): Text[] {
   });
 }
 
-function removal(facts: Facts, name: string, verdict: Verdict, held: Member[]): Finding[] {
+type Held = { member: Member; standing: Standing };
+
+/** What the controller is left to do, and until when. */
+function turnOf(name: string, held: Held[], now: number): Finding {
+  const members = held.map(({ member }) => member);
+  const ends = held.flatMap(({ standing }) => ('until' in standing && standing.until > now ? standing.until : []));
+  const due = ends.reduce((soonest, end) => Math.min(soonest, end), Infinity);
+  const until = due < Infinity ? t`; it has until ${timeOfDay(due)}` : [];
+  return {
+    targets: targetsOf(members),
+    waits: [t`the controller of ${name} to release ${named(members.map(({ item }) => item))}${until}`],
+    changesAt: due,
+  };
+}
+
+function removal(facts: Facts, name: string, verdict: Verdict, held: Held[]): Finding[] {
   const isGone = verdict === 'gone';
   // Where nobody is left to act, the target's deletion counts too, so that later rounds fit in the first plan.
   const isStuck = (member: Member) =>
-    isGone
-      ? facts.isStuck(member.scope) || lineage(member).some(({ item }) => facts.isOverdue(item.deletedAt))
-      : facts.isOverdue(member.item.deletedAt);
-  const [first, ...others] = held.filter((member) => isGone || isStuck(member));
-  const waiting = held.filter((member) => !isGone && !isStuck(member));
-  const due = waiting.reduce(
-    (min, { item }) => Math.min(min, (item.deletedAt ?? Infinity) + facts.rules.stuckAfter),
-    Infinity,
+    facts.isStuck(member.scope) || lineage(member).some(({ item }) => facts.isOverdue(item.deletedAt));
+  const isOffered = ({ standing }: Held) => isGone || (standing.kind !== 'its turn' && standing.kind !== 'waiting');
+  const hasTime = ({ standing }: Held) => standing.kind === 'foreseen' && standing.until > facts.now;
+  const offered = held.filter(isOffered);
+  const [first, ...others] = offered.map(({ member }) => member);
+  const turn = turnOf(
+    name,
+    held.filter((one) => !isOffered(one) || hasTime(one)),
+    facts.now,
   );
-  const until = due < Infinity ? t`; it has until ${timeOfDay(due)}` : [];
-  const turn: Finding = {
-    targets: targetsOf(waiting),
-    waits: [t`the controller of ${name} to release ${named(waiting.map(({ item }) => item))}${until}`],
-    changesAt: due,
-  };
   if (!first) return [turn];
 
   const invalid = new Map(facts.admission.invalid.map((entry) => [entry.member, entry]));
@@ -91,12 +114,16 @@ function removal(facts: Facts, name: string, verdict: Verdict, held: Member[]): 
   );
 
   const guards = guardsIn(facts);
-  const operations = [first, ...others].flatMap((member): Operation[] => {
+  const operations = offered.flatMap((one): Operation[] => {
+    const { member, standing } = one;
     const { item, scope } = member;
     const { repair, fields = [] } = invalid.get(member) ?? {};
     const namespace = is(item, Namespaces);
     // A namespace's content goes first, and so do a volume's attachments.
     const before = [...facts.inside(member), ...(holders.get(member) ?? []), ...guards.goFirst(name, member)];
+    if (standing.kind === 'hopeless') before.push(...standing.goFirst);
+    // While the controller has time, the step is there to be approved, and only a later inspection lets it run.
+    if (hasTime(one)) before.push(member);
     const repaired = repair ? fields.join(', ') : '';
     const common = {
       ...on(member),
@@ -123,5 +150,5 @@ function removal(facts: Facts, name: string, verdict: Verdict, held: Member[]): 
     ];
   });
   const leftovers = skippedCleanup(facts, name, [first.item, ...others.map(({ item }) => item)]);
-  return [{ targets: targetsOf([first, ...others]), operations, leftovers }, ...(waiting.length ? [turn] : [])];
+  return [{ targets: targetsOf([first, ...others]), operations, leftovers }, turn];
 }

@@ -23,7 +23,9 @@ const labels = {
 
 /** What the namespace controller has still to do, and what to do if it does not. */
 export const namespace: Diagnose = (facts) => {
-  const namespaces = facts.doomed.filter(({ item, role }) => role === 'target' && is(item, Namespaces));
+  const namespaces = facts.doomed.filter(
+    ({ item, role }) => ['target', 'awaited', 'blocker'].includes(role) && is(item, Namespaces),
+  );
   if (!namespaces.length) return [];
 
   const deleting = namespaces.filter(({ item }) => item.deletedAt !== undefined);

@@ -3,6 +3,7 @@ import { groupBy, unique } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
 import { Nodes, Pods, podHasFinished } from '../../kubernetes/builtins.ts';
 import { is } from '../../kubernetes/objects.ts';
+import type { Leftover } from '../../model/plan.ts';
 import type { Member } from '../../model/scope.ts';
 import { t } from '../../text/text.ts';
 import type { Diagnose, Facts, Finding } from '../finding.ts';
@@ -35,15 +36,17 @@ export const pod: Diagnose = (facts) => {
   ];
 };
 
-const force = (member: Member, optional = false): Operation => ({
+/** A kubelet gets this long after the grace period, on top of `stuckAfter`, to kill the containers and report. */
+const KILL_TIME = 30_000;
+
+const force = (member: Member, rest: Pick<Operation, 'optional' | 'overridesController'> = {}): Operation => ({
   ...on(member),
   action: remove(member.item, { withoutGrace: true }),
   label,
   needs: ['force'],
   argument: 'without grace',
   after: [marked(member.item)],
-  optional,
-  overridesController: optional,
+  ...rest,
 });
 
 const mayStillRun = (pods: Member[]) =>
@@ -82,14 +85,24 @@ function inGrace(facts: Facts, members: Member[]): Finding {
       summary: t`${named(items)} ${agree(items, 'is', 'are')} slow, not stuck: the grace period ends at ${timeOfDay(end)}.`,
     },
     cautions: overdue.length ? [mayStillRun(overdue)] : [],
-    operations: overdue.map((member) => force(member, true)),
+    operations: overdue.map((member) => force(member, { optional: true, overridesController: true })),
     waits: [t`${named(items)} to stop, until ${timeOfDay(end)}`],
     changesAt: end,
   };
 }
 
+const leftOn = (node: string, pods: Member[]): Leftover => ({
+  key: `kubelet ${node}`,
+  text: t`Node ${node} may keep the containers, mounts and devices of ${named(pods.map(({ item }) => item))}. Check it, and restart its kubelet or the machine if it does.`,
+  commands: [`kubectl describe ${forKubectl({ type: Nodes, name: node })}`],
+  followUp: true,
+});
+
 function unconfirmed(facts: Facts, node: string, members: Member[]): Finding {
   const items = members.map(({ item }) => item);
+  const killedBy = ({ item }: Member) => (item.graceEndsAt ?? 0) + KILL_TIME;
+  const overdue = members.filter((member) => facts.isOverdue(killedBy(member)));
+  const recent = members.filter((member) => !overdue.includes(member));
   return {
     targets: targetsOf(members),
     cause: {
@@ -101,7 +114,10 @@ function unconfirmed(facts: Facts, node: string, members: Member[]): Finding {
         commands: items.slice(0, 3).map((item) => `kubectl describe ${forKubectl(item)}`),
       },
     },
-    waits: [t`the kubelet on ${node}`],
-    blocks: items.some(({ graceEndsAt = 0 }) => facts.isOverdue(graceEndsAt + 30_000)),
+    cautions: overdue.length ? [mayStillRun(overdue)] : [],
+    operations: overdue.map((member) => force(member, { overridesController: true })),
+    leftovers: overdue.length ? [leftOn(node, overdue)] : [],
+    waits: recent.length ? [t`the kubelet on ${node}`] : [],
+    changesAt: Math.min(...recent.map((member) => killedBy(member) + facts.rules.stuckAfter)),
   };
 }

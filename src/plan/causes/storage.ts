@@ -1,8 +1,9 @@
 import { groups } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
-import { Attachments, Claims, Pods } from '../../kubernetes/builtins.ts';
-import { is } from '../../kubernetes/objects.ts';
-import { list, t } from '../../text/text.ts';
+import { Attachments, Claims, Pods, Volumes } from '../../kubernetes/builtins.ts';
+import { type Item, is } from '../../kubernetes/objects.ts';
+import { isInChain } from '../../model/scope.ts';
+import { list, t, words } from '../../text/text.ts';
 import type { Diagnose, Facts, Finding } from '../finding.ts';
 import { deletion, type Label, targetsOf } from '../operation.ts';
 import { marked } from '../order/milestones.ts';
@@ -11,21 +12,26 @@ import { agree, askFor, fullName, named } from '../phrases.ts';
 /** Claim and volume protection, resolved through what it waits for. */
 export const storage: Diagnose = (facts) => [...inUse(facts), ...held(facts)];
 
+const usedAs = (claims: Item[]) => words(claims.every((claim) => is(claim, Claims)) ? 'mounted' : 'used');
+
 const inUse = ({ doomed }: Facts): Finding[] =>
-  doomed.flatMap(({ item, scope }): Finding[] => {
+  doomed.flatMap((member): Finding[] => {
+    const { item, scope } = member;
     const [user, ...others] = scope.users.get(item.uid) ?? [];
     if (!user) return [];
     const users = [user, ...others];
     const targets = [scope.index];
-    if (is(item, Claims)) {
-      const summary = t`${named([item])} is mounted by the running ${named(users)}. Stop what runs ${agree(users, 'it', 'them')}, and the claim goes by itself.`;
+    if (!is(item, Volumes)) {
+      const summary = t`${named([item])} is ${usedAs([item])} by the running ${named(users)}. Stop what runs ${agree(users, 'it', 'them')}, and the claim goes by itself.`;
       return [
         { targets, cause: { kind: 'claim', key: `claim ${item.namespace}/${item.name}`, summary }, blocks: true },
       ];
     }
     const summary = t`${named([item])} is bound to ${fullName(user)}, which still exists.`;
     const refusal = t`${named([item])} is not deleted while its claim exists. That is a separate decision: ${askFor(user)}`;
-    return [{ targets, cause: { kind: 'volume', key: `volume ${item.name}`, summary }, refusal }];
+    const cause = { kind: 'volume' as const, key: `volume ${item.name}`, summary };
+    // A volume that a controller only waits for is no reason to refuse that controller's object.
+    return [isInChain(member) ? { targets, cause, blocks: true } : { targets, cause, refusal }];
   });
 
 function held(facts: Facts): Finding[] {
@@ -53,7 +59,7 @@ function held(facts: Facts): Finding[] {
         : {
             kind: 'claim',
             key: 'claim mounted',
-            summary: t`${named(holding)} ${agree(holding, 'is', 'are')} still mounted by ${named(items)}, finished or being deleted.`,
+            summary: t`${named(holding)} ${agree(holding, 'is', 'are')} still ${usedAs(holding)} by ${named(items)}, finished or being deleted.`,
           },
       operations: members
         .filter(({ item }) => item.deletedAt === undefined)

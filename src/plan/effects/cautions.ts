@@ -33,6 +33,7 @@ function sum(accounts: Effects[]) {
       ({ item }) => item.uid,
     ),
     data: all(({ data }) => data, uid),
+    abandoned: all(({ abandoned }) => abandoned, uid),
     pods: all(({ service }) => service.pods, uid),
     loadBalancers: all(({ service }) => service.loadBalancers, uid),
     callers: all(
@@ -99,15 +100,22 @@ function clearing(effects: Sum): Text[] {
   return [...(unasked.length ? [opening] : []), ...serviceLost(effects), ...lostElsewhere(effects)];
 }
 
-function dataLost({ data }: Sum): Text {
-  const volumesFirst = data.toSorted((a, b) => +is(b, Volumes) - +is(a, Volumes));
+function dataLost({ data, abandoned }: Sum): Text {
+  const volumesFirst = data
+    .filter((item) => !abandoned.includes(item))
+    .toSorted((a, b) => +is(b, Volumes) - +is(a, Volumes));
   const kinds = groups(volumesFirst, (item) => is(item, Volumes)).map((same) => {
     const names = listOf(same, ({ name }) => name, 50);
     return is(same[0], Volumes)
       ? t`The data on ${count(same.length, 'volume')} is destroyed: ${names}.`
       : t`${count(same.length, 'snapshot')} ${agree(same, 'is', 'are')} destroyed: ${names}.`;
   });
-  return sentences(...kinds);
+  const names = list(abandoned.map(fullName), 50);
+  return sentences(
+    ...kinds,
+    abandoned.length > 0 &&
+      t`The data of ${names} is due for deletion, and is lost if its driver acts before the finalizer is removed.`,
+  );
 }
 
 /** Dependents in a namespace other than their owner's are what a reader expects least. */

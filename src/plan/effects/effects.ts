@@ -1,17 +1,19 @@
 import { cleanupOf } from '../../catalogue/cleanup.ts';
 import { isGitOps, isPruningFinalizer } from '../../catalogue/gitops.ts';
-import { cachedOn, groupBy, groups, memoize } from '../../data/collections.ts';
+import { cachedOn, groupBy, groups, memoize, unique } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
 import { digest } from '../../data/digest.ts';
-import { foreignFinalizers, Jobs, marks, Pods, Services } from '../../kubernetes/builtins.ts';
+import { foreignFinalizers, Jobs, marks, Pods, Services, VOLUME_CLEANUP } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
 import { isReclaimed, standsForData } from '../../kubernetes/storage.ts';
+import { guardKey } from '../../model/catalogue.ts';
 import type { Pruning } from '../../model/pruning.ts';
 import { lineage, type Member } from '../../model/scope.ts';
 import { flatten, type Text } from '../../text/text.ts';
 import type { Facts } from '../finding.ts';
 import type { Operation } from '../operation.ts';
-import { verdictFor } from '../verdict/look-up.ts';
+import { judgementFor, verdictFor } from '../verdict/look-up.ts';
+import { isAtWork } from '../verdict/standing.ts';
 
 /** All that the going of some members sets off. */
 export interface Effects {
@@ -19,6 +21,8 @@ export interface Effects {
   objects: Member[];
   /** Volumes and snapshot contents whose data is destroyed. */
   data: Item[];
+  /** Those of them on whose cleanup a step gives up, so that their data may stay after all. */
+  abandoned: Item[];
   /** What is at work now, and stops. */
   service: { pods: Item[]; loadBalancers: Item[]; callers: { item: Item; service: Item }[] };
   elsewhere: Elsewhere[];
@@ -39,25 +43,28 @@ export type Elsewhere = { item: Item; finalizer: string } & (
 
 /**
  * What an operation sets off. Any step may be the last thing that a deletion waited for, so each one sets off all that
- * its targets doom. A step on something that is only in the way also sets off what goes with that.
+ * its targets doom. The same holds for the deletions that their controllers wait for. A step on something that is only in
+ * the way also sets off what goes with that.
  */
 export function effectsOf(
   facts: Facts,
   { targets, action, member }: Pick<Operation, 'targets'> & Partial<Operation>,
 ): Effects[] {
-  const { ofTarget, ofObstacle, displaced } = accounts(facts);
+  const { ofTarget, ofObstacle, displaced, blockers } = accounts(facts);
+  const isChange = action !== undefined && action.wakesAfter === undefined;
   const obstacles = [
     ...(member && action?.wakesAfter === undefined ? [obstacleAbove(member)] : []),
+    ...(isChange ? targets.flatMap((target) => blockers.get(target) ?? []) : []),
     ...(action?.deletes ?? []).flatMap(
       ({ uid }) => displaced.get(uid)?.filter(({ scope }) => targets.includes(scope.index)) ?? [],
     ),
   ];
-  return [...targets.map(ofTarget), ...obstacles.flatMap((obstacle) => (obstacle ? ofObstacle(obstacle) : []))];
+  return [...targets.map(ofTarget), ...unique(obstacles).flatMap((obstacle) => (obstacle ? ofObstacle(obstacle) : []))];
 }
 
-/** The outermost holder or displaced object that a member goes with. */
+/** The outermost holder, blocker or displaced object that a member goes with. */
 const obstacleAbove = (member: Member) =>
-  lineage(member).findLast(({ role }) => role === 'holder' || role === 'displaced');
+  lineage(member).findLast(({ role }) => role === 'holder' || role === 'blocker' || role === 'displaced');
 
 /** Ten thousand operations can share a target, so each account is made once. */
 const accounts = cachedOn(openAccounts);
@@ -72,6 +79,10 @@ function openAccounts(facts: Facts) {
       members.filter(({ role, parent }) => role === 'displaced' && !parent),
       ({ item }) => item.uid,
     ),
+    blockers: groupBy(
+      members.filter((member) => member.role === 'blocker' && byObstacle.has(member)),
+      ({ scope }) => scope.index,
+    ),
     ofTarget: memoize((index: number): Effects => {
       const scope = facts.scopes[index];
       const incomplete =
@@ -82,7 +93,13 @@ function openAccounts(facts: Facts) {
       const under = byObstacle.get(obstacle) ?? [];
       // A hook's Job is not finished with until its pods have gone.
       const isPart = ({ item, parent }: Member) => is(item, Pods) && parent === obstacle && is(obstacle.item, Jobs);
-      const unasked = under.filter((one) => one !== obstacle && !isPart(one) && !askedUids.has(one.item.uid));
+      // Somebody has asked for a blocker's deletion, but that does not cover its data or what it takes along.
+      const isMeant = (one: Member) =>
+        obstacle.role === 'blocker'
+          ? one.role === 'holder' ||
+            (one.item.deletedAt !== undefined && !isReclaimed(one.item, facts.bodies.get(one.item.uid)))
+          : one === obstacle || isPart(one);
+      const unasked = under.filter((one) => !isMeant(one) && !askedUids.has(one.item.uid));
       return account(facts, under, { incomplete: false, unasked: unasked.map(({ item }) => item) });
     }),
   };
@@ -104,7 +121,13 @@ function account(facts: Facts, objects: Member[], rest: Pick<Effects, 'incomplet
       callers.filter(({ uid }) => !going.has(uid)).map((item) => ({ item, service })),
     ),
   };
-  const elsewhere = live.flatMap((member) => cleanupsOf(facts, member));
+  // A controller that is held up goes on with its cleanup once a step has cleared the way.
+  const isHeldUp = ({ item }: Member) =>
+    item.finalizers.some(
+      (name) => facts.waits.get(guardKey(name, item))?.blockers.length && isAtWork(judgementFor(facts, item, name)),
+    );
+  const elsewhere = [...live, ...objects.filter(isHeldUp)].flatMap((member) => cleanupsOf(facts, member));
+  const abandoned = data.filter((item) => isAbandoned(facts, item));
   const hookJobs = new Set(items.filter(({ annotations }) => marks.hook in annotations).map(({ uid }) => uid));
   const isOurs = ({ uid, owners }: Item) => [{ uid }, ...owners].some((one) => hookJobs.has(one.uid));
   const losses = [
@@ -116,7 +139,18 @@ function account(facts: Facts, objects: Member[], rest: Pick<Effects, 'incomplet
     ).flatMap((pods) => pods.map((pod, nth) => [workloadOf(pod), nth])),
     ...elsewhere.flatMap(lossesElsewhere),
   ];
-  return { ...rest, objects, data, service, elsewhere, fingerprints: losses.map((loss) => digest(...loss)) };
+  return { ...rest, objects, data, abandoned, service, elsewhere, fingerprints: losses.map((loss) => digest(...loss)) };
+}
+
+/** Whether what should delete a volume's or snapshot's data has gone, or has failed to for too long. */
+function isAbandoned(facts: Facts, item: Item): boolean {
+  const body = facts.bodies.get(item.uid);
+  const isOverdue = facts.isOverdue(item.deletedAt);
+  const cleanups = foreignFinalizers(item).filter(
+    (name) => cleanupOf(facts.catalogue, name, item, body).kind !== 'nothing',
+  );
+  const hasFailed = item.finalizers.includes(VOLUME_CLEANUP) && digText(body, 'status', 'phase') === 'Failed';
+  return (isOverdue && hasFailed) || cleanups.some((name) => isOverdue || verdictFor(facts, item, name) === 'gone');
 }
 
 /** A pod that replaces another of its workload is no new loss. One more replica is. */

@@ -1,0 +1,95 @@
+import { isDeployedBy, isGitOps, isPruningFinalizer, pruningOf } from '../../catalogue/gitops.ts';
+import { knownOperator } from '../../catalogue/lookup.ts';
+import { groupBy } from '../../data/collections.ts';
+import { Nodes } from '../../kubernetes/builtins.ts';
+import { type Item, is } from '../../kubernetes/objects.ts';
+import { guardKey } from '../../model/catalogue.ts';
+import type { Wait } from '../../model/chain.ts';
+import type { Pruning } from '../../model/pruning.ts';
+import { type Reading, seenIn } from '../../model/reading.ts';
+import type { Member } from '../../model/scope.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { waitedFor } from '../controllers/waits.ts';
+import { extenders } from '../members/gather.ts';
+import { prunedHere } from '../members/gitops.ts';
+import { see } from '../members/scope.ts';
+import type { Reader } from '../reads/reader.ts';
+import { refusedEvictions } from './evictions.ts';
+import { lackOf } from './lack.ts';
+import { likelyBlockers } from './likely.ts';
+import { type Reports, reporter } from './reports.ts';
+
+/** One finalizer of a member that is being deleted. Only a controller that `isAtWork` goes on once it is unblocked. */
+export interface Held {
+  member: Member;
+  finalizer: string;
+  isAtWork: boolean;
+}
+
+/** What one controller waits for, and all that it prunes when it goes on. */
+interface Link {
+  wait: Wait;
+  pruned?: { pruning: Pruning; objects: Reading };
+}
+
+/**
+ * Finds what the controllers wait for, and makes members of the blockers. If the targets have `grown` by that, the new
+ * members may have controllers of their own, which wait in turn.
+ */
+export async function followChains(reader: Reader, snapshot: Snapshot, holds: Held[]) {
+  const reportsOf = reporter(
+    reader,
+    snapshot.bodies,
+    holds.map(({ member }) => member.item),
+  );
+  const links = await Promise.all(
+    holds.map(async (held) => ({ ...held, ...(await linkOf(reader, snapshot, held, reportsOf)) })),
+  );
+  const followed = links.filter(({ isAtWork, wait }) => isAtWork && wait.blockers.length);
+  const grown = await Promise.all(
+    [...groupBy(followed, ({ member }) => member.scope)].map(([scope, same]) => {
+      const additions = same.map(({ member, wait, pruned }) => {
+        member.prunes ??= pruned?.pruning;
+        return { member, blockers: wait.blockers, pruned: pruned ? see(scope, 'effects', pruned.objects) : [] };
+      });
+      return reader.once(extenders).get(scope)?.(additions);
+    }),
+  );
+  return {
+    waits: new Map(links.map(({ member, finalizer, wait }) => [guardKey(finalizer, member.item), wait])),
+    grown: grown.includes(true),
+  };
+}
+
+const isMarked = ({ deletedAt }: Item) => deletedAt !== undefined;
+
+/** A read that fails here only hides a blocker, and the finalizer then needs `--force` as it would without one. */
+async function linkOf(
+  reader: Reader,
+  { catalogue, bodies, namespaces }: Snapshot,
+  { member: { item, scope }, finalizer, isAtWork }: Held,
+  reportsOf: (item: Item) => Promise<Reports>,
+): Promise<Link> {
+  const body = bodies.get(item.uid);
+  const operator = knownOperator(catalogue, finalizer, item.type);
+  const reports = await reportsOf(item);
+  const wait: Wait = { blockers: [], users: [], evictions: [], lack: await lackOf(reader, item, reports, namespaces) };
+
+  if (isGitOps(item) && isPruningFinalizer(finalizer)) {
+    const pruning = body && pruningOf(item, body);
+    if (!pruning) return { wait };
+    const objects = await prunedHere(reader, item, pruning);
+    // What it deployed to another cluster can have a namesake in this one.
+    const deployed = seenIn(objects).filter(
+      (one) => one.uid !== item.uid && (!pruning.remote || isDeployedBy(one, item)),
+    );
+    return { wait: { ...wait, blockers: deployed.filter(isMarked) }, pruned: { pruning, objects } };
+  }
+  if (operator?.waitsFor) {
+    const awaited = seenIn(await waitedFor(reader, operator, item, body));
+    const live = awaited.filter((one) => !isMarked(one));
+    const evictions = is(item, Nodes) ? await refusedEvictions(reader, item, live) : [];
+    return { wait: { ...wait, blockers: awaited.filter(isMarked), users: operator.guard ? live : [], evictions } };
+  }
+  return { wait: { ...wait, blockers: isAtWork ? await likelyBlockers(reader, scope, item, reports) : [] } };
+}

@@ -1,0 +1,89 @@
+import { unique } from '../../data/collections.ts';
+import type { Item } from '../../kubernetes/objects.ts';
+import { guardKey } from '../../model/catalogue.ts';
+import { DO_NOT_DISRUPT, type Lack, type Wait } from '../../model/chain.ts';
+import type { Advice } from '../../model/plan.ts';
+import { list, type Text, t } from '../../text/text.ts';
+import type { Facts } from '../finding.ts';
+import { agree, askFor, distinct, forKubectl, fullName, named } from '../phrases.ts';
+import { judgementFor } from '../verdict/look-up.ts';
+import { isAtWork, type Standing } from '../verdict/standing.ts';
+
+/** `sentences` are added to the cause, each after a space. `advice` takes the place of the controller's logs. */
+interface Explanation {
+  sentences: Text;
+  advice?: Advice;
+  /** Whether this says why the controller does not finish. */
+  isAnswer: boolean;
+}
+
+/** What the controller of some objects waits for or lacks, in words. They all have the same standing. */
+export function explainWait(facts: Facts, finalizer: string, items: Item[], { kind }: Standing): Explanation {
+  const waits = items.flatMap((item) => facts.waits.get(guardKey(finalizer, item)) ?? []);
+  const blockers = distinct(waits.flatMap((wait) => wait.blockers));
+  const users = distinct(waits.flatMap((wait) => wait.users));
+  const evictions = waits.flatMap((wait) => wait.evictions);
+  const lack = waits.find((wait) => wait.lack)?.lack;
+  const isWorking = items.some((item) => isAtWork(judgementFor(facts, item, finalizer)));
+  const going = new Set(facts.doomed.map(({ item }) => item.uid));
+  const outside = [...blockers, ...users].find(({ uid }) => !going.has(uid));
+
+  const sentences = [
+    ...(blockers.length ? waitsFor(blockers, kind) : []),
+    ...(evictions.length ? t` It cannot drain the node: ${list(evictions.map(refusal), 5)}.` : []),
+    ...(lack ? t` Waiting cannot help: ${lacking(lack)}` : []),
+  ];
+  const advice = [
+    lack && restore(facts, lack),
+    evictions.length > 0 && allowEvictions(evictions),
+    outside && (isWorking || blockers.includes(outside)) && dealWith(outside),
+  ].find((one) => typeof one === 'object');
+  const isAnswer = !!lack || (isWorking && blockers.length + evictions.length > 0);
+  return { sentences, advice, isAnswer };
+}
+
+function waitsFor(blockers: Item[], kind: Standing['kind']): Text {
+  const opening = t` It waits for ${list(blockers.map(fullName))}, which ${agree(blockers, 'is', 'are')} being deleted too`;
+  return kind === 'loop'
+    ? t`${opening}. That wait leads back to it, so nothing in the loop can finish by itself.`
+    : t`${opening}.`;
+}
+
+const refusal = ({ pod, budget }: Wait['evictions'][number]): Text =>
+  budget
+    ? t`${named([budget])} does not let ${fullName(pod)} be evicted`
+    : t`${fullName(pod)} is annotated ${DO_NOT_DISRUPT}`;
+
+function lacking(lack: Lack): Text {
+  switch (lack.kind) {
+    case 'terminating':
+      return t`to clean up, it has to create something in namespace ${lack.namespace}, and a terminating namespace refuses that.`;
+    case 'credentials':
+      return t`it needs ${fullName(lack.ref)}, which no longer exists.`;
+  }
+}
+
+/** Nothing can be put back into a terminating namespace. */
+function restore({ namespaces }: Facts, lack: Lack): Advice | undefined {
+  if (lack.kind !== 'credentials' || namespaces.get(lack.ref.namespace ?? '')?.deletedAt !== undefined)
+    return undefined;
+  return { text: t`Create ${fullName(lack.ref)} again, so that the cleanup runs.`, commands: [] };
+}
+
+function allowEvictions(evictions: Wait['evictions']): Advice {
+  const commands = evictions.map(({ pod, budget }) =>
+    budget ? `kubectl describe ${forKubectl(budget)}` : `kubectl annotate ${forKubectl(pod)} ${DO_NOT_DISRUPT}-`,
+  );
+  const text = evictions.some(({ budget }) => budget)
+    ? t`Add a ready replica on another node, or relax the budget, and the drain goes on by itself.`
+    : t`Take the annotation off once the pod may be stopped, and the drain goes on by itself.`;
+  return { text, commands: unique(commands).slice(0, 3) };
+}
+
+function dealWith(item: Item): Advice {
+  const text =
+    item.deletedAt === undefined
+      ? t`Point ${fullName(item)} at something else, or delete it if it is no longer wanted: ${askFor(item)}`
+      : t`See first what holds ${fullName(item)}: ${askFor(item)}`;
+  return { text, commands: [] };
+}

@@ -1,0 +1,106 @@
+import { memoize } from '../../data/collections.ts';
+import { foreignFinalizers } from '../../kubernetes/builtins.ts';
+import { refKey } from '../../kubernetes/objects.ts';
+import { guardKey } from '../../model/catalogue.ts';
+import type { History } from '../../model/chain.ts';
+import { type Member, mustGo, type Scope } from '../../model/scope.ts';
+import type { Facts } from '../finding.ts';
+import type { Judgement } from './judge.ts';
+import { judgementFor, verdictFor } from './look-up.ts';
+import { waitGraph } from './loops.ts';
+
+/** How long a controller gets to act, when what held it up has just gone or its object has just been marked. */
+export const TURN = 30_000;
+
+/** Where a controller that is not gone stands with one finalizer of one object. */
+export type Standing =
+  /** It has until then, and nothing is taken from it. */
+  | { kind: 'its turn'; until: number }
+  /** It is at work, and goes on once its blockers have gone. Those get the steps. */
+  | { kind: 'waiting' }
+  /** It waits for something that waits for this object. */
+  | { kind: 'loop' }
+  /** It lacks something that waiting does not bring. */
+  | { kind: 'hopeless'; goFirst: Member[] }
+  | { kind: 'overdue' }
+  /** It is overdue on another object of the target. One that is at work still has until then for this one. */
+  | { kind: 'foreseen'; until: number };
+
+export const isAtWork = (judgement?: Judgement): boolean =>
+  judgement?.verdict === 'running' ||
+  (judgement?.verdict === 'not visible' &&
+    judgement.doubts.some(({ kind }) => kind === 'write' || kind === 'lease' || kind === 'outsider'));
+
+/** Each third party's finalizer on each object that has to go. */
+export const holdsIn = ({ doomed, bodies }: Facts): { member: Member; name: string }[] =>
+  doomed.flatMap((member) =>
+    foreignFinalizers(member.item, bodies.get(member.item.uid)).map((name) => ({ member, name })),
+  );
+
+/** Makes the function that tells where each controller stands. */
+export function standings(facts: Facts): (member: Member, finalizer: string) => Standing {
+  const { waits, history, now, rules } = facts;
+  const membersOf = memoize((scope: Scope) => new Map(scope.members.filter(mustGo).map((one) => [one.item.uid, one])));
+  const works = ({ item }: Member, name: string) => isAtWork(judgementFor(facts, item, name));
+
+  /** No step moves a claim or volume that is in use, so the way out through `--force` has to stay. */
+  function blockersOf(member: Member, name: string): Member[] {
+    const { item, scope } = member;
+    const blockers = works(member, name) ? (waits.get(guardKey(name, item))?.blockers ?? []) : [];
+    return blockers.flatMap(({ uid }) => (scope.users.has(uid) ? [] : (membersOf(scope).get(uid) ?? [])));
+  }
+  const graph = waitGraph(facts, (member) => member.item.finalizers.flatMap((name) => blockersOf(member, name)));
+
+  function byItself(member: Member, name: string): Standing {
+    const { item } = member;
+    const key = guardKey(name, item);
+    const blockers = blockersOf(member, name);
+    const ahead = blockers.filter((blocker) => !graph.leadsTo(blocker, member));
+    if (waits.get(key)?.lack) return { kind: 'hopeless', goFirst: ahead };
+    const isLoop = ahead.length < blockers.length && graph.opensLoop(member);
+    if (blockers.length && !isLoop) return { kind: 'waiting' };
+    const afterBlockers = isLoop ? 0 : (history.unblockedAt.get(key) ?? 0) + TURN;
+    if (facts.isOverdue(item.deletedAt) && now >= afterBlockers) return { kind: isLoop ? 'loop' : 'overdue' };
+    return { kind: 'its turn', until: Math.max((item.deletedAt ?? Infinity) + rules.stuckAfter, afterBlockers) };
+  }
+
+  /** A controller is known by its finalizer, and by its workload if there is no doubt which that is. */
+  function keysOf({ item, scope }: Member, name: string): string[] {
+    const workloads = judgementFor(facts, item, name)?.workloads.map(({ workload }) => refKey(workload)) ?? [];
+    return [`${name} ${workloads}`, ...(workloads.length === 1 ? workloads : [])].map((key) => `${scope.index} ${key}`);
+  }
+
+  /** One that is at work and waits for something is not at fault. */
+  function isFailing(member: Member, name: string): boolean {
+    const { blockers = [], users = [], evictions = [] } = waits.get(guardKey(name, member.item)) ?? {};
+    const isExcused = works(member, name) && blockers.length + users.length + evictions.length > 0;
+    const isGone = verdictFor(facts, member.item, name) === 'gone';
+    return !isGone && !isExcused && ['overdue', 'hopeless'].includes(byItself(member, name).kind);
+  }
+  const failing = memoize(
+    () => new Set(holdsIn(facts).flatMap(({ member, name }) => (isFailing(member, name) ? keysOf(member, name) : []))),
+  );
+
+  return (member, name) => {
+    const own = byItself(member, name);
+    const { deletedAt } = member.item;
+    const key = guardKey(name, member.item);
+    if (own.kind !== 'its turn' || history.unblockedAt.has(key)) return own;
+    const isForeseen =
+      deletedAt === undefined ? keysOf(member, name).some((one) => failing().has(one)) : history.foreseen.has(key);
+    return isForeseen ? { kind: 'foreseen', until: works(member, name) ? (deletedAt ?? Infinity) + TURN : 0 } : own;
+  };
+}
+
+/** What a run's next inspection, made at `now`, has to know of this one. */
+export function historyAfter(facts: Facts, now: number): History {
+  const standingOf = standings(facts);
+  const unblockedAt = new Map(facts.history.unblockedAt);
+  const foreseen = new Set(facts.history.foreseen);
+  for (const { member, name } of holdsIn(facts)) {
+    const { kind } = standingOf(member, name);
+    if (kind === 'waiting') unblockedAt.set(guardKey(name, member.item), now);
+    if (kind === 'foreseen') foreseen.add(guardKey(name, member.item));
+  }
+  return { unblockedAt, foreseen };
+}
