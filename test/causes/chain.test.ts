@@ -86,8 +86,8 @@ test.concurrent('a chain of Applications leads to the pod, and each controller t
 
   const plan = await plane.unstick.plan(`application outer -n ${name}`);
   expect(stepsOf(plan)).toEqual(['delete the finished Pod import']);
-  expect(said(plan.causes)).toContain(`It waits for Application ${name}/inner`);
-  expect(said(plan.causes)).toContain(`It waits for PersistentVolumeClaim ${name}/data`);
+  expect(said(plan.causes)).toContain(`Application outer waits for Application ${name}/inner`);
+  expect(said(plan.causes)).toContain(`Application inner waits for PersistentVolumeClaim ${name}/data`);
   expect(said(plan.causes)).not.toContain('kubectl logs');
   expect(said(plan.cautions)).toContain('ConfigMap settings');
   expect(said(plan.cautions)).toContain(`is destroyed: ${name}-disk`);
@@ -238,11 +238,15 @@ test.concurrent('a ResourceClaim leads to the pod that a ready node cannot end',
     reservedFor: [{ resource: 'pods', name: 'launcher', uid: user.metadata.uid }],
   };
   await plane.admin.patch(claim, { status }, '/status');
+  const involvedObject = { kind: 'Pod', namespace: name, name: 'launcher', uid: user.metadata.uid };
+  const warning = { involvedObject, type: 'Warning', message: 'cannot unprepare the device' };
+  await plane.admin.create(manifest('v1', 'Event', { namespace: name, name: 'launcher.1' }, warning));
   await Promise.all([user, claim].map((object) => plane.admin.delete(object)));
   const plan = await until(async () => {
     const latest = await plane.unstick.plan(`resourceclaim gpu -n ${name}`);
     return said(latest.causes).includes(`on ${name} has not confirmed`) && latest;
   });
+  expect(said(plan.causes)).toContain(warning.message);
   expect(stepsOf(plan)).toEqual(['[force] force-delete Pod launcher']);
   expect((await plane.unstick.run(approvalOf(plan, ['force']))).attempt.outcome).toBe('done');
 });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { names, phraseOf } from '../../src/inspect/chain/mentions.ts';
 import { remarksIn } from '../../src/inspect/chain/reports.ts';
-import { Claims, Volumes } from '../../src/kubernetes/builtins.ts';
+import { Claims, Namespaces, Volumes } from '../../src/kubernetes/builtins.ts';
 import { guardKey } from '../../src/model/catalogue.ts';
 import { defaultRules } from '../../src/model/rules.ts';
 import { toFacts } from '../../src/plan/facts.ts';
@@ -30,6 +30,8 @@ test.for([
   [{ uses: [{ kind: 'PersistentVolumeClaim', namespace: 'bank', name: 'data' }] }, farData, true],
   [{ uses: [{ kind: 'PersistentVolumeClaim', namespace: 'bank', name: 'data' }] }, data, false],
   [{ message: 'volume disk is attached' }, object(Volumes, 'disk'), true],
+  [{ message: 'no Service in namespace bank' }, object(Namespaces, 'bank'), false],
+  [{ message: 'waiting for namespace bank' }, object(Namespaces, 'bank'), true],
 ])('whether the status %j names an object', ([status, other, expected]) => {
   expect(isNamed(status, other)).toBe(expected);
 });

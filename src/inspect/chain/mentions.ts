@@ -1,4 +1,5 @@
-import { type Ref, typeName } from '../../kubernetes/objects.ts';
+import { Namespaces } from '../../kubernetes/builtins.ts';
+import { is, type Ref, typeName } from '../../kubernetes/objects.ts';
 
 /** A remark as lower-case words. `placed` has the names that it writes as `namespace/name`. */
 export interface Phrase {
@@ -25,6 +26,8 @@ export function names({ words, placed }: Phrase, item: Ref, other: Ref, aliases:
   if (!words.has(name) || (places.length && !places.includes(other.namespace ?? ''))) return false;
   const isNeighbour = other.namespace === item.namespace;
   if (!isNeighbour && other.namespace && !words.has(other.namespace)) return false;
+  // A namespace is mostly named only to say where something else is.
+  if (is(other, Namespaces) && ![...words].some((word) => /^(wait|terminat|delet)/.test(word))) return false;
 
   const { kind, resource } = other.type;
   const lastWord = /[A-Z][a-z]+$/.exec(kind)?.[0] ?? kind;

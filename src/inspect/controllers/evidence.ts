@@ -38,8 +38,16 @@ export async function gatherEvidence(reader: Reader, scopes: Scope[], memberBodi
   const nodeNames = doomed.flatMap(
     (item) => (is(item, types.Pods) && digText(bodies.get(item.uid), 'spec', 'nodeName')) || [],
   );
-  const [examined, nodes] = await Promise.all([examine(reader, holds, bodies, finder), nodeStates(reader, nodeNames)]);
-  return { bodies, nodes, controllers: new Map(examined.controllers), complaints: new Map(examined.complaints) };
+  const now = reader.cluster.kube.now();
+  const unended = doomed.filter((item) => is(item, types.Pods) && (item.graceEndsAt ?? Infinity) <= now);
+  const [examined, nodes, ofKubelets] = await Promise.all([
+    examine(reader, holds, bodies, finder),
+    nodeStates(reader, nodeNames),
+    // A kubelet says in events why it cannot end a pod. The pod's status only says that it is not ready.
+    complaintsOf(reader, unended, new Map()),
+  ]);
+  const complaints = new Map([...examined.complaints, ...ofKubelets]);
+  return { bodies, nodes, controllers: new Map(examined.controllers), complaints };
 }
 
 async function examine(

@@ -29,7 +29,8 @@ export function explainWait(facts: Facts, finalizer: string, items: Item[], { ki
   const outside = [...blockers, ...users].find(({ uid }) => !going.has(uid));
 
   const sentences = [
-    ...(blockers.length ? waitsFor(blockers, kind) : []),
+    ...(blockers.length ? waitsFor(facts, finalizer, items) : []),
+    ...(kind === 'loop' ? t` That wait leads back to it, so nothing in the loop can finish by itself.` : []),
     ...(evictions.length ? t` It cannot drain the node: ${list(evictions.map(refusal), 5)}.` : []),
     ...(lack ? t` Waiting cannot help: ${lacking(lack)}` : []),
   ];
@@ -42,11 +43,18 @@ export function explainWait(facts: Facts, finalizer: string, items: Item[], { ki
   return { sentences, advice, isAnswer };
 }
 
-function waitsFor(blockers: Item[], kind: Standing['kind']): Text {
-  const opening = t` It waits for ${list(blockers.map(fullName))}, which ${agree(blockers, 'is', 'are')} being deleted too`;
-  return kind === 'loop'
-    ? t`${opening}. That wait leads back to it, so nothing in the loop can finish by itself.`
-    : t`${opening}.`;
+/** The first few show what the others are like. */
+const SHOWN = 3;
+
+function waitsFor({ waits }: Facts, finalizer: string, items: Item[]): Text {
+  const waiting = distinct(items)
+    .map((item) => ({ item, blockers: waits.get(guardKey(finalizer, item))?.blockers ?? [] }))
+    .filter(({ blockers }) => blockers.length);
+  const sentences = waiting.slice(0, SHOWN).flatMap(({ item, blockers }) => {
+    const who = distinct(items).length > 1 ? named([item]) : t`It`;
+    return t` ${who} waits for ${list(blockers.map(fullName))}, which ${agree(blockers, 'is', 'are')} being deleted too.`;
+  });
+  return waiting.length > SHOWN ? t`${sentences} The same goes for ${waiting.length - SHOWN} more.` : sentences;
 }
 
 const refusal = ({ pod, budget }: Wait['evictions'][number]): Text =>

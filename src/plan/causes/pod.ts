@@ -102,6 +102,7 @@ function unconfirmed(facts: Facts, node: string, members: Member[]): Finding {
   const items = members.map(({ item }) => item);
   const killedBy = ({ item }: Member) => (item.graceEndsAt ?? 0) + KILL_TIME;
   const overdue = members.filter((member) => facts.isOverdue(killedBy(member)));
+  const warnings = unique(items.flatMap(({ uid }) => facts.complaints.get(uid) ?? []));
   const recent = members.filter((member) => !overdue.includes(member));
   return {
     targets: targetsOf(members),
@@ -109,6 +110,7 @@ function unconfirmed(facts: Facts, node: string, members: Member[]): Finding {
       kind: 'node',
       key: `node ${node}`,
       summary: t`The grace period of ${named(items)} is over, and the kubelet on ${node} has not confirmed a stop.`,
+      evidence: warnings.slice(0, 3).map((message) => t`An event reports: ${message}`),
       advice: {
         text: t`The node is not known to be down, so its containers may still run. Look at its kubelet and container runtime.`,
         commands: items.slice(0, 3).map((item) => `kubectl describe ${forKubectl(item)}`),
