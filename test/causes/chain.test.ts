@@ -9,6 +9,7 @@ const plane = sharedPlane();
 const KETTLES = 'kettles.example.test';
 const DRAIN = `${KETTLES}/drain`;
 const PRUNE = 'resources-finalizer.argocd.argoproj.io';
+const FLUX = 'kustomize.toolkit.fluxcd.io';
 const TERMINATION = 'karpenter.sh/termination';
 
 beforeAll(async () => {
@@ -17,6 +18,7 @@ beforeAll(async () => {
     namespace('operators'),
     crd(KETTLES),
     crd('argoproj.io', 'Application'),
+    crd(FLUX, 'Kustomization'),
     crd('karpenter.sh', 'NodeClaim', { scope: 'Cluster' }),
   );
   const machines = [{ apiGroups: ['karpenter.sh', ''], resources: ['nodeclaims', 'nodes'], verbs: ['*'] }];
@@ -24,6 +26,7 @@ beforeAll(async () => {
     [
       { group: KETTLES, name: 'kettle-operator' },
       { group: 'argoproj.io', name: 'argocd-application-controller' },
+      { group: FLUX, name: 'kustomize-controller' },
       { group: 'karpenter.sh', name: 'karpenter', rules: machines },
     ].map((each) => operator(plane, { ...each, namespace: 'operators' })),
   );
@@ -108,6 +111,23 @@ test.concurrent('what an Application prunes once it is unblocked is protected', 
   const { plan } = await plane.unstick.apply(`application shop -n ${name}`, ['delete', 'force']);
   expect(said(plan.refusals)).toContain(`ConfigMap ${name}/kept is protected`);
   await expectUntouched(plane, holder);
+});
+
+test.concurrent('a Kustomization leads to what it applied, unless it would not prune that', async () => {
+  const name = await fresh();
+  await held(configMap(name, 'lock', { finalizers: ['gone.example.test/lock'] }));
+  const status = { inventory: { entries: [{ id: `${name}_lock__ConfigMap`, v: 'v1' }] } };
+  const kustomization = (own, prune) =>
+    manifest(
+      `${FLUX}/v1`,
+      'Kustomization',
+      { namespace: name, name: own, finalizers: ['finalizers.fluxcd.io'] },
+      { spec: { prune }, status },
+    );
+  await held(kustomization('prunes', true), kustomization('keeps', false));
+  const stepsFor = async (own) => stepsOf(await plane.unstick.plan(`kustomization ${own} -n ${name}`));
+  expect(await stepsFor('prunes')).toEqual(['remove gone.example.test/lock from ConfigMap lock']);
+  expect(await stepsFor('keeps')).toEqual(['[force] remove finalizers.fluxcd.io from Kustomization keeps']);
 });
 
 test.concurrent('--force stays where no step moves the blocker, and a remote Application has none here', async () => {

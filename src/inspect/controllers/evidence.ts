@@ -46,7 +46,7 @@ export async function gatherEvidence(reader: Reader, scopes: Scope[], memberBodi
     // A kubelet says in events why it cannot end a pod. The pod's status only says that it is not ready.
     complaintsOf(reader, unended, new Map()),
   ]);
-  const complaints = new Map([...examined.complaints, ...ofKubelets]);
+  const complaints = new Map([...ofKubelets, ...examined.complaints]);
   return { bodies, nodes, controllers: new Map(examined.controllers), complaints };
 }
 
