@@ -7,7 +7,7 @@ import { guardKey } from '../../model/catalogue.ts';
 import type { Wait } from '../../model/chain.ts';
 import type { Pruning } from '../../model/pruning.ts';
 import { type Reading, seenIn } from '../../model/reading.ts';
-import type { Member } from '../../model/scope.ts';
+import { type Member, mustGo } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { waitedFor } from '../controllers/waits.ts';
 import { extenders } from '../members/gather.ts';
@@ -45,12 +45,14 @@ export async function followChains(reader: Reader, snapshot: Snapshot, holds: He
   const links = await Promise.all(
     holds.map(async (held) => ({ ...held, ...(await linkOf(reader, snapshot, held, reportsOf)) })),
   );
-  const followed = links.filter(({ isAtWork, wait }) => isAtWork && wait.blockers.length);
+  const going = new Set(snapshot.scopes.flatMap(({ members }) => members.filter(mustGo).map(({ item }) => item.uid)));
+  const followed = links.filter((link) => link.wait.blockers.length && (link.isAtWork || mayBeUnblocked(link, going)));
   const grown = await Promise.all(
     [...groupBy(followed, ({ member }) => member.scope)].map(([scope, same]) => {
-      const additions = same.map(({ member, wait, pruned }) => {
+      const additions = same.map(({ member, wait, pruned, isAtWork }) => {
         member.prunes ??= pruned?.pruning;
-        return { member, blockers: wait.blockers, pruned: pruned ? see(scope, 'effects', pruned.objects) : [] };
+        const blockers = isAtWork ? wait.blockers : [];
+        return { member, blockers, pruned: pruned ? see(scope, 'effects', pruned.objects) : [] };
       });
       return reader.once(extenders).get(scope)?.(additions);
     }),
@@ -60,6 +62,13 @@ export async function followChains(reader: Reader, snapshot: Snapshot, holds: He
     grown: grown.includes(true),
   };
 }
+
+/**
+ * A controller that cannot be seen may still prune, if the plan's steps clear its way. A blocker with the same
+ * finalizer does not count, since one step takes that from both.
+ */
+const mayBeUnblocked = ({ finalizer, wait, pruned }: Held & Link, going: Set<string>): boolean =>
+  !!pruned && wait.blockers.some(({ uid, finalizers }) => going.has(uid) && !finalizers.includes(finalizer));
 
 const isMarked = ({ deletedAt }: Item) => deletedAt !== undefined;
 
