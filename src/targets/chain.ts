@@ -4,7 +4,7 @@ import { noHistory } from '../model/chain.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { toFacts } from '../plan/facts.ts';
 import { judgementFor } from '../plan/verdict/look-up.ts';
-import { historyAfter, holdsIn, isAtWork } from '../plan/verdict/standing.ts';
+import { historyAfter, holdsIn, isAtWork, mayRun } from '../plan/verdict/standing.ts';
 
 /**
  * Follows what controllers wait for, one link in each round, until no new blocker turns up. `examine` reads the evidence
@@ -17,8 +17,7 @@ export async function withChains(reader: Reader, examine: () => Promise<Snapshot
     const holds = holdsIn(toFacts(snapshot, rules)).flatMap(({ member, name }): Held[] => {
       if (member.item.deletedAt === undefined) return [];
       const judgement = judgementFor(snapshot, member.item, name);
-      const mayRun = judgement?.verdict === 'running' || judgement?.verdict === 'not visible';
-      return mayRun ? [{ member, finalizer: name, isAtWork: isAtWork(judgement) }] : [];
+      return mayRun(judgement) ? [{ member, finalizer: name, isAtWork: isAtWork(judgement) }] : [];
     });
     const { waits, grown } = await followChains(reader, snapshot, holds);
     if (grown) continue;

@@ -23,9 +23,13 @@ export type Standing =
   /** It lacks something that waiting does not bring. */
   | { kind: 'hopeless'; goFirst: Member[] }
   | { kind: 'overdue' }
-  /** It is overdue on another object of the target. One that is at work still has until then for this one. */
+  /** It is overdue on another object of the target. One that may run still has until then for this one. */
   | { kind: 'foreseen'; until: number };
 
+export const mayRun = (judgement?: Judgement): boolean =>
+  judgement?.verdict === 'running' || judgement?.verdict === 'not visible';
+
+/** It runs, or something shows that it does where unstick cannot see it. */
 export const isAtWork = (judgement?: Judgement): boolean =>
   judgement?.verdict === 'running' ||
   (judgement?.verdict === 'not visible' &&
@@ -88,7 +92,9 @@ export function standings(facts: Facts): (member: Member, finalizer: string) => 
     if (own.kind !== 'its turn' || history.unblockedAt.has(key)) return own;
     const isForeseen =
       deletedAt === undefined ? keysOf(member, name).some((one) => failing().has(one)) : history.foreseen.has(key);
-    return isForeseen ? { kind: 'foreseen', until: works(member, name) ? (deletedAt ?? Infinity) + TURN : 0 } : own;
+    if (!isForeseen) return own;
+    const hasTurn = mayRun(judgementFor(facts, member.item, name));
+    return { kind: 'foreseen', until: hasTurn ? (deletedAt ?? Infinity) + TURN : 0 };
   };
 }
 
