@@ -2,7 +2,7 @@ import type { Connection } from '../commands/terminal.ts';
 import { usage } from '../commands/usage.ts';
 import type { Environment } from '../config/environment.ts';
 import { fileFailure } from '../config/files.ts';
-import { readBackupFile } from '../run/store/backup/file-format.ts';
+import { readBackupFile } from '../store/backup-file.ts';
 import { expected } from '../text/problem.ts';
 import { count, t } from '../text/text.ts';
 import { fileYaml } from '../workflow/backup.ts';

@@ -10,7 +10,7 @@ import type { RunRecord } from '../model/record.ts';
 import { historyView } from '../render/history.ts';
 import { planView } from '../render/plan.ts';
 import { scanView } from '../render/scan.ts';
-import { listRecords } from '../run/store/records.ts';
+import { listRecords } from '../store/records.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
 import { backupYaml } from '../workflow/backup.ts';

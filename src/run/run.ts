@@ -5,6 +5,7 @@ import type { Approval } from '../model/approval.ts';
 import type { Plan } from '../model/plan.ts';
 import { seenIn } from '../model/reading.ts';
 import type { RunOptions, RunResult } from '../model/run.ts';
+import { prune } from '../store/home.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
 import { openContext, type RunContext, Stop } from './context.ts';
@@ -14,7 +15,6 @@ import { perform } from './perform.ts';
 import { openRecorder } from './recorder.ts';
 import { type Results, type RunEvent, resultsOf } from './results.ts';
 import { abandonedLoans, putBackAll } from './store/abandoned.ts';
-import { prune } from './store/home.ts';
 import { claim, createJournal, type Journal } from './store/journal.ts';
 
 /** Carries out an approval: claims the plan, runs the loop, puts back what was borrowed, and records the outcome. */

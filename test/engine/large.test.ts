@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import { expect, test } from 'vitest';
-import { readBackup } from '../../src/run/store/backup/secrets.ts';
+import { readBackup } from '../../src/store/backup-secrets.ts';
 import { backupYaml } from '../../src/workflow/backup.ts';
 import { engine, said } from '../support/engine.ts';
 import { configMap, manifest, namespace, uniqueName } from '../support/manifests.ts';

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { cancelPlan } from '../../src/run/store/journal.ts';
-import { readRecord } from '../../src/run/store/records.ts';
+import { readRecord } from '../../src/store/records.ts';
 import { backupYaml } from '../../src/workflow/backup.ts';
 import { approvalOf, engine, said, stepsOf } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { prune } from '../../src/run/store/home.ts';
-import { listRecords } from '../../src/run/store/records.ts';
+import { prune } from '../../src/store/home.ts';
+import { listRecords } from '../../src/store/records.ts';
 import { backupYaml } from '../../src/workflow/backup.ts';
 import { checkCluster } from '../../src/workflow/health.ts';
 import { engine, said } from '../support/engine.ts';

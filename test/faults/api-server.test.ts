@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
 import { cancelPlan } from '../../src/run/store/journal.ts';
-import { readRecord } from '../../src/run/store/records.ts';
+import { readRecord } from '../../src/store/records.ts';
 import { checkCluster } from '../../src/workflow/health.ts';
 import { scan } from '../../src/workflow/scan.ts';
 import { buildRunner, startRun } from '../support/crash.ts';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import pLimit from 'p-limit';
 import { expect, test } from 'vitest';
-import { readBackup } from '../../src/run/store/backup/secrets.ts';
+import { readBackup } from '../../src/store/backup-secrets.ts';
 import { Problem } from '../../src/text/problem.ts';
 import { engine, said } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';

@@ -4,7 +4,7 @@ import { requireAllowedFlags, requireApprovable } from '../../approval/rules.ts'
 import type { Approval, Vote } from '../../model/approval.ts';
 import { cancellation } from '../../render/run.ts';
 import { run } from '../../run/run.ts';
-import { readRecord } from '../../run/store/records.ts';
+import { readRecord } from '../../store/records.ts';
 import { Problem } from '../../text/problem.ts';
 import { list, t } from '../../text/text.ts';
 import { type PlanRequest, requireSameCluster, withCluster } from '../cluster.ts';

@@ -2,7 +2,7 @@ import type { RunRecord } from '../../model/record.ts';
 import { alert, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import { cancelPlan } from '../../run/store/journal.ts';
-import { readRecord } from '../../run/store/records.ts';
+import { readRecord } from '../../store/records.ts';
 import { expected, Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
 import { withCluster } from '../cluster.ts';

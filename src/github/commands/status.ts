@@ -7,7 +7,7 @@ import { state } from '../../render/diagnosis.ts';
 import { bullets, type Inline, inline, issue, joined, paragraph, title } from '../../render/document.ts';
 import { outcomeWords } from '../../render/run.ts';
 import { moment } from '../../render/time.ts';
-import { readRecord } from '../../run/store/records.ts';
+import { readRecord } from '../../store/records.ts';
 import { list, t, words } from '../../text/text.ts';
 import { type ClusterRequest, type PlanRequest, withCluster } from '../cluster.ts';
 import { incidentIn } from '../incident/state.ts';

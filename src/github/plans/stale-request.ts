@@ -1,6 +1,6 @@
 import type { Target } from '../../commands/target.ts';
 import { targetWords } from '../../commands/words.ts';
-import { listRecords } from '../../run/store/records.ts';
+import { listRecords } from '../../store/records.ts';
 import { Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
 import type { ClusterRequest } from '../cluster.ts';

@@ -6,7 +6,7 @@ import { inline, issue, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import { cancellation } from '../../render/run.ts';
 import { cancelPlan } from '../../run/store/journal.ts';
-import { readRecord } from '../../run/store/records.ts';
+import { readRecord } from '../../store/records.ts';
 import { Problem } from '../../text/problem.ts';
 import { type Text, t } from '../../text/text.ts';
 import type { ClusterRequest } from '../cluster.ts';

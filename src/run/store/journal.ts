@@ -6,7 +6,7 @@ import { targetWords } from '../../commands/words.ts';
 import type { Approval } from '../../model/approval.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
 import type { RunResult } from '../../model/run.ts';
-import { getStored, isSilent, putStored, runningAttempt, type Stored, settled } from './records.ts';
+import { getStored, isSilent, putStored, runningAttempt, type Stored, settled } from '../../store/records.ts';
 
 type Origin = Pick<Approval, 'ticket' | 'source' | 'requestedBy'>;
 

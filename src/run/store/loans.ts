@@ -9,8 +9,8 @@ import { ApiServices, ConfigMaps, Crds, interceptorTypes, ValidatingWebhooks } f
 import { toItem } from '../../kubernetes/objects.ts';
 import type { Loan } from '../../model/loan.ts';
 import { crdVersion } from '../../model/reading.ts';
+import { atHome, createAtHome, homeMetadata } from '../../store/home.ts';
 import { type Text, t } from '../../text/text.ts';
-import { atHome, createAtHome, homeMetadata } from './home.ts';
 
 const markerRef = ({ id }: Loan) => atHome(ConfigMaps, `loan-${id}`);
 

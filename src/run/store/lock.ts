@@ -6,10 +6,8 @@ import { getObject, replaceObject } from '../../cluster/objects.ts';
 import { dig, digText } from '../../data/dig.ts';
 import { Leases } from '../../kubernetes/builtins.ts';
 import type { Manifest } from '../../kubernetes/objects.ts';
-import { atHome, createAtHome, homeMetadata } from './home.ts';
+import { atHome, createAtHome, homeMetadata, LIFETIME } from '../../store/home.ts';
 
-/** A run that has shown no sign of life for this long counts as dead. */
-export const LIFETIME = 15_000;
 /** A holder stops writing this long before others may take over. */
 const MARGIN = 3000;
 

@@ -5,11 +5,11 @@ import pLimit from 'p-limit';
 import type { Cluster } from '../../../cluster/cluster.ts';
 import { fileFailure } from '../../../config/files.ts';
 import type { BackupFile } from '../../../model/backup.ts';
+import { type Head, readHead, sealLine } from '../../../store/backup-file.ts';
+import type { BackupPlace } from '../../../store/backup-secrets.ts';
 import { Problem } from '../../../text/problem.ts';
 import { type Text, t } from '../../../text/text.ts';
 import type { RunContext } from '../../context.ts';
-import { type Head, readHead, sealLine } from './file-format.ts';
-import type { BackupPlace } from './secrets.ts';
 
 const unusable = (path: string, reason: Text) =>
   new Problem(t`The backup cannot be saved in ${path}: ${reason}. Give ${'--backup-to'} another file.`);

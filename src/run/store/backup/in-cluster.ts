@@ -2,12 +2,12 @@ import { once } from 'node:events';
 import { createGzip } from 'node:zlib';
 import { ApiError } from '../../../cluster/errors.ts';
 import { GZIP, identityOf } from '../../../model/backup.ts';
+import { type BackupPlace, readBackup, writeBatch } from '../../../store/backup-secrets.ts';
 import { Problem } from '../../../text/problem.ts';
 import { byteSize, type Text, t } from '../../../text/text.ts';
 import type { RunContext } from '../../context.ts';
 import { removeUnfinished } from './partial.ts';
 import { lackOfRoom, overLimit, USE_A_FILE } from './room.ts';
-import { type BackupPlace, readBackup, writeBatch } from './secrets.ts';
 
 const refusal = (size: Text, reason: Text) =>
   new Problem(t`The backup${size} does not fit in the cluster: ${reason}. No further step was run. ${USE_A_FILE}`);

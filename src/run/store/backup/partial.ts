@@ -3,8 +3,8 @@ import { type ApiError, asApiError } from '../../../cluster/errors.ts';
 import { deleteObject, getObject, listObjects, METADATA } from '../../../cluster/objects.ts';
 import { Secrets } from '../../../kubernetes/builtins.ts';
 import { type Item, toItem } from '../../../kubernetes/objects.ts';
-import { ofKind } from '../home.ts';
-import { type BatchName, CHECKSUM, partCount, partRef } from './secrets.ts';
+import { type BatchName, CHECKSUM, partCount, partRef } from '../../../store/backup-secrets.ts';
+import { ofKind } from '../../../store/home.ts';
 
 /** A batch's part 0 is written last. Without it the other parts are of no use, and only fill etcd. */
 async function removeStrays(kube: Kube, parts: Item[]): Promise<void> {

@@ -1,13 +1,16 @@
-import type { Kube } from '../../cluster/client.ts';
-import { tolerate } from '../../cluster/errors.ts';
-import { createObject, deleteObject, listObjects } from '../../cluster/objects.ts';
-import { flatMapAsync } from '../../data/collections.ts';
-import { ConfigMaps, Namespaces, Secrets } from '../../kubernetes/builtins.ts';
-import { type Manifest, type Ref, type ResourceType, toItem } from '../../kubernetes/objects.ts';
-import { HOME_NAMESPACE } from '../../model/rules.ts';
+import type { Kube } from '../cluster/client.ts';
+import { tolerate } from '../cluster/errors.ts';
+import { createObject, deleteObject, listObjects } from '../cluster/objects.ts';
+import { flatMapAsync } from '../data/collections.ts';
+import { ConfigMaps, Namespaces, Secrets } from '../kubernetes/builtins.ts';
+import { type Manifest, type Ref, type ResourceType, toItem } from '../kubernetes/objects.ts';
+import { HOME_NAMESPACE } from '../model/rules.ts';
 
 const KIND = 'unstick/kind';
 type Kind = 'lock' | 'record' | 'backup' | 'loan';
+
+/** Milliseconds for which the lock, or a run's last sign of life, counts. */
+export const LIFETIME = 15_000;
 
 const DAY = 86_400_000;
 const retention = [

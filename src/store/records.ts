@@ -1,15 +1,14 @@
-import { type Kube, parseReply } from '../../cluster/client.ts';
-import type { Cluster } from '../../cluster/cluster.ts';
-import { tolerate } from '../../cluster/errors.ts';
-import { getObject, listObjects, replaceObject } from '../../cluster/objects.ts';
-import { digText } from '../../data/dig.ts';
-import { ConfigMaps } from '../../kubernetes/builtins.ts';
-import type { Manifest } from '../../kubernetes/objects.ts';
-import { type Attempt, RunRecord } from '../../model/record.ts';
-import { Problem } from '../../text/problem.ts';
-import { t } from '../../text/text.ts';
-import { atHome, createAtHome, homeMetadata, ofKind } from './home.ts';
-import { LIFETIME } from './lock.ts';
+import { type Kube, parseReply } from '../cluster/client.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { tolerate } from '../cluster/errors.ts';
+import { getObject, listObjects, replaceObject } from '../cluster/objects.ts';
+import { digText } from '../data/dig.ts';
+import { ConfigMaps } from '../kubernetes/builtins.ts';
+import type { Manifest } from '../kubernetes/objects.ts';
+import { type Attempt, RunRecord } from '../model/record.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
+import { atHome, createAtHome, homeMetadata, LIFETIME, ofKind } from './home.ts';
 
 const ALIVE = 'unstick/alive';
 const FILE = 'record.json';

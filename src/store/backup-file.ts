@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { z } from 'zod';
-import { parseReply } from '../../../cluster/client.ts';
-import type { Entry } from '../../../model/backup.ts';
-import { Problem } from '../../../text/problem.ts';
-import { t } from '../../../text/text.ts';
+import { parseReply } from '../cluster/client.ts';
+import type { Entry } from '../model/backup.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
 
 // A backup file is lines of JSON, in batches that are only ever appended: a head, entries, and a seal over both.
 

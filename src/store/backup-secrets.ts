@@ -3,16 +3,16 @@ import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import pLimit from 'p-limit';
-import type { Kube } from '../../../cluster/client.ts';
-import { tolerate } from '../../../cluster/errors.ts';
-import { getObject, METADATA, replaceObject } from '../../../cluster/objects.ts';
-import { digText } from '../../../data/dig.ts';
-import { Secrets } from '../../../kubernetes/builtins.ts';
-import type { Manifest, Ref } from '../../../kubernetes/objects.ts';
-import type { Entry } from '../../../model/backup.ts';
-import { Problem } from '../../../text/problem.ts';
-import { t } from '../../../text/text.ts';
-import { atHome, createAtHome, homeMetadata } from '../home.ts';
+import type { Kube } from '../cluster/client.ts';
+import { tolerate } from '../cluster/errors.ts';
+import { getObject, METADATA, replaceObject } from '../cluster/objects.ts';
+import { digText } from '../data/dig.ts';
+import { Secrets } from '../kubernetes/builtins.ts';
+import type { Manifest, Ref } from '../kubernetes/objects.ts';
+import type { Entry } from '../model/backup.ts';
+import { Problem } from '../text/problem.ts';
+import { t } from '../text/text.ts';
+import { atHome, createAtHome, homeMetadata } from './home.ts';
 
 /** Where a backup is kept. */
 export interface BackupPlace {
