@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Dispatcher } from 'undici';
+import { parseExact, stringifyExact } from '../data/exact-json.ts';
 import { ApiError } from './errors.ts';
 import type { Requester } from './pool.ts';
 
@@ -20,7 +21,10 @@ export interface Call {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   query?: Record<string, string | number | undefined>;
+  /** For a PATCH, a list is a JSON patch and anything else a merge patch. */
   body?: object;
+  /** Keeps the reply's 64-bit integers, as bigints. */
+  exact?: boolean;
   accept?: string;
   /** Milliseconds to wait for an answer. */
   timeout?: number;
@@ -79,9 +83,9 @@ export function createKube({ server, dispatcher, headers }: Connection): Kube {
         ...(await headers()),
         accept: call.accept ?? 'application/json',
         'user-agent': 'unstick',
-        'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
+        'content-type': contentType(call),
       },
-      body: call.body && JSON.stringify(call.body),
+      body: call.body && stringifyExact(call.body),
       // Left to itself, undici closes the connection after every DELETE that has a body.
       reset: false,
       headersTimeout: timeout,
@@ -140,7 +144,7 @@ export function createKube({ server, dispatcher, headers }: Connection): Kube {
     }
     return {
       text,
-      send: async (call) => parseReply(await text(call)) ?? notKubernetes(call),
+      send: async (call) => parseReply(await text(call), call.exact) ?? notKubernetes(call),
       open: async (call) => (await dispatch(call, signal)).body,
       width,
       now: () => Date.now() + skew,
@@ -151,6 +155,11 @@ export function createKube({ server, dispatcher, headers }: Connection): Kube {
 }
 
 const isRead = ({ method = 'GET' }: Call) => method === 'GET';
+
+function contentType({ method, body }: Call): string {
+  if (method !== 'PATCH') return 'application/json';
+  return Array.isArray(body) ? 'application/json-patch+json' : 'application/merge-patch+json';
+}
 
 interface Fault {
   error: ApiError;
@@ -172,9 +181,9 @@ function retryWindow(call: Call, error: ApiError, patience: number, hasAnswered:
 }
 
 /** A proxy or an extension server can answer with anything. */
-export function parseReply<T>(body: string): T | undefined {
+export function parseReply<T>(body: string, exact = false): T | undefined {
   try {
-    return JSON.parse(body) ?? undefined;
+    return (exact ? parseExact<T>(body) : JSON.parse(body)) ?? undefined;
   } catch {
     return undefined;
   }

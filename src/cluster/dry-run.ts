@@ -26,7 +26,7 @@ export async function dryRun(
   const { ref, verb, finalizer, subresource } = write;
   const started = Date.now();
   async function send(): Promise<boolean> {
-    if (!('uid' in ref)) await createObject(kube, ref, { metadata: { name: ref.name } }, true);
+    if (!('uid' in ref)) await createObject(kube, ref, { metadata: { name: ref.name } }, { dryRun: true });
     else if (verb === 'DELETE') await deleteObject(kube, ref, { dryRun: true, timeout });
     else {
       const metadata = finalizer

@@ -7,7 +7,7 @@ import { collectionPath, getObject, pages } from './objects.ts';
 /** Up to this many objects of a collection are cheaper to get than to list. */
 export const FEW = 8;
 
-/** Visits the whole manifest of each item that still exists, holding no more than a page of them at a time. */
+/** Visits the exact manifest of each item that still exists, holding no more than a page of them at a time. */
 export async function eachManifest(
   kube: Kube,
   items: Item[],
@@ -22,12 +22,11 @@ export async function eachManifest(
         const item = wanted.get(manifest?.metadata.uid ?? '');
         if (!manifest || !item) return;
         wanted.delete(item.uid);
-        const metadata = { ...manifest.metadata, managedFields: undefined };
-        await visit(item, { apiVersion: apiVersionOf(type), kind: type.kind, ...manifest, metadata });
+        await visit(item, { apiVersion: apiVersionOf(type), kind: type.kind, ...manifest });
       }
       if (group.length > FEW) {
         try {
-          for await (const page of pages(kube, type, { namespace, whole: true })) {
+          for await (const page of pages(kube, type, { namespace, whole: true, exact: true })) {
             for (const manifest of page.items) await offer(manifest);
             if (!wanted.size) break;
           }
@@ -37,7 +36,7 @@ export async function eachManifest(
           asApiError(error);
         }
       }
-      await Promise.all([...wanted.values()].map(async (item) => offer(await getObject(kube, item))));
+      await Promise.all([...wanted.values()].map(async (item) => offer(await getObject(kube, item, undefined, true))));
     }),
   );
 }

@@ -22,8 +22,8 @@ function segment(name: string): string {
 }
 
 /** The live object, or undefined. No read here names a resourceVersion, so none is answered from a stale cache. */
-export async function getObject(kube: Kube, ref: Ref, accept?: string): Promise<Manifest | undefined> {
-  const reply = await kube.send<Manifest>({ path: objectPath(ref), accept }).catch(asApiError);
+export async function getObject(kube: Kube, ref: Ref, accept?: string, exact?: boolean): Promise<Manifest | undefined> {
+  const reply = await kube.send<Manifest>({ path: objectPath(ref), accept, exact }).catch(asApiError);
   if (!(reply instanceof ApiError)) return reply;
   // Something in front of the server can answer 404 about a thing of its own.
   const { name = ref.name } = reply.raw.details ?? {};
@@ -42,6 +42,8 @@ export interface ListOptions {
   fieldSelector?: string;
   /** Whole objects, where the default is metadata alone. */
   whole?: boolean;
+  /** As in `Call`. */
+  exact?: boolean;
 }
 
 export interface Page {
@@ -71,7 +73,7 @@ export async function* pages(kube: Kube, type: ResourceType, options: ListOption
       restarts++;
       continue;
     }
-    const page = parseReply<Page>(text) ?? notKubernetes({ path });
+    const page = parseReply<Page>(text, options.exact) ?? notKubernetes({ path });
     page.items ??= [];
     page.metadata ??= {};
     yield page;
@@ -98,11 +100,16 @@ export async function listObjects<T>(
   return [...kept.values()];
 }
 
-export const createObject = (kube: Kube, ref: Ref, manifest: object, dryRun = false): Promise<Manifest> =>
+export const createObject = (
+  kube: Kube,
+  ref: Ref,
+  manifest: object,
+  options: { dryRun?: boolean; fieldManager?: string } = {},
+): Promise<Manifest> =>
   kube.send({
     method: 'POST',
     path: collectionPath(ref.type, ref.namespace),
-    query: { dryRun: dryRun ? 'All' : undefined },
+    query: { dryRun: options.dryRun ? 'All' : undefined, fieldManager: options.fieldManager },
     body: { ...manifest, apiVersion: apiVersionOf(ref.type), kind: ref.type.kind },
     accept: METADATA,
   });

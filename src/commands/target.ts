@@ -40,6 +40,16 @@ export const ReleaseTarget = z.object({
 });
 export type ReleaseTarget = z.infer<typeof ReleaseTarget>;
 
+/** What a deletion took. `name` is the id of any of its runs, and `namespace` takes one namespace out of many. */
+export const RestoreTarget = z.object({
+  kind: z.literal('restore'),
+  name: z.string(),
+  namespace: z.string().optional(),
+  ...remembered,
+});
+/** With `file`, the name is a path. The schema leaves that out, so that nothing read from GitHub can name a file. */
+export type RestoreTarget = z.infer<typeof RestoreTarget> & { file?: boolean };
+
 /** Objects that a person asked for, with the type as they spelled it. */
 export type ObjectRequest =
   | { kind: 'named'; type: string; names: string[]; namespace?: string }
@@ -59,8 +69,8 @@ export const ObjectTarget = z.object({
 });
 export type ObjectTarget = z.infer<typeof ObjectTarget>;
 
-export const Target = z.discriminatedUnion('kind', [ObjectTarget, ReleaseTarget]);
-export type Target = z.infer<typeof Target>;
+export const Target = z.discriminatedUnion('kind', [ObjectTarget, ReleaseTarget, RestoreTarget]);
+export type Target = ObjectTarget | ReleaseTarget | RestoreTarget;
 
 /** A target of a kind that has a word of its own in commands. It is asked for as it is. */
 export type WordedTarget = Exclude<Target, ObjectTarget>;
@@ -78,6 +88,7 @@ export const spellings: Record<WordedTarget['kind'], Spelling> = {
     findsNamespace: 'tiller-namespace',
     flags: { tillerNamespace: 'tiller-namespace', noHooks: 'no-hooks', keepHistory: 'keep-history', unlock: 'unlock' },
   },
+  restore: { word: 'restore', noun: 'restore', name: /^[0-9a-f]{8}$/i, needsNamespace: false, flags: {} },
 };
 
 export interface Spelling {

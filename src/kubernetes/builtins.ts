@@ -108,6 +108,8 @@ export const marks = {
   protected: 'unstick/protected',
   nudged: 'unstick/nudged',
   recreated: 'unstick/recreated',
+  /** On an object whose restore is not complete. It holds the UID of the saved one. */
+  restoring: 'unstick/restoring',
   hook: 'unstick/hook',
   hooksPassed: 'unstick/hooks-passed',
   /** The start of a marker's name, and of its match condition's. */

@@ -38,6 +38,17 @@ export interface Item extends Ref {
   writers: { manager: string; at: number; finalizers: string[]; fields: string[] }[];
 }
 
+/** One entry of `managedFields`. */
+export interface FieldManager {
+  manager?: string;
+  operation?: string;
+  subresource?: string;
+  apiVersion?: string;
+  time?: string;
+  fieldsType?: string;
+  fieldsV1?: unknown;
+}
+
 /** An object as the API sends it. */
 export interface Manifest {
   apiVersion?: string;
@@ -47,7 +58,7 @@ export interface Manifest {
     name: string;
     creationTimestamp?: string;
     deletionTimestamp?: string;
-    managedFields?: { manager?: string; time?: string; fieldsV1?: unknown }[];
+    managedFields?: FieldManager[];
   };
   [field: string]: unknown;
 }

@@ -27,9 +27,9 @@ export interface Plan {
 
 /**
  * `stranded`: it is gone and things of it remain. `replaced`: it is gone and a new one has its name. `unlocked`: what
- * `--unlock` asked for is the case.
+ * `--unlock` asked for is the case. A restore is `missing` something, or `restored`.
  */
-export type TargetState = 'live' | 'deleting' | 'stranded' | 'replaced' | 'gone' | 'unlocked';
+export type TargetState = 'live' | 'deleting' | 'stranded' | 'replaced' | 'gone' | 'unlocked' | 'missing' | 'restored';
 
 export interface TargetStatus {
   target: Target;
@@ -42,7 +42,8 @@ export interface TargetStatus {
   unverified: string[];
 }
 
-export const isOver = (state: TargetState) => state === 'gone' || state === 'replaced' || state === 'unlocked';
+export const isOver = (state: TargetState) =>
+  state === 'gone' || state === 'replaced' || state === 'unlocked' || state === 'restored';
 
 export const isVerified = ({ state, unverified }: TargetStatus): boolean => isOver(state) && !unverified.length;
 

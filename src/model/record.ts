@@ -38,8 +38,8 @@ export const Attempt = z.object({
   targets: z.array(
     z.object({
       words: z.string(),
-      /** `unverified`: nothing of it is to be seen, but something could not be read. */
-      outcome: z.enum(['gone', 'unlocked', 'unverified', 'replaced', 'remains']),
+      /** `unverified`: nothing of it is to be seen, but something could not be read. `incomplete`: of a restore. */
+      outcome: z.enum(['gone', 'unlocked', 'unverified', 'replaced', 'remains', 'restored', 'incomplete']),
       detail: Text.optional(),
     }),
   ),

@@ -22,6 +22,10 @@ export function state({ state, since, target, unverified }: TargetStatus, now: s
       return t`gone`;
     case 'unlocked':
       return t`not locked`;
+    case 'missing':
+      return t`not restored yet`;
+    case 'restored':
+      return t`nothing that can come back is missing`;
   }
 }
 

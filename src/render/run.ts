@@ -116,6 +116,8 @@ export function targetOutcomeList({ targets }: Attempt): Document {
     unverified: t`seems gone, but that could not be verified.`,
     replaced: t`is gone. A new one has its name and was not touched.`,
     remains: t`is still there.`,
+    restored: t`is complete, verified.`,
+    incomplete: t`is not complete.`,
   };
   const items = targets
     .toSorted((a, b) => Number(a.outcome === 'gone') - Number(b.outcome === 'gone'))

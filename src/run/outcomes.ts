@@ -91,6 +91,7 @@ export function targetOutcomes({ targets, causes }: Plan): Attempt['targets'] {
   );
   return targets.map(({ target, state, unverified }, index) => {
     const words = targetWords(target);
+    if (state === 'missing') return { words, outcome: 'incomplete' };
     if (!isOver(state)) return { words, outcome: 'remains' };
     if (unverified.length) return { words, outcome: 'unverified', detail: t`${list(unverified)} could not be read.` };
     return { words, outcome: state, detail: comesBack.get(index) };

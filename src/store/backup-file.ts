@@ -2,9 +2,13 @@ import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { z } from 'zod';
 import { parseReply } from '../cluster/client.ts';
+import { fileFailure } from '../config/files.ts';
+import { parseExact } from '../data/exact-json.ts';
+import { linesOf } from '../data/lines.ts';
 import type { Entry } from '../model/backup.ts';
 import { Problem } from '../text/problem.ts';
-import { t } from '../text/text.ts';
+import type { Text } from '../text/text.ts';
+import { count, t } from '../text/text.ts';
 
 // A backup file is lines of JSON, in batches that are only ever appended: a head, entries, and a seal over both.
 
@@ -35,25 +39,40 @@ export interface FileBackup {
   unfinished: number;
 }
 
-/** Only a line feed ends a line. JSON leaves the other line separators in its strings as they are. */
-async function* linesOf(path: string): AsyncGenerator<string> {
-  let rest: string | undefined;
+/** A file that begins as something else is refused without reading the rest. */
+async function* chunksOf(path: string): AsyncGenerator<string> {
+  let isFirst = true;
   for await (const chunk of createReadStream(path, { encoding: 'utf8', highWaterMark: 2 ** 20 })) {
-    const text: string = rest === undefined ? chunk.replace(/^\ufeff/, '') : rest + chunk;
-    if (rest === undefined && !text.startsWith(HEAD)) throw notABackup(path);
-    const lines = text.split(/\r?\n/);
-    rest = lines.pop();
-    yield* lines;
+    const text: string = isFirst ? chunk.replace(/^\ufeff/, '') : chunk;
+    if (isFirst && !text.startsWith(HEAD)) throw notABackup(path);
+    isFirst = false;
+    yield text;
   }
-  if (rest) yield rest;
 }
 
 const notABackup = (path: string) => new Problem(t`${path} is not a backup. Give a file that ${'--backup-to'} wrote.`);
 
-export async function readBackupFile(path: string): Promise<FileBackup> {
+export const readBackupFile = (path: string): Promise<FileBackup> =>
+  readBatches(path).catch((error: unknown) => {
+    if (!(error instanceof Error && 'syscall' in error)) throw error;
+    throw new Problem(
+      t`${path} is neither a plan id of eight hex digits nor a file to read: ${fileFailure(error)}.`,
+      'usage',
+    );
+  });
+
+/** What to say of the batches that lack a seal. */
+export const unfinishedBatches = ({ unfinished }: FileBackup, path: string): Text[] =>
+  unfinished
+    ? [
+        t`Left out: ${count(unfinished, 'unfinished batch', 'unfinished batches')}. Either a run died before it changed those objects, or ${path} was cut short.`,
+      ]
+    : [];
+
+async function readBatches(path: string): Promise<FileBackup> {
   const backup: FileBackup = { batches: [], unfinished: 0 };
   let open: string[] = [];
-  for await (const line of linesOf(path)) {
+  for await (const line of linesOf(chunksOf(path))) {
     const seal = line.startsWith(SEAL) ? parseReply<{ sha256: string }>(line) : undefined;
     if (line.startsWith(HEAD) && open.length) {
       backup.unfinished++;
@@ -70,7 +89,7 @@ export async function readBackupFile(path: string): Promise<FileBackup> {
         t`${path} is damaged: batch ${backup.batches.length + 1} does not match its checksum. Use another copy of the file.`,
       );
     }
-    backup.batches.push({ ...head, entries: open.slice(1).map((entry) => JSON.parse(entry)) });
+    backup.batches.push({ ...head, entries: open.slice(1).map((entry) => parseExact<Entry>(entry)) });
     open = [];
   }
   if (open.length) backup.unfinished++;

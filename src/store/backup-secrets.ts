@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import pLimit from 'p-limit';
@@ -7,6 +6,8 @@ import type { Kube } from '../cluster/client.ts';
 import { tolerate } from '../cluster/errors.ts';
 import { getObject, METADATA, replaceObject } from '../cluster/objects.ts';
 import { digText } from '../data/dig.ts';
+import { parseExact } from '../data/exact-json.ts';
+import { linesOf } from '../data/lines.ts';
 import { Secrets } from '../kubernetes/builtins.ts';
 import type { Manifest, Ref } from '../kubernetes/objects.ts';
 import type { Entry } from '../model/backup.ts';
@@ -83,17 +84,23 @@ export async function readBackup(
     const { annotations = {} } = first.metadata;
     if (annotations['unstick/format'] !== FORMAT)
       throw new Problem(t`Backup ${id} was written by a newer unstick. Upgrade to read it.`);
-    const decode = (secret?: Manifest) => Buffer.from(digText(secret, 'data', 'part') ?? '', 'base64');
+    const decode = (secret: Manifest) => Buffer.from(digText(secret, 'data', 'part') ?? '', 'base64');
     const rest = await pLimit(3).map(
       Array.from({ length: Number(annotations['unstick/parts']) - 1 }),
-      async (_, index) => decode(await getObject(kube, partRef({ id, batch }, index + 1))),
+      async (_, index) => {
+        const ref = partRef({ id, batch }, index + 1);
+        const part = await getObject(kube, ref);
+        if (!part)
+          throw new Problem(t`Backup ${id} is damaged: its Secret ${ref.name} in ${'unstick-system'} was deleted.`);
+        return decode(part);
+      },
     );
     const gzipped = Buffer.concat([decode(first), ...rest]);
     if (checksum(gzipped) !== annotations[CHECKSUM]) {
-      throw new Problem(t`Backup ${id} is damaged: one of its Secrets in ${'unstick-system'} was changed or deleted.`);
+      throw new Problem(t`Backup ${id} is damaged: one of its Secrets in ${'unstick-system'} was changed.`);
     }
     bytes += gzipped.length;
-    for await (const line of createInterface({ input: Readable.from([gzipped]).pipe(createGunzip()) }))
-      visit(JSON.parse(line));
+    const text = Readable.from([gzipped]).pipe(createGunzip()).setEncoding('utf8');
+    for await (const line of linesOf(text)) visit(parseExact(line));
   }
 }

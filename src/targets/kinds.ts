@@ -9,6 +9,8 @@ import type { Snapshot } from '../model/snapshot.ts';
 import type { LastRun } from '../plan/dead-ends.ts';
 import type { Operation } from '../plan/operation.ts';
 import { type Planned, planWith } from '../plan/plan.ts';
+import { restoreKind } from '../restore/kind.ts';
+import { restore } from '../restore/plan/restore.ts';
 import { objectKind } from './object/kind.ts';
 import { live } from './object/live.ts';
 
@@ -17,10 +19,11 @@ const kinds: Record<(Target | TargetRequest)['kind'], TargetKind> = {
   named: objectKind,
   selected: objectKind,
   release: releaseKind,
+  restore: restoreKind,
 };
 
 /** The causes that belong to one kind of target. A plan tells them before the common ones. */
-const causes = [live, uninstall, unlock, namespaceReleases];
+const causes = [live, uninstall, unlock, namespaceReleases, restore];
 
 export const kindOf = ({ kind }: Target | TargetRequest): TargetKind => kinds[kind];
 

@@ -4,6 +4,7 @@ import type { Cluster } from '../cluster/cluster.ts';
 import { asApiError } from '../cluster/errors.ts';
 import { eachManifest } from '../cluster/fetch.ts';
 import { groups, uniqueBy } from '../data/collections.ts';
+import { stringifyExact } from '../data/exact-json.ts';
 import { ConfigMaps, Events, isCustom, Secrets } from '../kubernetes/builtins.ts';
 import { type Item, is, typeName } from '../kubernetes/objects.ts';
 import { GZIP } from '../model/backup.ts';
@@ -40,7 +41,7 @@ async function estimate({ kube }: Cluster, same: [Item, ...Item[]]): Promise<num
   const stride = Math.ceil(same.length / (holdsData(same[0]) ? 32 : 4));
   const lines: string[] = [];
   // Each by its name, so that a sample is never read by listing everything around it.
-  const read = (item: Item) => eachManifest(kube, [item], (_, object) => void lines.push(JSON.stringify({ object })));
+  const read = (item: Item) => eachManifest(kube, [item], (_, object) => void lines.push(stringifyExact({ object })));
   await Promise.all(same.filter((_, at) => at % stride === 0).map((item) => read(item).catch(asApiError)));
   const packed = await promisify(gzip)(lines.join('\n'), GZIP);
   return lines.length && (packed.length * same.length) / lines.length;

@@ -2,6 +2,7 @@ import { parseReply } from '../../cluster/client.ts';
 import { usableEtcd } from '../../cluster/cluster.ts';
 import { groupBy, memoize } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
+import { parseExact } from '../../data/exact-json.ts';
 import { Crds } from '../../kubernetes/builtins.ts';
 import { servedType } from '../../kubernetes/crd.ts';
 import { parseKey } from '../../kubernetes/etcd-keys.ts';

@@ -10,7 +10,9 @@ export function unexplained(facts: Facts, findings: Finding[]): Finding[] {
   // A built-in finalizer is only a symptom of what it waits for.
   const telling = findings.filter(({ cause }) => cause && cause.kind !== 'built-in' && cause.kind !== 'comes-back');
   const explained = new Set(telling.flatMap(({ targets }) => targets));
-  const open = facts.scopes.filter((scope) => !isFinished(scope) && !explained.has(scope.index));
+  const open = facts.scopes.filter(
+    (scope) => !isFinished(scope) && scope.state !== 'missing' && !explained.has(scope.index),
+  );
   return [true, false].flatMap((overdue): Finding[] => {
     const scopes = open.filter((scope) => facts.isStuck(scope) === overdue);
     if (!scopes.length) return [];

@@ -18,11 +18,10 @@ import {
 import type { Manifest, ResourceType } from '../../kubernetes/objects.ts';
 import { type Loan, parseLoan } from '../../model/loan.ts';
 import { merge, narrow, type Reading, refine, seenIn } from '../../model/reading.ts';
-import { ofKind } from '../../store/home.ts';
+import { LIFETIME, ofKind } from '../../store/home.ts';
 import { getStored, isSilent, runningAttempt } from '../../store/records.ts';
 import { type Text, t } from '../../text/text.ts';
 import { describeLoan, putBack } from './loans.ts';
-import { LIFETIME } from './lock.ts';
 
 /** The type at the version that the cluster serves, if it does. Before it is stable, that takes a feature gate. */
 async function servedMutatingPolicies(cluster: Cluster): Promise<ResourceType[]> {

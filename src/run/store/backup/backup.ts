@@ -2,9 +2,11 @@ import { withoutExemptions } from '../../../actions/exemptions.ts';
 import { usableEtcd } from '../../../cluster/cluster.ts';
 import { eachManifest } from '../../../cluster/fetch.ts';
 import { unique, uniqueBy } from '../../../data/collections.ts';
+import { stringifyExact } from '../../../data/exact-json.ts';
 import { Events, isAdmission } from '../../../kubernetes/builtins.ts';
 import { type Item, is, type Manifest } from '../../../kubernetes/objects.ts';
-import { type Entry, identityOf } from '../../../model/backup.ts';
+import { type Entry, identityOf, type Why } from '../../../model/backup.ts';
+import { lineage, type Member } from '../../../model/scope.ts';
 import type { Node } from '../../../plan/order/graph.ts';
 import type { Planned } from '../../../plan/plan.ts';
 import type { RunContext } from '../../context.ts';
@@ -12,18 +14,29 @@ import { inFile } from './file.ts';
 import { inCluster } from './in-cluster.ts';
 import { removeAbandonedParts } from './partial.ts';
 
-export interface Wanted {
+export interface ToSave {
   /** `stored`: the manifest, where the API cannot give it. */
-  objects: { item: Item; stored?: Manifest }[];
+  objects: { item: Item; why: Why; stored?: Manifest }[];
   keys: { key: string; revision: string }[];
 }
 
+const isObstacle = (member: Member) => lineage(member).some(({ role }) => role === 'displaced' || role === 'holder');
+
 /** What some operations change or set off, and whatever has appeared under the targets that were set going before. */
-export function toBackUp(planned: Planned, nodes: Node[], touched: Set<number>): Wanted {
+export function toBackUp(planned: Planned, nodes: Node[], touched: Set<number>): ToSave {
   const effects = unique([...planned.effectsOn([...touched]), ...nodes.flatMap(({ effects }) => effects)]);
-  const changed = nodes.flatMap(({ action }) => [...action.updates, ...action.deletes]);
+  const members = effects.flatMap(({ objects }) => objects);
+  const besides = (why: Why, pick: (node: Node) => Item[]) => nodes.flatMap(pick).map((item) => ({ item, why }));
   return {
-    objects: [...effects.flatMap(({ objects }) => objects), ...changed.map((item) => ({ item }))],
+    // An object can be here for several reasons, and the first counts.
+    objects: [
+      ...members
+        .filter((member) => !isObstacle(member))
+        .map(({ item, stored }) => ({ item, stored, why: 'deleted' as const })),
+      ...members.filter(isObstacle).map(({ item, stored }) => ({ item, stored, why: 'in-the-way' as const })),
+      ...besides('in-the-way', ({ action }) => action.deletes),
+      ...besides('changed', ({ action }) => action.updates),
+    ],
     keys: nodes.flatMap(({ action }) => action.key ?? []),
   };
 }
@@ -35,18 +48,19 @@ export async function openBackup(context: RunContext, resumed: boolean) {
   const tried = new Set<string>();
   let swept: Promise<unknown> | undefined;
 
-  const unsaved = ({ objects, keys }: Wanted): Wanted => ({
+  const unsaved = ({ objects, keys }: ToSave): ToSave => ({
     objects: uniqueBy(objects, ({ item }) => item.uid).filter(
       ({ item }) => !is(item, Events) && !saved.has(item.uid) && !tried.has(item.uid),
     ),
     keys: keys.filter((key) => !saved.has(identityOf(key))),
   });
 
-  async function read({ objects, keys }: Wanted, add: (entry: Entry) => Promise<void>): Promise<void> {
-    for (const { stored } of objects) if (stored) await add({ object: stored });
+  async function read({ objects, keys }: ToSave, add: (entry: Entry) => Promise<void>): Promise<void> {
+    for (const { stored, why } of objects) if (stored) await add({ object: stored, why });
+    const reasons = new Map(objects.map(({ item, why }) => [item.uid, why]));
     const live = objects.filter(({ stored }) => !stored).map(({ item }) => item);
     await eachManifest(kube, live, (item, object) =>
-      add({ object: isAdmission(item) ? withoutExemptions(object) : object }),
+      add({ object: isAdmission(item) ? withoutExemptions(object) : object, why: reasons.get(item.uid) }),
     );
     for (const { key } of keys) {
       const stored = await (await usableEtcd(cluster))?.get(key);
@@ -55,7 +69,7 @@ export async function openBackup(context: RunContext, resumed: boolean) {
   }
 
   /** For the lock's holder only. */
-  async function save(wanted: Wanted): Promise<void> {
+  async function save(wanted: ToSave): Promise<void> {
     const { objects, keys } = unsaved(wanted);
     if (!objects.length && !keys.length) return;
     const added: string[] = [];
@@ -63,7 +77,7 @@ export async function openBackup(context: RunContext, resumed: boolean) {
       let lines = '';
       async function add(entry: Entry) {
         added.push(identityOf(entry));
-        lines += `${JSON.stringify(entry)}\n`;
+        lines += `${stringifyExact(entry)}\n`;
         if (lines.length < 2 ** 18) return;
         const written = write(lines);
         lines = '';
@@ -79,5 +93,5 @@ export async function openBackup(context: RunContext, resumed: boolean) {
     for (const { item } of objects) tried.add(item.uid);
   }
 
-  return { save, lacks: (wanted: Wanted) => unsaved(wanted).objects.length > 0, count: () => saved.size };
+  return { save, lacks: (wanted: ToSave) => unsaved(wanted).objects.length > 0, count: () => saved.size };
 }

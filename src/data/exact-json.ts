@@ -1,0 +1,23 @@
+import { randomUUID } from 'node:crypto';
+
+// Kubernetes stores 64-bit integers, which a JavaScript number rounds. Here they are bigints. Node 20 gives a reviver
+// no source text, so they cross JSON's own functions as strings with a prefix that no data can know.
+
+const TAG = randomUUID();
+const tagged = new RegExp(`"${TAG}(-?\\d+)"`, 'g');
+const stringOrNumber = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+const isRounded = (token: string) => /^-?\d{16,}$/.test(token) && !Number.isSafeInteger(Number(token));
+
+/** `JSON.parse`, with a bigint for each integer that a number cannot hold. */
+export function parseExact<T>(text: string): T {
+  if (!/[:,[]\s*-?\d{16}/.test(text)) return JSON.parse(text);
+  return JSON.parse(
+    text.replace(stringOrNumber, (token) => (isRounded(token) ? `"${TAG}${token}"` : token)),
+    (_, value) => (typeof value === 'string' && value.startsWith(TAG) ? BigInt(value.slice(TAG.length)) : value),
+  );
+}
+
+/** `JSON.stringify`, which writes a bigint as the integer that it is. */
+export const stringifyExact = (value: object): string =>
+  JSON.stringify(value, (_, each) => (typeof each === 'bigint' ? `${TAG}${each}` : each)).replace(tagged, '$1');

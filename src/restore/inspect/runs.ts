@@ -1,0 +1,104 @@
+import type { Cluster } from '../../cluster/cluster.ts';
+import { readTargetWords } from '../../commands/words.ts';
+import { memoize, unique } from '../../data/collections.ts';
+import { type Entry, identityOf } from '../../model/backup.ts';
+import type { RunRecord } from '../../model/record.ts';
+import { readBackup } from '../../store/backup-secrets.ts';
+import { listRecords } from '../../store/records.ts';
+import { Problem } from '../../text/problem.ts';
+import { sh } from '../../text/shell.ts';
+import { type Text, t } from '../../text/text.ts';
+import { type Backup, split, uidsOf } from '../saved/choose.ts';
+
+const isRestoreRun = ({ targets }: RunRecord) => targets.some((words) => readTargetWords(words).type === 'restore');
+
+/** The targets that a run left for another to finish. */
+function unfinishedBy({ targets, attempts }: RunRecord): string[] {
+  const told = attempts.findLast((attempt) => attempt.targets.length)?.targets;
+  return (
+    told?.flatMap(({ words, outcome }) => (outcome === 'remains' || outcome === 'unverified' ? words : [])) ?? targets
+  );
+}
+
+/** A run that ended without a change has a backup, of objects that may have lived on for weeks. */
+const mayHaveChanged = ({ attempts }: RunRecord) =>
+  attempts.some(({ endedAt, steps }) => !endedAt || steps.some(({ changed }) => changed > 0));
+
+/** The runs that this one took over from, and those that took over from it. `others` are oldest first. */
+function neighbours(run: RunRecord, others: RunRecord[]): RunRecord[] {
+  const open = memoize((record: RunRecord) => new Set(unfinishedBy(record)));
+  const targetsOf = memoize((record: RunRecord) => new Set(record.targets));
+  const earlier = others.filter(({ createdAt }) => createdAt < run.createdAt);
+  const later = others.filter(({ createdAt }) => createdAt > run.createdAt);
+  return unique(
+    run.targets.flatMap((target) => {
+      const before = earlier.findLast((record) => targetsOf(record).has(target));
+      const after = open(run).has(target) && later.find((record) => targetsOf(record).has(target));
+      return [...(before && open(before).has(target) ? [before] : []), ...(after ? [after] : [])];
+    }),
+  );
+}
+
+export async function backupOf({ kube }: Cluster, id: string, record?: RunRecord): Promise<Backup> {
+  const entries: Entry[] = [];
+  await readBackup(kube, id, (entry) => entries.push(entry));
+  // The record is written after the backup, so it can count too few but never too many.
+  const found = new Set(entries.map(identityOf)).size;
+  if (found && record && !record.backupFile && found < record.backedUp) {
+    throw new Problem(
+      t`Backup ${id} is damaged: it has ${found} of the ${record.backedUp} manifests that were saved. Some of its Secrets in ${'unstick-system'} were deleted or have expired.`,
+    );
+  }
+  return { id, entries, targets: record?.targets };
+}
+
+export function noBackup(cluster: Cluster, id: string, record: RunRecord | undefined, command: string): Problem {
+  if (record?.backupFile) {
+    return new Problem(
+      t`Plan ${id} saved its backup in a file. On the machine that ran it: ${sh`unstick ${command} ${record.backupFile}`}`,
+    );
+  }
+  if (record?.backedUp) return new Problem(t`Backup ${id} has expired or was deleted. Backups are kept for 30 days.`);
+  return new Problem(
+    t`${cluster.name} has no backup ${id}. Backups are kept for 30 days; ${'unstick history'} lists the runs.`,
+  );
+}
+
+/**
+ * The backups of the deletion that a run was part of, oldest first. Two runs are of one deletion if one left a target
+ * to the other, and both saved the same object: a name alone can have been deleted, created and deleted again.
+ */
+export async function backupsOfDeletion(cluster: Cluster, id: string): Promise<{ backups: Backup[]; gaps: Text[] }> {
+  const records = (await listRecords(cluster)).reverse();
+  const asked = records.find((record) => record.id === id);
+  if (asked && isRestoreRun(asked)) {
+    throw new Problem(t`Run ${id} was a restore, and deleted nothing. ${'unstick history'} lists the deletions.`);
+  }
+  const saving = records.filter(
+    (record) =>
+      (record.backedUp > 0 || !record.attempts.at(-1)?.endedAt) && record.attempts.length > 0 && mayHaveChanged(record),
+  );
+  // A run that only waited, or failed at once, stands for the one beside it.
+  const first = asked && !saving.includes(asked) ? (neighbours(asked, saving)[0] ?? asked) : asked;
+  const read = memoize((record: RunRecord) => backupOf(cluster, record.id, record));
+  const own = first ? await read(first) : await backupOf(cluster, id);
+  if (!own.entries.length) throw noBackup(cluster, own.id, first, 'restore');
+  if (!first) return { backups: [own], gaps: [] };
+
+  const runs = new Set([first]);
+  const gaps = new Map<string, Text>();
+  for (const run of runs) {
+    const uids = uidsOf(split(await read(run)).deleted);
+    for (const other of neighbours(run, saving)) {
+      const backup = await read(other);
+      const { deleted } = split(backup);
+      if (!backup.entries.length && other.backedUp)
+        gaps.set(other.id, noBackup(cluster, other.id, other, 'restore').text);
+      else if (!uids.size || !deleted.length || deleted.some(({ metadata }) => uids.has(metadata.uid))) runs.add(other);
+    }
+  }
+  return {
+    backups: await Promise.all(records.filter((record) => runs.has(record)).map(read)),
+    gaps: [...gaps.values()],
+  };
+}

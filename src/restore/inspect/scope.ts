@@ -1,0 +1,119 @@
+import { type ServedType, typeOfKind } from '../../cluster/discovery.ts';
+import type { RestoreTarget } from '../../commands/target.ts';
+import { flatMapAsync, memoize } from '../../data/collections.ts';
+import { dig, digList, digText } from '../../data/dig.ts';
+import { type ConfiguredInterceptor, intercepts, readInterceptors } from '../../inspect/admission/interceptors.ts';
+import { emptyScope } from '../../inspect/members/scope.ts';
+import { getWhole } from '../../inspect/reads/listing.ts';
+import type { Reader } from '../../inspect/reads/reader.ts';
+import { ApiServices, Crds, marks, Namespaces } from '../../kubernetes/builtins.ts';
+import { crdOf, servedType } from '../../kubernetes/crd.ts';
+import { groupOf, type Item, type Manifest, type Ref, type ResourceType, typeName } from '../../kubernetes/objects.ts';
+import { insistOn } from '../../model/reading.ts';
+import { t } from '../../text/text.ts';
+import { isDue, type RestoreScope, type Wanted } from '../restore.ts';
+import { isA, itemOf, versionOf } from '../saved/kinds.ts';
+import { isBlankAccount, isDefaultAccount, leftOutAmong } from '../saved/left-out.ts';
+import { creatable } from '../saved/manifest.ts';
+import { inStages } from '../saved/stages.ts';
+import { withAddresses } from './addresses.ts';
+import { readSaved } from './saved.ts';
+import { withVolumes } from './volumes.ts';
+
+/** Compares what was saved with what exists. A read that fails ends the inspection: unknown is never absent. */
+export async function restoreScope(
+  reader: Reader,
+  index: number,
+  target: RestoreTarget,
+  previous?: RestoreScope,
+): Promise<RestoreScope> {
+  const saved = previous?.saved ?? (await readSaved(reader.cluster, target));
+  const namespaces = new Map(insistOn(await reader.list(Namespaces)).map((item) => [item.name, item]));
+  const typeOf = await typesFor(reader, saved.deleted);
+  const reasonFor = leftOutAmong(saved.deleted);
+  const extensions = new Set(
+    saved.deleted.filter((one) => isA(one, ApiServices)).map((one) => dig(one, 'spec', 'group')),
+  );
+
+  const leftOut: RestoreScope['leftOut'] = [];
+  const unserved: RestoreScope['unserved'] = [];
+  const candidates: { ref: Ref; object: Manifest }[] = [];
+  for (const object of inStages(saved.deleted)) {
+    const {
+      apiVersion = '',
+      kind = '',
+      metadata: { name, namespace },
+    } = object;
+    const type = typeOf(apiVersion, kind);
+    const reason = reasonFor(object);
+    if (reason) leftOut.push({ ref: { type: type ?? itemOf(object).type, name, namespace }, reason });
+    else if (type?.version === versionOf(apiVersion)) candidates.push({ ref: { type, name, namespace }, object });
+    else unserved.push({ object, later: extensions.has(groupOf(apiVersion)) });
+  }
+
+  const mayExist = ({ type, namespace }: Ref) =>
+    reader.served(typeName(type)) && (!namespace || namespaces.has(namespace));
+  reader.expect(candidates.map(({ ref }) => ref).filter(mayExist));
+  const found = candidates.map(async ({ ref, object }): Promise<Wanted> => {
+    const [live] = mayExist(ref) ? insistOn(await reader.get(ref)) : [];
+    const owners = (object.metadata.ownerReferences ?? []).flatMap((reference) => {
+      const type = typeOf(reference.apiVersion, reference.kind);
+      return type
+        ? { reference, ref: { type, name: reference.name, namespace: type.namespaced ? ref.namespace : undefined } }
+        : [];
+    });
+    return {
+      ref,
+      saved: object,
+      manifest: creatable(object),
+      state: await stateOf(reader, object, live),
+      live,
+      owners,
+    };
+  });
+  const wanted = await withAddresses(reader, await withVolumes(reader, await Promise.all(found)));
+
+  const { interceptors } = await reader.once(readInterceptors);
+  const isInTheWay = (hook: ConfiguredInterceptor) =>
+    wanted.some(
+      (one) =>
+        isDue(one) && intercepts(hook, { verb: 'CREATE', ref: { ...itemOf(one.saved), ...one.ref } }, namespaces),
+    );
+  return {
+    ...emptyScope(index, target, t`the restore of`),
+    ...{ target, saved, wanted, leftOut, unserved },
+    leftAlone: previous?.leftAlone ?? wanted.flatMap((one) => (isDue(one) ? [] : one.ref)),
+    deadWebhooks: interceptors
+      .filter((hook) => hook.dead && hook.failsClosed && isInTheWay(hook))
+      .map(({ name }) => name),
+  };
+}
+
+async function stateOf({ cluster }: Reader, saved: Manifest, live: Item | undefined): Promise<Wanted['state']> {
+  if (!live) return 'absent';
+  if (live.annotations[marks.restoring] === saved.metadata.uid) return 'unfinished';
+  if (!isDefaultAccount(saved) || live.uid === saved.metadata.uid) return 'exists';
+  // Kubernetes makes a blank one as soon as the namespace is back.
+  return insistOn(await getWhole(cluster, live)).every(({ body }) => isBlankAccount(body)) ? 'absent' : 'exists';
+}
+
+/** Makes the look-up of a kind's type, as it is served or as a CRD that comes back will serve it. It prefers the given version. */
+async function typesFor(reader: Reader, objects: Manifest[]) {
+  const crds = objects.filter((object) => isA(object, Crds));
+  reader.expect(crds.map(({ metadata }) => ({ type: Crds, name: metadata.name })));
+  const returning = await flatMapAsync(crds, async (crd): Promise<ServedType[]> => {
+    const type = servedType(crd);
+    if (!type || insistOn(await reader.get(crdOf(type))).length) return [];
+    const served = digList(crd, 'spec', 'versions').filter((version) => dig(version, 'served'));
+    return [{ ...type, versions: served.flatMap((version) => digText(version, 'name') ?? []), aliases: [], verbs: [] }];
+  });
+  const discovery = { ...reader.discovery, types: [...returning, ...reader.discovery.types] };
+  return memoize(
+    (apiVersion: string, kind: string): ResourceType | undefined => {
+      const type = typeOfKind(discovery, groupOf(apiVersion), kind);
+      const version = versionOf(apiVersion);
+      return type?.versions.includes(version) ? { ...type, version } : type;
+    },
+    (apiVersion, kind) => `${apiVersion} ${kind}`,
+  );
+}
