@@ -1,12 +1,14 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startAdmissionServer } from '../test/support/admission-server.ts';
 import { startAws } from '../test/support/aws.ts';
 import { startGitHub } from '../test/support/github/index.ts';
 import { helmRelease, plain } from '../test/support/helm.ts';
 import { deployLambda, startServer } from '../test/support/hosts.ts';
-import { kettle, manifest, namespace, webhook } from '../test/support/manifests.ts';
+import { configMap, kettle, manifest, namespace, uniqueName, webhook } from '../test/support/manifests.ts';
 import { until } from '../test/support/processes.ts';
 import { GROUP, many } from './lab.ts';
 import { alone, contest, faster, scaling, within } from './measure.ts';
@@ -79,6 +81,25 @@ export const jobs = {
       uninstall((name) => `helm uninstall ${name} -n ${name} --wait`),
     );
     return [faster('Uninstall 500 objects', ...times, 'Helm 4 `--wait`', 1.5)];
+  },
+
+  /** Both start with the namespace gone. kubectl gets the same manifests as JSON, which it reads fastest. */
+  async restore({ plane }, route) {
+    const name = uniqueName('bench');
+    const objects = [namespace(name), ...Array.from({ length: 1000 }, (_, index) => configMap(name, `c${index}`))];
+    const file = join(plane.dir, `${name}.json`);
+    writeFileSync(file, objects.map((object) => JSON.stringify(object)).join('\n'));
+    await route.shell(`kubectl create -f ${file}`);
+    const remove = () => route.shell(clear(name, '--delete'));
+    const [, id] = /unstick restore (\w{8})/.exec((await remove()).stdout);
+    const bringBack = (line) => async () => {
+      const took = await route.time(line);
+      assert.equal((await plane.admin.list('v1', 'ConfigMap', name)).filter(({ data }) => data.colour).length, 1000);
+      await remove();
+      return took;
+    };
+    const times = await contest(3, bringBack(`unstick restore ${id} --yes`), bringBack(`kubectl create -f ${file}`));
+    return [faster('Restore 1,000 objects', ...times, '`kubectl create -f`', 2)];
   },
 
   async webhook(lab, route) {

@@ -43,7 +43,11 @@ export async function apply(cluster: Cluster, command: Extract<TerminalCommand, 
   if (backupFile) await checkBackupFile(backupFile.path, cluster);
 
   const [{ plan, snapshot }, user] = await Promise.all([
-    examine(cluster, command.targets, { defaultNamespace: cluster.namespace ?? 'default', backupToFile: !!backupFile }),
+    examine(cluster, command.targets, {
+      defaultNamespace: cluster.namespace ?? 'default',
+      backupToFile: !!backupFile,
+      restoring: command.restoring,
+    }),
     whoAmI(cluster),
   ]);
   let offered = firstOffer(plan, command, user ?? userInfo().username);
@@ -71,7 +75,8 @@ export async function apply(cluster: Cluster, command: Extract<TerminalCommand, 
       inspected: offered.plan === plan ? snapshot : undefined,
     });
     timeLeft -= took;
-    const told = { backup: suggest.backup(backupFile?.path ?? id), unfolded: true };
+    const kept = backupFile?.path ?? id;
+    const told = { backup: suggest.backup(kept), restore: suggest.restore(kept), unfolded: true };
     if (result.kind !== 'ran' || result.attempt.outcome === 'done') {
       show(resultView(result, told));
       return result.kind === 'ran' ? exitCode.ok : exitCode.unfinished;

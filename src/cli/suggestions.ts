@@ -17,11 +17,19 @@ export function suggestions({
     ...(allowKubeSystem ? ['--allow-kube-system'] : []),
   ];
   const line = (...words: string[]) => commandLine(['unstick', ...words]);
+  const restore = (idOrFile: string, namespace?: string) =>
+    line('restore', idOrFile, ...flag('-n', namespace), ...cluster);
+  /** That command shows its plan before it asks, and is the only one that takes a file. */
+  const asRestore = ([first, ...others]: TargetRequest[]) =>
+    first?.kind === 'restore' && !others.length ? restore(first.name, first.namespace) : undefined;
   return {
     request: (target: string[]) => line('plan', ...target, ...cluster, ...rules),
-    plan: (targets: TargetRequest[]) => line('plan', ...targetArguments(targets), ...cluster, ...rules),
+    plan: (targets: TargetRequest[]) =>
+      asRestore(targets) ?? line('plan', ...targetArguments(targets), ...cluster, ...rules),
     apply: (targets: TargetRequest[]) =>
+      asRestore(targets) ??
       line('apply', ...targetArguments(targets), ...cluster, ...rules, ...flag('--backup-to', backupTo)),
+    restore,
     backup: (idOrFile: string) => line('backup', idOrFile, ...cluster),
   };
 }

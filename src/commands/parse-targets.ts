@@ -36,10 +36,13 @@ const isNamespaceType = (type: string): boolean => /^(ns|namespaces?)$/.test(typ
 
 const wordedAs = (type: string) => Object.entries(spellings).find(([, { word }]) => word === type);
 
+const claims = ({ sharedWord, name }: Spelling, names: string[]) =>
+  !sharedWord || (names.length > 0 && names.every((one) => name.test(one)));
+
 export function parseTargets(line: Line): TargetRequest[] {
   const requests = namedTypes(line.words).flatMap(([type, names]): TargetRequest[] => {
     const kind = wordedAs(type);
-    return kind ? worded(...kind, names, line) : [objects(type, names, line)];
+    return kind && claims(kind[1], names) ? worded(...kind, names, line) : [objects(type, names, line)];
   });
   if (!requests.length) throw usage(t`Name a target, such as ${'ns payments'} or ${'helm web -n shop'}.`);
   for (const [kind, { word, noun, flags }] of Object.entries(spellings)) {

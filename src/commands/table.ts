@@ -61,6 +61,7 @@ export const targetForms = [
   { usage: 'TYPE NAME… [-n NS]', summary: 'Any type, spelled as kubectl accepts it; also TYPE/NAME' },
   { usage: 'TYPE --all', summary: 'Whatever of that type is already being deleted; also -l SELECTOR' },
   { usage: 'helm NAME -n NS', summary: 'A Helm 2, 3 or 4 release' },
+  { usage: 'restore ID [-n NS]', summary: 'Undo: bring back what the deletion with this plan id took' },
 ];
 
 export const terminalCommands = {
@@ -75,6 +76,12 @@ export const terminalCommands = {
     summary: 'Show the plan, ask, back up, run it and verify',
     flags: [...targetFlags, ...approvalFlagNames, 'yes', 'timeout', 'backup-to', 'details', ...rules, ...connection],
     examples: ['apply ns payments', 'apply ns -l preview=true --yes', 'apply blade cpu-load --force'],
+  },
+  restore: {
+    usage: 'restore ID',
+    summary: 'Bring back what a deletion took: show the plan, ask, create and verify. Also takes a --backup-to file',
+    flags: ['namespace', 'skip', 'yes', 'timeout', 'details', ...connection],
+    examples: ['restore 7f3a9c21', 'restore 7f3a9c21 -n payments --yes', 'restore payments.backup'],
   },
   scan: {
     usage: 'scan',

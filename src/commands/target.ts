@@ -88,7 +88,15 @@ export const spellings: Record<WordedTarget['kind'], Spelling> = {
     findsNamespace: 'tiller-namespace',
     flags: { tillerNamespace: 'tiller-namespace', noHooks: 'no-hooks', keepHistory: 'keep-history', unlock: 'unlock' },
   },
-  restore: { word: 'restore', noun: 'restore', name: /^[0-9a-f]{8}$/i, needsNamespace: false, flags: {} },
+  // Velero has a type of this name.
+  restore: {
+    word: 'restore',
+    noun: 'restore',
+    name: /^[0-9a-f]{8}$/i,
+    needsNamespace: false,
+    flags: {},
+    sharedWord: true,
+  },
 };
 
 export interface Spelling {
@@ -99,6 +107,8 @@ export interface Spelling {
   /** With this flag the namespace may be left out. */
   findsNamespace?: FlagName;
   flags: Record<string, string>;
+  /** A type can have the same word. Names of any other shape are then that type's. */
+  sharedWord?: boolean;
 }
 
 export const targetOf = (ref: Ref | Item): ObjectTarget => ({

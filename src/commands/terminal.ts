@@ -1,8 +1,9 @@
 import { t } from '../text/text.ts';
 import { asksForHelp, type Line, plainFlags, readLine, withFlags } from './line.ts';
-import { historyFilter, parseTargets } from './parse-targets.ts';
+import { historyFilter, namespaceOf, parseTargets } from './parse-targets.ts';
 import { pastedFlags, pastedTarget } from './pasted.ts';
 import { type CommandSpec, type TerminalCommandName, terminalCommands } from './table.ts';
+import type { TargetRequest } from './target.ts';
 import { duration, output, repository, since } from './terminal-values.ts';
 import { nearest, retyped, typed, usage } from './usage.ts';
 import { approvalFlags, isPlanId, planId, refuseExtra } from './values.ts';
@@ -15,15 +16,31 @@ export interface Connection {
   allowKubeSystem?: boolean;
 }
 
+function running(line: Line) {
+  const timeout = duration(line, 'timeout');
+  if (timeout === 0 || (timeout ?? 0) > 86_400_000) {
+    throw usage(t`${'--timeout'} must be more than zero and at most ${'24h'}.`);
+  }
+  const backupTo = line.value('backup-to');
+  return {
+    kind: 'apply' as const,
+    ...approvalFlags(line),
+    yes: line.on('yes'),
+    timeout,
+    details: line.on('details'),
+    backupTo,
+  };
+}
+
 const parsers = {
   plan: (line) => ({ kind: 'plan', targets: parseTargets(line), details: line.on('details'), output: output(line) }),
-  apply(line) {
-    const run = { ...approvalFlags(line), yes: line.on('yes'), timeout: duration(line, 'timeout') };
-    if (run.timeout === 0 || (run.timeout ?? 0) > 86_400_000) {
-      throw usage(t`${'--timeout'} must be more than zero and at most ${'24h'}.`);
-    }
-    const backupTo = line.value('backup-to');
-    return { kind: 'apply', targets: parseTargets(line), details: line.on('details'), backupTo, ...run };
+  apply: (line) => ({ ...running(line), targets: parseTargets(line), restoring: false }),
+  restore(line) {
+    const word = line.words[0]?.trim();
+    const file = !!word && !isPlanId(word);
+    const name = file ? word : planId(word, 'unstick restore');
+    const targets: TargetRequest[] = [{ kind: 'restore', name, namespace: namespaceOf(line), file }];
+    return { ...running(line), targets, restoring: true };
   },
   scan(line) {
     if (line.on('open-issues') !== !!line.value('repo')) {

@@ -7,6 +7,8 @@ export interface ResolveOptions {
   defaultNamespace?: string;
   /** What to do with a name or type that the cluster does not have. */
   missing?: 'refuse' | 'skip';
+  /** The command was `unstick restore`, which never means an object of a type with that name. */
+  restoring?: boolean;
 }
 
 /** What the engine needs to know of one kind of target. Its causes are listed beside it in `targets/kinds.ts`. */

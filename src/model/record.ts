@@ -1,5 +1,7 @@
 import { z } from 'zod';
 import { Consent } from '../commands/consent.ts';
+import { spellings } from '../commands/target.ts';
+import { readTargetWords } from '../commands/words.ts';
 import { Leftover } from './plan.ts';
 import { Text } from './text.ts';
 
@@ -69,3 +71,6 @@ export const RunRecord = z.object({
   cancelled: z.object({ by: z.string(), at: z.string(), supersededBy: z.string().optional() }).optional(),
 });
 export type RunRecord = z.infer<typeof RunRecord>;
+
+export const isRestoreRun = ({ targets }: RunRecord): boolean =>
+  targets.every((words) => readTargetWords(words).type === spellings.restore.word);

@@ -1,8 +1,8 @@
 import { approvalWords, covers, flagWords } from '../approval/steps.ts';
 import type { Consent } from '../commands/consent.ts';
-import type { Attempt, RunRecord, StepOutcome } from '../model/record.ts';
+import { type Attempt, isRestoreRun, type RunRecord, type StepOutcome } from '../model/record.ts';
 import type { Progress, RunResult } from '../model/run.ts';
-import { count, list, type Text, t, words } from '../text/text.ts';
+import { count, list, request, type Text, t, words } from '../text/text.ts';
 import { firstFew, leftoverItems } from './advice.ts';
 import { type Offer, stepNumbers } from './choices.ts';
 import {
@@ -74,9 +74,17 @@ export interface ResultOptions {
   again?: Pick<Offer, 'command' | 'allow'>;
   /** The command that prints the backup. The default is `unstick backup ID`. */
   backup?: string;
+  /** The command that undoes the run. The default is a request for `restore ID`. */
+  restore?: string;
   /** Shows the steps even after a success. */
   unfolded?: boolean;
 }
+
+/** A restore or an unlock deleted nothing. */
+const isUndoable = (record: RunRecord) =>
+  record.backedUp > 0 &&
+  !isRestoreRun(record) &&
+  !record.attempts.at(-1)?.targets.some(({ outcome }) => outcome === 'unlocked');
 
 export function resultView(result: RunResult, options: ResultOptions = {}): Document {
   const { record } = result;
@@ -98,7 +106,12 @@ export function resultView(result: RunResult, options: ResultOptions = {}): Docu
     ...targetOutcomeList(attempt),
     ...section('Steps', folded ? [] : steps),
     ...section('Left behind', firstFew(leftoverItems(attempt.leftovers), 5, 'things left behind')),
-    ...section('Backup', paragraph(record.backedUp ? t`${count(record.backedUp, 'manifest')} saved: ${backup}` : [])),
+    ...section('Backup', [
+      ...paragraph(record.backedUp ? t`${count(record.backedUp, 'manifest')} saved: ${backup}` : []),
+      ...paragraph(
+        isUndoable(record) && t`To undo the deletion: ${options.restore ?? request(['restore', record.id])}`,
+      ),
+    ]),
     ...section('Next', options.again && !record.cancelled ? resume(attempt, options.again) : []),
     ...fold(`Steps (${attempt.steps.length})`, folded ? steps : []),
   ];

@@ -13,13 +13,14 @@ import { restoreKind } from '../restore/kind.ts';
 import { restore } from '../restore/plan/restore.ts';
 import { objectKind } from './object/kind.ts';
 import { live } from './object/live.ts';
+import { restoreOrObject } from './restore-or-object.ts';
 
 const kinds: Record<(Target | TargetRequest)['kind'], TargetKind> = {
   object: objectKind,
   named: objectKind,
   selected: objectKind,
   release: releaseKind,
-  restore: restoreKind,
+  restore: { ...restoreKind, resolve: restoreOrObject },
 };
 
 /** The causes that belong to one kind of target. A plan tells them before the common ones. */

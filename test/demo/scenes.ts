@@ -3,9 +3,10 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { t, words } from '../../src/text/text.ts';
 import { binaries } from '../support/binaries.ts';
-import { configMap, crd, manifest, namespace } from '../support/manifests.ts';
-import { exec } from '../support/processes.ts';
+import { configMap, crd, deployment, manifest, namespace } from '../support/manifests.ts';
+import { exec, until } from '../support/processes.ts';
 import {
+  boundVolume,
   chaosExperiment,
   cleanUp,
   keysOf,
@@ -101,6 +102,19 @@ async function liveNamespace({ plane, play }) {
   await proveGone(keysOf(plane, 'kitchen'), 'namespace kitchen');
 }
 
+async function wrongNamespace({ plane, play, undo }) {
+  await plane.admin.create(namespace('orders'));
+  await Promise.all(
+    [configMap('orders', 'settings'), deployment('orders', 'api')].map((one) => plane.admin.create(one)),
+  );
+  const { claim } = await boundVolume(plane, 'orders');
+  await undo(await play('ns orders', { staysOpen: true }));
+  await until(async () => (await plane.admin.get(claim)).status.phase === 'Bound');
+  await kubectl(plane, 'get deployment,configmap,pvc -n orders');
+  assert.deepEqual((await plane.admin.get(configMap('orders', 'settings'))).data, { colour: 'red' });
+  say(t`✓ Namespace orders is back, and its claim has its volume again.`);
+}
+
 async function lostKey({ plane, play }) {
   await undecryptableSecret(plane, 'vault');
   await kubectl(plane, 'delete secret sealed -n vault');
@@ -114,5 +128,6 @@ export const scenes = {
   'A chaos experiment cannot be stopped': chaosBlade,
   'A release that helm cannot uninstall': helmRelease,
   'A live namespace holds its own operator, which has to clean up first': liveNamespace,
+  'The wrong namespace is deleted, and the deletion is undone': wrongNamespace,
   'A Secret whose encryption key is lost: only etcd can help': lostKey,
 };

@@ -74,6 +74,14 @@ export async function startStage() {
       say(t`Incident ${[{ issue: incident.number }]} ${state}.`);
       return incident;
     },
+    /** Undoes the deletion that an incident tells of. */
+    async undo(incident) {
+      const [, id] = /approved plan `(\w{8})`/.exec(incident.body);
+      const plan = await exchange('alice', incident.number, `/unstick restore ${id}`, /^\/unstick approve/m);
+      await exchange('bob', incident.number, plan.match(/^\/unstick approve.*/gm).at(-1), /^### Done/m);
+      await until(() => incident.body.includes('to undo this deletion'), 10_000);
+      say(t`Incident ${[{ issue: incident.number }]} has a note of the restore.`);
+    },
     async stop() {
       await killServer();
       await Promise.all([github.stop(), plane.stop()]);

@@ -17,7 +17,7 @@ const mark = (key: string) => digest(key).slice(0, 8);
 
 export const hasRoom = (body: string): boolean => body.length < BODY_LIMIT - 10_000;
 
-export const hasEvent = (state: IncidentState, event: IncidentEvent): boolean =>
+export const hasEvent = (state: IncidentState, event: Pick<IncidentEvent, 'key'>): boolean =>
   state.written.includes(mark(event.key));
 
 /** What people wrote above unstick's record. The record holds cluster text, which must never pass for a request. */

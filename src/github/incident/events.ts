@@ -68,8 +68,10 @@ export const noteStart = ({ id }: Attempt): IncidentEvent => ({
   change: () => ({ stage: 'running' }),
 });
 
+export const runKey = ({ id }: Attempt): string => `run ${id}`;
+
 export const noteRun = (record: RunRecord, attempt: Attempt, resolved: boolean): IncidentEvent => ({
-  key: `run ${attempt.id}`,
+  key: runKey(attempt),
   entry: () => runEntry(record, attempt),
   leftovers: attempt.leftovers,
   change({ stage }) {

@@ -45,7 +45,9 @@ export async function publishPlan(request: ClusterRequest, draft: Draft): Promis
   const older = await predecessors(request, around, ticket);
   const event = notePlan(plan, { key, id: barred ? undefined : id, thread: thread.number, requesters });
   const subject = { targets: ticket.targets, event };
-  const needsIncident = !draft.forecast && (runnable || plan.targets.some(isStuck));
+  // A restore is noted in the incident of the deletion that it undoes.
+  const isRestore = ticket.targets.every(({ kind }) => kind === 'restore');
+  const needsIncident = !draft.forecast && !isRestore && (runnable || plan.targets.some(isStuck));
   const adopt = draft.adopt ? thread.number : undefined;
   const incident = needsIncident ? await incidentFor(request, subject, related, adopt) : undefined;
 

@@ -5,6 +5,7 @@ import type { Attempt, RunRecord } from '../../model/record.ts';
 import { proposeAgain } from '../../workflow/propose.ts';
 import type { PlanRequest } from '../cluster.ts';
 import { noteRun } from '../incident/events.ts';
+import { noteRestore } from '../incident/restored.ts';
 import { amendIncident, readIncident, recentIncidents } from '../incident/store.ts';
 import { isResolvedBy } from '../incident/verify.ts';
 import { publishPlan } from '../plans/publish.ts';
@@ -44,6 +45,7 @@ export async function report(
       const resolved = await isResolvedBy(request, incident, attempt, plan.ticket.targets);
       await amendIncident(request, incident.number, noteRun(record, attempt, resolved));
     }
+    await noteRestore(request, record, attempt);
     if (remaining && !record.cancelled && needsNewPlan(plan.ticket, remaining, hasExpired(plan, policy, Date.now()))) {
       const { thread, requesters } = plan;
       const incidents = await recentIncidents(request.repository);

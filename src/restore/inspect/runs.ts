@@ -1,16 +1,13 @@
 import type { Cluster } from '../../cluster/cluster.ts';
-import { readTargetWords } from '../../commands/words.ts';
 import { memoize, unique } from '../../data/collections.ts';
 import { type Entry, identityOf } from '../../model/backup.ts';
-import type { RunRecord } from '../../model/record.ts';
+import { isRestoreRun, type RunRecord } from '../../model/record.ts';
 import { readBackup } from '../../store/backup-secrets.ts';
 import { listRecords } from '../../store/records.ts';
 import { Problem } from '../../text/problem.ts';
 import { sh } from '../../text/shell.ts';
 import { type Text, t } from '../../text/text.ts';
 import { type Backup, split, uidsOf } from '../saved/choose.ts';
-
-const isRestoreRun = ({ targets }: RunRecord) => targets.some((words) => readTargetWords(words).type === 'restore');
 
 /** The targets that a run left for another to finish. */
 function unfinishedBy({ targets, attempts }: RunRecord): string[] {

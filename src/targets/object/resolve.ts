@@ -1,7 +1,7 @@
 import type { ServedType } from '../../cluster/discovery.ts';
 import { getObject, listObjects, METADATA } from '../../cluster/objects.ts';
 import { hasFreeNames, listedNames } from '../../commands/names.ts';
-import { type ObjectRequest, type Target, targetOf } from '../../commands/target.ts';
+import { type ObjectRequest, spellings, type Target, targetOf } from '../../commands/target.ts';
 import { nearest } from '../../commands/usage.ts';
 import { requestWords } from '../../commands/words.ts';
 import { flatMapAsync, unique } from '../../data/collections.ts';
@@ -99,6 +99,9 @@ async function unknownType(reader: Reader, spelled: string): Promise<Text> {
   const unserved = crds.complete && crds.items.find(({ item }) => item.name.startsWith(spelled));
   if (unserved) {
     return t`${unserved.item.name} serves no version, so its objects cannot be addressed. Ask for their namespace, or ${request(['crd', unserved.item.name])}.`;
+  }
+  if (spelled === spellings.restore.word) {
+    return t`To undo a deletion, give its plan's id of eight hex digits, as in ${request(['restore', '7f3a9c21'])}. Only ${'unstick restore'} in a terminal takes a file.`;
   }
   const near = nearest(spelled, reader.discovery.types.flatMap(namesOf));
   const failed = reader.discovery.failed[0];
