@@ -109,7 +109,7 @@ export function resultView(result: RunResult, options: ResultOptions = {}): Docu
     ...section('Backup', [
       ...paragraph(record.backedUp ? t`${count(record.backedUp, 'manifest')} saved: ${backup}` : []),
       ...paragraph(
-        isUndoable(record) && t`To undo the deletion: ${options.restore ?? request(['restore', record.id])}`,
+        isUndoable(record) ? t`To undo the deletion: ${options.restore ?? request(['restore', record.id])}` : [],
       ),
     ]),
     ...section('Next', options.again && !record.cancelled ? resume(attempt, options.again) : []),

@@ -108,6 +108,20 @@ describe.concurrent('a restore', () => {
     expect(said(again.leftovers)).toContain('Left alone');
   });
 
+  test('of a release whose uninstall had begun says how to make it deployed, and that works', async () => {
+    const release = await helmRelease(plane, 4);
+    await release.install([configMap(release.name, 'settings')]);
+    await release.edit((stored) => Object.assign(stored.info, { status: 'uninstalling' }));
+    await plane.admin.patch(release.record(), { metadata: { labels: { status: 'uninstalling' } } });
+    const { attempt } = await restore(await remove(release.words));
+    const [, ...rollback] = attempt.leftovers[0].commands[0].split(' ');
+    for (const args of [rollback, ['upgrade', release.name, release.chart([configMap(release.name, 'other')])]]) {
+      const { code, stderr } = await release.helm(args);
+      expect(code, stderr).toBe(0);
+    }
+    expect(await release.left(['v1 ConfigMap'])).toEqual(['other']);
+  });
+
   test('never binds a destroyed or taken volume, and gives up a taken address', async () => {
     const home = await fresh();
     const [lost, taken] = await Promise.all([

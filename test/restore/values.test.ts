@@ -54,7 +54,7 @@ test('exact JSON gives back every value', () => {
   );
 });
 
-test('arbitrary values come back exactly, through restore and through kubectl apply', async () => {
+test("arbitrary values come back exactly, through restore and through kubectl's parser", async () => {
   const home = uniqueName();
   const group = `${home}.example.test`;
   const versions = [{ name: 'v1', served: true, storage: true, schema: freeForm, subresources: { status: {} } }];
@@ -106,7 +106,8 @@ test('arbitrary values come back exactly, through restore and through kubectl ap
 
   await remove();
   const yaml = await plane.unstick.using((cluster) => backupYaml(cluster, record.id));
-  const applied = await plane.kubectl(['apply', '-f', '-'], yaml);
+  // kubectl apply would take a null field for one to leave out.
+  const applied = await plane.kubectl(['create', '-f', '-'], yaml);
   expect(applied.code, applied.stderr).toBe(0);
   expect(await stored(), `seed ${seed}`).toBe(before);
 });

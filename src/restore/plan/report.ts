@@ -1,79 +1,15 @@
-import { cleanupOf } from '../../catalogue/cleanup.ts';
 import { dig } from '../../data/dig.ts';
 import { releaseNameOf } from '../../helm/marks.ts';
-import { foreignFinalizers, Jobs, ServiceAccounts, Services } from '../../kubernetes/builtins.ts';
-import { is, type Ref, toItem } from '../../kubernetes/objects.ts';
+import { Jobs, Services } from '../../kubernetes/builtins.ts';
+import { is, toItem } from '../../kubernetes/objects.ts';
 import type { Leftover } from '../../model/plan.ts';
-import type { Facts } from '../../plan/finding.ts';
-import { named } from '../../plan/phrases.ts';
 import { sh } from '../../text/shell.ts';
 import { list, type Text, t } from '../../text/text.ts';
-import { isDue, type RestoreScope, type Wanted } from '../restore.ts';
+import { isDue, type RestoreScope } from '../restore.ts';
 import { itemOf } from '../saved/kinds.ts';
-import { isToken, type LeftOut } from '../saved/left-out.ts';
+import type { LeftOut } from '../saved/left-out.ts';
 import { type Stage, stageOf } from '../saved/stages.ts';
-
-const refsOf = (some: { ref: Ref }[]) => some.map(({ ref }) => ref);
-
-/** One sentence about some objects, or none if there are none. */
-const about = (some: { ref: Ref }[], say: (names: Text) => Text): Text[] =>
-  some.length ? [say(named(refsOf(some)))] : [];
-
-const emptyBecause = {
-  destroyed: t`the old volume was destroyed`,
-  doomed: t`the old volume is being destroyed. If it still exists, set its reclaim policy to ${'Retain'} and ask again`,
-  taken: t`another claim has the old volume now`,
-};
-
-/** What cannot come back as it was. */
-export function losses({ catalogue }: Facts, { wanted, leftOut, unserved, saved }: RestoreScope): Text[] {
-  const due = wanted.filter(isDue);
-  const leftAs = (reason: LeftOut) => leftOut.filter((one) => one.reason === reason);
-  const hadCleanup = ({ ref, saved: object }: Wanted) => {
-    const item = toItem(ref.type, object);
-    return foreignFinalizers(item).some((name) => cleanupOf(catalogue, name, item, object).kind !== 'nothing');
-  };
-  const moved = due.filter(({ taken }) => taken?.length);
-  const waiting = unserved.map(({ object }) => ({ ref: itemOf(object) }));
-  return [
-    ...saved.gaps.map((gap) => t`Part of this deletion may be missing. ${gap}`),
-    ...Object.entries(emptyBecause).flatMap(([kind, reason]) =>
-      about(
-        due.filter(({ volume }) => volume?.kind === kind),
-        (names) => t`No data comes back with ${names}: ${reason}.`,
-      ),
-    ),
-    ...about(leftAs('destroyed'), (names) => t`${names} cannot come back: the reclaim policy destroyed the data.`),
-    ...about(
-      leftAs('snapshot'),
-      (names) =>
-        t`${names} cannot come back: creating a snapshot again would take a new one. A content that was retained can be imported by hand.`,
-    ),
-    ...about(
-      due.filter(hadCleanup),
-      (names) =>
-        t`Cleanups may have run for ${names}. What a controller deleted elsewhere does not come back, and a restored status may still name it.`,
-    ),
-    ...about(
-      [...leftAs('token'), ...due.filter(({ ref, saved }) => is(ref, ServiceAccounts) || isToken(saved))],
-      (names) => t`Old tokens stay invalid, and Kubernetes issues new ones, for ${names}.`,
-    ),
-    ...about(
-      moved,
-      (names) =>
-        t`Other Services have ${list(
-          moved.flatMap(({ taken = [] }) => taken),
-          5,
-        )} now, so there will be new addresses for ${names}.`,
-    ),
-    ...about(waiting, (names) => t`${names} can only be created once the APIService answers. Restore again then.`),
-    ...(saved.rawKeys.length
-      ? [
-          t`Raw etcd values are not written back: ${list(saved.rawKeys)}. ${'unstick backup ID'} prints the command for each.`,
-        ]
-      : []),
-  ];
-}
+import { about } from './about.ts';
 
 /** What an approval sets going, and what may stop it. */
 export function warnings({ wanted, deadWebhooks }: RestoreScope): Text[] {
@@ -106,7 +42,8 @@ export function warnings({ wanted, deadWebhooks }: RestoreScope): Text[] {
 }
 
 /** What is not created, and is no loss. */
-export function omissions({ leftOut, saved }: RestoreScope): Text[] {
+export function omissions({ leftOut, saved, wanted }: RestoreScope): Text[] {
+  const inSystem = wanted.filter((one) => isDue(one) && one.ref.namespace === 'kube-system');
   const leftAs = (...reasons: LeftOut[]) => leftOut.filter(({ reason }) => reasons.includes(reason));
   const obstacles = saved.obstacles.map((object) => ({ ref: itemOf(object) }));
   return [
@@ -116,6 +53,10 @@ export function omissions({ leftOut, saved }: RestoreScope): Text[] {
     ),
     ...about(obstacles, (names) => t`Only in the deletion's way, and so not restored: ${names}.`),
     ...about(leftAs('remade'), (names) => t`Left to Kubernetes and the controllers to make again: ${names}.`),
+    ...about(
+      inSystem,
+      (names) => t`${'kube-system'} would get ${names}. To restore another namespace by itself, add ${'-n NAMESPACE'}.`,
+    ),
     ...(saved.ids.length > 1 ? [t`This gathers the backups of runs ${list(saved.ids, 10)}.`] : []),
   ];
 }

@@ -2,9 +2,10 @@ import type { Diagnose, Finding } from '../../plan/finding.ts';
 import { named } from '../../plan/phrases.ts';
 import { t } from '../../text/text.ts';
 import { isRestore } from '../restore.ts';
+import { losses } from './losses.ts';
 import { restoreOperations } from './operations.ts';
 import { refusalOf } from './refusal.ts';
-import { losses, omissions, uninstalledReleases, warnings } from './report.ts';
+import { omissions, uninstalledReleases, warnings } from './report.ts';
 
 /** Brings back what a deletion took. */
 export const restore: Diagnose = (facts) =>
