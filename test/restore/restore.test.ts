@@ -169,7 +169,7 @@ describe.concurrent('a restore', () => {
     await expect(plane.unstick.plan(`restore ${record.id}`)).rejects.toThrow('was a restore');
   });
 
-  test('leaves an obstacle away, and brings back a webhook that was deleted last', async () => {
+  test('leaves an obstacle away, and brings back last a webhook that went with its Service', async () => {
     const home = await fresh();
     const gate = (name) => webhook(`${home}-${name}`, { namespaces: [home], rule: { resources: ['secrets'] } });
     const [obstacle, held] = await createAll(
@@ -177,13 +177,21 @@ describe.concurrent('a restore', () => {
       gate('obstacle'),
       secret(home, 'held', { finalizers: [`${home}.example.test/hold`] }),
     );
-    const [own] = await createAll(plane, { ...gate('own'), webhooks: [] });
-    const id = await remove(`secret/held validatingwebhookconfiguration/${home}-own -n ${home}`);
+    const clientConfig = { service: { namespace: home, name: 'gate' } };
+    const calling = webhook(`${home}-own`, { namespaces: [home], rule: { resources: ['pods'] }, clientConfig });
+    const [, own] = await createAll(plane, service(home, 'gate'), calling);
+    const id = await remove(`ns ${home}`);
+    expect(await get(own)).toBeUndefined();
     await plane.admin.delete(obstacle);
     const yaml = await plane.unstick.using((cluster) => backupYaml(cluster, id));
     expect(yaml).toMatch(new RegExp(`^# +name: ${home}-obstacle`, 'm'));
     const { plan } = await restore(id);
-    expect(stepsOf(plan)).toEqual(['create Secret held', `create ValidatingWebhookConfiguration ${home}-own`]);
+    expect(stepsOf(plan)).toEqual([
+      `create Namespace ${home}`,
+      'create Secret held',
+      'create Service gate',
+      `create ValidatingWebhookConfiguration ${home}-own`,
+    ]);
     expect(await Promise.all([obstacle, held, own].map(async (one) => !!(await get(one))))).toEqual([
       false,
       true,
