@@ -206,7 +206,10 @@ describe('the manual', () => {
 
   test('has only examples that parse, as has the help', () => {
     for (const [kind, { examples }] of Object.entries(terminalCommands)) {
-      expect(examples.map((line) => terminal(line).kind.replace('-file', ''))).toEqual(examples.map(() => kind));
+      const kinds = examples
+        .map((line) => terminal(line))
+        .map((one) => (one.restoring ? 'restore' : one.kind.replace('-file', '')));
+      expect(kinds).toEqual(examples.map(() => kind));
     }
     for (const [kind, { examples = [] }] of Object.entries(commentCommands)) {
       expect(examples.map((line) => parseComment(`/unstick ${line}`).kind)).toEqual(examples.map(() => kind));

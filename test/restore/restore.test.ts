@@ -7,7 +7,7 @@ import { sealLine } from '../../src/store/backup-file.ts';
 import { backupYaml } from '../../src/workflow/backup.ts';
 import { propose } from '../../src/workflow/propose.ts';
 import { conversation, idOf, offered, shown } from '../support/conversation.ts';
-import { approvalOf, engine, said, stepsOf } from '../support/engine.ts';
+import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { finishJob, helmRelease } from '../support/helm.ts';
 import { runUnstick } from '../support/hosts.ts';
@@ -144,7 +144,7 @@ describe.concurrent('a restore', () => {
   test('gathers the runs of one deletion and no other, with the finalizers that they took off', async () => {
     const home = await fresh('earlier');
     const unrelated = await remove(`ns ${home}`);
-    const finalizers = [`${home}.example.test/hold`];
+    const finalizers = ['second', 'first'].map((name) => `${home}.example.test/${name}`);
     const [, plain, held] = await createAll(
       plane,
       namespace(home),
@@ -153,7 +153,8 @@ describe.concurrent('a restore', () => {
     );
     const plan = await plane.unstick.plan(`ns ${home}`);
     const skip = plan.steps.filter(({ summary }) => said(summary).includes(finalizers[0])).map(({ number }) => number);
-    const first = await plane.unstick.run(approvalOf(plan, ['delete'], { skip }), { timeout: 4000 });
+    const first = await plane.unstick.run(approvalOf(plan, ['delete'], { skip }), untilItWaits());
+    await plane.admin.delete(namespace(home));
     await until(async () => !(await get(plain)));
     expect(said((await plane.unstick.plan(`restore ${first.record.id}`)).refusals)).toContain(
       `Namespace ${home} is still Terminating`,

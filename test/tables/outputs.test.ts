@@ -66,7 +66,10 @@ test.for([
     unreturned: [],
     error: undefined,
   });
-  const view = resultView({ kind: 'ran', record, attempt: record.attempts[0] }, { unfolded: true });
+  const view = resultView(
+    { kind: 'ran', record, attempt: record.attempts[0] },
+    { unfolded: true, restore: `unstick restore ${record.id}` },
+  );
   await expect(inTerminal(view)).toMatchFileSnapshot(fixture(`run-${name}.txt`));
 });
 
