@@ -96,6 +96,8 @@ export interface Member {
   callers?: Item[];
   /** What stays, and would create it again if it went ahead of its Namespace or CRD. */
   recreator?: Recreator;
+  /** What its cleanup will wait for, once it is deleted. */
+  waitsFor?: Item[];
 }
 
 const awaitedRoles = new Set<Member['role']>([

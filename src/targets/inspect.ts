@@ -7,6 +7,7 @@ import { neededWrites } from '../inspect/admission/writes.ts';
 import { readCatalogue } from '../inspect/controllers/catalogue.ts';
 import { gatherEvidence } from '../inspect/controllers/evidence.ts';
 import { readGuards } from '../inspect/controllers/waits.ts';
+import { readAwaited } from '../inspect/members/awaited.ts';
 import { settleSharedDependents } from '../inspect/members/dependents.ts';
 import { fitTogether } from '../inspect/members/limits.ts';
 import { readRecreators } from '../inspect/members/recreators.ts';
@@ -73,6 +74,7 @@ async function examine(reader: Reader, scopes: Scope[], etcd: Snapshot['etcd']):
   const crds = [...admission.invalid, ...admission.unconverted, ...scopes.flatMap(({ unreadable }) => unreadable)];
   const [guards] = await Promise.all([
     readGuards(reader, scopes, evidence.bodies),
+    readAwaited(reader, scopes, evidence.bodies),
     readBodies(reader, unique(crds.flatMap(({ crd }) => crd ?? [])), evidence.bodies),
     readBodies(
       reader,

@@ -118,6 +118,23 @@ describe.concurrent('promise 10: unstick causes no leak', () => {
     await expectUntouched(plane, shared);
   });
 
+  test('what the catalogue says that a cleanup waits for goes before it', async () => {
+    const { name, group } = await selfOperated(plane);
+    const rows = [{ name: 'Kettles', finalizers: [`${group}/drain`], waitsFor: [{ type: 'services' }] }];
+    await plane.admin
+      .create(namespace('unstick-system'))
+      .catch((error) => error.status === 409 || Promise.reject(error));
+    const data = { 'operators.yaml': JSON.stringify({ operators: rows }) };
+    await createAll(
+      plane,
+      manifest('v1', 'ConfigMap', { namespace: 'unstick-system', name: 'operators' }, { data }),
+      service(name, 'tap'),
+    );
+    expect(stepsOf(await plane.unstick.plan(`ns ${name}`)).join()).toMatch(
+      /delete Service tap.*delete Kettle one.*delete Namespace/,
+    );
+  });
+
   test('a protected webhook keeps its Service', async () => {
     const name = uniqueName();
     const hook = calling(name, { namespace: name, name: 'gate' });

@@ -51,9 +51,10 @@ export function relationsIn(facts: Facts) {
       ...find({ type: Crds, name: typeName(item.type) }),
     ],
 
-    /** What has to go before the object can: the users that a guard waits for, and the pods that mount a claim. */
+    /** What has to go before the object can: what its finalizers wait for, and the pods that mount a claim. */
     usersOf: (member: Member): Member[] => [
       ...member.item.finalizers.flatMap((finalizer) => guards.goFirst(finalizer, member)),
+      ...(member.waitsFor ?? []).flatMap(find).filter((other) => !withOwners(other).includes(member)),
       ...(mounts.get(refKey(member.item)) ?? []).map(({ pod }) => pod),
     ],
 
