@@ -50,7 +50,12 @@ export interface Finding {
   /** Makes every operation on an object wait, whichever cause it comes from. */
   delays?: Delay[];
   /** Lets every operation on an object run before these are reached. It is still left out if they cannot be. */
-  advances?: { item: Item; before: Milestone[] }[];
+  advances?: Advance[];
+}
+
+export interface Advance {
+  item: Item;
+  before: Milestone[];
 }
 
 export interface Delay {

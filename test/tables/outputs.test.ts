@@ -1,6 +1,13 @@
 import { expect, test } from 'vitest';
 import { consentFlags } from '../../src/commands/table.ts';
-import { ConfigMaps, Deployments, marks } from '../../src/kubernetes/builtins.ts';
+import {
+  ClusterRoleBindings,
+  ConfigMaps,
+  Deployments,
+  marks,
+  Namespaces,
+  ValidatingWebhooks,
+} from '../../src/kubernetes/builtins.ts';
 import { markdown } from '../../src/render/markdown.ts';
 import { plainText } from '../../src/render/plain-text.ts';
 import { planView } from '../../src/render/plan.ts';
@@ -80,4 +87,22 @@ test('a scan', async () => {
   const findings = plan.causes.map((cause) => ({ cause, targets: cause.targets.map((index) => plan.targets[index]) }));
   const view = scanView({ cluster: plan.cluster, at: plan.at, findings, borrowed: [], notes: plan.notes });
   await expect(inTerminal(view)).toMatchFileSnapshot(fixture('scan.txt'));
+});
+
+test('like to-dos are one item, and the worst comes first', () => {
+  const bindings = ['a', 'b', 'c', 'd'].map((name) => object(ClusterRoleBindings, name));
+  const references = [...bindings, object(ValidatingWebhooks, 'gate')];
+  const { plan } = planFor({ targets: [target(object(Namespaces, 'shop'), { references })] });
+  expect(plainText(planView(plan, { layout: 'brief' })).match(/To do: .*/g)).toEqual([
+    expect.stringContaining('ValidatingWebhookConfiguration gate calls a Service in shop'),
+    expect.stringMatching(/4 ClusterRoleBindings still grant .* a b c d/),
+  ]);
+});
+
+test("a run's own exemption is not reported as one that was left", () => {
+  const situation = { targets: [stuckNamespace(stuckKettle)], webhook: 'dead' };
+  const [[exemption]] = planFor(situation).batches;
+  const admission = { blocks: [], invalid: [], unconverted: [], unread: [], onLoan: [exemption.action.subject] };
+  expect(planFor({ ...situation, admission }).plan.notes).toHaveLength(1);
+  expect(planFor({ ...situation, admission }, [exemption]).plan.notes).toEqual([]);
 });

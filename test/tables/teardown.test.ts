@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { approvedSteps } from '../../src/approval/steps.ts';
 import {
   Claims,
+  ClusterRoles,
   ConfigMaps,
   Crds,
   Deployments,
@@ -138,6 +139,19 @@ describe('promise 10: a teardown', () => {
     expect(approvedSteps(steps, ['delete', 'force'])).toHaveLength(2);
     expect(approvedSteps(steps, ['delete'])).toEqual([]);
     for (const skip of [1, 2]) expect(approvedSteps(steps, ['delete', 'force'], [skip])).toEqual([]);
+  });
+
+  test('of a release is not begun if it could not get past the cleanups', () => {
+    const definition = object(Crds, 'kettles.example.com', { content: [kettle] });
+    const situation = { targets: [release('web', [operator, definition])], controllers: runBy(operator) };
+    expect(performed(situation, ['delete']).names).toEqual([]);
+    expect(performed(situation, ['delete', 'force']).names).toEqual([`set-status ${RECORD}`, 'delete one']);
+  });
+
+  test('deletes the parts of an aggregating ClusterRole after it', () => {
+    const part = object(ClusterRoles, 'part', { labels: { 'example.com/aggregate-to-whole': 'true' } });
+    const { names } = performed({ targets: [release('web', [part, object(ClusterRoles, 'whole')])] }, ['delete']);
+    expect(names.slice(1, 3)).toEqual(['delete whole', 'delete part']);
   });
 
   test('can be forced past a cleanup that is overdue, and only then deletes the namespace', () => {

@@ -1,6 +1,14 @@
 import type { Consent } from '../../commands/consent.ts';
 import { groupBy } from '../../data/collections.ts';
-import { Claims, Crds, isAdmission, isCustom, isIncidental, Namespaces } from '../../kubernetes/builtins.ts';
+import {
+  Claims,
+  ClusterRoles,
+  Crds,
+  isAdmission,
+  isCustom,
+  isIncidental,
+  Namespaces,
+} from '../../kubernetes/builtins.ts';
 import { type Item, is, type Ref, typeName } from '../../kubernetes/objects.ts';
 import type { Member } from '../../model/scope.ts';
 import type { Facts, Finding } from '../../plan/finding.ts';
@@ -35,6 +43,10 @@ export function deleteObjects(
   const bystanders = (member: Member) =>
     (inside.get(member) ?? []).map(({ item }) => item).filter((item) => is(member.item, Crds) || !isExcused(item));
   const { ahead } = teardownOf(facts);
+  // Kubernetes writes an aggregating ClusterRole whenever one of its parts goes, and that can bring it back.
+  const aggregators = tops
+    .filter((member) => is(member.item, ClusterRoles) && !isAggregated(member) && !ahead.has(member))
+    .flatMap(({ item }) => (release.unproven.has(item.uid) ? [] : milestone.deleted(item)));
   const phases = ['webhooks', 'ahead', 'custom resources', 'others', 'containers', 'home'] as const;
   function phaseOf(member: Member): (typeof phases)[number] {
     if (isHome(member)) return 'home';
@@ -87,9 +99,16 @@ export function deleteObjects(
           label,
           needs: unproven || taken.length ? [...needs, 'force'] : needs,
           ...edges,
-          after: [...edges.after, ...contents(member)],
+          after: [
+            ...edges.after,
+            ...contents(member),
+            ...(isAggregated(member) && phase === 'others' ? aggregators : []),
+          ],
         }),
       ),
     };
   });
 }
+
+const isAggregated = ({ item }: Member) =>
+  is(item, ClusterRoles) && Object.keys(item.labels).some((label) => label.includes('aggregate-to'));

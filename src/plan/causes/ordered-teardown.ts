@@ -1,8 +1,8 @@
 import type { Consent } from '../../commands/consent.ts';
-import { memoize, unique } from '../../data/collections.ts';
+import { unique } from '../../data/collections.ts';
 import { isAdmission } from '../../kubernetes/builtins.ts';
 import { isBegun, lineage, type Member, type Scope } from '../../model/scope.ts';
-import type { Delay, Diagnose, Facts, Finding } from '../finding.ts';
+import type { Advance, Delay, Diagnose, Facts } from '../finding.ts';
 import { deletion, type Label, type Operation, providedByDeleting, targetsOf } from '../operation.ts';
 import { gone, milestone, type Prerequisite } from '../order/milestones.ts';
 import { outlastedBy } from '../teardown/held-back.ts';
@@ -14,12 +14,22 @@ import { deleteAhead } from '../teardown/words.ts';
 export const orderedTeardown: Diagnose = (facts) => {
   const teardown = teardownOf(facts);
   if (!teardown.cleanups.length && !teardown.containers.length) return [];
+  const outlasted = outlastedBy(facts, teardown);
+  const cleanedUp = new Map(
+    [...outlasted].map(([scope, cleanups]) => [
+      scope,
+      cleared(
+        cleanups.map(({ member }) => member),
+        teardown,
+      ),
+    ]),
+  );
   return [
     {
       targets: targetsOf([...teardown.cleanups, ...teardown.containers].map(({ member }) => member)),
       operations: teardown.waves.flatMap((wave, number) => deletions(facts, teardown, wave, number)),
-      delays: [...amongThemselves(teardown), ...theRest(facts, teardown)],
-      advances: advances(facts, teardown),
+      delays: [...amongThemselves(teardown), ...theRest(facts, teardown, cleanedUp)],
+      advances: [...advances(facts, teardown), ...wholeOrNothing(facts, cleanedUp)],
     },
   ];
 };
@@ -69,24 +79,34 @@ const amongThemselves = (teardown: Teardown): Delay[] =>
       .map((member) => ({ item: member.item, after, name: `wave ${teardown.ahead.get(member)}` }));
   });
 
-function theRest(facts: Facts, teardown: Teardown): Delay[] {
-  const outlasted = outlastedBy(facts, teardown);
-  const afterOf = memoize((scope: Scope) => cleared(outlasted.get(scope)?.map(({ member }) => member) ?? [], teardown));
+/** For each target, what the rest of it comes after. */
+type CleanedUp = Map<Scope, Prerequisite[]>;
+
+function theRest(facts: Facts, teardown: Teardown, cleanedUp: CleanedUp): Delay[] {
   return facts.doomed
-    .filter((member) => outlasted.has(member.scope) && !teardown.ahead.has(member))
+    .filter((member) => cleanedUp.has(member.scope) && !teardown.ahead.has(member))
     .filter((member) => member.role === 'caller' || (isPending(member) && !isReleaseWebhook(member)))
-    .map(({ item, scope }) => ({ item, after: afterOf(scope), name: 'after the cleanups' }));
+    .map(({ item, scope }) => ({ item, after: cleanedUp.get(scope) ?? [], name: 'after the cleanups' }));
 }
 
 /** A release's own webhooks go before everything else of it. */
 const isReleaseWebhook = ({ item, scope }: Member) => isAdmission(item) && scope.root === undefined;
 
 /** Whatever has to be done to what goes ahead, and to what goes with that, cannot wait for the rest. */
-function advances({ doomed }: Facts, teardown: Teardown): NonNullable<Finding['advances']> {
+function advances({ doomed }: Facts, teardown: Teardown): Advance[] {
   return doomed
     .filter((member) => goesEarly(member, teardown))
     .flatMap((member) => {
       const leader = leaderOf(member, teardown);
       return leader ? { item: member.item, before: providedByDeleting(leader) } : [];
     });
+}
+
+/** An uninstall that could not get past the cleanups is not begun, so its hooks do not run and its webhooks stay. */
+function wholeOrNothing({ doomed }: Facts, cleanedUp: CleanedUp): Advance[] {
+  const records = doomed.filter(({ role, scope }) => role === 'record' && !isBegun(scope));
+  return records.map(({ item, scope }) => ({
+    item,
+    before: (cleanedUp.get(scope) ?? []).filter((one) => typeof one === 'string'),
+  }));
 }

@@ -60,7 +60,9 @@ export function toSteps(batches: Batch[]): Step[] {
   return batches.map((batch, index) => {
     const subjects = batch.map(({ action }) => action.subject);
     const summary = batch[0].label.say(subjects);
-    const isPlaced = batch[0].member?.role === 'record' || flatten(summary).includes(`${subjects[0]?.namespace}/`);
+    const isPlaced =
+      batch[0].member?.role === 'record' ||
+      [`${subjects[0]?.namespace}/`, flatten(where(subjects))].some((place) => flatten(summary).includes(place));
     const after = unique(unique(batch.flatMap(({ dependsOn }) => dependsOn)).flatMap(providers));
     return {
       number: index + 1,

@@ -10,13 +10,13 @@ import { teardownOf } from './teardown.ts';
 export function deleteAhead(facts: Facts, subjects: Ref[]): Text {
   const keys = new Set(subjects.map(refKey));
   const own = teardownOf(facts).cleanups.filter(({ member }) => keys.has(refKey(member.item)));
-  if (!own.length)
-    return t`delete ${named(subjects)}, ahead of what ${agree(subjects, 'it owns or uses', 'they own or use')}`;
+  const what = t`${named(subjects)}${facts.where(subjects)}`;
+  if (!own.length) return t`delete ${what}, ahead of what ${agree(subjects, 'it owns or uses', 'they own or use')}`;
   const workloads = own.flatMap(({ member, finalizers }) =>
     finalizers.map((finalizer) => judgementFor(facts, member.item, finalizer)?.workloads[0]?.workload),
   );
   const who = workloads.every((workload) => workload !== undefined)
     ? list(distinct(workloads).map(fullName))
     : agree(subjects, 'its controller', 'their controllers');
-  return t`delete ${named(subjects)}, and wait for ${who} to clean up`;
+  return t`delete ${what}, and wait for ${who} to clean up`;
 }
