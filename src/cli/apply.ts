@@ -18,7 +18,7 @@ import { t } from '../text/text.ts';
 import { examine } from '../workflow/propose.ts';
 import { canAsk, confirm } from './confirm.ts';
 import { interruptible } from './interrupt.ts';
-import { firstOffer, hasWork, nextOffer, question, stillThere } from './offer.ts';
+import { firstOffer, hasWork, nextOffer, question, requestsFor, stillThere } from './offer.ts';
 import { exitCode, print } from './output.ts';
 import { liveProgress } from './progress.ts';
 import { suggestions } from './suggestions.ts';
@@ -94,7 +94,8 @@ export async function apply(cluster: Cluster, command: Extract<TerminalCommand, 
       offered = next;
       continue;
     }
-    if (followUp) show(planView(followUp, { layout, byline: t`what remains`, next: offerFor(remaining) }));
+    if (followUp)
+      show(planView(followUp, { layout, byline: t`what remains`, next: offerFor(requestsFor(remaining, followUp)) }));
     else if (!repeatable) {
       const advice = paragraph(t`To continue, plan again and skip by the new step numbers:`);
       show(section('Next', [...advice, ...code([suggest.plan(remaining)])]));

@@ -6,10 +6,10 @@ import { historyMatcher } from '../commands/history.ts';
 import type { TargetRequest } from '../commands/target.ts';
 import { spells } from '../commands/type-spelling.ts';
 import { usage } from '../commands/usage.ts';
-import { readTargetWords } from '../commands/words.ts';
+import { asRequest, readTargetWords } from '../commands/words.ts';
 import { unique } from '../data/collections.ts';
 import type { Approval } from '../model/approval.ts';
-import type { Plan } from '../model/plan.ts';
+import { isVerified, type Plan } from '../model/plan.ts';
 import type { Attempt } from '../model/record.ts';
 import { stepNumbers } from '../render/choices.ts';
 import { count, type Text, t } from '../text/text.ts';
@@ -76,4 +76,16 @@ export function stillThere(requests: TargetRequest[], { targets }: Pick<Attempt,
     return [request.kind === 'named' ? { ...request, names: unique(names) } : request];
   });
   return rest.length ? rest : requests;
+}
+
+/** What to ask for to get a follow-up plan again. One command has one namespace, so it may not name all orphans. */
+export function requestsFor(remaining: TargetRequest[], { targets }: Plan): TargetRequest[] {
+  const open = targets.filter((target) => !isVerified(target));
+  const orphans = open.flatMap((target) => target.orphans ?? []);
+  if (!orphans.length) return remaining;
+  const all = [...open.flatMap(({ target, orphans }) => (orphans ? [] : target)), ...orphans];
+  const namespace = all.find((target) => target.namespace)?.namespace;
+  return all
+    .filter((target) => !target.namespace || target.namespace === namespace)
+    .map((target) => ({ ...asRequest(target), namespace }));
 }

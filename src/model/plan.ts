@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Consent } from '../commands/consent.ts';
-import type { Target } from '../commands/target.ts';
+import type { ObjectTarget, Target } from '../commands/target.ts';
 import { Text } from './text.ts';
 
 /** Everything a person is shown before approving. It holds no manifests and nothing executable. */
@@ -40,6 +40,8 @@ export interface TargetStatus {
   since?: string;
   /** What could not be read, so that its absence is not proved. */
   unverified: string[];
+  /** The dependents that are all that is left of it. A new request has to name those, since its own name finds nothing. */
+  orphans?: ObjectTarget[];
 }
 
 export const isOver = (state: TargetState) =>

@@ -1,10 +1,9 @@
 import { withoutDependants } from '../approval/steps.ts';
 import { groups, unique, uniqueBy } from '../data/collections.ts';
-import { Namespaces } from '../kubernetes/builtins.ts';
-import { type Item, is } from '../kubernetes/objects.ts';
-import type { Leftover, Plan, TargetStatus } from '../model/plan.ts';
+import type { Item } from '../kubernetes/objects.ts';
+import type { Leftover, Plan } from '../model/plan.ts';
 import type { Rules } from '../model/rules.ts';
-import { isFinished, leavesUnknown, mustGo, type Scope } from '../model/scope.ts';
+import { isFinished } from '../model/scope.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { flatten, type Text } from '../text/text.ts';
 import { afterServerErrors } from './causes/etcd.ts';
@@ -21,6 +20,7 @@ import { inspectionNotes } from './notes.ts';
 import type { Operation } from './operation.ts';
 import { toGraph } from './order/graph.ts';
 import { type Batch, toBatches, toSteps } from './order/steps.ts';
+import { awaited, statusOf } from './status.ts';
 
 /** A plan, and what it takes to carry it out. */
 export interface Planned {
@@ -143,18 +143,4 @@ export function planWith(
     leftoversOf,
     effectsOn: (targets) => effectsOf(facts, { targets }),
   };
-}
-
-const statusOf = ({ target, title, state, deletion, unreadable }: Scope): TargetStatus => ({
-  target,
-  title,
-  state,
-  since: deletion.state === 'asked' ? new Date(deletion.at).toISOString() : undefined,
-  unverified: unique(unreadable.filter(leavesUnknown).map(({ type }) => type)),
-});
-
-/** A namespace stands for its content. */
-function awaited(scope: Scope): Item[] {
-  const members = isFinished(scope) ? [] : scope.members.filter((member) => mustGo(member) && member.role !== 'record');
-  return members.filter(({ parent }) => !parent || !is(parent.item, Namespaces)).map(({ item }) => item);
 }

@@ -23,7 +23,7 @@ export async function followUp(
   results: Results,
 ): Promise<Plan> {
   const failures = [...results.tried.values()].flatMap((node) => {
-    const failure = finalFailure(results, node.fingerprint);
+    const failure = finalFailure(results, node);
     return failure ? { ...failure, node } : [];
   });
   if (!results.changedAt && !results.serverErrors.size && !failures.length) return latest.planned.plan;

@@ -20,9 +20,7 @@ export function prospects(planned: Planned, approved: Node[], results: Results):
       ({ fingerprint }) => fingerprint,
     ),
   );
-  // What refuses a step that only hurries Kubernetes refuses Kubernetes too, unless it is about unstick's own rights.
-  const stopsKubernetes = ({ fingerprint }: Node) => (finalFailure(results, fingerprint)?.cause ?? 'other') !== 'other';
-  const needed = planned.batches.flat().filter((node) => !node.optional || stopsKubernetes(node));
+  const needed = planned.batches.flat().filter((node) => !node.optional || finalFailure(results, node));
   const obstaclesOf = groupBy(
     needed.flatMap((node) => (willRun.has(node.fingerprint) ? [] : node.targets.map((target) => ({ target, node })))),
     ({ target }) => target,

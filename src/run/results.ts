@@ -107,10 +107,14 @@ export type Results = ReturnType<typeof resultsOf>;
 
 export const hasFailed = ({ of }: Results, { fingerprint }: Node): boolean => of.get(fingerprint)?.outcome === 'failed';
 
-/** The error of an operation that would end in the same way if it were tried again. */
-export function finalFailure({ of }: Results, fingerprint: string): Failure | undefined {
+/**
+ * The error of an operation that would end in the same way if it were tried again. What refuses a step that only hurries
+ * Kubernetes refuses Kubernetes too, unless it is about unstick's own request or rights.
+ */
+export function finalFailure({ of }: Results, { fingerprint, optional }: Node): Failure | undefined {
   const result = of.get(fingerprint);
-  return result?.outcome === 'failed' && result.cause !== 'no answer' && result.cause !== 'busy' ? result : undefined;
+  if (result?.outcome !== 'failed' || result.cause === 'no answer' || result.cause === 'busy') return undefined;
+  return optional && result.cause === 'other' ? undefined : result;
 }
 
 export const isDone = (results: Results, node: Node): boolean =>

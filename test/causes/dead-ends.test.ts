@@ -128,6 +128,14 @@ test.concurrent('a step that has just failed is explained, and not offered again
   expect((await plane.unstick.apply(`cm held -n ${name}`)).attempt.outcome).toBe('done');
 });
 
+test.concurrent('a step that somebody else has seen to is reported in its own words', async () => {
+  const { object, words } = await held();
+  const plan = await plane.unstick.plan(words);
+  await plane.admin.patch(object, { metadata: { finalizers: null } });
+  const { attempt } = await plane.unstick.run(approvalOf(plan));
+  expect(attempt.steps).toMatchObject([{ status: 'unneeded', summary: plan.steps[0].summary }]);
+});
+
 test.concurrent('what only the namespace controller is refused is told, and unstick deletes it instead', async () => {
   const name = uniqueName();
   const [, object] = await createAll(plane, namespace(name), configMap(name, 'plain', { labels: { case: name } }));

@@ -51,6 +51,18 @@ async function inTerminal(line, answer, env) {
   return ended;
 }
 
+test.concurrent('once the target has gone, the command for what remains names its dependents', async () => {
+  const home = uniqueName();
+  await plane.admin.create(namespace(home));
+  const owner = await plane.admin.create(configMap(home, 'owner'));
+  const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'owner', uid: owner.metadata.uid }];
+  await plane.admin.create(configMap(home, 'child', { ownerReferences, finalizers: [`${home}.example.test/hold`] }));
+  const first = await unstick(`apply cm owner -n ${home} --delete --yes --timeout 60s`);
+  const [, command] = /unstick (apply .*)\n(?![\s\S]*unstick apply)/.exec(first.stdout);
+  expect([first.code, command]).toEqual([3, `apply configmaps child -n ${home} --yes --force`]);
+  expect((await unstick(command)).code).toBe(0);
+});
+
 describe.concurrent('a stuck namespace', () => {
   test('whose operator is gone is found, planned, finished, recorded and restorable', async () => {
     const { name, group, one, bystander, neighbour } = await operatorGone(plane);

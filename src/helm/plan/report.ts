@@ -5,7 +5,7 @@ import { refKey } from '../../kubernetes/objects.ts';
 import type { Leftover } from '../../model/plan.ts';
 import type { Member } from '../../model/scope.ts';
 import type { Finding } from '../../plan/finding.ts';
-import { askFor, fullName, named, timeOfDay } from '../../plan/phrases.ts';
+import { fullName, named, timeOfDay } from '../../plan/phrases.ts';
 import { count, list, listOf, request, type Text, t, words } from '../../text/text.ts';
 import type { Release, ReleaseScope, Revision } from '../release.ts';
 
@@ -67,9 +67,8 @@ export function describeRelease(scope: ReleaseScope): Finding {
 }
 
 function situation(target: ReleaseTarget, { latest }: Release, members: Member[]): { key: string; summary: Text } {
-  const [orphan] = members.filter(({ role }) => role === 'dependent');
-  if (!latest && orphan && !members.some(({ role }) => role === 'target')) {
-    const summary = t`The objects of release ${target.name} have gone, but not all that they owned. From now on, ask for that by its own name: ${askFor(orphan.item)}`;
+  if (!latest && members.length && !members.some(({ role }) => role === 'target')) {
+    const summary = t`The objects of release ${target.name} have gone, but not all that they owned.`;
     return { key: 'without records', summary };
   }
   if (!latest) {

@@ -1,0 +1,28 @@
+import { targetOf } from '../commands/target.ts';
+import { unique } from '../data/collections.ts';
+import { Namespaces } from '../kubernetes/builtins.ts';
+import { type Item, is } from '../kubernetes/objects.ts';
+import type { TargetStatus } from '../model/plan.ts';
+import { isFinished, leavesUnknown, mustGo, type Scope } from '../model/scope.ts';
+
+/** As many as fit in a command. */
+const MOST_ORPHANS = 20;
+
+export function statusOf({ target, title, state, deletion, unreadable, members }: Scope): TargetStatus {
+  const left = members.filter((member) => mustGo(member) && !member.parent);
+  const isOrphaned = state === 'stranded' && left.length > 0 && left.every(({ role }) => role === 'dependent');
+  return {
+    target,
+    title,
+    state,
+    since: deletion.state === 'asked' ? new Date(deletion.at).toISOString() : undefined,
+    unverified: unique(unreadable.filter(leavesUnknown).map(({ type }) => type)),
+    orphans: isOrphaned ? left.slice(0, MOST_ORPHANS).map(({ item }) => targetOf(item)) : undefined,
+  };
+}
+
+/** A namespace stands for its content. */
+export function awaited(scope: Scope): Item[] {
+  const members = isFinished(scope) ? [] : scope.members.filter((member) => mustGo(member) && member.role !== 'record');
+  return members.filter(({ parent }) => !parent || !is(parent.item, Namespaces)).map(({ item }) => item);
+}
