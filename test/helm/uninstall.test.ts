@@ -90,7 +90,7 @@ test.concurrent.each([
   expect(await plane.admin.get(clusterRole(release.name))).toBeUndefined();
 });
 
-test.concurrent('webhooks go first, custom resources next, and records only once those have gone', async () => {
+test.concurrent('webhooks go first, custom resources before any workload, and records only after them', async () => {
   const release = await helmRelease(plane, 3);
   const { name } = release;
   const group = `${name}.example.test`;
@@ -106,12 +106,11 @@ test.concurrent('webhooks go first, custom resources next, and records only once
   expect(stepsOf(plan).slice(1, 5)).toEqual([
     `[delete] delete ValidatingWebhookConfiguration ${name}`,
     '[delete] delete Kettle one',
-    // It is not the Kettle's controller, so it has nothing to wait for.
-    '[delete] delete Deployment brewer',
     `[force] remove ${group}/drain from Kettle one`,
+    '[delete] delete Deployment brewer',
   ]);
   expect(attempt.outcome).not.toBe('done');
-  expect(await release.left(['apps/v1 Deployment', 'v1 Secret'])).toEqual(['sh.helm.release.v1.NAME.v1']);
+  expect(await release.left(['apps/v1 Deployment', 'v1 Secret'])).toEqual(['brewer', 'sh.helm.release.v1.NAME.v1']);
   expect((await release.helm(['status', name, '-o', 'json'])).stdout).toContain('"status":"uninstalling"');
 
   const { findings } = await plane.unstick.using(scan);

@@ -1,8 +1,8 @@
 import type { Consent } from '../../commands/consent.ts';
-import { Namespaces } from '../../kubernetes/builtins.ts';
+import { foreignFinalizers, isCustom, Namespaces } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
 import { isBegun, isFinished, lineage, type Member, mustGo } from '../../model/scope.ts';
-import type { Diagnose, Facts, Finding } from '../../plan/finding.ts';
+import type { Delay, Diagnose, Facts, Finding } from '../../plan/finding.ts';
 import { deletion, type Label, type Operation, on } from '../../plan/operation.ts';
 import { gone, milestone } from '../../plan/order/milestones.ts';
 import { agree } from '../../plan/phrases.ts';
@@ -76,8 +76,19 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
         (item) => ({ item, after: [uninstalling.prepared(index), uninstalling.unguarded(index)] }),
       ),
     },
+    { targets: [index], delays: workloadsLast(facts, scope) },
     ...deleteObjects(facts, scope, needs, isHome, (member) => (isHome(member) ? order.home : order.object)),
   ];
+}
+
+/** A chart usually ships the operator of its custom resources, even where it has lost the rights that would show it. */
+function workloadsLast(facts: Facts, { members }: ReleaseScope): Delay[] {
+  const { ahead } = teardownOf(facts);
+  const rest = members.filter((member) => member.role === 'target' && !ahead.has(member)).map(({ item }) => item);
+  const held = rest.filter((item) => isCustom(item.type) && foreignFinalizers(item).length);
+  const workloads = rest.filter(({ type, deletedAt }) => type.group === 'apps' && deletedAt === undefined);
+  const after = [gone(held)];
+  return held.length ? workloads.map((item) => ({ item, after, name: 'after the custom resources' })) : [];
 }
 
 /** Marks the release first, and purges or closes its records once everything else is verified gone. */

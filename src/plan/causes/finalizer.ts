@@ -20,11 +20,14 @@ import { judgementFor } from '../verdict/look-up.ts';
 import { holdsIn, type Standing, standings } from '../verdict/standing.ts';
 import { explainWait } from './chain.ts';
 import { guardsIn } from './guards.ts';
+import { tooLargeToMark } from './oversized.ts';
 import { skippedCleanup } from './skipped-cleanup.ts';
 
 /** Objects that wait for a controller other than Kubernetes' own. */
 export const finalizer: Diagnose = (facts) => {
-  const holds = holdsIn(facts);
+  // A controller never learns of a deletion that cannot be marked, so it is not what holds that object.
+  const unmarkable = new Set(tooLargeToMark(facts));
+  const holds = holdsIn(facts).filter(({ member }) => !unmarkable.has(member));
   const standingOf = standings(facts);
   return [...groupBy(holds, ({ member, name }) => controllerKey(name, member.item.type))].flatMap(([key, same]) => {
     const { name } = same[0];
