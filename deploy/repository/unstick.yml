@@ -19,3 +19,4 @@ planLifetime: 1h
 #   production:
 #     approvals: 2
 #     protected: ["payments-*"]
+#     paths: [clusters/production] # Pull requests that remove manifests there get a check.

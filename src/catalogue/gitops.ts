@@ -6,6 +6,7 @@ import type { Inventoried, Pruning } from '../model/pruning.ts';
 
 export const APPLICATIONS = 'applications.argoproj.io';
 const KUSTOMIZATIONS = 'kustomizations.kustomize.toolkit.fluxcd.io';
+const FLUX_PRUNE = 'kustomize.toolkit.fluxcd.io/prune';
 
 export const isGitOps = ({ type }: Ref): boolean =>
   [APPLICATIONS, KUSTOMIZATIONS, FLUX_RELEASES].includes(typeName(type));
@@ -63,8 +64,7 @@ function argoPruning(body: Manifest): Pruning {
 
 /** Whether an object asks its pruner to leave it. */
 export function optsOut({ annotations, labels }: Item, pruner: Ref): boolean {
-  const flux = 'kustomize.toolkit.fluxcd.io/prune';
-  if (typeName(pruner.type) === KUSTOMIZATIONS) return (annotations[flux] ?? labels[flux]) === 'disabled';
+  if (typeName(pruner.type) === KUSTOMIZATIONS) return (annotations[FLUX_PRUNE] ?? labels[FLUX_PRUNE]) === 'disabled';
   const options = typeName(pruner.type) === APPLICATIONS ? annotations['argocd.argoproj.io/sync-options'] : undefined;
   return (
     annotations['helm.sh/resource-policy'] === 'keep' ||
@@ -88,3 +88,8 @@ export function isDeployedBy(item: Item, { type, name, namespace }: Ref): boolea
   if (labels[`${type.group}/name`] === name) return labels[`${type.group}/namespace`] === namespace;
   return typeName(type) === APPLICATIONS && trackedBy(item) === name;
 }
+
+/** Whether an object stays when its manifest leaves Git. */
+export const isNeverPruned = ({ annotations, labels }: Item): boolean =>
+  (annotations[FLUX_PRUNE] ?? labels[FLUX_PRUNE]) === 'disabled' ||
+  /(^|,)\s*Prune=false\s*(,|$)/.test(annotations['argocd.argoproj.io/sync-options'] ?? '');

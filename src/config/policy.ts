@@ -39,11 +39,25 @@ const settings = {
     .describe('How long a plan can be approved, up to 24h. The default is 1h.'),
 };
 
+const PathPattern = z
+  .string()
+  .trim()
+  .min(1, 'expected a path, such as clusters/production')
+  .max(300)
+  .regex(/^[^!?[\]{}\\]*$/, 'expected a path with / between its names, in which only * and ** are wildcards');
+
+const paths = z
+  .array(PathPattern)
+  .min(1, 'list at least one path')
+  .max(100)
+  .optional()
+  .describe("The cluster's files and directories. Pull requests that remove manifests there get a check.");
+
 /** A repository's `.github/unstick.yml`. It can only tighten the operator's configuration. */
 export const Policy = z.strictObject({
   ...settings,
   clusters: z
-    .record(z.string(), z.strictObject(settings))
+    .record(z.string(), z.strictObject({ ...settings, paths }))
     .default({})
     .describe('Settings for one cluster. They replace those above, except that protected names add up.'),
 });

@@ -5,6 +5,7 @@ import { digest } from '../data/digest.ts';
 import { markdown } from '../render/markdown.ts';
 import { flatten } from '../text/text.ts';
 import { admit, hasWriteAccess } from './admit.ts';
+import { checkPull } from './checks/check.ts';
 import { approve } from './commands/approve.ts';
 import { cancel } from './commands/cancel.ts';
 import { help, history, scanCluster } from './commands/overview.ts';
@@ -59,7 +60,7 @@ async function receivePull(settings: Settings, { payload, octokit, log }: Contex
     case 'opened':
     case 'synchronize':
     case 'reopened':
-      return event.log.debug('A pull request changed');
+      return checkPull({ ...event, head: payload.pull_request.head.sha });
   }
 }
 

@@ -8,7 +8,7 @@ import { gitHubProblem } from './failure.ts';
 import { ownerAndRepo } from './names.ts';
 import { terminalClient, unlessMissing } from './retry.ts';
 
-/** What app.yml asks for. Reading members is needed only for team rules. */
+/** What app.yml asks for. It works without the rest, which is for team rules, checks and previews. */
 export const NEEDED = {
   events: ['issue_comment', 'issues'],
   permissions: { metadata: 'read', issues: 'write', pull_requests: 'write', contents: 'read' },
@@ -49,6 +49,13 @@ function judge(fullName: string, installation: { permissions: Record<string, str
     const risk = t`On ${fullName} the App can push code, which in a GitOps repository is a second way into the cluster.`;
     return { ok: false, text: t`${risk} Lower ${'contents'} to read ${remedy}` };
   }
+  const optional = [
+    ...(permissions.checks === 'write' ? [] : [t`the permission ${'checks: write'}`]),
+    ...(events.includes('pull_request') ? [] : [t`the event ${'pull_request'}`]),
+  ];
+  const onPulls = optional.length
+    ? t` To act on pull requests unasked, with a check or by cleaning up a preview, it lacks ${list(optional)}. Add that ${remedy}`
+    : [];
   const teams = permissions.members ? [] : t` Team rules would also need ${'members: read'}.`;
-  return { ok: true, text: t`The App is installed on ${fullName} with the permissions it needs.${teams}` };
+  return { ok: true, text: t`The App is installed on ${fullName} with the permissions it needs.${teams}${onPulls}` };
 }

@@ -16,6 +16,8 @@ import { type Repository, readFile } from './repository.ts';
 export interface ClusterPolicy extends ApprovalRules {
   rules: Rules;
   printing: Printing;
+  /** Patterns for the repository's files that belong to the cluster. */
+  paths?: string[];
 }
 
 /** It is read for every command. */
@@ -57,6 +59,7 @@ export async function loadPolicies(repository: Repository, config: OperatorConfi
       allow,
       readOnly,
       planLifetime: own?.planLifetime ?? file.planLifetime ?? HOUR,
+      paths: own?.paths,
       printing: printing(names, name),
       rules: { ...rules, protected: [...rules.protected, ...file.protected, ...(own?.protected ?? [])] },
     };

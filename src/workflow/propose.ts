@@ -3,13 +3,22 @@ import type { Target, TargetRequest } from '../commands/target.ts';
 import { targetWords } from '../commands/words.ts';
 import { flatMapAsync, uniqueBy } from '../data/collections.ts';
 import { TooLarge } from '../inspect/members/limits.ts';
-import { createReader } from '../inspect/reads/reader.ts';
+import { createReader, type Reader } from '../inspect/reads/reader.ts';
 import type { ResolveOptions } from '../inspect/target-kind.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Scope } from '../model/scope.ts';
 import { inspect } from '../targets/inspect.ts';
 import { kindOf, plan } from '../targets/kinds.ts';
 import { backupNotes } from './backup-size.ts';
+
+export async function inspectRequests(reader: Reader, requests: TargetRequest[], options: ResolveOptions) {
+  const targets = await flatMapAsync(requests, (asked) => kindOf(asked).resolve(reader, asked, options));
+  const snapshot = await inspect(reader, uniqueBy(targets, targetWords));
+  const isTooLarge = ({ unreadable }: Scope) => unreadable.some(({ reason }) => reason === 'too-large');
+  if (snapshot.scopes.length && snapshot.scopes.every(isTooLarge)) throw new TooLarge(reader.cluster.rules);
+  for (const scope of snapshot.scopes) await kindOf(scope.target).checkRequest?.(reader, scope);
+  return snapshot;
+}
 
 /** Plans what was asked for, and keeps the inspection for a run that follows at once. It changes nothing. */
 export async function examine(
@@ -18,11 +27,7 @@ export async function examine(
   options: ResolveOptions & { backupToFile?: boolean } = {},
 ) {
   const reader = await createReader(cluster);
-  const targets = await flatMapAsync(requests, (asked) => kindOf(asked).resolve(reader, asked, options));
-  const snapshot = await inspect(reader, uniqueBy(targets, targetWords));
-  const isTooLarge = ({ unreadable }: Scope) => unreadable.some(({ reason }) => reason === 'too-large');
-  if (snapshot.scopes.length && snapshot.scopes.every(isTooLarge)) throw new TooLarge(cluster.rules);
-  for (const scope of snapshot.scopes) await kindOf(scope.target).checkRequest?.(reader, scope);
+  const snapshot = await inspectRequests(reader, requests, options);
   const planned = plan(snapshot, cluster.rules).plan;
   const size = planned.steps.length ? await backupNotes(cluster, snapshot, options.backupToFile) : [];
   return { snapshot, plan: { ...planned, notes: [...size, ...planned.notes] } };

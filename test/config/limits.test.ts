@@ -8,7 +8,7 @@ import { readNamedFile } from '../../src/config/files.ts';
 import { Policy } from '../../src/config/policy.ts';
 import { plainValue, readYaml } from '../../src/config/read-yaml.ts';
 import { parseConfig } from '../../src/config/yaml.ts';
-import { readDiff } from '../../src/github/targets/diff.ts';
+import { diffReader } from '../../src/github/targets/diff.ts';
 import { requestInBody } from '../../src/github/targets/issue-body.ts';
 import { readManifests } from '../../src/github/targets/manifests.ts';
 import { removalsIn } from '../../src/github/targets/removals.ts';
@@ -69,7 +69,8 @@ describe('a pull request', () => {
     let fetched = 0;
     const content = btoa('---\n'.repeat(100_000));
     const rest = {
-      pulls: { get: async () => ({ data: { changed_files: 200, base: {}, head: {} } }) },
+      pulls: {},
+      git: { getTree: async () => ({ data: { tree: [] } }) },
       repos: {
         compareCommitsWithBasehead: async () => ({ data: { merge_base_commit: {} } }),
         async getContent() {
@@ -81,7 +82,8 @@ describe('a pull request', () => {
     };
     const paginate = async () =>
       Array.from({ length: 200 }, (_, at) => ({ filename: `${at}.yaml`, status: 'removed' }));
-    await expect(readDiff({ github: { rest, paginate } }, 1)).rejects.toThrow('too much YAML');
+    const diffFor = await diffReader({ github: { rest, paginate } }, { changed_files: 200, base: {}, head: {} });
+    await expect(diffFor()).rejects.toThrow('too much YAML');
     expect(fetched).toBeLessThan(30);
   });
 
@@ -92,10 +94,9 @@ describe('a pull request', () => {
       name: `c${at}`,
       namespace: 'a',
     }));
-    const files = [
-      { path: 'a.yaml', before: { objects, unclearKinds: [] }, after: { objects: objects.slice(1), unclearKinds: [] } },
-    ];
-    const { removed } = removalsIn({ files, opaque: [] }, { types: [ConfigMaps], failed: [] });
+    const side = (objects) => [{ path: 'a.yaml', objects, unclearKinds: [] }];
+    const diff = { before: side(objects), after: side(objects.slice(1)), opaque: [] };
+    const { removed } = removalsIn(diff, { types: [ConfigMaps], failed: [] });
     expect(removed).toEqual([{ type: 'configmaps', name: 'c0', namespace: 'a' }]);
   });
 });

@@ -80,18 +80,10 @@ describe('a diff', () => {
   const types = [served('', 'namespaces', 'Namespace', false), served('apps', 'deployments', 'Deployment', true)];
   const web = (more = ', namespace: shop', apiVersion = 'apps/v1') =>
     `apiVersion: ${apiVersion}\nkind: Deployment\nmetadata: { name: web${more} }\n`;
-  function outcome(before, after, { namespace, kustomization } = {}) {
-    const file = {
-      path: 'a.yaml',
-      before: readManifests('a.yaml', before),
-      after: readManifests('a.yaml', after),
-      kustomization,
-    };
-    const { removed, undetermined } = removalsIn(
-      { files: [file], opaque: [] },
-      { types, failed: ['down.test/v1'] },
-      namespace,
-    );
+  function outcome(before, after, { namespace } = {}) {
+    const side = (text) => [{ path: 'a.yaml', ...readManifests('a.yaml', text) }];
+    const diff = { before: side(before), after: side(after), opaque: [] };
+    const { removed, undetermined } = removalsIn(diff, { types, failed: ['down.test/v1'] }, namespace);
     return [...removed.map((object) => Object.values(object).join(' ').trim()), ...undetermined.map(flatten)].join(
       '\n',
     );
@@ -119,8 +111,6 @@ describe('a diff', () => {
     ['a file that is now broken', /may have moved/, web(), `${web()}\t: [`],
     ['a placeholder', /it is a template/, web(', namespace: $NAMESPACE'), ''],
     ['a name that is a path', /it is a template/, web('/../x, namespace: shop'), ''],
-    ['a name prefix', /changes names/, web(), '', { kustomization: { lists: true, rewritesNames: true } }],
-    ['an overridden namespace', /changes names/, web(), '', { kustomization: { lists: true, namespace: 'other' } }],
     ['an API that is down', /down.test\/v1 is not answering/, web(undefined, 'down.test/v1'), ''],
   ])('with %s', ([, expected, ...change]) => expect(outcome(...change)).toMatch(expected));
 });
@@ -183,6 +173,12 @@ describe("doctor's check of the App", () => {
     expect(default_permissions).toEqual({ ...NEEDED.permissions, members: 'read', checks: 'write' });
     expect(default_events).toEqual([...NEEDED.events, 'pull_request']);
     expect(manifest.public).toBe(false);
+  });
+
+  test('accepts an App without checks or pull requests, and says what to grant', async (context) => {
+    expect(await findings(context, NEEDED)).toMatch(
+      /\ntrue .*lacks the permission checks: write, the event pull_request/,
+    );
   });
 
   test('names a wrong ID, a missing permission and one too many', async (context) => {

@@ -216,7 +216,7 @@ describe.concurrent('a bare /unstick on a pull request', () => {
       'apps/all.yaml': yaml(map('settings'), map('removed'), map('moved'), map('never-applied'), map('bare', '')),
       'apps/unknown.yaml': yaml(manifest('nowhere.test/v1', 'Gadget', { name: 'g', namespace: home })),
       'chart/templates/map.yaml': 'kind: Secret\nmetadata:\n  name: {{ .Release.Name }}\n',
-      'overlay/kustomization.yaml': 'patches: [{ path: patch.yaml }]',
+      'overlay/kustomization.yaml': 'resources: []',
       'overlay/patch.yaml': yaml(map('patched')),
     };
     const { repo, say, incidents } = await conversation(plane, context, { files });

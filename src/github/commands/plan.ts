@@ -18,7 +18,7 @@ import { authorOf, requireRole } from '../people.ts';
 import { plansInReach } from '../plans/find.ts';
 import { type Draft, publishPlan } from '../plans/publish.ts';
 import { refuseStaleRequest } from '../plans/stale-request.ts';
-import { chooseCluster, printing } from '../policy.ts';
+import { type ClusterPolicy, chooseCluster, printing } from '../policy.ts';
 import { type Command, doneElsewhere, type Request, reply } from '../request.ts';
 import { requestInBody } from '../targets/issue-body.ts';
 import { planForPull } from '../targets/pull.ts';
@@ -32,7 +32,9 @@ export const planNamed = (request: Request, { targets, cluster }: Command<'plan'
 export async function planInferred(request: Request, { cluster, namespace }: Command<'infer'>): Promise<void> {
   const { issue, repository } = request;
   if (issue.pull_request) {
-    return inspectAndPost(request, cluster, [], (opened) => planForPull(repository, issue.number, opened, namespace));
+    return inspectAndPost(request, cluster, [], (opened, { paths }) =>
+      planForPull(repository, issue.number, opened, { namespace, paths }),
+    );
   }
   // The issue's text chose the target, so its author may not approve either.
   const author = authorOf(issue);
@@ -70,7 +72,7 @@ async function inspectAndPost(
   request: Request,
   clusterName: string | undefined,
   authors: Person[],
-  inspect: (cluster: Cluster) => Promise<Inspection>,
+  inspect: (cluster: Cluster, policy: ClusterPolicy) => Promise<Inspection>,
 ): Promise<void> {
   const { thread, repository } = request;
   const policy = chooseCluster(request.policies, clusterName);
@@ -83,7 +85,7 @@ async function inspectAndPost(
   try {
     await withCluster(request, policy, async (opened) => {
       const { cluster } = opened;
-      const { plan, ...rest } = await inspect(cluster);
+      const { plan, ...rest } = await inspect(cluster, policy);
       const [incidents] = await reading;
       if (await doneElsewhere(request, thread, ({ note }) => note?.key === key)) return;
       if (!plan?.targets.length) return reply(request, [...nothingFound(cluster, plan), ...(rest.remarks ?? [])]);

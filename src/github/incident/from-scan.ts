@@ -4,6 +4,7 @@ import { targetWords } from '../../commands/words.ts';
 import type { Scan } from '../../model/plan.ts';
 import { expected, Problem } from '../../text/problem.ts';
 import { scan } from '../../workflow/scan.ts';
+import { withOrigin } from '../checks/origin.ts';
 import type { RepositoryCluster } from '../cluster.ts';
 import { noteFinding } from './events.ts';
 import { type Incident, isAbout } from './state.ts';
@@ -46,7 +47,7 @@ export async function openForFindings(opened: RepositoryCluster, found: Scan) {
     };
     const isSame = (incident: Incident) =>
       unresolved([incident], cluster.uid).length > 0 && (hasCause(incident) || hasTargets(incident));
-    const event = noteFinding(found, finding);
+    const event = await withOrigin(opened, noteFinding(found, finding), targets, [finding.cause]);
     const same = open.find(hasTargets) ?? open.findLast(isSame);
     if (same) {
       const covered = new Set(open.filter(hasCause).flatMap(({ state }) => state.targets.map(targetWords)));

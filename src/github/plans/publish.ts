@@ -4,6 +4,7 @@ import type { Person, SignedPlan } from '../../model/approval.ts';
 import type { Plan } from '../../model/plan.ts';
 import { isStuck } from '../../render/diagnosis.ts';
 import type { Document } from '../../render/document.ts';
+import { withOrigin } from '../checks/origin.ts';
 import type { ClusterRequest } from '../cluster.ts';
 import { incidentFor } from '../incident/choose.ts';
 import { notePlan } from '../incident/events.ts';
@@ -44,10 +45,11 @@ export async function publishPlan(request: ClusterRequest, draft: Draft): Promis
   const around = draft.forecast ? [] : await plansAround({ ...request, thread }, related);
   const older = await predecessors(request, around, ticket);
   const event = notePlan(plan, { key, id: barred ? undefined : id, thread: thread.number, requesters });
-  const subject = { targets: ticket.targets, event };
   // A restore is noted in the incident of the deletion that it undoes.
   const isRestore = ticket.targets.every(({ kind }) => kind === 'restore');
   const needsIncident = !draft.forecast && !isRestore && (runnable || plan.targets.some(isStuck));
+  const linked = needsIncident ? await withOrigin(request, event, ticket.targets, plan.causes) : event;
+  const subject = { targets: ticket.targets, event: linked };
   const adopt = draft.adopt ? thread.number : undefined;
   const incident = needsIncident ? await incidentFor(request, subject, related, adopt) : undefined;
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { hasFreeNames } from '../../commands/names.ts';
 import { type Allowance, newAllowance, plainValue, readYaml } from '../../config/read-yaml.ts';
 import { unique } from '../../data/collections.ts';
-import { dig, digText } from '../../data/dig.ts';
+import { dig, digList, digText } from '../../data/dig.ts';
 import { groupOf } from '../../kubernetes/objects.ts';
 
 /** An object as a manifest names it. */
@@ -17,6 +17,8 @@ export interface Manifests {
   objects: ManifestObject[];
   /** Kinds that the file may define under names that only a tool can tell. `*` is any kind. */
   unclearKinds: string[];
+  /** The directories that its Flux Kustomizations and Argo CD Applications apply. */
+  deploys?: string[];
 }
 
 /** Anything else, such as `${NAME}`, is a placeholder. The names also end up in API paths. */
@@ -58,10 +60,11 @@ export function readManifests(path: string, text: string, allowance = newAllowan
     // JSON, or YAML in flow style, can have its kinds anywhere in a line.
     return { objects: [], unclearKinds: kinds.length || isTemplate || !text.includes('kind') ? unique(kinds) : ['*'] };
   }
-  const found: Manifests = { objects: [], unclearKinds: [] };
+  const found: Required<Manifests> = { objects: [], unclearKinds: [], deploys: [] };
   for (const document of documents.flatMap((each) => List.safeParse(each).data?.items ?? [each])) {
     const kind = digText(document, 'kind');
     if (!kind || !dig(document, 'apiVersion')) continue;
+    if (kind === 'Kustomization' || kind === 'Application') found.deploys.push(...directoriesOf(dig(document, 'spec')));
     const manifest = Manifest.safeParse(document).data;
     if (manifest) {
       const { apiVersion, metadata } = manifest;
@@ -74,3 +77,6 @@ export function readManifests(path: string, text: string, allowance = newAllowan
 
 /** Alert rules and dashboards hold `{{ }}` in their block scalars, and are no templates for that. */
 const withoutBlockText = (text: string) => text.replace(/^( *)\S.*[|>][-+]?\r?\n(?:\1 .*\r?\n?|\r?\n)*/gm, '');
+
+const directoriesOf = (spec: unknown) =>
+  [spec, dig(spec, 'source'), ...digList(spec, 'sources')].flatMap((source) => digText(source, 'path') ?? []);

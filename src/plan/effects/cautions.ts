@@ -21,6 +21,14 @@ export function costOf(facts: Facts, scopes: Scope[], operations: Node[]): Text[
   return [...beginning(live, sum(accountsOf(live))), ...finishing(sum(accountsOf(begun))), ...clearing(sum(besides))];
 }
 
+/** What some deletions cost besides their objects, whoever makes them. */
+export function lossesIn(accounts: Effects[]): Text[] {
+  const effects = sum(accounts);
+  const stopped = effects.pods.length > 0 && t`It stops ${count(effects.pods.length, 'running pod')}.`;
+  const loss = sentences(dataLost(effects), stopped);
+  return [...(loss.length ? [loss] : []), ...reach(effects), ...serviceLost(effects), ...lostElsewhere(effects)];
+}
+
 type Sum = ReturnType<typeof sum>;
 
 function sum(accounts: Effects[]) {

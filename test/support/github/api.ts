@@ -2,6 +2,7 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { accountRoutes } from './account-routes.ts';
 import { canSee } from './auth.ts';
+import { checkRoutes } from './check-routes.ts';
 import { issueRoutes } from './issue-routes.ts';
 import { repositoryRoutes } from './repository-routes.ts';
 import { found } from './world.ts';
@@ -13,7 +14,10 @@ const compile = (table, inRepository) =>
       .replace(/\*(\w+)/, '(?<$1>.+)');
     return { pattern: new RegExp(`^${source}$`), handler, inRepository };
   });
-const routes = [...compile(accountRoutes, false), ...compile({ ...issueRoutes, ...repositoryRoutes }, true)];
+const routes = [
+  ...compile(accountRoutes, false),
+  ...compile({ ...issueRoutes, ...repositoryRoutes, ...checkRoutes }, true),
+];
 
 function page(items, url) {
   const size = Math.min(Number(url.searchParams.get('per_page') ?? 30), 100);

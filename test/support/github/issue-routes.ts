@@ -87,6 +87,17 @@ export const issueRoutes = {
     setLabels(call, issue, [...issue.labels, ...call.body.labels]);
     return [200, issueJson(call.repository, issue).labels];
   },
+  'DELETE /issues/:number/labels/:name'(call) {
+    const issue = issueOf(call);
+    demandWrite(call, issue, 'triage');
+    found(issue.labels.includes(call.params.name));
+    setLabels(
+      call,
+      issue,
+      issue.labels.filter((name) => name !== call.params.name),
+    );
+    return [200, issueJson(call.repository, issue).labels];
+  },
   'GET /issues/:number/comments'(call) {
     const issue = issueOf(call);
     return [200, issue.comments.map((comment) => commentJson(call.repository, issue, comment))];

@@ -49,6 +49,11 @@ export const repositoryRoutes = {
         : { encoding: 'base64', content: bytes.toString('base64').replace(/.{60}/g, '$&\n') };
     return [200, { type: 'file', path: params.path, size: bytes.length, ...content }];
   },
+  'GET /git/trees/:sha'(call) {
+    demand(call, 'contents:read');
+    const paths = Object.keys(found(call.repository.commits.get(call.params.sha)).files);
+    return [200, { truncated: false, tree: paths.map((path) => ({ path, type: 'blob' })) }];
+  },
   'GET /compare/:range'(call) {
     demand(call, 'contents:read');
     return [

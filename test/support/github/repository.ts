@@ -7,7 +7,7 @@ const everyone = { alice: 'write', bob: 'write', carol: 'maintain' };
 export function createRepository(hub, fullName, { people = everyone, files = {}, private: hidden = true } = {}) {
   const { world } = hub;
   const [owner, name] = fullName.split('/');
-  const repository = { id: world.nextId(), owner, name, private: hidden, issues: [] };
+  const repository = { id: world.nextId(), owner, name, private: hidden, issues: [], checkRuns: [] };
   Object.assign(repository, { roles: new Map(), commits: new Map() });
   repository.branches = { main: commit(repository, undefined, files) };
   world.repositories.set(fullName.toLowerCase(), repository);
@@ -36,6 +36,9 @@ export function createRepository(hub, fullName, { people = everyone, files = {},
     issue: (number) => repository.issues[number - 1],
     /** What bots have said in a thread. */
     replies: (number) => repository.issues[number - 1].comments.filter(({ user }) => user.type === 'Bot'),
+    /** The check runs on a pull request's last commit. */
+    checks: (number) =>
+      repository.checkRuns.filter(({ head_sha }) => head_sha === repository.issues[number - 1].pull.head),
     grant,
     /** Commits to a branch. `null` removes a file. */
     push,

@@ -1,0 +1,121 @@
+import { isGitOps } from '../../catalogue/gitops.ts';
+import { targetOf } from '../../commands/target.ts';
+import { groups, unique, uniqueBy } from '../../data/collections.ts';
+import { Events } from '../../kubernetes/builtins.ts';
+import { type Item, is, refKey } from '../../kubernetes/objects.ts';
+import type { Forecast } from '../../model/forecast.ts';
+import type { Cause, CauseKind, Leftover } from '../../model/plan.ts';
+import { lineage, type Member, mustGo } from '../../model/scope.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { count, list, listOf, type Text, t, words } from '../../text/text.ts';
+import { lossesIn } from '../effects/cautions.ts';
+import { agree, fullName, named, tally } from '../phrases.ts';
+import type { Planned } from '../plan.ts';
+import { verdictFor } from '../verdict/look-up.ts';
+import { abandonments, describe, type Hold, heldIn, spread, uncleaned } from './abandoned.ts';
+
+/** That a target is live, and that Git would bring it back, is what a merge is about to change. */
+const noObstacle: CauseKind[] = ['live', 'comes-back', 'in-progress'];
+
+/** A plan describes a release as a cause even when nothing is wrong with it. */
+const isObstacle = ({ kind, targets }: Cause, { scopes }: Snapshot) =>
+  kind === 'helm' ? targets.some((index) => scopes[index]?.state !== 'live') : !noObstacle.includes(kind);
+
+/** unstick would delete callers and obstacles as well. A merge does not. */
+export const goesWithMerge = (member: Member): boolean =>
+  !is(member.item, Events) && !lineage(member).some(({ role }) => ['caller', 'holder', 'displaced'].includes(role));
+
+/** `holds` are the finalizers whose controllers the snapshot has, on whatever object. */
+export function forecastOf(
+  snapshot: Snapshot,
+  { plan, effectsOn }: Planned,
+  holds: Hold[],
+  unread: string[],
+): Forecast {
+  const effects = effectsOn(snapshot.scopes.map(({ index }) => index)).map((one) => ({
+    ...one,
+    objects: one.objects.filter(goesWithMerge),
+  }));
+  const members = effects.flatMap(({ objects }) => objects);
+  const items = uniqueBy(members, ({ item }) => item.uid).map(({ item }) => item);
+  const going = new Set(items.map(refKey));
+  const planned = new Set(members.filter(mustGo).map(({ item }) => refKey(item)));
+  const abandoned = abandonments(snapshot, holds, going);
+  const pruned = holds.filter(({ item }) => going.has(refKey(item)) && !planned.has(refKey(item)));
+  const hangs = [...plan.causes.filter((cause) => isObstacle(cause, snapshot)), ...unattended(snapshot, pruned)];
+  const first = abandoned.flatMap((one) => {
+    const held = heldIn(one).filter((item) => !planned.has(refKey(item)));
+    return held.length
+      ? [
+          t`delete ${spread(held)} while ${named(one.workloads)} still runs, and wait until ${agree(held, 'it has', 'they have')} gone`,
+        ]
+      : [];
+  });
+  const unseen = unique([...plan.targets.flatMap(({ unverified }) => unverified), ...unread]);
+  return {
+    objects: items.length,
+    destroyed: [...whatGoes(members, items), ...lossesIn(effects)],
+    losesData: effects.some(({ data, elsewhere }) => data.length || elsewhere.some(({ kind }) => kind !== 'unknown')),
+    abandoned: abandoned.map((one) => describe(snapshot, one, going)),
+    hangs,
+    leaks: [...abandoned.flatMap((one) => uncleaned(snapshot, one)), ...leftRunning(snapshot), ...plan.leftovers],
+    order: [...first, ...plan.steps.map(({ summary }) => summary)],
+    warnings: [
+      ...plan.refusals,
+      ...(unseen.length ? [t`There may be more, since ${list(unseen, 5)} could not be read.`] : []),
+    ],
+    concerns: {
+      targets: [...plan.targets.map(({ target }) => target), ...[...abandoned.flatMap(heldIn), ...items].map(targetOf)],
+      causes: unique(abandoned.flatMap((one) => one.holds.map(({ finalizer }) => `finalizer ${finalizer}`))),
+    },
+  };
+}
+
+function whatGoes(members: Member[], items: Item[]): Text[] {
+  const roots = members.filter(({ item, scope }) => item === scope.root).map(({ item }) => item);
+  const pruners = groups(
+    members.filter(({ role }) => role === 'pruned'),
+    (member) => lineage(member).findLast(({ prunes }) => prunes),
+  );
+  const pruning = pruners.map((same) => {
+    const by = lineage(same[0]).findLast(({ prunes }) => prunes) ?? same[0];
+    return t`${fullName(by.item)} prunes ${listOf(same, ({ item }) => fullName(item), 10)}.`;
+  });
+  const total =
+    items.length > roots.length ? [t`That makes ${count(items.length, 'object')} in all: ${tally(items)}.`] : [];
+  return roots.length
+    ? [t`The removed manifests are those of ${listOf(roots, fullName, 20)}.`, ...pruning, ...total]
+    : [];
+}
+
+/** A plan does not wait for what is pruned, so it has no cause for it. Flux and Argo CD may wait. */
+function unattended(snapshot: Snapshot, holds: Hold[]): Forecast['hangs'] {
+  const judged = holds.map((hold) => ({ ...hold, verdict: verdictFor(snapshot, hold.item, hold.finalizer) }));
+  return groups(judged, ({ finalizer, verdict }) => `${finalizer} ${verdict}`).flatMap((same) => {
+    const { finalizer, verdict } = same[0];
+    if (!verdict || verdict === 'running' || verdict === 'not visible') return [];
+    const summary = t`${named(same.map(({ item }) => item))} will be held by ${finalizer}, whose controller is ${words(verdict)}.`;
+    return { kind: 'finalizer' as const, key: `finalizer ${finalizer}`, summary, evidence: [] };
+  });
+}
+
+/** What unstick's own plan would have deleted, or a reader would expect to go. */
+function leftRunning({ scopes }: Snapshot): Leftover[] {
+  const members = scopes.flatMap((scope) => scope.members);
+  const leak = ({ item }: Member, text: Text) => ({ key: refKey(item), text, commands: [], followUp: true });
+  const callers = members.filter(({ role }) => role === 'caller');
+  const idle = members.filter(
+    (one) => goesWithMerge(one) && isGitOps(one.item) && !one.prunes && one.item.deletedAt === undefined,
+  );
+  return uniqueBy(
+    [
+      ...callers.map((one) =>
+        leak(one, t`${fullName(one.item)} stays without its Service, and can then block other requests and deletions.`),
+      ),
+      ...idle.map((one) =>
+        leak(one, t`${fullName(one.item)} is suspended or not set to prune, so whatever it deployed stays.`),
+      ),
+    ],
+    ({ key }) => key,
+  );
+}
