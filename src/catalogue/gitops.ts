@@ -5,8 +5,9 @@ import { type Item, type Manifest, type Ref, typeName } from '../kubernetes/obje
 import type { Inventoried, Pruning } from '../model/pruning.ts';
 
 export const APPLICATIONS = 'applications.argoproj.io';
-const KUSTOMIZATIONS = 'kustomizations.kustomize.toolkit.fluxcd.io';
 const FLUX_PRUNE = 'kustomize.toolkit.fluxcd.io/prune';
+
+export const KUSTOMIZATIONS = 'kustomizations.kustomize.toolkit.fluxcd.io';
 
 export const isGitOps = ({ type }: Ref): boolean =>
   [APPLICATIONS, KUSTOMIZATIONS, FLUX_RELEASES].includes(typeName(type));
@@ -40,14 +41,16 @@ export function pruningOf(ref: Ref, body: Manifest): Pruning | undefined {
   }
   const policy = digText(body, 'spec', 'deletionPolicy') ?? 'MirrorPrune';
   if (policy === 'Orphan' || (policy === 'MirrorPrune' && !dig(body, 'spec', 'prune'))) return undefined;
-  const objects = digList(body, 'status', 'inventory', 'entries').flatMap((entry): Inventoried[] => {
+  return { objects: fluxInventory(body), remote };
+}
+
+const fluxInventory = (body: Manifest): Inventoried[] =>
+  digList(body, 'status', 'inventory', 'entries').flatMap((entry): Inventoried[] => {
     // Flux writes namespace_name_group_kind, with two underscores for a colon in the name.
     const [namespace, ...rest] = (digText(entry, 'id') ?? '').split('_');
     const [group = '', kind = ''] = rest.splice(-2);
     return [{ group, kind, name: rest.join('_').replaceAll('__', ':'), namespace: namespace || undefined }];
   });
-  return { objects, remote };
-}
 
 function argoPruning(body: Manifest): Pruning {
   const [name, server] = ['name', 'server'].map((key) => digText(body, 'spec', 'destination', key));
@@ -93,3 +96,13 @@ export function isDeployedBy(item: Item, { type, name, namespace }: Ref): boolea
 export const isNeverPruned = ({ annotations, labels }: Item): boolean =>
   (annotations[FLUX_PRUNE] ?? labels[FLUX_PRUNE]) === 'disabled' ||
   /(^|,)\s*Prune=false\s*(,|$)/.test(annotations['argocd.argoproj.io/sync-options'] ?? '');
+
+/** Whether an Application or a Flux object deploys a namespace of this name, or into one. Any cluster may be this one. */
+export function managesNamespace(ref: Ref, body: Manifest, name: string): boolean {
+  const isArgo = typeName(ref.type) === APPLICATIONS;
+  const destination = isArgo
+    ? digText(body, 'spec', 'destination', 'namespace')
+    : digText(body, 'spec', 'targetNamespace');
+  const objects = isArgo ? argoPruning(body).objects : fluxInventory(body);
+  return destination === name || objects.some((one) => (one.kind === 'Namespace' ? one.name : one.namespace) === name);
+}

@@ -1,7 +1,7 @@
+import { matchesGlob } from '../data/glob.ts';
 import { type ResourceType, typeName } from '../kubernetes/objects.ts';
 import type { Catalogue, Operator } from '../model/catalogue.ts';
 import { type Text, t, words } from '../text/text.ts';
-import { matchesGlob } from './glob.ts';
 
 export function knownOperator(
   { operators }: Catalogue,

@@ -5,7 +5,14 @@ import type { TerminalCommand } from '../commands/terminal.ts';
 import { usage } from '../commands/usage.ts';
 import { type AppCredentials, appCredentials, signingKey } from '../config/app.ts';
 import type { Environment } from '../config/environment.ts';
-import { clusterAccess, clusterRules, loadOperatorConfig, type OperatorConfig } from '../config/operator.ts';
+import {
+  type ClusterConfig,
+  clusterAccess,
+  clusterConfig,
+  clusterRules,
+  loadOperatorConfig,
+  type OperatorConfig,
+} from '../config/operator.ts';
 import { inline, paragraph, section, strong, table } from '../render/document.ts';
 import { Problem } from '../text/problem.ts';
 import { count, list, t, words } from '../text/text.ts';
@@ -51,7 +58,10 @@ function configured(config: OperatorConfig, command: Command, env: Environment, 
   const clusters = chosen.map((name): Chapter => {
     const readOnly = command.readOnly || !!config.clusters[name]?.readOnly;
     const open = async () => openCluster(await clusterAccess(config, name, env), clusterRules(config, name));
-    return [`Cluster ${name}`, clusterFindings(open, { readOnly, fix: command.fix }).catch(asFinding)];
+    return [
+      `Cluster ${name}`,
+      clusterFindings(open, { readOnly, fix: command.fix }, clusterConfig(config, name)).catch(asFinding),
+    ];
   });
   return [
     ['Configuration', Promise.resolve(configFindings(config))],
@@ -71,7 +81,11 @@ function configFindings({ clusters }: OperatorConfig): Check[] {
   ];
 }
 
-async function clusterFindings(open: () => Promise<Cluster>, { readOnly, fix }: { readOnly: boolean; fix: boolean }) {
+async function clusterFindings(
+  open: () => Promise<Cluster>,
+  { readOnly, fix }: { readOnly: boolean; fix: boolean },
+  settings?: ClusterConfig,
+) {
   const cluster = await open();
   // A cluster that is for plans only is not written to, even to mend it.
   return checkCluster(cluster, { readOnly, fix: fix && !readOnly }).finally(() => cluster.close());

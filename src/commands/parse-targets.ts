@@ -1,6 +1,7 @@
 import { groupBy, unique } from '../data/collections.ts';
 import { NAMESPACE_NAME } from '../kubernetes/objects.ts';
 import { words as ours, t } from '../text/text.ts';
+import { parseDuration } from './duration.ts';
 import type { HistoryFilter } from './history.ts';
 import type { Line } from './line.ts';
 import { hasFreeNames, listedNames, plainDashes, unescapeName } from './names.ts';
@@ -40,6 +41,7 @@ const claims = ({ sharedWord, name }: Spelling, names: string[]) =>
   !sharedWord || (names.length > 0 && names.every((one) => name.test(one)));
 
 export function parseTargets(line: Line): TargetRequest[] {
+  checkAge(line);
   const requests = namedTypes(line.words).flatMap(([type, names]): TargetRequest[] => {
     const kind = wordedAs(type);
     return kind && claims(kind[1], names) ? worded(...kind, names, line) : [objects(type, names, line)];
@@ -52,6 +54,18 @@ export function parseTargets(line: Line): TargetRequest[] {
     if (stray) throw usage(t`${`--${stray}`} is only for a ${ours(noun)}, as in ${`${word} web -n shop`}.`);
   }
   return requests;
+}
+
+/** Age alone would select nearly everything. */
+function checkAge(line: Line): void {
+  const age = line.value('older-than');
+  if (age === undefined) return;
+  if (!line.value('selector')) {
+    throw usage(t`${'--older-than'} needs a label selector, as in ${'ns -l preview=true --older-than 7d'}.`);
+  }
+  if (parseDuration(age) === undefined) {
+    throw usage(t`${typed(age)} is not a duration. Give its unit, as in ${'--older-than 7d'} or ${'12h'}.`);
+  }
 }
 
 /** For `history`, `-n` needs no target beside it. */
@@ -94,7 +108,7 @@ function objects(type: string, names: string[], line: Line): TargetRequest {
   const selector = optional('label selector', line.value('selector'));
   const selecting = line.on('all') || selector !== undefined;
   if (selecting && names.length) throw usage(t`Give names, or ${'--all'} or ${'-l'}, but not both.`);
-  if (selecting) return { kind: 'selected', type, selector, namespace };
+  if (selecting) return { kind: 'selected', type, selector, olderThan: line.value('older-than'), namespace };
   if (!names.length) throw usage(t`Which ${typed(type)}? Add its name, or ${'--all'} for all that are being deleted.`);
   const shape = isNamespaceType(type) ? 'namespace name' : hasPlainNames(type) ? 'name' : 'object name';
   const valid = names.map((name) => checked(shape, name));

@@ -11,6 +11,7 @@ const flagTable = {
   namespace: { short: 'n', value: 'NS', help: 'The namespace of the target' },
   all: { help: 'Every object of the type that is already being deleted' },
   selector: { short: 'l', value: 'SELECTOR', help: 'Those with these labels that are already being deleted' },
+  'older-than': { value: 'DURATION', help: 'With -l: also live objects that were created longer ago than this' },
   'no-hooks': { help: 'Helm: skip the delete hooks' },
   'keep-history': { help: 'Helm: keep the release records, marked uninstalled' },
   'tiller-namespace': { value: 'NS', help: 'Helm 2: where Tiller kept its records. With it, -n may be left out' },
@@ -51,7 +52,7 @@ export interface CommandSpec {
 
 const helmFlags: FlagName[] = ['no-hooks', 'keep-history', 'tiller-namespace', 'unlock'];
 export const consentFlags = ['delete', 'force', 'etcd'] as const;
-export const targetFlags: FlagName[] = ['namespace', 'all', 'selector', ...helmFlags];
+export const targetFlags: FlagName[] = ['namespace', 'all', 'selector', 'older-than', ...helmFlags];
 export const approvalFlagNames: FlagName[] = [...consentFlags, 'skip'];
 const rules: FlagName[] = ['stuck-after', 'allow-kube-system'];
 const connection: FlagName[] = ['kubeconfig', 'context'];
@@ -60,6 +61,7 @@ export const targetForms = [
   { usage: 'ns NAME…', summary: 'Namespaces: live, Terminating, or gone with objects stranded' },
   { usage: 'TYPE NAME… [-n NS]', summary: 'Any type, spelled as kubectl accepts it; also TYPE/NAME' },
   { usage: 'TYPE --all', summary: 'Whatever of that type is already being deleted; also -l SELECTOR' },
+  { usage: 'TYPE -l SELECTOR --older-than 7d', summary: 'Live objects too, by age. It needs --delete' },
   { usage: 'helm NAME -n NS', summary: 'A Helm 2, 3 or 4 release' },
   { usage: 'restore ID [-n NS]', summary: 'Undo: bring back what the deletion with this plan id took' },
 ];

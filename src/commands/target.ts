@@ -53,8 +53,8 @@ export type RestoreTarget = z.infer<typeof RestoreTarget> & { file?: boolean };
 /** Objects that a person asked for, with the type as they spelled it. */
 export type ObjectRequest =
   | { kind: 'named'; type: string; names: string[]; namespace?: string }
-  /** `--all` (no selector) or `-l`: whatever of that type is already being deleted. */
-  | { kind: 'selected'; type: string; selector?: string; namespace?: string };
+  /** `--all` (no selector) or `-l`: whatever of that type is already being deleted, or is `olderThan` a duration. */
+  | { kind: 'selected'; type: string; selector?: string; olderThan?: string; namespace?: string };
 
 /** One object, pinned by UID so that a later one of the same name is never mistaken for it. */
 export const ObjectTarget = z.object({

@@ -3,11 +3,13 @@ import { z } from 'zod';
 import { Consent } from '../commands/consent.ts';
 import { parseDuration } from '../commands/duration.ts';
 import { usage } from '../commands/usage.ts';
+import { matchesGlob } from '../data/glob.ts';
 import type { ClusterAccess, EtcdAccess, KubeconfigSource } from '../model/access.ts';
-import { defaultRules, type Rules } from '../model/rules.ts';
+import { defaultRules, type Rules, systemNamespaces } from '../model/rules.ts';
 import { t } from '../text/text.ts';
 import { type Environment, required } from './environment.ts';
 import { readNamedFile } from './files.ts';
+import { checkPreviews, PreviewPattern } from './previews.ts';
 import { readSecret, Secret } from './secret.ts';
 import { parseConfig } from './yaml.ts';
 
@@ -53,6 +55,28 @@ const Repository = z
   .trim()
   .regex(/^[\w-]+\/[\w.-]+$/, 'expected one repository as OWNER/NAME');
 
+const Preview = z.strictObject({
+  repository: Repository.describe("One of the cluster's repositories."),
+  namespace: PreviewPattern.describe("The namespace's name, with {number} for the pull request's."),
+});
+
+const AutoApproveRule = z.strictObject({
+  namespaces: z
+    .array(
+      NamespacePattern.refine(
+        (pattern) => /[a-z]/.test(pattern) && !systemNamespaces.some((name) => matchesGlob(pattern, name)),
+        'this matches too much; use a pattern such as "shop-pr-*" that has a word and matches no system namespace',
+      ),
+    )
+    .min(1, 'list at least one namespace')
+    .describe('A plan has to stay inside these. * is a wildcard.'),
+  allow: z
+    .array(z.literal('delete', 'expected delete, since force and etcd always need a person'))
+    .default([])
+    .describe('[delete] also begins deletions. The default is routine steps only.'),
+});
+export type AutoApproveRule = z.infer<typeof AutoApproveRule>;
+
 const ClusterConfig = z.strictObject({
   kubeconfig: z
     .union(
@@ -79,6 +103,8 @@ const ClusterConfig = z.strictObject({
   backupLimit: Size.optional().describe(
     "The largest compressed backup. The default is 64Mi, or 8Mi where etcd's quota is not known.",
   ),
+  previews: z.array(Preview).default([]).describe("Closing a pull request asks for its namespace's deletion."),
+  autoApprove: z.array(AutoApproveRule).default([]).describe('Plans that run without a person.'),
   etcd: Etcd.optional().describe('Direct access to etcd, for the last resort.'),
 });
 export type ClusterConfig = z.infer<typeof ClusterConfig>;
@@ -90,7 +116,7 @@ const ClusterName = z
 /** The stored kubeconfigs, and the limits that no repository can loosen. */
 export const OperatorConfig = z.strictObject({
   clusters: z
-    .record(ClusterName, ClusterConfig)
+    .record(ClusterName, ClusterConfig.superRefine(checkPreviews))
     .refine((clusters) => Object.keys(clusters).length > 0, 'list at least one cluster')
     .refine((clusters) => {
       const names = Object.keys(clusters).map((name) => name.toLowerCase());
@@ -114,7 +140,7 @@ const secretsIn = ({ clusters }: OperatorConfig) =>
     [kubeconfig, etcd?.ca, etcd?.cert, etcd?.key].flatMap((secret) => secret ?? []),
   );
 
-function clusterConfig(config: OperatorConfig, name: string): ClusterConfig {
+export function clusterConfig(config: OperatorConfig, name: string): ClusterConfig {
   const cluster = Object.hasOwn(config.clusters, name) ? config.clusters[name] : undefined;
   if (!cluster) throw usage(t`No cluster named ${name} is configured.`);
   return cluster;

@@ -34,6 +34,10 @@ const settings = {
     .optional()
     .describe("People besides the requester who must approve. The operator's number holds if it is higher."),
   protected: z.array(NamespacePattern).default([]).describe('Namespaces that no step may touch. * is a wildcard.'),
+  autoApprove: z
+    .literal(false, "expected false, since only the operator's configuration can switch it on")
+    .optional()
+    .describe("false makes every plan wait for a person, whatever the operator's rules."),
   planLifetime: Duration.refine((ms) => ms > 0 && ms <= DAY, 'expected more than 0 and at most 24h')
     .optional()
     .describe('How long a plan can be approved, up to 24h. The default is 1h.'),

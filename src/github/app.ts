@@ -14,6 +14,7 @@ import { status } from './commands/status.ts';
 import { asProblem, logFailure, problemView } from './failure.ts';
 import { closeIfTicked } from './incident/store.ts';
 import { loadPolicies } from './policy.ts';
+import { cleanUpAfter } from './previews/on-close.ts';
 import { isRelevant, pullActions } from './relevant.ts';
 import { repositoryOf } from './repository.ts';
 import { type PullEvent, problemKey, type Request, type Settings, type Trigger } from './request.ts';
@@ -56,7 +57,7 @@ async function receivePull(settings: Settings, { payload, octokit, log }: Contex
   };
   switch (payload.action) {
     case 'closed':
-      return event.log.debug('A pull request closed');
+      return cleanUpAfter(event);
     case 'opened':
     case 'synchronize':
     case 'reopened':

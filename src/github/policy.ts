@@ -1,8 +1,10 @@
+import type { AutomaticRules } from '../approval/automatic.ts';
 import type { ApprovalRules } from '../approval/rules.ts';
 import { sameName } from '../commands/names.ts';
 import { usage } from '../commands/usage.ts';
 import { clusterRules, type OperatorConfig } from '../config/operator.ts';
 import { POLICY_FILE, Policy } from '../config/policy.ts';
+import type { PreviewRule } from '../config/previews.ts';
 import { parseConfig } from '../config/yaml.ts';
 import type { SignedPlan } from '../model/approval.ts';
 import type { Rules } from '../model/rules.ts';
@@ -13,7 +15,9 @@ import { list, t } from '../text/text.ts';
 import { type Repository, readFile } from './repository.ts';
 
 /** How one repository may use one cluster: the operator's settings, as tightened by the repository's policy file. */
-export interface ClusterPolicy extends ApprovalRules {
+export interface ClusterPolicy extends ApprovalRules, AutomaticRules {
+  /** This repository's own. */
+  previews: PreviewRule[];
   rules: Rules;
   printing: Printing;
   /** Patterns for the repository's files that belong to the cluster. */
@@ -48,9 +52,10 @@ export async function loadPolicies(repository: Repository, config: OperatorConfi
   const names = usable.map(([name]) => name);
   checkClusterNames(file, names);
 
-  return usable.map(([name, { approvals, allow, readOnly }]) => {
+  return usable.map(([name, { approvals, allow, readOnly, previews, autoApprove }]) => {
     const own = Object.entries(file.clusters).find(([key]) => sameName(key, name))?.[1];
     const rules = clusterRules(config, name);
+    const isOwn = (rule: PreviewRule) => sameName(rule.repository, repository.fullName);
     return {
       cluster: name,
       requesters: own?.requesters ?? file.requesters,
@@ -58,6 +63,9 @@ export async function loadPolicies(repository: Repository, config: OperatorConfi
       approvals: Math.max(approvals, own?.approvals ?? file.approvals ?? 0),
       allow,
       readOnly,
+      autoApprove: (own?.autoApprove ?? file.autoApprove) === false ? [] : autoApprove,
+      previews: previews.filter(isOwn),
+      foreignPreviews: previews.filter((rule) => !isOwn(rule)),
       planLifetime: own?.planLifetime ?? file.planLifetime ?? HOUR,
       paths: own?.paths,
       printing: printing(names, name),

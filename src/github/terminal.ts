@@ -1,10 +1,12 @@
+import { pino } from 'pino';
 import type { TerminalCommand } from '../commands/terminal.ts';
-import { githubApiUrl } from '../config/app.ts';
+import { githubApiUrl, signingKey } from '../config/app.ts';
 import { type Environment, required } from '../config/environment.ts';
 import { loadOperatorConfig } from '../config/operator.ts';
-import { type Document, paragraph } from '../render/document.ts';
+import { bullets, type Document, paragraph, section } from '../render/document.ts';
 import { scanView } from '../render/scan.ts';
 import { Problem } from '../text/problem.ts';
+import type { Text } from '../text/text.ts';
 import { count, t } from '../text/text.ts';
 import { withCluster } from './cluster.ts';
 import { gitHubProblem } from './failure.ts';
@@ -13,11 +15,18 @@ import { incidentHistory, incidentTable } from './incident/history.ts';
 import { incidentList } from './incident/views.ts';
 import { ownerAndRepo } from './names.ts';
 import { chooseCluster, loadPolicies } from './policy.ts';
+import type { PreviewCluster } from './previews/clean-up.ts';
+import { cleanUpMissed } from './previews/missed.ts';
 import { type Repository, repositoryOf } from './repository.ts';
+import type { Settings } from './request.ts';
 import { terminalClient, unlessMissing } from './retry.ts';
+import { finishRoutine } from './unattended/routine.ts';
 
 type Command = Extract<TerminalCommand, { kind: 'history' | 'scan' }>;
 type Result = { document: Document; json: unknown };
+
+/** For all that one scan runs unattended. The example workflow's job has 30 minutes. */
+const UNATTENDED_LIMIT = 15 * 60_000;
 
 /** `history --repo` and `scan --open-issues`. The caller prints `json` under `-o json`, and otherwise `document`. */
 export async function repositoryCommand(command: Command, env: Environment): Promise<Result> {
@@ -41,19 +50,40 @@ async function openRepository(fullName: string, env: Environment): Promise<Repos
 
 async function scanToIssues(repository: Repository, name: string | undefined, env: Environment): Promise<Result> {
   const config = await loadOperatorConfig(env);
-  const policy = chooseCluster(await loadPolicies(repository, config), name);
+  const policies = await loadPolicies(repository, config);
+  const policy = chooseCluster(policies, name);
+  const endsAt = Date.now() + UNATTENDED_LIMIT;
+  const deadline = () => endsAt;
   return withCluster({ repository, settings: { config, env } }, policy, async (open) => {
+    const previews = await missedPreviews({ ...open, policies }, { config, env, deadline });
     const { found, resolved } = await scanAndResolve(open);
     const { opened, known, deferred } = await openForFindings(open, found);
+    const finished = await finishRoutine(open, found, deadline);
     return {
-      json: { ...found, incidents: { opened, known, resolved, deferred } },
+      json: { ...found, incidents: { opened, known, resolved, deferred }, previews, finished },
       document: [
         ...scanView(found),
         ...incidentList('Opened', opened),
         ...incidentList('Open already', known),
         ...incidentList('Resolved, since the target has gone', resolved),
         ...paragraph(deferred ? t`The next scan opens ${count(deferred, 'more incident')}.` : []),
+        ...section('Previews', bullets(previews)),
+        ...section('Approved automatically', bullets(finished)),
       ],
     };
   });
+}
+
+/** Previews are answered with signed comments, which count only when a bot wrote them. */
+async function missedPreviews(
+  opened: Omit<PreviewCluster, 'settings' | 'log'>,
+  given: Pick<Settings, 'config' | 'env' | 'deadline'>,
+): Promise<Text[]> {
+  const { env } = given;
+  if (!opened.policy.previews.length) return [];
+  if (!env.UNSTICK_SIGNING_KEY || /^\s*(gh[pou]|github_pat)_/.test(env.GITHUB_TOKEN ?? '')) {
+    return [t`Not looked at: that needs ${'UNSTICK_SIGNING_KEY'}, and a workflow's or an App's ${'GITHUB_TOKEN'}.`];
+  }
+  const settings: Settings = { ...given, signingKey: signingKey(env), host: 'action' };
+  return cleanUpMissed({ ...opened, settings, log: pino({ level: 'warn' }, process.stderr) });
 }

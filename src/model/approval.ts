@@ -35,6 +35,8 @@ export interface Approval {
   approvedBy: string[];
   /** Where it was given: the thread's URL, or `terminal`. */
   source: string;
+  /** An automatic approval holds only while the fresh plan stays inside these namespaces. */
+  within?: string[];
 }
 
 /** People are told apart by id, since a login can be changed and then taken by someone else. */
@@ -53,6 +55,8 @@ export const SignedPlan = z.object({
   barred: z.enum(['forecast', 'read-only', 'empty']).optional(),
   incident: z.number().optional(),
   supersedes: z.array(z.string()),
+  /** For a preview: when its pull request closed. Reopening that voids the plan. */
+  closedAt: z.string().optional(),
 });
 export type SignedPlan = z.infer<typeof SignedPlan>;
 

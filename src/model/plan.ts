@@ -13,6 +13,8 @@ export interface Plan {
   cautions: Text[];
   /** The fingerprint of each loss of data or service that the steps set off. */
   effects: string[];
+  /** Where the steps and their effects land. A plan without it is never approved automatically. */
+  reach?: Reach;
   causes: Cause[];
   steps: Step[];
   /** What Kubernetes or a controller still has to do after the steps. Each reads on from "wait for". */
@@ -23,6 +25,13 @@ export interface Plan {
   /** Limits of this inspection, and other things worth knowing. */
   notes: Text[];
   inventory: Inventory;
+}
+
+export interface Reach {
+  /** A volume counts as in the namespace of its claim. */
+  namespaces: string[];
+  /** What belongs to no namespace of this cluster, or is not known to. Each reads on from "it reaches". */
+  outside: Text[];
 }
 
 /**

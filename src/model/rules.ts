@@ -25,3 +25,5 @@ export const defaultRules: Rules = {
 
 /** Where the lock, the backups and the run records live. */
 export const HOME_NAMESPACE = 'unstick-system';
+
+export const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease', HOME_NAMESPACE];

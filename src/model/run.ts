@@ -27,6 +27,8 @@ export interface RunOptions {
   inspected?: Snapshot;
   /** Keeps the backup there instead of in the cluster. */
   backupFile?: BackupFile;
+  /** Called right before each step that needs `--delete`. It ends the run by throwing a `Problem`. */
+  beforeDeleting?: () => Promise<void>;
   /** First called once this process has won the right to run the approval. */
   onProgress?: (progress: Progress) => void;
 }

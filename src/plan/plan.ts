@@ -13,6 +13,7 @@ import { deadEnds, hopelessTargets, type LastRun } from './dead-ends.ts';
 import { costOf } from './effects/cautions.ts';
 import { type Effects, effectsOf } from './effects/effects.ts';
 import { protectedThings, withForceInKubeSystem } from './effects/protection.ts';
+import { reachOf } from './effects/reach.ts';
 import { toFacts } from './facts.ts';
 import type { Diagnose, Finding } from './finding.ts';
 import { inventory } from './inventory.ts';
@@ -124,6 +125,7 @@ export function planWith(
       targets: snapshot.scopes.map(statusOf),
       cautions: [...costOf(facts, unfinished, possible), ...texts(open, ({ cautions }) => cautions)],
       effects: unique(shown.flatMap(({ fingerprints }) => fingerprints)),
+      reach: reachOf(facts, possible, shown),
       causes: groups(toldCauses, ({ summary }) => flatten(summary)).map((same) => ({
         ...same[0],
         targets: same.flatMap(({ targets }) => targets),

@@ -3,7 +3,19 @@ import { inTerminal } from './plain-text.ts';
 
 /** The fields of plans, scans and records that hold one sentence, and those that hold several. */
 const sentence = new Set(['title', 'summary', 'text', 'controller', 'error', 'detail']);
-const sentences = new Set(['cautions', 'evidence', 'waits', 'refusals', 'notes', 'releases', 'borrowed', 'unreturned']);
+const sentences = new Set([
+  'cautions',
+  'evidence',
+  'waits',
+  'refusals',
+  'notes',
+  'releases',
+  'borrowed',
+  'unreturned',
+  'outside',
+  'previews',
+  'finished',
+]);
 
 /** JSON for scripts, with every sentence as one plain string. */
 export function json(data: unknown, request = inTerminal): string {

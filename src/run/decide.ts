@@ -1,3 +1,4 @@
+import { beyond } from '../approval/automatic.ts';
 import { approvedFingerprints, covers, exceeds, withoutDependants } from '../approval/steps.ts';
 import { groupBy } from '../data/collections.ts';
 import type { Approval } from '../model/approval.ts';
@@ -74,7 +75,9 @@ function worthWaitingFor(planned: Planned, waiting: Node[], targets: (Prospect &
 }
 
 /** The operations of a fresh plan that may run: approved, at no higher risk, and at no greater cost. */
-export function approvedNodes({ batches }: Planned, approval: Approval): Node[] {
+export function approvedNodes({ batches, plan }: Planned, approval: Approval): Node[] {
+  const { within } = approval;
+  if (within && beyond(plan, (name) => within.includes(name)).length) return [];
   const fingerprints = new Set(approvedFingerprints(approval));
   const hasGrown = growthSince(approval);
   return withoutDependants(

@@ -1,9 +1,9 @@
-import { matchesGlob } from '../catalogue/glob.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { discover } from '../cluster/discovery.ts';
 import { asApiError } from '../cluster/errors.ts';
 import { unique } from '../data/collections.ts';
 import { dig } from '../data/dig.ts';
+import { matchesGlob } from '../data/glob.ts';
 import { readCatalogue } from '../inspect/controllers/catalogue.ts';
 import { typeName } from '../kubernetes/objects.ts';
 import { take } from '../model/reading.ts';

@@ -2,9 +2,9 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { cleanupOf } from '../../src/catalogue/cleanup.ts';
 import { evidentIdentifiers } from '../../src/catalogue/evident.ts';
-import { matchesGlob } from '../../src/catalogue/glob.ts';
 import { isWorkloadOf, knownOperator } from '../../src/catalogue/lookup.ts';
 import { shipped } from '../../src/catalogue/shipped.ts';
+import { matchesGlob } from '../../src/data/glob.ts';
 import { OperatorRow } from '../../src/model/catalogue.ts';
 import { flatten } from '../../src/text/text.ts';
 

@@ -16,14 +16,12 @@ import { requireUntampered } from '../plans/tampering.ts';
 import { askAgain, expiry } from '../plans/view.ts';
 import { withdrawal } from '../plans/withdraw.ts';
 import { policyFor } from '../policy.ts';
+import { requireStillClosed } from '../previews/closing.ts';
 import { type Command, problemKey, type Request, say } from '../request.ts';
 import { putRunComment, showProgress } from '../runs/comment.ts';
+import { runOptions } from '../runs/options.ts';
 import { report, writeMissingReports } from '../runs/report.ts';
 import { tally, votesFor } from '../runs/votes.ts';
-
-const RUN_LIMIT = 10 * 60_000;
-/** Kept back from a host's deadline, to put back what was borrowed and to report. */
-export const WIND_DOWN = 45_000;
 
 export async function approve(request: Request, { id, consent, skip }: Command<'approve'>): Promise<void> {
   const { comment, person } = request;
@@ -54,6 +52,7 @@ export async function approve(request: Request, { id, consent, skip }: Command<'
     if (!isRecent(vote.at, plan, policy, Date.now())) {
       throw new Problem(t`This approval is older than a plan may be. If you still mean it, comment it again.`);
     }
+    await requireStillClosed(request.repository, plan.thread.number, plan.closedAt);
     const approval = await tally(opened, vote);
     if (approval) await execute(opened, approval);
   });
@@ -68,13 +67,10 @@ async function isAnswered(request: Request, plan: PostedPlan, vote: Vote): Promi
 
 async function execute(request: PlanRequest, approval: Approval): Promise<void> {
   const { cluster, plan } = request;
-  const { signal, deadline } = request.settings;
-
-  const timeout = Math.min(RUN_LIMIT, (deadline?.() ?? Infinity) - Date.now() - WIND_DOWN);
-  if (timeout <= 0 || signal?.aborted) throw new Problem(t`unstick is shutting down and ran nothing. Approve again.`);
+  const options = runOptions(request, plan.closedAt);
 
   const { onProgress, stop } = showProgress(request);
-  const result = await run(cluster, approval, { timeout, signal, onProgress }).catch((error: unknown) => ({ error }));
+  const result = await run(cluster, approval, { ...options, onProgress }).catch((error: unknown) => ({ error }));
   const started = await stop();
   if ('error' in result) {
     if (!started) throw result.error;

@@ -16,12 +16,13 @@ import { type IncidentState, incidentIn } from '../incident/state.ts';
 import { recentIncidents } from '../incident/store.ts';
 import { authorOf, requireRole } from '../people.ts';
 import { plansInReach } from '../plans/find.ts';
-import { type Draft, publishPlan } from '../plans/publish.ts';
+import type { Draft } from '../plans/publish.ts';
 import { refuseStaleRequest } from '../plans/stale-request.ts';
 import { type ClusterPolicy, chooseCluster, printing } from '../policy.ts';
 import { type Command, doneElsewhere, type Request, reply } from '../request.ts';
 import { requestInBody } from '../targets/issue-body.ts';
 import { planForPull } from '../targets/pull.ts';
+import { runOrPublish } from '../unattended/run-or-publish.ts';
 
 type Inspection = Partial<Pick<Draft, 'plan' | 'forecast' | 'remarks' | 'adopt'>>;
 
@@ -91,7 +92,7 @@ async function inspectAndPost(
       if (!plan?.targets.length) return reply(request, [...nothingFound(cluster, plan), ...(rest.remarks ?? [])]);
       await refuseStaleRequest(opened, targetsIn(plan));
       const requesters = uniqueBy([request.person, ...authors], ({ id }) => id);
-      await publishPlan(opened, { ...rest, plan, thread, key, requesters, incidents });
+      await runOrPublish(opened, { ...rest, plan, thread, key, requesters, incidents });
     });
   } catch (error) {
     // A late repeat of a request that has its plan must not complain that the target has gone since.

@@ -28,6 +28,8 @@ export interface Draft {
   /** This issue asked for the plan in its body, and becomes the incident unless the target has one. */
   adopt?: boolean;
   forecast?: boolean;
+  /** For a preview: when its pull request closed. */
+  closedAt?: string;
   remarks?: Document;
 }
 
@@ -62,6 +64,7 @@ export async function publishPlan(request: ClusterRequest, draft: Draft): Promis
     barred,
     incident: incident?.number,
     supersedes: older.map((each) => each.id),
+    closedAt: draft.closedAt,
   };
   const earlier = incidents.filter(({ number }) => number !== incident?.number);
   const remarks = [...(draft.remarks ?? []), ...seenBefore(plan, earlier)];

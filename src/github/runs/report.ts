@@ -47,9 +47,9 @@ export async function report(
     }
     await noteRestore(request, record, attempt);
     if (remaining && !record.cancelled && needsNewPlan(plan.ticket, remaining, hasExpired(plan, policy, Date.now()))) {
-      const { thread, requesters } = plan;
+      const { thread, requesters, closedAt } = plan;
       const incidents = await recentIncidents(request.repository);
-      const draft = { plan: remaining, thread, key: `plan:after-${attempt.id}`, requesters, incidents };
+      const draft = { plan: remaining, thread, key: `plan:after-${attempt.id}`, requesters, incidents, closedAt };
       followUp = await publishPlan(request, draft);
     }
     stage = attempt.outcome === 'done' ? 'done' : 'not-done';

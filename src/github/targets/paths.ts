@@ -1,4 +1,4 @@
-import { matchesGlob } from '../../catalogue/glob.ts';
+import { matchesGlob } from '../../data/glob.ts';
 import { unique } from '../../data/collections.ts';
 
 /** Whether a pattern matches a file or a directory above it. `*` stays within one name, and `**` spans directories. */

@@ -1,16 +1,14 @@
-import { matchesGlob } from '../../catalogue/glob.ts';
 import { memoize, unique, uniqueBy } from '../../data/collections.ts';
+import { matchesGlob } from '../../data/glob.ts';
 import { marks, Namespaces } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Ref } from '../../kubernetes/objects.ts';
-import { HOME_NAMESPACE } from '../../model/rules.ts';
+import { HOME_NAMESPACE, systemNamespaces } from '../../model/rules.ts';
 import { isFinished } from '../../model/scope.ts';
 import { type Text, t } from '../../text/text.ts';
 import type { Facts, Finding } from '../finding.ts';
 import type { Operation } from '../operation.ts';
 import { fullName } from '../phrases.ts';
 import { effectsOf } from './effects.ts';
-
-const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease', HOME_NAMESPACE];
 
 const isAnnotated = (item?: Ref | Item) =>
   !!item && 'annotations' in item && item.annotations[marks.protected]?.trim().toLowerCase() === 'true';

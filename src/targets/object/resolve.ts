@@ -1,5 +1,6 @@
 import type { ServedType } from '../../cluster/discovery.ts';
 import { getObject, listObjects, METADATA } from '../../cluster/objects.ts';
+import { parseDuration } from '../../commands/duration.ts';
 import { hasFreeNames, listedNames } from '../../commands/names.ts';
 import { type ObjectRequest, spellings, type Target, targetOf } from '../../commands/target.ts';
 import { nearest } from '../../commands/usage.ts';
@@ -32,11 +33,13 @@ export async function resolveObjects(reader: Reader, asked: ObjectRequest, optio
   }
   const refs =
     asked.kind === 'selected'
-      ? await selected(reader, type, namespace, asked.selector)
+      ? await selected(reader, type, namespace, asked)
       : await named(reader, type, namespace, await meantNames(reader, type, asked.names), missing);
   if (!refs.length && asked.kind === 'selected') {
+    const none = t`No ${type.kind}${namespace ? t` in ${namespace}` : []}${asked.selector ? t` with ${asked.selector}` : []}`;
+    if (asked.olderThan) return missing(t`${none} is older than ${asked.olderThan} or is being deleted.`);
     return missing(
-      t`No ${type.kind}${namespace ? t` in ${namespace}` : []}${asked.selector ? t` with ${asked.selector}` : []} is being deleted. ${'--all'} and ${'-l'} select only what is; name an object to begin its deletion.`,
+      t`${none} is being deleted. ${'--all'} and ${'-l'} select only what is; name an object to begin its deletion.`,
     );
   }
   checkSize(reader.cluster.rules, refs.length);
@@ -44,9 +47,16 @@ export async function resolveObjects(reader: Reader, asked: ObjectRequest, optio
   return [...refs.map(targetOf), ...releases];
 }
 
-async function selected(reader: Reader, type: ServedType, namespace?: string, labelSelector?: string) {
-  const items = await listObjects(reader.cluster.kube, type, { namespace, labelSelector }, (m) => toItem(type, m));
-  return items.filter((item) => item.deletedAt !== undefined);
+async function selected(
+  reader: Reader,
+  type: ServedType,
+  namespace: string | undefined,
+  { selector, olderThan }: { selector?: string; olderThan?: string },
+) {
+  const { kube } = reader.cluster;
+  const items = await listObjects(kube, type, { namespace, labelSelector: selector }, (m) => toItem(type, m));
+  const age = parseDuration(olderThan ?? '') ?? Infinity;
+  return items.filter(({ deletedAt, createdAt }) => deletedAt !== undefined || kube.now() - createdAt >= age);
 }
 
 async function named(

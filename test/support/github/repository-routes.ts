@@ -61,6 +61,12 @@ export const repositoryRoutes = {
       { merge_base_commit: { sha: found(call.repository.commits.get(call.params.range.split('...')[1])).parent } },
     ];
   },
+  'GET /pulls'(call) {
+    demand(call, 'pull_requests:read');
+    const { repository, query } = call;
+    const pulls = repository.issues.filter(({ pull, state }) => pull && [state, 'all'].includes(query.state ?? 'open'));
+    return [200, pulls.reverse().map((issue) => pullJson(repository, issue))];
+  },
   'GET /pulls/:number'(call) {
     const { issue } = pullOf(call);
     return [200, pullJson(call.repository, issue)];

@@ -1,0 +1,59 @@
+import { randomUUID } from 'node:crypto';
+import { coversNamespace } from '../../approval/automatic.ts';
+import { type Target, targetsIn } from '../../commands/target.ts';
+import { targetWords } from '../../commands/words.ts';
+import { uniqueBy } from '../../data/collections.ts';
+import type { Scan } from '../../model/plan.ts';
+import { isNamespaceTarget } from '../../model/scope.ts';
+import { outcomeTitle } from '../../render/run.ts';
+import { expected } from '../../text/problem.ts';
+import { type Text, t } from '../../text/text.ts';
+import { proposeAgain } from '../../workflow/propose.ts';
+import { runUnattended } from '../../workflow/unattended.ts';
+import type { RepositoryCluster } from '../cluster.ts';
+import { isAbout } from '../incident/state.ts';
+import { listIncidents } from '../incident/store.ts';
+import { timeLeft } from '../runs/options.ts';
+import { noteRuns } from './incident.ts';
+
+const MOST_RUNS = 10;
+const MOST_LOOKED_AT = 50;
+
+/**
+ * For a scheduled scan: finishes the stuck deletions that need only routine steps, where `autoApprove` covers them.
+ * Each has an incident by now, which gets the report. Returns what there is to say about them.
+ */
+export async function finishRoutine(opened: RepositoryCluster, found: Scan, deadline: () => number): Promise<Text[]> {
+  const { repository, cluster, policy } = opened;
+  const rules = { ...policy, allow: [] };
+  const isCovered = (target: Target) => {
+    const namespace = isNamespaceTarget(target) ? target.name : target.namespace;
+    return !!namespace && rules.autoApprove.some((rule) => coversNamespace(rule, namespace));
+  };
+  const stuck = uniqueBy(found.findings.flatMap(targetsIn), targetWords).filter(isCovered);
+  const incidents = stuck.length ? await listIncidents(repository, 'open') : [];
+
+  async function finish(target: Target): Promise<Text | undefined> {
+    const related = incidents.filter((each) => isAbout(each, cluster.uid, [target]));
+    const [incident] = related;
+    // A person has taken it in hand.
+    if (!incident || related.some(({ state }) => ['running', 'cancelled'].includes(state.stage))) return undefined;
+    const plan = await proposeAgain(cluster, [target]);
+    if (plan.steps.every(({ optional }) => optional)) return undefined;
+    const options = () => ({ timeout: timeLeft({ deadline }) });
+    const occasion = { key: randomUUID(), requestedBy: ['a scheduled scan'], source: incident.url, options };
+    const runs = await runUnattended(cluster, plan, rules, occasion);
+    for (const { number } of related) await noteRuns(opened, number, [target], runs);
+    const last = runs.at(-1);
+    return last && t`${targetWords(target)}: ${outcomeTitle(last.attempt)}, by plan ${last.record.id}.`;
+  }
+
+  const lines: Text[] = [];
+  // One at a time, since targets share incidents and GitHub has no conditional update.
+  for (const target of stuck.slice(0, MOST_LOOKED_AT)) {
+    if (lines.length === MOST_RUNS || timeLeft({ deadline }) <= 0) break;
+    const line = await finish(target).catch((error) => t`${targetWords(target)}: ${expected(error).text}`);
+    if (line) lines.push(line);
+  }
+  return lines;
+}

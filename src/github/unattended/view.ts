@@ -1,0 +1,25 @@
+import { logins } from '../../approval/quorum.ts';
+import { bullets, type Document, fold, inline, issue, joined } from '../../render/document.ts';
+import { resultView } from '../../render/run.ts';
+import { list, t } from '../../text/text.ts';
+import type { Ran } from '../../workflow/unattended.ts';
+import type { Draft } from '../plans/publish.ts';
+import { abridged } from '../runs/view.ts';
+
+/** The report of each run, and what the plan said that they would cost. */
+export function unattendedView(
+  { plan, requesters, closedAt, remarks = [] }: Pick<Draft, 'plan' | 'requesters' | 'closedAt' | 'remarks'>,
+  runs: Ran[],
+  incident?: number,
+): Document {
+  const byline = joined([
+    t`${closedAt ? t`closed` : t`asked for`} by ${list(logins(requesters))}`,
+    t`on ${plan.cluster.name}`,
+    incident !== undefined && inline`incident ${issue(incident)}`,
+  ]);
+  return [
+    ...runs.flatMap((ran) => resultView({ ...ran, attempt: abridged(ran.attempt).shown }, { byline })),
+    ...fold('What the plan warned of', bullets(plan.cautions)),
+    ...remarks,
+  ];
+}

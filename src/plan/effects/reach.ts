@@ -1,0 +1,42 @@
+import { unique, uniqueBy } from '../../data/collections.ts';
+import { digText } from '../../data/dig.ts';
+import { Namespaces } from '../../kubernetes/builtins.ts';
+import { type Item, is, type Ref, refKey } from '../../kubernetes/objects.ts';
+import { storageKinds } from '../../kubernetes/storage.ts';
+import type { Reach } from '../../model/plan.ts';
+import { t } from '../../text/text.ts';
+import type { Facts } from '../finding.ts';
+import type { Operation } from '../operation.ts';
+import { fullName } from '../phrases.ts';
+import type { Effects } from './effects.ts';
+
+/** Where some operations and their effects land. */
+export function reachOf(facts: Facts, operations: Pick<Operation, 'action'>[], effects: Effects[]): Reach {
+  const actions = operations.map(({ action }) => action);
+  const touched = [
+    ...actions.flatMap(({ subject, updates, deletes }) => [subject, ...updates, ...deletes]),
+    ...effects.flatMap(({ objects }) => objects.map(({ item }) => item)),
+    ...effects.flatMap(({ service }) => service.callers.map(({ item }) => item)),
+  ];
+  const homeless = touched.filter((ref) => !namespaceOf(facts, ref));
+  // What a Helm hook does once it exists is in nobody's account.
+  const created = actions.filter(({ verb, subject }) => verb === 'CREATE' && !is(subject, Namespaces));
+  const remote = effects.flatMap(({ elsewhere }) => elsewhere).filter(({ kind }) => kind === 'prunes');
+  return {
+    namespaces: unique(touched.flatMap((ref) => namespaceOf(facts, ref) ?? [])),
+    outside: [
+      ...uniqueBy(homeless, refKey).map((ref) => fullName(ref)),
+      ...created.map(({ subject }) => t`whatever a new ${fullName(subject)} does`),
+      ...remote.map(({ item }) => t`another cluster, through ${fullName(item)}`),
+      ...(effects.some(({ incomplete }) => incomplete) ? [t`what could not be read`] : []),
+    ],
+  };
+}
+
+/** A volume or snapshot content belongs to the namespace of its claim. */
+function namespaceOf({ bodies }: Facts, ref: Ref | Item): string | undefined {
+  if (is(ref, Namespaces)) return ref.name;
+  const storage = storageKinds.find(({ data }) => is(ref, data));
+  if (storage && 'uid' in ref) return digText(bodies.get(ref.uid), 'spec', storage.reference, 'namespace');
+  return ref.namespace;
+}

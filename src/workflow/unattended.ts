@@ -1,0 +1,52 @@
+import { createHash } from 'node:crypto';
+import { type AutomaticRules, approveAutomatically } from '../approval/automatic.ts';
+import { needsNewPlan } from '../approval/follow-up.ts';
+import { ticketFor } from '../approval/ticket.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import type { Approval } from '../model/approval.ts';
+import type { Plan } from '../model/plan.ts';
+import type { RunOptions, RunResult } from '../model/run.ts';
+import { run } from '../run/run.ts';
+import { readRecord } from '../run/store/records.ts';
+import { expected } from '../text/problem.ts';
+
+const MOST_ROUNDS = 3;
+
+export type Ran = Extract<RunResult, { kind: 'ran' }>;
+
+export interface Occasion extends Pick<Approval, 'requestedBy' | 'source'> {
+  /** Whoever has the same key arrives at the same plan id, so only one of them runs it. */
+  key: string;
+  options(): RunOptions;
+}
+
+/**
+ * Runs a plan and its follow-ups for as long as the rules approve each. Returns the runs that this call made: none if
+ * the plan has to wait for a person, or if another process runs it or has done so.
+ */
+export async function runUnattended(cluster: Cluster, first: Plan, rules: AutomaticRules, occasion: Occasion) {
+  const { key, options, ...origin } = occasion;
+  const runs: Ran[] = [];
+  for (let plan = first; runs.length < MOST_ROUNDS; ) {
+    const verdict = approveAutomatically(plan, rules);
+    if (verdict.kind === 'waits') break;
+    const ticket = ticketFor(unattendedId(cluster, key, runs.length), plan);
+    const earlier = (await readRecord(cluster, ticket.id))?.attempts ?? [];
+    const id = `automatic-${earlier.filter(({ endedAt }) => endedAt).length}`;
+    const start = async () => run(cluster, { id, ticket, skip: [], ...origin, ...verdict.terms }, options());
+    // A follow-up that cannot start must not cost the earlier runs their report.
+    const result = await (runs.length ? start().catch(expected) : start());
+    if (result.kind !== 'ran') break;
+    runs.push(result);
+    const { attempt, followUp } = result;
+    if (attempt.outcome !== 'blocked' || !followUp || !needsNewPlan(ticket, followUp, false)) break;
+    plan = followUp;
+  }
+  return runs;
+}
+
+export const unattendedId = ({ uid }: Cluster, key: string, round = 0): string =>
+  createHash('sha256')
+    .update(JSON.stringify([uid, key, round]))
+    .digest('hex')
+    .slice(0, 8);
