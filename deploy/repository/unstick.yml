@@ -8,6 +8,9 @@ protected: []
 # How long a plan can be approved.
 planLifetime: 1h
 
+# Makes every plan wait for a person, even where the operator has rules for approving automatically.
+# autoApprove: false
+
 # People always need write access too. Teams need the App: GITHUB_TOKEN cannot read them.
 # requesters:
 #   users: [alice, bob]

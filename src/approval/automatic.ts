@@ -3,7 +3,7 @@ import type { AutoApproveRule } from '../config/operator.ts';
 import { type PreviewRule, previewNumber } from '../config/previews.ts';
 import { matchesGlob } from '../data/glob.ts';
 import type { Approval } from '../model/approval.ts';
-import type { Plan } from '../model/plan.ts';
+import type { Plan, Step } from '../model/plan.ts';
 import { list, type Text, t } from '../text/text.ts';
 import type { ApprovalRules } from './rules.ts';
 import { approvedSteps, flagWords, isRunnable } from './steps.ts';
@@ -55,8 +55,12 @@ function objectionTo(plan: Plan, rule: AutoApproveRule, consent: Consent[], rule
     rules.foreignPreviews.some(({ namespace }) => previewNumber(namespace, name)),
   );
   if (foreign) return t`${foreign} is another repository's preview`;
+  const needed = plan.steps.filter(({ optional }) => !optional);
   const approved = approvedSteps(plan.steps, consent);
-  if (plan.steps.every((step) => step.optional || approved.includes(step))) return undefined;
+  const leftOut = needed.filter((step) => !approved.includes(step));
+  // What would override a safeguard later is left for a person, since a controller or time may make it unnecessary.
+  const canWait = ({ needs }: Step) => needs.length > 0 && !needs.includes('delete');
+  if (!leftOut.length || (leftOut.length < needed.length && leftOut.every(canWait))) return undefined;
   const lacking = plan.steps.flatMap(({ needs }) => needs).filter((flag) => !consent.includes(flag));
   return t`it needs ${flagWords(lacking).join(' ')}`;
 }

@@ -17,6 +17,7 @@ import { inline, paragraph, section, strong, table } from '../render/document.ts
 import { Problem } from '../text/problem.ts';
 import { count, list, t, words } from '../text/text.ts';
 import { type Check, checkCluster } from '../workflow/health.ts';
+import { checkRules } from '../workflow/previews.ts';
 import { connect } from './connect.ts';
 import { print } from './output.ts';
 
@@ -88,7 +89,9 @@ async function clusterFindings(
 ) {
   const cluster = await open();
   // A cluster that is for plans only is not written to, even to mend it.
-  return checkCluster(cluster, { readOnly, fix: fix && !readOnly }).finally(() => cluster.close());
+  const health = checkCluster(cluster, { readOnly, fix: fix && !readOnly });
+  const rules = settings ? checkRules(cluster, settings).catch(asFinding) : [];
+  return (await Promise.all([health, rules]).finally(() => cluster.close())).flat();
 }
 
 async function appFindings(config: OperatorConfig, env: Environment, checkApp: CheckApp): Promise<Check[]> {

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { type AutomaticRules, approveAutomatically } from '../approval/automatic.ts';
-import { needsNewPlan } from '../approval/follow-up.ts';
+import { approvedFingerprints, exceeds } from '../approval/steps.ts';
 import { ticketFor } from '../approval/ticket.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import type { Approval } from '../model/approval.ts';
 import type { Plan } from '../model/plan.ts';
 import type { RunOptions, RunResult } from '../model/run.ts';
 import { run } from '../run/run.ts';
-import { readRecord } from '../run/store/records.ts';
+import { readRecord } from '../store/records.ts';
 import { expected } from '../text/problem.ts';
 
 const MOST_ROUNDS = 3;
@@ -27,20 +27,24 @@ export interface Occasion extends Pick<Approval, 'requestedBy' | 'source'> {
 export async function runUnattended(cluster: Cluster, first: Plan, rules: AutomaticRules, occasion: Occasion) {
   const { key, options, ...origin } = occasion;
   const runs: Ran[] = [];
+  let last: Approval | undefined;
   for (let plan = first; runs.length < MOST_ROUNDS; ) {
     const verdict = approveAutomatically(plan, rules);
     if (verdict.kind === 'waits') break;
     const ticket = ticketFor(unattendedId(cluster, key, runs.length), plan);
     const earlier = (await readRecord(cluster, ticket.id))?.attempts ?? [];
     const id = `automatic-${earlier.filter(({ endedAt }) => endedAt).length}`;
-    const start = async () => run(cluster, { id, ticket, skip: [], ...origin, ...verdict.terms }, options());
+    const approval: Approval = { id, ticket, skip: [], ...origin, ...verdict.terms };
+    if (last && !goesFurther(approval, last)) break;
+    last = approval;
+
+    const start = async () => run(cluster, approval, options());
     // A follow-up that cannot start must not cost the earlier runs their report.
     const result = await (runs.length ? start().catch(expected) : start());
     if (result.kind !== 'ran') break;
     runs.push(result);
-    const { attempt, followUp } = result;
-    if (attempt.outcome !== 'blocked' || !followUp || !needsNewPlan(ticket, followUp, false)) break;
-    plan = followUp;
+    if (result.attempt.outcome !== 'blocked' || !result.followUp) break;
+    plan = result.followUp;
   }
   return runs;
 }
@@ -50,3 +54,8 @@ export const unattendedId = ({ uid }: Cluster, key: string, round = 0): string =
     .update(JSON.stringify([uid, key, round]))
     .digest('hex')
     .slice(0, 8);
+
+function goesFurther(next: Approval, last: Approval): boolean {
+  const tried = new Set(approvedFingerprints(last));
+  return approvedFingerprints(next).some((one) => !tried.has(one)) || exceeds(last.ticket)(next.ticket.effects ?? []);
+}

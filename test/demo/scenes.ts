@@ -115,6 +115,16 @@ async function wrongNamespace({ plane, play, undo }) {
   say(t`✓ Namespace orders is back, and its claim has its volume again.`);
 }
 
+async function closedPreview({ plane, repo, merge }) {
+  const pull = repo.openPull('alice');
+  const name = `shop-pr-${pull}`;
+  await plane.admin.create(namespace(name));
+  await plane.admin.create(configMap(name, 'settings'));
+  await kubectl(plane, `get namespace ${name}`);
+  await merge(pull);
+  await proveGone(keysOf(plane, name), `namespace ${name}`);
+}
+
 async function lostKey({ plane, play }) {
   await undecryptableSecret(plane, 'vault');
   await kubectl(plane, 'delete secret sealed -n vault');
@@ -129,5 +139,6 @@ export const scenes = {
   'A release that helm cannot uninstall': helmRelease,
   'A live namespace holds its own operator, which has to clean up first': liveNamespace,
   'The wrong namespace is deleted, and the deletion is undone': wrongNamespace,
+  'A pull request is merged, and its preview goes by itself': closedPreview,
   'A Secret whose encryption key is lost: only etcd can help': lostKey,
 };

@@ -35,6 +35,8 @@ export async function startStage() {
     repositories: [repo.fullName],
     stuckAfter: '0s',
     allow: ['delete', 'force', 'etcd'],
+    previews: [{ repository: repo.fullName, namespace: 'shop-pr-{number}' }],
+    autoApprove: [{ namespaces: ['shop-pr-*'], allow: ['delete'] }],
     etcd: { endpoints: plane.etcd.endpoints, ca: { file: ca }, cert: { file: cert }, key: { file: key } },
   };
   const server = await startServer({ ...github.env, UNSTICK_CONFIG: JSON.stringify({ clusters: { staging } }) });
@@ -63,6 +65,14 @@ export async function startStage() {
 
   return {
     plane,
+    repo,
+    /** alice merges a pull request, and nobody types anything. */
+    async merge(pull) {
+      say(t`alice merges pull request ${[{ issue: pull }]}.`);
+      repo.merge(pull, 'alice');
+      const { body } = await until(() => repo.replies(pull)[0], 90_000);
+      quote('unstick', plainText(readable(body), options));
+    },
     /** alice asks, and bob types the widest approval that the plan offers. Resolves to the incident. */
     async play(target, { staysOpen = false } = {}) {
       const thread = repo.openPull('alice');

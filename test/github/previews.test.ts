@@ -2,9 +2,11 @@ import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { WIND_DOWN } from '../../src/github/runs/options.ts';
+import { runUnattended } from '../../src/workflow/unattended.ts';
 import { startAws } from '../support/aws.ts';
 import { startControlPlane } from '../support/control-plane.ts';
 import { offered, shown } from '../support/conversation.ts';
+import { engine } from '../support/engine.ts';
 import { timestamp } from '../support/github/world.ts';
 import { deployLambda, runAction, runUnstick, startServer } from '../support/hosts.ts';
 import { configMap, crd, kettle, manifest, namespace, ownedBy } from '../support/manifests.ts';
@@ -89,24 +91,45 @@ describe.concurrent('a closed pull request', () => {
     expect(await say('bob', again, preview.pull)).toMatch(/^### Done/);
   });
 
+  test('has what Argo CD leaves deleted, once that lets go', async (context) => {
+    const { open, close, github } = await withPreviews(plane, context);
+    const preview = await open();
+    const manager = await plane.admin.create(application(preview));
+    const closing = close(preview);
+    await until(() => github.requests.some((line) => line.endsWith('/comments')));
+    await plane.admin.delete(manager);
+    expect(await closing).toEqual([expect.stringMatching(/^### Done/)]);
+  });
+
   test('opens an incident for what leaks', async (context) => {
     const { open, close, incidents } = await withPreviews(plane, context);
     const preview = await open();
-    await plane.admin.create(kettle(KETTLES, preview.name, 'one'));
-    await boundVolume(plane, preview.name, 'Delete');
+    await boundVolume(plane, preview.name, 'Retain');
     expect(await close(preview)).toEqual([expect.stringMatching(/^### Done.*incident #\d/s)]);
     expect(incidents()).toMatchObject([{ state: 'open', body: expect.stringContaining('- [ ]') }]);
   });
 
-  test('opens an incident when it sticks', async (context) => {
-    const settings = { deadline: () => Date.now() + WIND_DOWN + 20_000 };
-    const { open, close, incidents } = await withPreviews(plane, context, { settings, cluster: { stuckAfter: '1h' } });
+  test('goes on through a follow-up plan that is routine', async (context) => {
+    const { open, close } = await withPreviews(plane, context);
     const preview = await open();
-    await plane.admin.patch(preview.created, { metadata: { finalizers: ['example.test/slow'] } });
-    const [first, ...rest] = await close(preview);
-    expect([first, ...rest].at(-1)).toContain('/unstick approve');
-    expect(first).not.toMatch(/^### Done/);
-    expect(incidents()).toMatchObject([{ state: 'open' }]);
+    await plane.admin.create(kettle(KETTLES, preview.name, 'one'));
+    const thread = await close(preview);
+    console.log(thread.join('\n=====\n'));
+    expect(thread).toEqual([expect.stringContaining('is gone, verified')]);
+    const attempts = (await recordsOf(preview)).flatMap((record) => record.attempts);
+    expect(attempts.map(({ outcome }) => outcome).sort()).toEqual(['blocked', 'done']);
+  });
+
+  test('opens an incident when it sticks, and leaves --force to a person', async (context) => {
+    const { open, close, incidents } = await withPreviews(plane, context, { cluster: { stuckAfter: '1h' } });
+    const preview = await open();
+    const held = await plane.admin.create(kettle(KETTLES, preview.name, 'one'));
+    const [report, plan] = await close(preview);
+    console.log(report, plan.slice(0, 900));
+    expect(report).toMatch(/^### Not finished.*incident #\d/s);
+    expect(offered(plan)).toContain('--force');
+    expect([await preview.state(), incidents()]).toMatchObject(['deleting', [{ state: 'open' }]]);
+    expect(await plane.admin.patch(held, { metadata: { finalizers: null } })).toBeDefined();
   });
 });
 
@@ -203,6 +226,18 @@ describe.concurrent('autoApprove', () => {
     expect([await preview.state(), incidents()]).toEqual(['gone', []]);
   });
 
+  test('lapses when the plan has grown beyond its namespaces by the time it runs', async (context) => {
+    const { open, stem } = await withPreviews(plane, context);
+    const [preview, other] = [await open(), await open()];
+    const { plan, using } = engine(plane);
+    const planned = await plan(`ns ${preview.name}`);
+    await plane.admin.create(configMap(other.name, 'shared', { ownerReferences: ownedBy(preview.created) }));
+    const rules = { ...previewRules(stem), allow: ['delete'], foreignPreviews: [], only: preview.name };
+    const occasion = { key: stem, requestedBy: [], source: 'test', options: () => ({}) };
+    const runs = await using((cluster) => runUnattended(cluster, planned, rules, occasion));
+    expect([runs.map(({ attempt }) => attempt.outcome), await preview.state()]).toEqual([['blocked'], 'live']);
+  });
+
   test('is listed by doctor', async (context) => {
     const { open, env, stem } = await withPreviews(plane, context);
     const { name } = await open();
@@ -250,7 +285,14 @@ test("thirty pull requests that close at once are cleaned up once each, within G
     expect(await recordsOf(preview)).toMatchObject([{ attempts: [{ outcome: 'done' }] }]);
   }
   const requests = github.requests.slice(before).filter((line) => line.includes('/repos/'));
-  console.log('REQUESTS', requests.length);
+  console.log(
+    'REQUESTS',
+    requests.reduce((all, line) => {
+      const k = line.replace(/\d+/g, 'N');
+      all[k] = (all[k] ?? 0) + 1;
+      return all;
+    }, {}),
+  );
   expect(requests.filter((line) => !line.startsWith('GET'))).toHaveLength(30);
   expect(requests.length).toBeLessThanOrEqual(33 * 8);
   expect(incidents()).toEqual([]);

@@ -3,7 +3,7 @@ import type { Item } from '../../kubernetes/objects.ts';
 import { isOver } from '../../model/plan.ts';
 import { paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
-import { readRecord } from '../../run/store/records.ts';
+import { readRecord } from '../../store/records.ts';
 import { type Text, t } from '../../text/text.ts';
 import { awaitRelease } from '../../workflow/previews.ts';
 import { proposeAgain } from '../../workflow/propose.ts';
