@@ -49,6 +49,7 @@ export function approveAutomatically(plan: Plan, rules: AutomaticRules): Automat
 
 function objectionTo(plan: Plan, rule: AutoApproveRule, consent: Consent[], rules: AutomaticRules): Text | undefined {
   if (plan.refusals.length) return t`a part of it is refused`;
+  if (plan.targets.some(({ target }) => target.kind === 'restore')) return t`a restore always needs a person`;
   const outside = beyond(plan, (name) => coversNamespace(rule, name) && name === (rules.only ?? name));
   if (outside.length) return t`it reaches ${list(outside)}`;
   const foreign = plan.reach?.namespaces.find((name) =>

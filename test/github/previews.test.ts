@@ -114,8 +114,7 @@ describe.concurrent('a closed pull request', () => {
     const preview = await open();
     await plane.admin.create(kettle(KETTLES, preview.name, 'one'));
     const thread = await close(preview);
-    console.log(thread.join('\n=====\n'));
-    expect(thread).toEqual([expect.stringContaining('is gone, verified')]);
+    expect(thread).toEqual([expect.stringMatching(/^### Done.*Earlier runs.*Not finished/s)]);
     const attempts = (await recordsOf(preview)).flatMap((record) => record.attempts);
     expect(attempts.map(({ outcome }) => outcome).sort()).toEqual(['blocked', 'done']);
   });
@@ -125,7 +124,6 @@ describe.concurrent('a closed pull request', () => {
     const preview = await open();
     const held = await plane.admin.create(kettle(KETTLES, preview.name, 'one'));
     const [report, plan] = await close(preview);
-    console.log(report, plan.slice(0, 900));
     expect(report).toMatch(/^### Not finished.*incident #\d/s);
     expect(offered(plan)).toContain('--force');
     expect([await preview.state(), incidents()]).toMatchObject(['deleting', [{ state: 'open' }]]);

@@ -6,7 +6,7 @@ import type { Ran } from '../../workflow/unattended.ts';
 import type { Draft } from '../plans/publish.ts';
 import { abridged } from '../runs/view.ts';
 
-/** The report of each run, and what the plan said that they would cost. */
+/** The report of the last run, then the earlier ones and what the plan said that they would cost. */
 export function unattendedView(
   { plan, requesters, closedAt, remarks = [] }: Pick<Draft, 'plan' | 'requesters' | 'closedAt' | 'remarks'>,
   runs: Ran[],
@@ -17,8 +17,10 @@ export function unattendedView(
     t`on ${plan.cluster.name}`,
     incident !== undefined && inline`incident ${issue(incident)}`,
   ]);
+  const reports = runs.map((ran) => resultView({ ...ran, attempt: abridged(ran.attempt).shown }, { byline }));
   return [
-    ...runs.flatMap((ran) => resultView({ ...ran, attempt: abridged(ran.attempt).shown }, { byline })),
+    ...(reports.pop() ?? []),
+    ...fold('Earlier runs', reports.flat()),
     ...fold('What the plan warned of', bullets(plan.cautions)),
     ...remarks,
   ];
