@@ -1,5 +1,5 @@
-import { matchesGlob } from '../../data/glob.ts';
 import { unique } from '../../data/collections.ts';
+import { matchesGlob } from '../../data/glob.ts';
 
 /** Whether a pattern matches a file or a directory above it. `*` stays within one name, and `**` spans directories. */
 export function isUnder(pattern: string, path: string): boolean {
