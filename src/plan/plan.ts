@@ -20,6 +20,7 @@ import { inventory } from './inventory.ts';
 import { inspectionNotes } from './notes.ts';
 import type { Operation } from './operation.ts';
 import { toGraph } from './order/graph.ts';
+import { milestone } from './order/milestones.ts';
 import { type Batch, toBatches, toSteps } from './order/steps.ts';
 import { awaited, statusOf } from './status.ts';
 
@@ -101,7 +102,10 @@ export function planWith(
   function leftoversOf(run: Operation[]): Leftover[] {
     const actions = new Set(run.map(({ action }) => action));
     const caused = open.filter(({ operations }) => operations?.some(({ action }) => actions.has(action)));
-    const regardless = open.filter(({ operations }) => !operations?.length);
+    // A deletion that was not begun leaves nothing, although a cleanup may have run ahead of it.
+    const unreached = new Set(possible.flatMap(({ action, provides }) => (actions.has(action) ? [] : provides)));
+    const isUnbegun = (target: number) => unreached.has(milestone.begun(target));
+    const regardless = open.filter(({ operations, targets }) => !operations?.length && !targets.every(isUnbegun));
     return uniqueBy(
       [...caused, ...regardless].flatMap(({ leftovers = [] }) => leftovers),
       ({ key }) => key,

@@ -54,6 +54,8 @@ describe.concurrent('promise 10: unstick causes no leak', () => {
     await plane.admin.patch(held, { status: { error: 'the tap is stuck' } });
     const result = await plane.unstick.finish(`ns ${name}`, ['delete', 'force']);
     expect(result.attempt.outcome).toBe('blocked');
+    // The operator's binding is still needed, so it is no to-do yet.
+    expect(result.attempt.leftovers).toEqual([]);
     expect(said(result.followUp.causes)).toMatch(/controller is running. It reports: the tap is stuck/);
     expect((await plane.admin.get(held)).metadata.finalizers).toHaveLength(1);
     for (const object of [workload, namespace(name)])

@@ -2,9 +2,11 @@ import type { Consent } from '../../commands/consent.ts';
 import { unique } from '../../data/collections.ts';
 import { isAdmission } from '../../kubernetes/builtins.ts';
 import { isBegun, lineage, type Member, type Scope } from '../../model/scope.ts';
+import { t } from '../../text/text.ts';
 import type { Advance, Delay, Diagnose, Facts } from '../finding.ts';
 import { deletion, type Label, type Operation, providedByDeleting, targetsOf } from '../operation.ts';
 import { gone, milestone, type Prerequisite } from '../order/milestones.ts';
+import { named } from '../phrases.ts';
 import { outlastedBy } from '../teardown/held-back.ts';
 import { goesEarly, isNewcomer, isPending, type Teardown, teardownOf } from '../teardown/teardown.ts';
 import type { Group } from '../teardown/waves.ts';
@@ -24,10 +26,13 @@ export const orderedTeardown: Diagnose = (facts) => {
       ),
     ]),
   );
+  // A controller that still has time is named by the finalizer's own cause.
+  const overdue = teardown.cleanups.flatMap(({ member: { item } }) => (facts.isOverdue(item.deletedAt) ? item : []));
   return [
     {
       targets: targetsOf([...teardown.cleanups, ...teardown.containers].map(({ member }) => member)),
       operations: teardown.waves.flatMap((wave, number) => deletions(facts, teardown, wave, number)),
+      waits: overdue.length ? [t`${named(overdue)} to go before the rest is deleted`] : [],
       delays: [...amongThemselves(teardown), ...theRest(facts, teardown, cleanedUp)],
       advances: [...advances(facts, teardown), ...wholeOrNothing(facts, cleanedUp)],
     },
