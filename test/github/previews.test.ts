@@ -260,7 +260,9 @@ test('a scheduled scan catches missed previews, ten at a time, and finishes rout
   const states = (previews) => Promise.all(previews.map(({ state }) => state()));
 
   expect(await scan()).toMatchObject({ code: 0, stderr: '' });
-  expect((await states(missed)).filter((state) => state === 'gone')).toHaveLength(10);
+  const answered = [...missed, managed].filter(({ thread }) => thread().length);
+  expect(answered).toHaveLength(10);
+  expect(new Set(await states(answered.filter((preview) => preview !== managed)))).toEqual(new Set(['gone']));
   expect(await states([managed, stuck])).toEqual(['live', 'gone']);
   await plane.admin.delete(manager);
   expect(await scan()).toMatchObject({ code: 0, stderr: '' });

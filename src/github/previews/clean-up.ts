@@ -17,7 +17,8 @@ import { type Closing, readClosing, whyNotItsPreview } from './closing.ts';
 export type PreviewCluster = RepositoryCluster & Pick<Request, 'settings' | 'log' | 'policies'>;
 
 /** `passed`: there was nothing to do, or somebody else has done it. */
-export type PreviewOutcome = { kind: 'passed' } | { kind: 'left'; reason: Text } | { kind: 'handled' };
+export type PreviewOutcome =
+  { kind: 'passed' } | { kind: 'left'; reason: Text; isNews?: boolean } | { kind: 'handled' };
 
 /**
  * Asks for the deletion of a pull request's preview, if GitHub says that it is closed. `patience` is how many
@@ -67,6 +68,8 @@ const asRequested = (opened: PreviewCluster, { issue, at, by }: Closing, { uid }
 /** Says so once. The next scan looks again. */
 async function leave({ thread, key, cluster }: ClusterRequest, { name }: Item, why: Text): Promise<PreviewOutcome> {
   const reason = t`Namespace ${name} on ${cluster.name} was left alone: ${why}`;
-  await thread.post(markdown(paragraph(reason)), { kind: 'reply', key: `left:${key}` });
-  return { kind: 'left', reason };
+  const note = { kind: 'reply', key: `left:${key}` } as const;
+  const isNews = !(await thread.find(note.key));
+  await thread.post(markdown(paragraph(reason)), note);
+  return { kind: 'left', reason, isNews };
 }

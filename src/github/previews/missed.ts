@@ -23,10 +23,10 @@ export async function cleanUpMissed(opened: PreviewCluster): Promise<Text[]> {
           const { text } = asProblem(error, opened.log);
           return { kind: 'left', reason: t`Cleaning up namespace ${namespace.name} met a problem. ${text}` };
         });
-        if (outcome.kind === 'left') lines.push(outcome.reason);
-        if (outcome.kind !== 'handled') return;
-        handled++;
-        lines.push(t`Namespace ${namespace.name}: pull request ${String(number)} has the report or the plan.`);
+        if (outcome.kind === 'passed') return;
+        if (outcome.kind === 'handled' || outcome.isNews) handled++;
+        const told = t`Namespace ${namespace.name}: pull request ${String(number)} has the report or the plan.`;
+        lines.push(outcome.kind === 'left' ? outcome.reason : told);
       }),
     );
   }
