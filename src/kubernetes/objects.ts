@@ -34,7 +34,7 @@ export interface Item extends Ref {
   labels: Record<string, string>;
   /** Only those that unstick reads. Others can be large, and can hold secrets. */
   annotations: Record<string, string>;
-  /** The field managers of an object that has finalizers, with the finalizers and top-level fields each one wrote. */
+  /** The field managers of a ClusterRole or an object with finalizers, with the finalizers and fields each wrote. */
   writers: { manager: string; at: number; finalizers: string[]; fields: string[] }[];
 }
 
@@ -101,14 +101,16 @@ export function toItem(type: ResourceType, { metadata }: Manifest): Item {
     owners: metadata.ownerReferences ?? NO_OWNERS,
     labels: metadata.labels ?? NOTHING,
     annotations: annotations.length ? Object.fromEntries(annotations) : NOTHING,
-    writers: (finalizers.length ? (metadata.managedFields ?? []) : []).map(({ manager, time, fieldsV1 }) => {
-      const owned = dig(fieldsV1, 'f:metadata', 'f:finalizers');
-      return {
-        manager: manager ?? '',
-        at: Date.parse(time ?? ''),
-        finalizers: finalizers.filter((name) => dig(owned, `v:${JSON.stringify(name)}`)),
-        fields: Object.keys(fieldsV1 ?? {}).map((key) => key.replace(/^f:/, '')),
-      };
-    }),
+    writers: (finalizers.length || type.resource === 'clusterroles' ? (metadata.managedFields ?? []) : []).map(
+      ({ manager, time, fieldsV1 }) => {
+        const owned = dig(fieldsV1, 'f:metadata', 'f:finalizers');
+        return {
+          manager: manager ?? '',
+          at: Date.parse(time ?? ''),
+          finalizers: finalizers.filter((name) => dig(owned, `v:${JSON.stringify(name)}`)),
+          fields: Object.keys(fieldsV1 ?? {}).map((key) => key.replace(/^f:/, '')),
+        };
+      },
+    ),
   };
 }

@@ -149,8 +149,8 @@ describe('promise 10: a teardown', () => {
   });
 
   test('deletes the parts of an aggregating ClusterRole after it', () => {
-    const part = object(ClusterRoles, 'part', { labels: { 'example.com/aggregate-to-whole': 'true' } });
-    const { names } = performed({ targets: [release('web', [part, object(ClusterRoles, 'whole')])] }, ['delete']);
+    const whole = object(ClusterRoles, 'whole', { writers: [{ manager: 'clusterrole-aggregation-controller' }] });
+    const { names } = performed({ targets: [release('web', [object(ClusterRoles, 'part'), whole])] }, ['delete']);
     expect(names.slice(1, 3)).toEqual(['delete whole', 'delete part']);
   });
 

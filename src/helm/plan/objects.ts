@@ -45,7 +45,7 @@ export function deleteObjects(
   const { ahead } = teardownOf(facts);
   // Kubernetes writes an aggregating ClusterRole whenever one of its parts goes, and that can bring it back.
   const aggregators = tops
-    .filter((member) => is(member.item, ClusterRoles) && !isAggregated(member) && !ahead.has(member))
+    .filter((member) => isAggregating(member) && !ahead.has(member))
     .flatMap(({ item }) => (release.unproven.has(item.uid) ? [] : milestone.deleted(item)));
   const phases = ['webhooks', 'ahead', 'custom resources', 'others', 'containers', 'home'] as const;
   function phaseOf(member: Member): (typeof phases)[number] {
@@ -102,7 +102,7 @@ export function deleteObjects(
           after: [
             ...edges.after,
             ...contents(member),
-            ...(isAggregated(member) && phase === 'others' ? aggregators : []),
+            ...(is(member.item, ClusterRoles) && !isAggregating(member) && phase === 'others' ? aggregators : []),
           ],
         }),
       ),
@@ -110,5 +110,5 @@ export function deleteObjects(
   });
 }
 
-const isAggregated = ({ item }: Member) =>
-  is(item, ClusterRoles) && Object.keys(item.labels).some((label) => label.includes('aggregate-to'));
+const isAggregating = ({ item }: Member) =>
+  item.writers.some(({ manager }) => manager === 'clusterrole-aggregation-controller');
