@@ -4,10 +4,10 @@ import { poll } from '../../actions/poll.ts';
 import type { Kube } from '../../cluster/client.ts';
 import { isDiscovered } from '../../cluster/discovery.ts';
 import { asApiError, tolerate } from '../../cluster/errors.ts';
-import { createObject, getObject, METADATA, objectPath } from '../../cluster/objects.ts';
+import { collectionPath, createObject, getObject, METADATA, objectPath } from '../../cluster/objects.ts';
 import { Crds, marks } from '../../kubernetes/builtins.ts';
 import { servedType } from '../../kubernetes/crd.ts';
-import { is, type Manifest, toItem } from '../../kubernetes/objects.ts';
+import { is, type Manifest, type ResourceType, toItem, typeName } from '../../kubernetes/objects.ts';
 import { Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
 import type { Wanted } from '../restore.ts';
@@ -25,7 +25,7 @@ export const create = (wanted: Wanted): Action => ({
   async perform({ kube, signal }) {
     const { ref, saved, manifest, owners } = wanted;
     const fieldManager = soleManager(wanted);
-    const isSimple = fieldManager && manifest.status === undefined && !owners.length;
+    const isSimple = fieldManager && manifest.status === undefined && !owners.length && !isDefaultAccount(saved);
     const annotations = { ...manifest.metadata.annotations, [marks.restoring]: saved.metadata.uid ?? '' };
     const body = isSimple ? manifest : { ...manifest, metadata: { ...manifest.metadata, annotations } };
 
@@ -35,12 +35,19 @@ export const create = (wanted: Wanted): Action => ({
     if (!live) return 'unneeded';
     if (manifest.status !== undefined) await restoreStatus(kube, wanted, live);
     if (!isSimple && !owners.length) await complete(kube, wanted, toItem(ref.type, live), []);
-    if (is(ref, Crds) && servedType(manifest) && !(await poll(30_000, signal, () => isDiscovered(kube, ref.name)))) {
+    const defined = is(ref, Crds) && servedType(manifest);
+    if (defined && !(await poll(30_000, signal, () => isServed(kube, defined)))) {
       throw new Problem(t`The CRD ${ref.name} was created, but is not established. Restore again once it is.`);
     }
     return 'changed';
   },
 });
+
+/** Discovery and the type's own path each follow a new CRD in their own time. */
+async function isServed(kube: Kube, type: ResourceType): Promise<boolean> {
+  const reply = await kube.text({ path: collectionPath(type), query: { limit: 1 } }).catch(asApiError);
+  return (typeof reply === 'string' || reply.status !== 404) && isDiscovered(kube, typeName(type));
+}
 
 /** A conflict can also be over a quota's count, and then nothing was created. */
 function unlessItExists(error: unknown): undefined {

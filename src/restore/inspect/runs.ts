@@ -1,5 +1,5 @@
 import type { Cluster } from '../../cluster/cluster.ts';
-import { memoize, unique } from '../../data/collections.ts';
+import { flatMapAsync, memoize, unique } from '../../data/collections.ts';
 import { type Entry, identityOf } from '../../model/backup.ts';
 import { isRestoreRun, type RunRecord } from '../../model/record.ts';
 import { readBackup } from '../../store/backup-secrets.ts';
@@ -17,9 +17,13 @@ function unfinishedBy({ targets, attempts }: RunRecord): string[] {
   );
 }
 
-/** A run that ended without a change has a backup, of objects that may have lived on for weeks. */
-const mayHaveChanged = ({ attempts }: RunRecord) =>
-  attempts.some(({ endedAt, steps }) => !endedAt || steps.some(({ changed }) => changed > 0));
+/** A run that changed nothing, of a deletion that nobody had begun, saved objects that may have lived on for weeks. */
+const tookPart = ({ attempts }: RunRecord, backup: Backup) =>
+  attempts.some(({ endedAt, steps }) => !endedAt || steps.some(({ changed }) => changed > 0)) ||
+  split(backup).deleted.some(({ metadata }) => metadata.deletionTimestamp);
+
+/** A run that died may not have counted its backup. */
+const mayHaveSaved = ({ backedUp, attempts }: RunRecord) => backedUp > 0 || attempts.some(({ endedAt }) => !endedAt);
 
 /** The runs that this one took over from, and those that took over from it. `others` are oldest first. */
 function neighbours(run: RunRecord, others: RunRecord[]): RunRecord[] {
@@ -71,10 +75,7 @@ export async function backupsOfDeletion(cluster: Cluster, id: string): Promise<{
   if (asked && isRestoreRun(asked)) {
     throw new Problem(t`Run ${id} was a restore, and deleted nothing. ${'unstick history'} lists the deletions.`);
   }
-  const saving = records.filter(
-    (record) =>
-      (record.backedUp > 0 || !record.attempts.at(-1)?.endedAt) && record.attempts.length > 0 && mayHaveChanged(record),
-  );
+  const saving = records.filter(mayHaveSaved);
   // A run that only waited, or failed at once, stands for the one beside it.
   const first = asked && !saving.includes(asked) ? (neighbours(asked, saving)[0] ?? asked) : asked;
   const read = memoize((record: RunRecord) => backupOf(cluster, record.id, record));
@@ -94,8 +95,12 @@ export async function backupsOfDeletion(cluster: Cluster, id: string): Promise<{
       else if (!uids.size || !deleted.length || deleted.some(({ metadata }) => uids.has(metadata.uid))) runs.add(other);
     }
   }
-  return {
-    backups: await Promise.all(records.filter((record) => runs.has(record)).map(read)),
-    gaps: [...gaps.values()],
-  };
+  const backups = await flatMapAsync(
+    records.filter((record) => runs.has(record)),
+    async (record) => {
+      const backup = await read(record);
+      return tookPart(record, backup) ? [backup] : [];
+    },
+  );
+  return { backups: backups.length ? backups : [own], gaps: [...gaps.values()] };
 }

@@ -42,7 +42,7 @@ export function warnings({ wanted, deadWebhooks }: RestoreScope): Text[] {
 }
 
 /** What is not created, and is no loss. */
-export function omissions({ leftOut, saved, wanted }: RestoreScope): Text[] {
+export function omissions({ leftOut, saved, wanted, target }: RestoreScope): Text[] {
   const inSystem = wanted.filter((one) => isDue(one) && one.ref.namespace === 'kube-system');
   const leftAs = (...reasons: LeftOut[]) => leftOut.filter(({ reason }) => reasons.includes(reason));
   const obstacles = saved.obstacles.map((object) => ({ ref: itemOf(object) }));
@@ -57,7 +57,7 @@ export function omissions({ leftOut, saved, wanted }: RestoreScope): Text[] {
       inSystem,
       (names) => t`${'kube-system'} would get ${names}. To restore another namespace by itself, add ${'-n NAMESPACE'}.`,
     ),
-    ...(saved.ids.length > 1 ? [t`This gathers the backups of runs ${list(saved.ids, 10)}.`] : []),
+    ...(saved.ids.join() !== target.name ? [t`This uses what was saved by ${list(saved.ids, 10)}.`] : []),
   ];
 }
 

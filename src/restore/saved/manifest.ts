@@ -40,13 +40,14 @@ export function without(object: Manifest, paths: Path[]): Manifest {
 /** A saved object as a manifest that can be created again. It has no owners, and only a custom resource has a status. */
 export function creatable(object: Manifest): Manifest {
   const { apiVersion, kind, metadata, status, ...rest } = without(object, [...ours, ...tiesOf(object)]);
-  const { name, namespace, labels, annotations = {} } = metadata;
+  const { name, generateName, namespace, labels, annotations = {} } = metadata;
   const finalizers = metadata.finalizers?.filter((finalizer) => !builtInFinalizers.has(finalizer));
   return {
     apiVersion,
     kind,
     metadata: {
       name,
+      generateName,
       namespace,
       labels,
       annotations: Object.keys(annotations).length ? annotations : undefined,
