@@ -1,3 +1,4 @@
+import { groupBy } from '../../data/collections.ts';
 import { dig } from '../../data/dig.ts';
 import { releaseNameOf } from '../../helm/marks.ts';
 import { Jobs, Services } from '../../kubernetes/builtins.ts';
@@ -5,7 +6,7 @@ import { is, toItem } from '../../kubernetes/objects.ts';
 import type { Leftover } from '../../model/plan.ts';
 import { sh } from '../../text/shell.ts';
 import { list, type Text, t } from '../../text/text.ts';
-import { isDue, type RestoreScope } from '../restore.ts';
+import { isDue, type RestoreScope, type Wanted } from '../restore.ts';
 import { itemOf } from '../saved/kinds.ts';
 import type { LeftOut } from '../saved/left-out.ts';
 import { type Stage, stageOf } from '../saved/stages.ts';
@@ -14,7 +15,8 @@ import { about } from './about.ts';
 /** What an approval sets going, and what may stop it. */
 export function warnings({ wanted, deadWebhooks }: RestoreScope): Text[] {
   const due = wanted.filter(isDue);
-  const inStage = (stage: Stage) => due.filter(({ saved }) => stageOf(saved) === stage);
+  const byStage = groupBy(due, ({ saved }) => stageOf(saved));
+  const inStage = (stage: Stage): Wanted[] => byStage.get(stage) ?? [];
   const runs = inStage('workloads').filter(
     ({ saved }) => dig(saved, 'spec', 'replicas') !== 0 && !dig(saved, 'spec', 'suspend'),
   );

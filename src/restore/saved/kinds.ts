@@ -1,5 +1,5 @@
 import { dig } from '../../data/dig.ts';
-import { ApiServices, isAdmission } from '../../kubernetes/builtins.ts';
+import { ApiServices, isCustom, Policies } from '../../kubernetes/builtins.ts';
 import { groupOf, type Item, type Manifest, type ResourceType, toItem } from '../../kubernetes/objects.ts';
 
 /** A saved object's type, whatever its version: `Pod`, or `Job.batch`. */
@@ -24,8 +24,11 @@ export function itemOf(object: Manifest): Item {
 
 export const versionOf = (apiVersion: string): string => apiVersion.replace(/^.*\//, '');
 
+export const isCustomResource = ({ apiVersion = '' }: Manifest): boolean => isCustom({ group: groupOf(apiVersion) });
+
 /** Whether it makes the API server call out to something, which has to be running first. */
-export const callsOut = (object: Manifest): boolean => isAdmission(itemOf(object)) || isA(object, ApiServices);
+export const callsOut = (object: Manifest): boolean =>
+  groupOf(object.apiVersion ?? '') === Policies.group || isA(object, ApiServices);
 
 /** Whether a client wrote this field, as opposed to the API server or the scheduler filling it in. */
 export function wasChosen({ metadata }: Manifest, field: string): boolean {

@@ -1,7 +1,7 @@
 import { dig } from '../../data/dig.ts';
-import { builtInFinalizers, Claims, isCustom, Jobs, marks, Pods } from '../../kubernetes/builtins.ts';
+import { builtInFinalizers, Claims, Jobs, marks, Pods } from '../../kubernetes/builtins.ts';
 import type { Manifest } from '../../kubernetes/objects.ts';
-import { isA, itemOf, wasChosen } from './kinds.ts';
+import { isA, isCustomResource, wasChosen } from './kinds.ts';
 import { isToken } from './left-out.ts';
 
 type Path = string[];
@@ -54,7 +54,7 @@ export function creatable(object: Manifest): Manifest {
       finalizers: finalizers?.length ? finalizers : undefined,
     },
     ...rest,
-    status: isCustom(itemOf(object).type) ? status : undefined,
+    status: isCustomResource(object) ? status : undefined,
   };
 }
 

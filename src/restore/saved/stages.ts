@@ -1,7 +1,6 @@
 import { groupBy } from '../../data/collections.ts';
-import { isCustom } from '../../kubernetes/builtins.ts';
 import type { Manifest } from '../../kubernetes/objects.ts';
-import { callsOut, itemOf } from './kinds.ts';
+import { callsOut, isCustomResource } from './kinds.ts';
 
 /** The order in which objects come back. Each is a step of the plan. */
 export const stages = [
@@ -35,7 +34,7 @@ const kindsOf: Partial<Record<Stage, string[]>> = {
 
 export function stageOf(object: Manifest): Stage {
   if (callsOut(object)) return 'webhooks';
-  if (isCustom(itemOf(object).type)) return 'custom';
+  if (isCustomResource(object)) return 'custom';
   return stages.find((stage) => kindsOf[stage]?.includes(object.kind ?? '')) ?? 'configuration';
 }
 
