@@ -112,6 +112,9 @@ const awaitedRoles = new Set<Member['role']>([
 ]);
 export const mustGo = (member: Member): boolean => awaitedRoles.has(member.role);
 
+/** Whether a member goes for certain, by a step, by Kubernetes or by pruning. */
+export const isTakenDown = (member: Member): boolean => mustGo(member) || member.role === 'pruned';
+
 export const leavesDependents = ({ item, role, scope }: Member): boolean =>
   item.finalizers.includes('orphan') || (role === 'target' && !!scope.orphans && item.deletedAt === undefined);
 

@@ -8,7 +8,7 @@ import { digText } from '../../data/dig.ts';
 import * as types from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
 import { controllerKey } from '../../model/controller.ts';
-import { mustGo, type Scope } from '../../model/scope.ts';
+import { isTakenDown, mustGo, type Scope } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { readBodies } from '../reads/bodies.ts';
 import type { Reader } from '../reads/reader.ts';
@@ -22,8 +22,10 @@ const SAMPLE = 8;
 /** What it takes to judge why the members do not go. */
 export async function gatherEvidence(reader: Reader, scopes: Scope[], memberBodies: Promise<Snapshot['bodies']>) {
   const members = scopes.flatMap((scope) => scope.members);
+  // The controller of what is only pruned matters if it may be among the workloads that go.
+  const stopsWorkload = members.some(({ item }) => item.type.group === 'apps' && item.deletedAt === undefined);
   const doomed = uniqueBy(
-    members.filter(mustGo).map(({ item }) => item),
+    members.filter(stopsWorkload ? isTakenDown : mustGo).map(({ item }) => item),
     ({ uid }) => uid,
   );
   // Controllers take the longest to look for, so that starts before a Namespace's second list of finalizers is known.

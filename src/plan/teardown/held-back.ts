@@ -11,7 +11,7 @@ export function outlastedBy(
   { doomed }: Facts,
   { cleanups, containers, relations }: Teardown,
 ): Map<Scope, DueCleanup[]> {
-  const { find, referencedBy, containersOf } = relations;
+  const { partsOf, referencedBy, containersOf } = relations;
   const pending = doomed.filter(isPending);
   const support = groupBy(
     pending.filter(({ item }) => isSupport(item)),
@@ -22,7 +22,7 @@ export function outlastedBy(
   /** The same for all objects of one type and namespace, which share their controller. */
   const neededByKind = memoize(
     ({ member: { item }, controller }: DueCleanup): Member[] => [
-      ...controller.flatMap(find),
+      ...partsOf(controller),
       ...unique(controller.flatMap(({ namespace }) => namespace ?? [])).flatMap((home) => support.get(home) ?? []),
       // Nothing says what these are for, but they were named together with the object.
       ...[item.namespace, undefined].flatMap((where) => support.get(where) ?? []).filter(isNamed),
@@ -43,7 +43,7 @@ export function outlastedBy(
     return unique([member.scope, ...waiting]).map((scope) => ({ scope, cleanup }));
   });
   for (const cleanup of containers) {
-    const others = scopesOf(cleanup.controller.flatMap(find)).filter((scope) => scope !== cleanup.member.scope);
+    const others = scopesOf(partsOf(cleanup.controller)).filter((scope) => scope !== cleanup.member.scope);
     entries.push(...others.map((scope) => ({ scope, cleanup })));
   }
   return new Map(

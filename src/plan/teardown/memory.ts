@@ -1,13 +1,13 @@
 import { groupBy, memoize, unique } from '../../data/collections.ts';
 import { type Ref, refKey } from '../../kubernetes/objects.ts';
 import { controllerKey } from '../../model/controller.ts';
-import { type Member, mustGo } from '../../model/scope.ts';
+import { isTakenDown, type Member } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { cleanupsIn } from './cleanups.ts';
 
 /** Adds to each target what its later inspections have to know about the teardown, and could not find out. */
 export function rememberTeardown(snapshot: Snapshot): Snapshot {
-  const doomed = snapshot.scopes.flatMap(({ members }) => members.filter(mustGo));
+  const doomed = snapshot.scopes.flatMap(({ members }) => members.filter(isTakenDown));
   const going = new Set(doomed.flatMap(({ item }) => (item.deletedAt === undefined ? refKey(item) : [])));
   const losesPart = memoize((ref: Ref) => going.has(refKey(ref)));
   for (const [scope, cleanups] of groupBy(cleanupsIn(snapshot, doomed), ({ member }) => member.scope)) {

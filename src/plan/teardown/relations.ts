@@ -3,7 +3,7 @@ import { groupBy, memoize, unique } from '../../data/collections.ts';
 import { digList, digText } from '../../data/dig.ts';
 import { Claims, Crds, isCustom, Namespaces, Pods } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Manifest, type Ref, refKey, typeName } from '../../kubernetes/objects.ts';
-import type { Member } from '../../model/scope.ts';
+import { lineage, type Member, mustGo } from '../../model/scope.ts';
 import { guardsIn } from '../causes/guards.ts';
 import type { Facts } from '../finding.ts';
 import { isSupport, referencedNames } from './cleanups.ts';
@@ -24,6 +24,17 @@ export function relationsIn(facts: Facts) {
     ({ claim }) => claim,
   );
   const find = (ref: Ref): Member[] => (byName.get(ref.name) ?? []).filter(({ item }) => refKey(item) === refKey(ref));
+  const pruned = groupBy(
+    facts.scopes.flatMap(({ members }) => members.filter(({ role }) => role === 'pruned')),
+    ({ item }) => refKey(item),
+  );
+
+  /** What goes of a cleanup's controller. A part that is pruned goes when its Argo CD or Flux object does. */
+  const partsOf = (controller: Ref[]): Member[] =>
+    controller.flatMap((ref) => [
+      ...find(ref),
+      ...(pruned.get(refKey(ref)) ?? []).flatMap((part) => lineage(part).find(mustGo) ?? []),
+    ]);
 
   /** An Argo CD or Flux object stands to what it deployed as an owner does: it prunes it, or makes it again. */
   const ownersOf = memoize(({ item }: Member): Member[] =>
@@ -43,7 +54,7 @@ export function relationsIn(facts: Facts) {
   return {
     ownersOf,
     withOwners,
-    find,
+    partsOf,
 
     /** The Namespace and CRD whose deletion would mark the object. */
     containersOf: ({ item }: Member): Member[] => [

@@ -41,11 +41,11 @@ function workOut(facts: Facts): Teardown {
   // Where Kubernetes has begun every deletion, there is no order left to choose.
   const doomed = facts.doomed.some(isPending) ? facts.doomed : [];
   const relations = relationsIn({ ...facts, doomed });
-  const { withOwners, find, usersOf } = relations;
+  const { withOwners, partsOf, usersOf } = relations;
   const due = cleanupsIn(facts, doomed);
   const containers = due.filter(({ member }) => isContainer(member));
   const all = due.filter(({ member }) => !isContainer(member) && member.role !== 'caller');
-  const controllerOf = ({ controller }: DueCleanup) => controller.flatMap(find);
+  const controllerOf = ({ controller }: DueCleanup) => partsOf(controller);
 
   // What is made again at once goes only when its Namespace or CRD refuses it. That is safe if its controller stays.
   const comesBack = (member: Member) => member.recreator?.by === 'owner' || isNewcomer(member);
@@ -79,15 +79,15 @@ function precedence(
   cleanups: DueCleanup[],
   ahead: Member[],
   keyOf: (member: Member) => string,
-  { find, withOwners, ownersOf, usersOf, referencedBy }: Relations,
+  { partsOf, withOwners, ownersOf, usersOf, referencedBy }: Relations,
 ): [Member, Member][] {
   const pairs = (earlier: Member[], later: Member[]) =>
     earlier.flatMap((first) => later.map((second): [Member, Member] => [first, second]));
   // A controller's own parts can carry its finalizer, and cannot each wait for the other.
-  const served = cleanups.filter(({ member, controller }) => !controller.flatMap(find).includes(member));
+  const served = cleanups.filter(({ member, controller }) => !partsOf(controller).includes(member));
   const kinds = groups(uniqueBy(ahead, keyOf), ({ scope }) => scope);
   return [
-    ...served.flatMap(({ member, controller }) => pairs([member], controller.flatMap(find).flatMap(withOwners))),
+    ...served.flatMap(({ member, controller }) => pairs([member], partsOf(controller).flatMap(withOwners))),
     ...ahead.flatMap((member) => pairs(ownersOf(member), [member])),
     ...cleanups.flatMap(({ member }) => pairs(usersOf(member), [member])),
     ...cleanups.flatMap(({ member }) => pairs([member], referencedBy(member).flatMap(withOwners))),
