@@ -92,6 +92,13 @@ export function isDeployedBy(item: Item, { type, name, namespace }: Ref): boolea
   return typeName(type) === APPLICATIONS && trackedBy(item) === name;
 }
 
+/** Whoever can write in these commands Argo CD or Flux, which may deploy anywhere. */
+const HOMES = ['argocd', 'flux-system'];
+
+/** Whether to believe that an Application or Flux object deployed this. A tenant's can claim anything. */
+export const speaksFor = (deployer: Ref, item: Item): boolean =>
+  item.namespace === deployer.namespace || HOMES.includes(deployer.namespace ?? '') || isDeployedBy(item, deployer);
+
 /** Whether an object stays when its manifest leaves Git. */
 export const isNeverPruned = ({ annotations, labels }: Item): boolean =>
   (annotations[FLUX_PRUNE] ?? labels[FLUX_PRUNE]) === 'disabled' ||

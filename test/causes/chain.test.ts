@@ -289,3 +289,47 @@ test.concurrent('a volume whose driver is overdue goes with one approval, and it
   expect(said(plan.cautions)).not.toContain('is destroyed');
   expect(attempt.outcome).toBe('done');
 });
+
+test.concurrent("a tenant's inventory leads into another namespace only to what has its marks", async () => {
+  const [tenant, name] = await Promise.all([fresh(), fresh()]);
+  const { claim } = await heldClaim(name);
+  await held(application(tenant, 'shop', [claim]));
+  const steps = async () => stepsOf(await plane.unstick.plan(`application shop -n ${tenant}`));
+  expect(await steps()).toEqual([expect.stringMatching(/^\[force\] remove resources-finalizer/)]);
+  await plane.admin.patch(claim, { metadata: { labels: { 'app.kubernetes.io/instance': 'shop' } } });
+  expect(await steps()).toEqual([expect.stringMatching(/^delete the finished Pod import/)]);
+});
+
+/** An Application that deployed an operator to another namespace, and an object for that operator. */
+async function deployedOperator(deploysObject) {
+  const [name, home] = await Promise.all([fresh(), fresh()]);
+  const group = `${name}.example.test`;
+  await createAll(plane, crd(group));
+  await operator(plane, { group, namespace: home, name: `${name}-operator` });
+  const [workload] = await plane.admin.list('apps/v1', 'Deployment', home);
+  const [object] = await createAll(plane, kettle(group, name, 'one'));
+  const deployed = [{ ...workload, apiVersion: 'apps/v1', kind: 'Deployment' }, ...(deploysObject ? [object] : [])];
+  const [app] = await createAll(plane, application(name, 'stack', deployed));
+  return { name, app, object, workload: deployed[0] };
+}
+
+test.concurrent('promise 10: an Application that would prune a controller outlasts its cleanup', async () => {
+  const { name } = await deployedOperator(false);
+  expect(stepsOf(await engine(plane, { stuckAfter: 300_000 }).plan(`ns ${name}`))).toEqual([
+    expect.stringMatching(/^\[delete\] delete Kettle one[^,]*, and wait/),
+    expect.stringMatching(/^\[delete\] delete Application stack/),
+    `[delete] delete Namespace ${name}`,
+  ]);
+});
+
+test.concurrent('promise 10: a finalizer stays when its controller was pruned by the same deletion', async () => {
+  const { name, app, object, workload } = await deployedOperator(true);
+  const plan = await engine(plane, { stuckAfter: 300_000 }).plan(`application stack -n ${name}`);
+  await plane.admin.delete(app);
+  await plane.admin.delete(object);
+  await plane.admin.delete(workload);
+  await until(async () => !(await plane.admin.list('v1', 'Pod', workload.metadata.namespace)).length);
+  const { followUp } = await plane.unstick.run(approvalOf(plan, ['delete']));
+  expect(stepsOf(followUp)).toEqual([expect.stringMatching(/^\[force\] remove .*drain from Kettle one/)]);
+  expect(said(followUp.causes)).toContain('It went with this very deletion');
+});

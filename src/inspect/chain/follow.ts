@@ -1,4 +1,4 @@
-import { isDeployedBy, isGitOps, isPruningFinalizer, pruningOf } from '../../catalogue/gitops.ts';
+import { isDeployedBy, isGitOps, isPruningFinalizer, pruningOf, speaksFor } from '../../catalogue/gitops.ts';
 import { knownOperator } from '../../catalogue/lookup.ts';
 import { groupBy } from '../../data/collections.ts';
 import { Nodes } from '../../kubernetes/builtins.ts';
@@ -90,7 +90,7 @@ async function linkOf(
     const objects = await prunedHere(reader, item, pruning);
     // What it deployed to another cluster can have a namesake in this one.
     const deployed = seenIn(objects).filter(
-      (one) => one.uid !== item.uid && (!pruning.remote || isDeployedBy(one, item)),
+      (one) => one.uid !== item.uid && (pruning.remote ? isDeployedBy(one, item) : speaksFor(item, one)),
     );
     return { wait: { ...wait, blockers: deployed.filter(isMarked) }, pruned: { pruning, objects } };
   }
