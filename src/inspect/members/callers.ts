@@ -1,7 +1,10 @@
-import { groups, unique } from '../../data/collections.ts';
+import { flatMapAsync, groups, unique } from '../../data/collections.ts';
+import { Services } from '../../kubernetes/builtins.ts';
 import type { Item } from '../../kubernetes/objects.ts';
+import { merge } from '../../model/reading.ts';
 import { isBegun, mustGo, type Scope } from '../../model/scope.ts';
 import type { Reader } from '../reads/reader.ts';
+import { ownership } from './dependents.ts';
 import { type Reference, serviceCallers } from './references.ts';
 import { see } from './scope.ts';
 
@@ -33,7 +36,17 @@ export async function strandedCallers(reader: Reader, scope: Scope): Promise<Ite
   if (!own.size || scope.successor) return [];
   const deleted = reader.once(deletedServices);
   const references = see(scope, 'effects', await reader.once(serviceCallers));
-  return groups(references, ({ item }) => item.uid)
-    .filter((all) => all.some((one) => own.has(keyOf(one))) && all.every((one) => deleted.has(keyOf(one))))
-    .map(([{ item }]) => item);
+  const stranded = groups(references, ({ item }) => item.uid).filter(
+    (all) => all.some((one) => own.has(keyOf(one))) && all.every((one) => deleted.has(keyOf(one))),
+  );
+  return flatMapAsync(stranded, async (all) => ((await anyStays(reader, scope, all)) ? [] : [all[0].item]));
+}
+
+/** A Service that an earlier inspection counted on deleting may have been kept, or adopted, since. */
+async function anyStays(reader: Reader, scope: Scope, references: Reference[]): Promise<boolean> {
+  const { doomed } = reader.once(ownership);
+  const services = merge(
+    await Promise.all(references.map(({ namespace, name = '' }) => reader.get({ type: Services, namespace, name }))),
+  );
+  return see(scope, 'effects', services).some(({ uid, deletedAt }) => deletedAt === undefined && !doomed.has(uid));
 }
