@@ -7,7 +7,16 @@ import type { FlagName } from './table.ts';
 const remembered = {
   /** Members that have dependents. Once one has gone, nothing else leads to those. */
   owners: z
-    .array(z.object({ type: z.string(), name: z.string(), namespace: z.string().optional(), uid: z.string() }))
+    .array(
+      z.object({
+        type: z.string(),
+        name: z.string(),
+        namespace: z.string().optional(),
+        uid: z.string(),
+        /** Only an untrusted record says that it was the target's. */
+        unproven: z.boolean().optional(),
+      }),
+    )
     .optional(),
   /** UIDs of objects on which an approved step met a server error that no cause explains. */
   failed: z.array(z.string()).optional(),

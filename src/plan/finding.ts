@@ -47,6 +47,8 @@ export interface Finding {
   blocks?: boolean;
   /** Milestones that cannot be reached. The operations that come after them are not offered. */
   withholds?: Milestone[];
+  /** Every operation on these objects needs `--force`, whichever cause it comes from: they may be somebody else's. */
+  doubts?: Item[];
   /** Makes every operation on an object wait, whichever cause it comes from. */
   delays?: Delay[];
   /** Lets every operation on an object run before these are reached. It is still left out if they cannot be. */

@@ -99,3 +99,17 @@ test.concurrent('spec.uninstall decides on hooks, history and dependents', async
   ]);
   expect((await plane.admin.get(release.record())).metadata.labels.status).toBe('uninstalled');
 });
+
+test.concurrent("a tenant's HelmRelease uninstalls another namespace's release only with --force, unless that has its marks", async () => {
+  const [tenant, release] = [uniqueName(), await helmRelease(plane, 4)];
+  const { name } = release;
+  await release.install([plain('app')]);
+  const spec = { releaseName: name, targetNamespace: name, storageNamespace: name };
+  const [, flux] = await createAll(plane, namespace(tenant), helmReleaseObject(tenant, 'far', spec));
+  await plane.admin.delete(flux);
+  const firstStep = async () => stepsOf(await plane.unstick.plan(`helmrelease far -n ${tenant}`))[0];
+  expect(await firstStep()).toMatch(/^\[delete,force\] mark the release/);
+  const labels = { [`${group}/name`]: 'far', [`${group}/namespace`]: tenant };
+  await plane.admin.patch(configMap(name, 'app'), { metadata: { labels } });
+  expect(await firstStep()).toMatch(/^\[delete\] mark the release/);
+});

@@ -8,10 +8,13 @@ const isThere = ({ namespace }: { namespace?: string }) => namespace === 'kube-s
 export function ownInKubeSystem({ target, release, members }: ReleaseScope): string[] {
   const homes = [target.namespace, release.installedIn];
   if (homes.includes('kube-system')) return [];
-  const formerOwners = new Set(target.owners?.filter(isThere).map(({ uid }) => uid));
+  const formerOwners = new Set(
+    target.owners?.filter((owner) => isThere(owner) && !owner.unproven).map(({ uid }) => uid),
+  );
   function isOwn({ item, role, parent }: Member): boolean {
     if (!isThere(item)) return false;
-    if (parent) return isOwn(parent);
+    // What only holds it up, or is listed by it, is not thereby the release's.
+    if (parent) return (role === 'dependent' || role === 'attached') && isOwn(parent);
     if (role === 'dependent') return item.owners.some(({ uid }) => formerOwners.has(uid));
     return role === 'target' && homes.some((namespace) => isMarkedFor(item, { name: target.name, namespace }));
   }

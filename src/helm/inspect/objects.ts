@@ -13,6 +13,7 @@ import type { Scope } from '../../model/scope.ts';
 import { type Declared, isKept, parseDocument, RESOURCE_POLICY, splitDocuments } from '../format/manifest.ts';
 import { isMarkedFor, markedFor } from '../marks.ts';
 import { FLUX_HOME, isTrusted, type Release, type ReleaseScope } from '../release.ts';
+import type { Departed } from './departed.ts';
 import { type Decoded, hasRecords } from './records.ts';
 
 /** Where a declared object lives today, or undefined if the cluster does not serve its kind. */
@@ -40,8 +41,7 @@ export function declaredIn(records: Decoded[]) {
 
 type Sorted = Pick<Release, 'unproven' | 'kept' | 'badDocuments' | 'vanishedKinds' | 'movedKinds'> & {
   doomed: Item[];
-  /** What the records name, and is no longer there. */
-  departed: Ref[];
+  departed: Departed[];
 };
 
 /** Finds a release's live objects, and sorts them into those that go and those that stay. */
@@ -101,7 +101,8 @@ export async function releaseObjects(
   const seen = new Set<string>();
   for (const [index, { record, object, ref }] of located.entries()) {
     const listing = listings[index] ?? readingOf<Item>([]);
-    if (isAbsent(listing)) sorted.departed.push(ref);
+    const isBelieved = isTrusted(record.revision) || [ref.namespace, FLUX_HOME].includes(target.namespace);
+    if (isAbsent(listing)) sorted.departed.push({ ref, unproven: !isBelieved });
     for (const item of see(scope, 'content', listing)) {
       seen.add(item.uid);
       sort(item, record.revision.tiller, isConfirmed(item) || isTrusted(record.revision), object.policy);

@@ -8,6 +8,7 @@ import type { Finding } from '../../plan/finding.ts';
 import { fullName, named, timeOfDay } from '../../plan/phrases.ts';
 import { count, list, listOf, request, type Text, t, words } from '../../text/text.ts';
 import type { Release, ReleaseScope, Revision } from '../release.ts';
+import { doubtfulManagers } from './doubts.ts';
 
 export const describeRevision = ({ number, status, tiller, item, undecodable }: Revision): Text =>
   t`revision ${number}, ${words(status)}, in ${tiller ? t`Tiller's ` : []}${fullName(item)}${undecodable ? t` (undecodable: ${words(undecodable)})` : []}`;
@@ -30,7 +31,9 @@ export function describeRelease(scope: ReleaseScope): Finding {
   const inKubeSystem = members.flatMap(({ item, role }) =>
     role === 'target' && scope.ownInKubeSystem.includes(item.uid) ? item : [],
   );
+  const claimants = doubtfulManagers(scope);
   const details = [
+    claimants.length && t`${list(claimants.map(fullName))} claims it from another namespace, which no marks confirm.`,
     release.installedIn !== target.namespace &&
       t`Its records are in ${target.namespace}, and say that it is installed in ${release.installedIn}.`,
     scope.orphans && t`As its HelmRelease asks, whatever its objects own stays.`,

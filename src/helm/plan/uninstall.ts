@@ -10,6 +10,7 @@ import { teardownOf } from '../../plan/teardown/teardown.ts';
 import { count, t } from '../../text/text.ts';
 import { setStatus } from '../actions/set-status.ts';
 import { isRelease, type ReleaseScope } from '../release.ts';
+import { doubtfulManagers, doubtfulObjects } from './doubts.ts';
 import { hookFindings } from './hooks.ts';
 import { uninstalling } from './milestones.ts';
 import { deleteObjects } from './objects.ts';
@@ -26,7 +27,8 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
   const { latest } = release;
   const begun = isBegun(scope);
   const mayBeInstalling = !!latest?.status.startsWith('pending') && !facts.isOverdue(latest.changedAt);
-  const needs: Consent[] = begun ? [] : mayBeInstalling ? ['delete', 'force'] : ['delete'];
+  const toBegin: Consent[] = mayBeInstalling || doubtfulManagers(scope).length ? ['delete', 'force'] : ['delete'];
+  const needs = begun ? [] : toBegin;
   const isHome = ({ item }: Member) => is(item, Namespaces) && item.name === target.namespace;
   const itemsOf = (test: (member: Member) => boolean) => members.filter(test).map(({ item }) => item);
   const objects = itemsOf((member) => mustGo(member) && member.role !== 'record' && !lineage(member).some(isHome));
@@ -76,7 +78,7 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
         (item) => ({ item, after: [uninstalling.prepared(index), uninstalling.unguarded(index)] }),
       ),
     },
-    { targets: [index], delays: workloadsLast(facts, scope) },
+    { targets: [index], delays: workloadsLast(facts, scope), doubts: doubtfulObjects(scope) },
     ...deleteObjects(facts, scope, needs, isHome, (member) => (isHome(member) ? order.home : order.object)),
   ];
 }

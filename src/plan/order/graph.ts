@@ -48,6 +48,7 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
     findings.flatMap(({ advances = [] }) => advances),
     ({ item }) => item.uid,
   );
+  const doubted = new Set(findings.flatMap(({ doubts = [] }) => doubts.map(({ uid }) => uid)));
   const nodes = operations.map(({ after: own = [], ...operation }): Node => {
     const { provides = [], member, targets, prepares, label } = operation;
     const delays = delaysOf.get(member?.item.uid ?? '') ?? [];
@@ -59,14 +60,17 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
     ];
     const dependsOn = [...after.filter((one) => typeof one === 'string'), ...impliedBy(operation), ...prepared];
     const effects = effectsOf(facts, operation);
+    const needs = [...operation.needs];
+    // A routine step may only set off what the target's own deletion dooms.
+    if (effects.some(({ unasked }) => unasked.length)) needs.push('delete');
+    if (member && doubted.has(member.item.uid)) needs.push('force');
     return {
       ...operation,
       // What waits for something of its own is a step of its own, so that `--skip` takes no others with it.
       label: { ...label, key: [label.key, ...unique(reasons)].join(' ') },
       fingerprint: fingerprintOf(facts.cluster.uid, operation),
       effects,
-      // A routine step may only set off what the target's own deletion dooms.
-      needs: effects.some(({ unasked }) => unasked.length) ? [...operation.needs, 'delete'] : operation.needs,
+      needs,
       provides,
       requires: dependsOn.filter((name) => !prepared.includes(name)),
       conditions: after.filter((one) => typeof one !== 'string'),

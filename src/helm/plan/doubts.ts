@@ -1,0 +1,22 @@
+import { speaksFor } from '../../catalogue/gitops.ts';
+import type { Item } from '../../kubernetes/objects.ts';
+import { isBegun, lineage, type Member } from '../../model/scope.ts';
+import type { ReleaseScope } from '../release.ts';
+
+/** What only an untrusted record ties to the release from beyond its own namespace, and what goes with that. */
+export function doubtfulObjects({ members, target, release }: ReleaseScope): Item[] {
+  const claimedOwners = new Set(target.owners?.flatMap(({ uid, unproven }) => (unproven ? uid : [])));
+  const isDoubtful = ({ item }: Member) =>
+    (release.unproven.has(item.uid) && item.namespace !== target.namespace) ||
+    item.owners.some(({ uid }) => claimedOwners.has(uid));
+  return members
+    .filter((member) => lineage(member).some(isDoubtful))
+    .flatMap(({ item, callers = [] }) => [item, ...callers]);
+}
+
+/** The deleted HelmReleases that ask for this uninstall from another namespace, with nothing to show for their claim. */
+export function doubtfulManagers(scope: ReleaseScope): Item[] {
+  const own = scope.members.filter(({ role }) => role === 'target' || role === 'record');
+  const asking = isBegun(scope) ? [] : scope.release.managers.filter(({ deletedAt }) => deletedAt !== undefined);
+  return asking.filter((manager) => !own.some(({ item }) => speaksFor(manager, item)));
+}
