@@ -66,6 +66,10 @@ function checkAge(line: Line): void {
   if (parseDuration(age) === undefined) {
     throw usage(t`${typed(age)} is not a duration. Give its unit, as in ${'--older-than 7d'} or ${'12h'}.`);
   }
+  // Durations ignore letter case, and minutes taken for months would select nearly everything.
+  if (/^[\d. ]+M$/.test(age)) {
+    throw usage(t`${typed(age)} could mean months or minutes. Write days, as in ${'30d'}, or minutes, as in ${'30m'}.`);
+  }
 }
 
 /** For `history`, `-n` needs no target beside it. */
