@@ -36,10 +36,10 @@ export async function awaitRelease(cluster: Cluster, namespace: Item, patience: 
 
 async function holderOf(cluster: Cluster, namespace: Item): Promise<Text | undefined> {
   const reader = await createReader(cluster);
-  const managers = insistOn(await deployersOf(reader, namespace));
-  if (managers.length) return t`${list(managers.map((item) => fullName(item)))} still manages it`;
   // Content that cannot be read is a gap of the plan too, which then waits for a person.
   const content = seenIn(await namespaceContent(reader, namespace.name));
+  const managers = insistOn(await deployersOf(reader, namespace, content));
+  if (managers.length) return t`${list(managers.map((item) => fullName(item)))} still manages it`;
   const [marked] = managedFromElsewhere(reader, [namespace, ...content]);
   return marked && t`${fullName(marked)} has the marks of an Argo CD or Flux that runs in another cluster`;
 }

@@ -1,6 +1,6 @@
 import { APPLICATIONS, isDeployedBy, KUSTOMIZATIONS, managesNamespace } from '../../catalogue/gitops.ts';
 import { FLUX_RELEASES } from '../../kubernetes/builtins.ts';
-import type { Item } from '../../kubernetes/objects.ts';
+import { type Item, typeName } from '../../kubernetes/objects.ts';
 import { merge, type Reading, readingOf, refine } from '../../model/reading.ts';
 import { undiscovered } from '../reads/extensions.ts';
 import type { Found } from '../reads/listing.ts';
@@ -10,14 +10,17 @@ const managerTypes = [APPLICATIONS, KUSTOMIZATIONS, FLUX_RELEASES];
 const groupIn = (type: string) => type.slice(type.indexOf('.') + 1);
 
 /** The Applications and Flux objects outside a namespace that deploy it or into it, suspended and deleting ones too. */
-export async function deployersOf(reader: Reader, namespace: Item): Promise<Reading> {
+export async function deployersOf(reader: Reader, namespace: Item, content: Item[]): Promise<Reading> {
   const readings = managerTypes.map((name) => {
     const type = reader.served(name);
     return type ? reader.whole(type) : readingOf<Found>([], undiscovered(reader.discovery, groupIn(name)));
   });
+  // A HelmRelease has no inventory, and its chart can put objects in any namespace.
+  const hasInstalled = (manager: Item) =>
+    typeName(manager.type) === FLUX_RELEASES && content.some((item) => isDeployedBy(item, manager));
   const manages = ({ item, body }: Found) =>
     item.namespace !== namespace.name &&
-    (isDeployedBy(namespace, item) || managesNamespace(item, body, namespace.name));
+    (isDeployedBy(namespace, item) || managesNamespace(item, body, namespace.name) || hasInstalled(item));
   return refine(merge(await Promise.all(readings)), (all) => all.filter(manages).map(({ item }) => item));
 }
 
