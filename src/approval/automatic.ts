@@ -16,6 +16,8 @@ export interface AutomaticRules extends Pick<ApprovalRules, 'allow' | 'readOnly'
   foreignPreviews: PreviewRule[];
   /** A closed pull request speaks for its own namespace alone, whatever else a rule matches. */
   only?: string;
+  /** An issue's text or a diff chose the target. Others can write those, even after the requester has read them. */
+  isInferred?: boolean;
 }
 
 export type AutomaticVerdict =
@@ -50,6 +52,7 @@ export function approveAutomatically(plan: Plan, rules: AutomaticRules): Automat
 function objectionTo(plan: Plan, rule: AutoApproveRule, consent: Consent[], rules: AutomaticRules): Text | undefined {
   if (plan.refusals.length) return t`a part of it is refused`;
   if (plan.targets.some(({ target }) => target.kind === 'restore')) return t`a restore always needs a person`;
+  if (rules.isInferred) return t`its target was not typed in the request`;
   const outside = beyond(plan, (name) => coversNamespace(rule, name) && name === (rules.only ?? name));
   if (outside.length) return t`it reaches ${list(outside)}`;
   const foreign = plan.reach?.namespaces.find((name) =>

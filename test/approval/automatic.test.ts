@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { approveAutomatically } from '../../src/approval/automatic.ts';
+import { managesNamespace } from '../../src/catalogue/gitops.ts';
 import { parseComment } from '../../src/commands/comment.ts';
 import { targetArguments } from '../../src/commands/words.ts';
 import { OperatorConfig } from '../../src/config/operator.ts';
@@ -108,6 +109,16 @@ describe('preview patterns', () => {
   });
 });
 
+test.for([
+  ['shop-pr-7_settings__ConfigMap', true],
+  ['_shop-pr-7__Namespace', true],
+  ['shop-pr-70_settings__ConfigMap', false],
+])('a Kustomization that lists %s manages shop-pr-7: %s', ([id, expected]) => {
+  const type = { group: 'kustomize.toolkit.fluxcd.io', resource: 'kustomizations' };
+  const body = { status: { inventory: { entries: [{ id }] } } };
+  expect(managesNamespace({ type, name: 'shop' }, body, 'shop-pr-7')).toBe(expected);
+});
+
 describe('the configuration', () => {
   const staging = { kubeconfig: { env: 'K' }, repositories: ['acme/shop', 'acme/blog'] };
   const parse = (more) =>
@@ -159,5 +170,6 @@ describe('--older-than', () => {
     ['ns shop --older-than 7d', /needs a label selector/],
     ['helm web -n shop --older-than 7d', /needs a label selector/],
     ['ns -l a=b --older-than 7', /7 is not a duration/],
+    ['ns -l a=b --older-than 6M', /6M could mean months or minutes/],
   ])('refuses %s', ([line, message]) => expect(() => parseComment(`/unstick ${line}`)).toThrow(message));
 });

@@ -16,10 +16,11 @@ import { boundVolume, keysOf, terminate } from '../support/states.ts';
 
 const KETTLES = 'previews.example.test';
 const FLUX = 'kustomize.toolkit.fluxcd.io';
+const HELM = 'helm.toolkit.fluxcd.io';
 let plane;
 beforeAll(async () => {
   plane = await startControlPlane();
-  const definitions = [crd(KETTLES), crd('argoproj.io', 'Application'), crd(FLUX, 'Kustomization')];
+  const definitions = [crd(KETTLES), crd('argoproj.io', 'Application'), crd(HELM, 'HelmRelease')];
   await Promise.all([...definitions, namespace('gitops')].map((object) => plane.admin.create(object)));
   await Promise.all(definitions.map(({ spec }) => plane.admin.list(`${spec.group}/v1`, spec.names.kind)));
 }, 600_000);
@@ -198,17 +199,28 @@ describe.concurrent('a namespace is left alone', () => {
     expect(await preview.state()).toBe('live');
   });
 
-  test('while Flux, or an Argo CD in another cluster, manages it', async (context) => {
+  test('while Argo CD or Flux, here or in another cluster, manages it', async (context) => {
     const settings = { deadline: () => Date.now() + WIND_DOWN + 1000 };
     const { open, close } = await withPreviews(plane, context, { settings });
-    const [local, remote] = [await open(), await open({ labels: { 'helm.toolkit.fluxcd.io/name': 'shop' } })];
-    const status = { inventory: { entries: [{ id: `${local.name}_settings__ConfigMap` }] } };
+    const [local, remote] = [await open(), await open({ labels: { [`${FLUX}/name`]: 'shop' } })];
+    const status = { resources: [{ kind: 'ConfigMap', name: 'settings', namespace: local.name }] };
     await plane.admin.create(
-      manifest(`${FLUX}/v1`, 'Kustomization', { name: local.name, namespace: 'gitops' }, { status }),
+      manifest('argoproj.io/v1', 'Application', { name: local.name, namespace: 'gitops' }, { status }),
     );
-    expect(await close(local)).toEqual([expect.stringMatching(/Kustomization .* still manages it/)]);
+    expect(await close(local)).toEqual([expect.stringMatching(/Application .* still manages it/)]);
     expect(await close(remote)).toEqual([expect.stringContaining('runs in another cluster')]);
     expect([await local.state(), await remote.state()]).toEqual(['live', 'live']);
+  });
+
+  test("while a HelmRelease's chart has objects in it, which only their marks tell", async (context) => {
+    const settings = { deadline: () => Date.now() + WIND_DOWN + 1000 };
+    const { open, close } = await withPreviews(plane, context, { settings });
+    const preview = await open();
+    await plane.admin.create(manifest(`${HELM}/v1`, 'HelmRelease', { name: preview.name, namespace: 'gitops' }));
+    const labels = { [`${HELM}/name`]: preview.name, [`${HELM}/namespace`]: 'gitops' };
+    await plane.admin.create(configMap(preview.name, 'from-chart', { labels }));
+    expect(await close(preview)).toEqual([expect.stringMatching(/HelmRelease .* still manages it/)]);
+    expect(await preview.state()).toBe('live');
   });
 });
 
@@ -222,6 +234,17 @@ describe.concurrent('autoApprove', () => {
     expect(stdout).toContain(`${words.join(' ')} 0s --delete`);
     expect(shown(await say('alice', `/unstick ${words.join(' ')} 0s`))).toMatch(/^### Done.*asked for by alice/s);
     expect([await preview.state(), incidents()]).toEqual(['gone', []]);
+  });
+
+  test("does not cover a target that a stranger's issue chose", async (context) => {
+    const people = { alice: 'write', mallory: 'read' };
+    const { open, repo, answers } = await withPreviews(plane, context, { people });
+    const preview = await open();
+    const issue = await repo.openIssue('mallory', { body: `/unstick ns ${preview.name}` });
+    const [plan] = await answers(() => repo.label('alice', issue, 'unstick'), issue);
+    expect(await preview.state()).toBe('live');
+    expect(shown(plan)).toContain('its target was not typed in the request');
+    expect(offered(plan)).toContain('--delete');
   });
 
   test('lapses when the plan has grown beyond its namespaces by the time it runs', async (context) => {

@@ -24,10 +24,10 @@ import { requestInBody } from '../targets/issue-body.ts';
 import { planForPull } from '../targets/pull.ts';
 import { runOrPublish } from '../unattended/run-or-publish.ts';
 
-type Inspection = Partial<Pick<Draft, 'plan' | 'forecast' | 'remarks' | 'adopt'>>;
+type Inspection = Partial<Pick<Draft, 'plan' | 'forecast' | 'remarks' | 'adopt'>> & { isTyped?: boolean };
 
 export const planNamed = (request: Request, { targets, cluster }: Command<'plan'>): Promise<void> =>
-  inspectAndPost(request, cluster, [], async (opened) => ({ plan: await propose(opened, targets) }));
+  inspectAndPost(request, cluster, [], async (opened) => ({ plan: await propose(opened, targets), isTyped: true }));
 
 /** A bare `/unstick`, or the label: the targets are those of the diff, the issue's body or the incident's last plan. */
 export async function planInferred(request: Request, { cluster, namespace }: Command<'infer'>): Promise<void> {
@@ -86,13 +86,13 @@ async function inspectAndPost(
   try {
     await withCluster(request, policy, async (opened) => {
       const { cluster } = opened;
-      const { plan, ...rest } = await inspect(cluster, policy);
+      const { plan, isTyped, ...rest } = await inspect(cluster, policy);
       const [incidents] = await reading;
       if (await doneElsewhere(request, thread, ({ note }) => note?.key === key)) return;
       if (!plan?.targets.length) return reply(request, [...nothingFound(cluster, plan), ...(rest.remarks ?? [])]);
       await refuseStaleRequest(opened, targetsIn(plan));
       const requesters = uniqueBy([request.person, ...authors], ({ id }) => id);
-      await runOrPublish(opened, { ...rest, plan, thread, key, requesters, incidents });
+      await runOrPublish(opened, { ...rest, plan, thread, key, requesters, incidents }, { isInferred: !isTyped });
     });
   } catch (error) {
     // A late repeat of a request that has its plan must not complain that the target has gone since.

@@ -50,7 +50,7 @@ export async function cleanUpPreview(
   if (refusal) return leave(request, namespace, refusal);
 
   const draft = { plan, thread, key, requesters: [person], closedAt: closing.at };
-  await runOrPublish(request, draft, namespace.name);
+  await runOrPublish(request, draft, { only: namespace.name });
   return { kind: 'handled' };
 }
 

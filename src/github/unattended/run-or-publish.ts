@@ -1,4 +1,4 @@
-import { approveAutomatically } from '../../approval/automatic.ts';
+import { type AutomaticRules, approveAutomatically } from '../../approval/automatic.ts';
 import { logins } from '../../approval/quorum.ts';
 import { targetsIn } from '../../commands/target.ts';
 import { paragraph } from '../../render/document.ts';
@@ -19,15 +19,16 @@ import { noteRuns } from './incident.ts';
 import { unattendedView } from './view.ts';
 
 type Asked = Omit<Draft, 'incidents'> & Partial<Draft>;
+type Limits = Pick<AutomaticRules, 'only' | 'isInferred'>;
 
 /**
- * Runs a plan that `autoApprove` covers, and posts any other for a person. `only` is the one namespace that it may reach.
+ * Runs a plan that `autoApprove` covers, and posts any other for a person.
  * A clean run is one comment. One that sticks or leaks gets an incident, and what remains a plan of its own.
  */
-export async function runOrPublish(request: ClusterRequest, draft: Asked, only?: string): Promise<void> {
+export async function runOrPublish(request: ClusterRequest, draft: Asked, limits: Limits): Promise<void> {
   const { cluster, policy, repository } = request;
   const { plan, thread, key, requesters, closedAt } = draft;
-  const rules = { ...policy, only };
+  const rules = { ...policy, ...limits };
 
   async function publish(asked: Asked): Promise<void> {
     if (await wasReopened(repository, thread.number, closedAt)) return;
