@@ -73,4 +73,4 @@ export const RunRecord = z.object({
 export type RunRecord = z.infer<typeof RunRecord>;
 
 export const isRestoreRun = ({ targets }: RunRecord): boolean =>
-  targets.every((words) => readTargetWords(words).type === spellings.restore.word);
+  targets.some((words) => readTargetWords(words).type === spellings.restore.word);

@@ -52,7 +52,7 @@ function stepStatus({ status, number, needs, milliseconds, error }: StepOutcome,
       if (attempt.skip.includes(number)) return strong(t`skipped`);
       if (error) return inline`${strong(t`left out`)}: ${error}`;
       const lacking = flagWords(needs.filter((flag) => !attempt.consent.includes(flag)));
-      return inline`${strong(t`left out`)}: ${lacking.length ? t`needs ${lacking.join(' ')}` : t`needs a skipped step`}`;
+      return inline`${strong(t`left out`)}: ${lacking.length ? t`needs ${lacking.join(' ')}` : t`needs a step that did not run`}`;
     }
   }
 }
@@ -80,11 +80,9 @@ export interface ResultOptions {
   unfolded?: boolean;
 }
 
-/** A restore or an unlock deleted nothing. */
-const isUndoable = (record: RunRecord) =>
-  record.backedUp > 0 &&
-  !isRestoreRun(record) &&
-  !record.attempts.at(-1)?.targets.some(({ outcome }) => outcome === 'unlocked');
+/** A restore or an unlock deleted nothing, and what is still going cannot be created again. */
+const isUndoable = (record: RunRecord, { targets }: Attempt) =>
+  record.backedUp > 0 && !isRestoreRun(record) && targets.some(({ outcome }) => outcome === 'gone');
 
 export function resultView(result: RunResult, options: ResultOptions = {}): Document {
   const { record } = result;
@@ -109,7 +107,9 @@ export function resultView(result: RunResult, options: ResultOptions = {}): Docu
     ...section('Backup', [
       ...paragraph(record.backedUp ? t`${count(record.backedUp, 'manifest')} saved: ${backup}` : []),
       ...paragraph(
-        isUndoable(record) ? t`To undo the deletion: ${options.restore ?? request(['restore', record.id])}` : [],
+        isUndoable(record, attempt)
+          ? t`To undo the deletion: ${options.restore ?? request(['restore', record.id])}`
+          : [],
       ),
     ]),
     ...section('Next', options.again && !record.cancelled ? resume(attempt, options.again) : []),

@@ -92,7 +92,7 @@ test.concurrent('the newest record stays until the older ones have gone', async 
     'blocked',
     ['sh.helm.release.v1.NAME.v1', 'sh.helm.release.v1.NAME.v2'],
   ]);
-  expect((await plane.unstick.run(approvalOf(followUp))).attempt.outcome).toBe('done');
+  expect((await plane.unstick.apply(release.words, ['delete'])).attempt.outcome).toBe('done');
 });
 
 test.concurrent('an annotation does not make deleting a namespace that is in use routine', async () => {

@@ -60,7 +60,10 @@ describe.concurrent('one plan, one report and one incident, when GitHub', () => 
       'lose-reply',
     ],
   ])('%s', async ([, patterns, how], context) => {
-    const [{ github, repo, pull, say, incidents }, doomed] = await start(context);
+    const [{ github, repo, pull, say, incidents, deploy }, doomed] = await start(context);
+    // The check of the new pull request has fetched a token, which a new app does not have.
+    await github.settled();
+    await deploy();
     const faults = patterns.map((pattern) => github.fail(pattern, how));
     const plan = await say('alice', `/unstick ${doomed.words}`);
     github.fail(/POST.*comments$/, how);

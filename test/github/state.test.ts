@@ -168,7 +168,7 @@ test('the report of a huge run keeps its backup and what to type within one comm
     policy: { planLifetime: 1e6, allow: [] },
   };
   const [comment] = markdownParts(
-    reportView(scene, { id: '0123abcd', backedUp: 5, attempts: [attempt] }, attempt),
+    reportView(scene, { id: '0123abcd', targets: ['ns shop'], backedUp: 5, attempts: [attempt] }, attempt),
     59_000,
   );
   expect(comment).toMatch(

@@ -191,5 +191,5 @@ test('a pull request can remove a role with any name, and a placeholder is still
       JSON.stringify({ apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'Role', metadata: { name } }),
     );
   expect(read('ci deployer').objects).toMatchObject([{ name: 'ci deployer' }]);
-  expect(read('$(TEAM) deployer')).toEqual({ objects: [], unclearKinds: ['Role'] });
+  expect(read('$(TEAM) deployer')).toEqual({ objects: [], deploys: [], unclearKinds: ['Role'] });
 });
