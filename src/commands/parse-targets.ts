@@ -56,12 +56,20 @@ export function parseTargets(line: Line): TargetRequest[] {
   return requests;
 }
 
-/** Age alone would select nearly everything. */
+const requiresLabel = (selector: string): boolean =>
+  selector
+    .replace(/\(.*?\)/g, '')
+    .split(',')
+    .some((term) => term.trim() && !/!|\snotin\s*$/.test(term));
+
+/** Age alone, or with a selector that only excludes, would select nearly everything. */
 function checkAge(line: Line): void {
   const age = line.value('older-than');
   if (age === undefined) return;
-  if (!line.value('selector')) {
-    throw usage(t`${'--older-than'} needs a label selector, as in ${'ns -l preview=true --older-than 7d'}.`);
+  if (!requiresLabel(line.value('selector') ?? '')) {
+    throw usage(
+      t`${'--older-than'} needs a label selector that names a label to have, as in ${'ns -l preview=true --older-than 7d'}.`,
+    );
   }
   if (parseDuration(age) === undefined) {
     throw usage(t`${typed(age)} is not a duration. Give its unit, as in ${'--older-than 7d'} or ${'12h'}.`);

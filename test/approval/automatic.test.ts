@@ -164,11 +164,17 @@ describe('--older-than', () => {
     expect(targetArguments(targets).join(' ')).toBe('ns -l preview=true --older-than 7d');
   });
 
+  test.for(['preview', '!keep,preview=true', 'env in (a,b),!keep'])('takes the selector %s', (selector) => {
+    expect(parseComment(`/unstick ns -l "${selector}" --older-than 7d`).targets).toMatchObject([{ selector }]);
+  });
+
   test.for([
     ['ns --older-than 7d', /needs a label selector/],
     ['ns --all --older-than 7d', /needs a label selector/],
     ['ns shop --older-than 7d', /needs a label selector/],
     ['helm web -n shop --older-than 7d', /needs a label selector/],
+    ['ns -l !keep --older-than 7d', /a label to have/],
+    ['ns -l "env!=prod, tier notin (a,b)" --older-than 7d', /a label to have/],
     ['ns -l a=b --older-than 7', /7 is not a duration/],
     ['ns -l a=b --older-than 6M', /6M could mean months or minutes/],
   ])('refuses %s', ([line, message]) => expect(() => parseComment(`/unstick ${line}`)).toThrow(message));
