@@ -144,11 +144,11 @@ test.concurrent('a blocker that only the status names needs --delete for its dat
   const name = await fresh();
   const { holder } = await heldClaim(name);
   await held(reporting(name, 'one', 'waiting for PVC data to go'), reporting(name, 'two', 'cannot flush data'));
-  const { plan } = await plane.unstick.apply(`kettle one -n ${name}`);
+  const { plan } = await plane.unstick.apply(`kettles.${KETTLES} one -n ${name}`);
   expect(stepsOf(plan)).toEqual(['[delete] delete the finished Pod import']);
   expect(said(plan.cautions)).toContain(`is destroyed: ${name}-disk`);
   await expectUntouched(plane, holder);
-  expect(stepsOf(await plane.unstick.plan(`kettle two -n ${name}`))).toEqual([
+  expect(stepsOf(await plane.unstick.plan(`kettles.${KETTLES} two -n ${name}`))).toEqual([
     `[force] remove ${DRAIN} from Kettle two`,
   ]);
 });
@@ -165,7 +165,7 @@ test.concurrent('an unknown operator waits for what it owns, and for what its ev
   const event = { involvedObject, type: 'Normal', message: `Kettle ${other}/far has not gone` };
   await plane.admin.create(manifest('v1', 'Event', { namespace: name, name: 'parent.1' }, event));
 
-  const { plan } = await plane.unstick.apply(`kettle parent -n ${name}`, ['force'], untilItWaits());
+  const { plan } = await plane.unstick.apply(`kettles.${KETTLES} parent -n ${name}`, ['force'], untilItWaits());
   expect(plan.steps.flatMap(({ changes }) => changes.map(({ object }) => object.name))).not.toContain('parent');
   expect([await plane.admin.get(child), await plane.admin.get(far)]).toEqual([undefined, undefined]);
   expect((await plane.admin.get(parent)).metadata.finalizers).toEqual([DRAIN]);
@@ -175,7 +175,7 @@ test.concurrent('a loop is opened in one place, whichever object is asked about'
   const name = await fresh();
   await held(reporting(name, 'one', 'Kettle two needs it'), reporting(name, 'two', 'Kettle one needs it'));
   for (const asked of ['one', 'two']) {
-    const plan = await plane.unstick.plan(`kettle ${asked} -n ${name}`);
+    const plan = await plane.unstick.plan(`kettles.${KETTLES} ${asked} -n ${name}`);
     expect(stepsOf(plan)).toEqual([`[force] remove ${DRAIN} from Kettle one`]);
     expect(said(plan.causes)).toContain('That wait leads back to it');
   }
@@ -224,7 +224,7 @@ test.concurrent('where waiting cannot help, --force is offered before the object
   await terminate(plane, closing, job);
   const patient = engine(plane, { stuckAfter: 3_600_000 });
 
-  const mixed = await patient.plan(`kettle keyless restored stale -n ${name}`);
+  const mixed = await patient.plan(`kettles.${KETTLES} keyless restored stale -n ${name}`);
   expect(stepsOf(mixed)).toEqual([`[force] remove ${DRAIN} from Kettle keyless`]);
   expect(said(mixed.causes)).toContain(`Create Secret ${name}/cloud again`);
   const { plan, attempt } = await patient.apply(`ns ${closing}`);
