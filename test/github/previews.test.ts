@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { WIND_DOWN } from '../../src/github/runs/options.ts';
@@ -129,6 +130,54 @@ describe.concurrent('a closed pull request', () => {
     expect(offered(plan)).toContain('--force');
     expect([await preview.state(), incidents()]).toMatchObject(['deleting', [{ state: 'open' }]]);
     expect(await plane.admin.patch(held, { metadata: { finalizers: null } })).toBeDefined();
+  });
+});
+
+describe.concurrent.for(Object.keys(hosts))('the %s', (host) => {
+  /** Closes a pull request, and hands the delivery to the host only after `meanwhile`. */
+  async function closeThrough(world, pull, { ahead = 0, repo = world.repo, meanwhile } = {}) {
+    const [delivery] = await world.github.withheld(() => repo.closePull('carol', pull, ahead));
+    await world.github.withheld(async () => meanwhile?.());
+    return hosts[host]({ ...world, repo }, delivery);
+  }
+
+  test('leaves a preview that is reopened, newer than the closing, or protected', async (context) => {
+    const world = await withPreviews(plane, context);
+    const [reopened, later] = [await world.open(), await world.open()];
+    const guarded = await world.open({ annotations: { 'unstick/protected': 'true' } });
+    await closeThrough(world, reopened.pull, { meanwhile: () => world.repo.reopenPull('alice', reopened.pull) });
+    await closeThrough(world, later.pull, { ahead: -600_000 });
+    await closeThrough(world, guarded.pull);
+    expect([reopened, later, guarded].map(({ thread }) => thread())).toEqual([
+      [],
+      [expect.stringContaining('created after the pull request closed')],
+      [expect.stringContaining('is protected')],
+    ]);
+    for (const preview of [reopened, later, guarded]) expect(await preview.state()).toBe('live');
+  });
+
+  test("leaves another repository's preview", async (context) => {
+    const world = await withPreviews(plane, context);
+    const blog = world.github.repository('acme/blog');
+    const env = await world.deploy({ ...previewRules(world.stem), repositories: ['acme/platform', blog.fullName] });
+    const preview = await world.open();
+    blog.openPull('alice');
+    expect(blog.openPull('alice')).toBe(preview.pull);
+    await closeThrough({ ...world, env }, preview.pull, { repo: blog });
+    expect([await preview.state(), preview.thread()]).toEqual(['live', []]);
+  });
+
+  test('waits for Argo CD to let go', async (context) => {
+    const world = await withPreviews(plane, context);
+    const preview = await world.open();
+    const manager = await plane.admin.create(application(preview));
+    const closing = closeThrough(world, preview.pull);
+    await until(() => world.github.requests.some((line) => line.endsWith('/comments')));
+    await sleep(2000);
+    expect(await preview.state()).toBe('live');
+    await plane.admin.delete(manager);
+    await closing;
+    expect(await preview.state()).toBe('gone');
   });
 });
 
