@@ -5,22 +5,12 @@ import { startFaultProxy } from '../support/fault-proxy.ts';
 import { helmRelease, plain, tillerRecord } from '../support/helm.ts';
 import { configMap, crd, kettle, manifest, namespace, ownedBy, pod, secret, uniqueName } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
-import { createAll, expectUntouched, sharedPlane } from '../support/scenario.ts';
+import { createAll, expectUntouched, inNamespace, sharedPlane } from '../support/scenario.ts';
 import { kettleNamespace, terminate } from '../support/states.ts';
 
 const plane = sharedPlane();
 const annotations = { 'unstick/protected': 'true' };
 const finalizers = ['example.test/hold'];
-
-async function inNamespace(...makers) {
-  const name = uniqueName();
-  const [, ...objects] = await createAll(
-    plane,
-    namespace(name),
-    makers.map((make) => make(name)),
-  );
-  return [name, ...objects];
-}
 
 async function failing(fault, work) {
   const proxy = await startFaultProxy(plane, fault);
@@ -28,7 +18,7 @@ async function failing(fault, work) {
 }
 
 test.concurrent('an object that orphans its dependents still does', async () => {
-  const [name, owner] = await inNamespace((name) => configMap(name, 'owner', { finalizers: ['orphan'] }));
+  const [name, owner] = await inNamespace(plane, (name) => configMap(name, 'owner', { finalizers: ['orphan'] }));
   const [dependent] = await createAll(plane, secret(name, 'kept', { ownerReferences: ownedBy(owner), annotations }));
   expect((await plane.unstick.apply(`cm owner -n ${name}`, ['delete'])).attempt.outcome).toBe('done');
   expect((await plane.admin.get(dependent)).metadata.ownerReferences).toBeUndefined();
@@ -36,6 +26,7 @@ test.concurrent('an object that orphans its dependents still does', async () => 
 
 test.concurrent('a dependent of two targets goes with both, and with neither alone', async () => {
   const [name, a, b] = await inNamespace(
+    plane,
     (name) => configMap(name, 'a'),
     (name) => configMap(name, 'b'),
   );
@@ -46,7 +37,7 @@ test.concurrent('a dependent of two targets goes with both, and with neither alo
 });
 
 test.concurrent('a grandchild that sticks is still the target of the follow-up plan', async () => {
-  const [name, top] = await inNamespace((name) => configMap(name, 'top'));
+  const [name, top] = await inNamespace(plane, (name) => configMap(name, 'top'));
   const [middle] = await createAll(plane, configMap(name, 'middle', { ownerReferences: ownedBy(top) }));
   const [leaf] = await createAll(plane, configMap(name, 'leaf', { ownerReferences: ownedBy(middle), finalizers }));
   const { plan } = await plane.unstick.apply(`cm top -n ${name}`, ['delete'], untilItWaits());
@@ -120,6 +111,7 @@ test.concurrent('a type that discovery fails to show is not taken for gone', asy
 
 test.concurrent('a pod on a lost node is in the first plan, before it is marked', async () => {
   const [name] = await inNamespace(
+    plane,
     (name) => pod(name, 'db', { nodeName: name, tolerations: [{ operator: 'Exists' }] }),
     (name) => manifest('v1', 'Node', { name }),
   );
@@ -128,6 +120,7 @@ test.concurrent('a pod on a lost node is in the first plan, before it is marked'
 
 test.concurrent('a plan past the size limit is refused, and one object among as many is not', async () => {
   const [name] = await inNamespace(
+    plane,
     ...Array.from({ length: 12 }, (_, index) => (name) => configMap(name, `item-${index}`)),
   );
   const small = engine(plane, { objectLimit: 10 });
@@ -136,7 +129,7 @@ test.concurrent('a plan past the size limit is refused, and one object among as 
 });
 
 test.concurrent('a forged Tiller record does not break a scan', async () => {
-  const [name, record] = await inNamespace((name) => tillerRecord(name, { name, namespace: '..' }));
+  const [name, record] = await inNamespace(plane, (name) => tillerRecord(name, { name, namespace: '..' }));
   await plane.admin.patch(record, { metadata: { labels: { STATUS: 'DELETING' } } });
   expect(JSON.stringify(await plane.unstick.using(scan))).toContain(name);
 });

@@ -13,26 +13,15 @@ import {
   ownedBy,
   pod,
   secret,
-  uniqueName,
   webhook,
 } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
-import { createAll, expectUntouched, guard, sharedPlane } from '../support/scenario.ts';
+import { createAll, expectUntouched, guard, inNamespace, sharedPlane } from '../support/scenario.ts';
 import { boundVolume, kettleNamespace, makeReady, operator, snapshotOf } from '../support/states.ts';
 
 const plane = sharedPlane();
 const annotations = { 'unstick/protected': 'true' };
 const running = { status: { phase: 'Running' } };
-
-async function inNamespace(...makers) {
-  const name = uniqueName();
-  const [, ...objects] = await createAll(
-    plane,
-    namespace(name),
-    makers.map((make) => make(name)),
-  );
-  return [name, ...objects];
-}
 
 /** A stuck Kettle that owns a claim. */
 async function owningKettle(policy) {
@@ -68,7 +57,7 @@ test.concurrent('a ticket of format 1 lists no losses, and so covers none', asyn
 });
 
 test.concurrent('a replaced pod is no new loss, and one more replica is', async () => {
-  const [name, web] = await inNamespace((name) => deployment(name, 'web'));
+  const [name, web] = await inNamespace(plane, (name) => deployment(name, 'web'));
   const pods = () => plane.admin.list('v1', 'Pod', name);
   await makeReady(plane, name, 'web');
   const before = await plane.unstick.plan(`ns ${name}`);
@@ -86,7 +75,7 @@ test.concurrent('a replaced pod is no new loss, and one more replica is', async 
 });
 
 test.concurrent("a Namespace's dependents in other namespaces are shown, backed up and protected", async () => {
-  const [[name], [other]] = await Promise.all([inNamespace(), inNamespace()]);
+  const [[name], [other]] = await Promise.all([inNamespace(plane), inNamespace(plane)]);
   const ownerReferences = ownedBy(await plane.admin.get(namespace(name)));
   const [far] = await createAll(plane, secret(other, 'far', { ownerReferences, annotations }));
   expect(said((await plane.unstick.plan(`ns ${name}`)).refusals)).toContain(`${other}/far is protected`);
@@ -100,7 +89,7 @@ test.concurrent.for([
   ['Delete', '1 snapshot is destroyed', 'is protected'],
   ['Retain', "No volume's data is destroyed", ''],
 ])('a snapshot whose content has the policy %s', async ([policy, caution, refusal]) => {
-  const [name] = await inNamespace();
+  const [name] = await inNamespace(plane);
   const { content } = await snapshotOf(plane, name, policy);
   expect(said((await plane.unstick.plan(`ns ${name}`)).cautions)).toContain(caution);
   await plane.admin.patch(content, { metadata: { annotations } });
@@ -116,7 +105,7 @@ test.concurrent('load balancers, and webhooks that lose their Service, are named
       { namespace: name, name: 'gate' },
       { spec: { type: 'LoadBalancer', ports: [{ port: 443 }] } },
     );
-  const [name] = await inNamespace(service);
+  const [name] = await inNamespace(plane, service);
   await createAll(
     plane,
     webhook(name, { rule: { resources: ['none'] }, clientConfig: { service: { namespace: name, name: 'gate' } } }),
@@ -127,7 +116,7 @@ test.concurrent('load balancers, and webhooks that lose their Service, are named
 });
 
 test.concurrent('what goes with a finished pod needs --delete, since nobody asked for it', async () => {
-  const [name] = await inNamespace();
+  const [name] = await inNamespace(plane);
   const [{ claim }, results] = await Promise.all([
     boundVolume(plane, name),
     boundVolume(plane, name, 'Delete', '-results'),
@@ -159,6 +148,7 @@ test.concurrent("what an earlier hook's Job owns is protected too", async () => 
 
 test.concurrent("a Node's pods go with it", async () => {
   const [name, , web] = await inNamespace(
+    plane,
     (name) => manifest('v1', 'Node', { name }),
     (name) => pod(name, 'web', { nodeName: name, tolerations: [{ operator: 'Exists' }] }),
   );
@@ -176,7 +166,7 @@ test.concurrent('nothing is called safe while a controller may delete things els
 });
 
 test.concurrent('what is pruned in another cluster, or deleted at a provider, is named and approved', async () => {
-  const [name] = await inNamespace();
+  const [name] = await inNamespace(plane);
   await createAll(plane, crd('argoproj.io', 'Application'), crd('rds.aws.upbound.io', 'Instance'));
   await operator(plane, { group: 'argoproj.io', namespace: name, name: 'argocd-application-controller' });
   await operator(plane, { group: 'rds.aws.upbound.io', namespace: name, name: 'provider-aws-rds' });
@@ -273,8 +263,8 @@ test.concurrent('Events do not count towards the limit, and a target that is too
   const event = (name, item) =>
     manifest('v1', 'Event', { namespace: name, name: item }, { involvedObject: { namespace: name } });
   const [[noisy], [crowded]] = await Promise.all([
-    inNamespace(...many(event)),
-    inNamespace(...many((name, item) => configMap(name, item, { finalizers: ['example.test/hold'] }))),
+    inNamespace(plane, ...many(event)),
+    inNamespace(plane, ...many((name, item) => configMap(name, item, { finalizers: ['example.test/hold'] }))),
   ]);
   const small = engine(plane, { objectLimit: 60 });
   const plan = await small.plan(`ns ${noisy} ${crowded}`);
@@ -291,6 +281,7 @@ test.concurrent('Events do not count towards the limit, and a target that is too
 
 test.concurrent('an owner that has gone does not keep a shared dependent alive', async () => {
   const [name, a, b] = await inNamespace(
+    plane,
     (name) => configMap(name, 'a'),
     (name) => configMap(name, 'b'),
   );
@@ -326,12 +317,12 @@ test.concurrent.for([
     (name) => manifest('v1', 'Endpoints', { namespace: name, name: 'web', annotations }),
   ],
 ])('what Kubernetes deletes with a %s, without an owner reference, is protected', async ([type, ...makers]) => {
-  const [name] = await inNamespace(...makers);
+  const [name] = await inNamespace(plane, ...makers);
   expect(said((await plane.unstick.plan(`${type} web -n ${name}`)).refusals)).toContain('is protected');
 });
 
 test.concurrent("a 404 about something else is not the object's", async () => {
-  const [name] = await inNamespace((name) => configMap(name, 'held', { finalizers: ['example.test/hold'] }));
+  const [name] = await inNamespace(plane, (name) => configMap(name, 'held', { finalizers: ['example.test/hold'] }));
   await plane.admin.delete(configMap(name, 'held'));
   const approval = approvalOf(await plane.unstick.plan(`cm held -n ${name}`));
   const fault = { status: 404, reason: 'NotFound', details: { kind: 'clusters', name: 'c-1' } };

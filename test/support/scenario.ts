@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect } from 'vitest';
 import { startControlPlane } from './control-plane.ts';
 import { engine } from './engine.ts';
+import { namespace, uniqueName } from './manifests.ts';
 import { until } from './processes.ts';
 import { keysOf } from './states.ts';
 
@@ -19,6 +20,17 @@ export async function createAll({ admin }, ...objects) {
   const created = [];
   for (const object of objects.flat()) created.push(await admin.create(object));
   return created;
+}
+
+/** A new namespace's name, followed by the objects that `makers` give for it, created. */
+export async function inNamespace(plane, ...makers) {
+  const name = uniqueName();
+  const [, ...objects] = await createAll(
+    plane,
+    namespace(name),
+    makers.map((make) => make(name)),
+  );
+  return [name, ...objects];
 }
 
 /** The run ended well, and etcd holds no key of the namespace. */
