@@ -68,6 +68,9 @@ export const NAMESPACE_NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 export const typeName = ({ group, resource }: Pick<ResourceType, 'group' | 'resource'>): string =>
   group ? `${resource}.${group}` : resource;
 
+/** The group of a `typeName`. */
+export const groupIn = (type: string): string => type.split('.').slice(1).join('.');
+
 export const apiVersionOf = ({ group, version }: ResourceType): string => (group ? `${group}/${version}` : version);
 
 export const groupOf = (apiVersion: string): string => apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));

@@ -3,7 +3,7 @@ import { knownOperator } from '../../catalogue/lookup.ts';
 import { flatMapAsync, groupBy, memoize, uniqueBy } from '../../data/collections.ts';
 import { dig, digText } from '../../data/dig.ts';
 import { foreignFinalizers, Nodes, Pods } from '../../kubernetes/builtins.ts';
-import { groupOf, type Item, is, type Manifest, type ResourceType } from '../../kubernetes/objects.ts';
+import { groupIn, groupOf, type Item, is, type Manifest, type ResourceType } from '../../kubernetes/objects.ts';
 import { guardKey, type Link, type Operator } from '../../model/catalogue.ts';
 import { merge, narrow, type Reading, readingOf, refine } from '../../model/reading.ts';
 import { mustGo, type Scope } from '../../model/scope.ts';
@@ -59,8 +59,6 @@ const fill = (template: string, { name, namespace = '', type: { group, kind } }:
 
 /** A type that is not served has no objects, unless its group could not be discovered. */
 const unserved = (reader: Reader, group: string): Reading => readingOf([], undiscovered(reader.discovery, group));
-
-const groupIn = (type: string) => type.split('.').slice(1).join('.');
 
 /** Thousands of guarded objects can ask about one list, so it is gone through once for each link. */
 const indexes = (reader: Reader) =>

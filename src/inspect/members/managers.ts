@@ -1,13 +1,12 @@
 import { APPLICATIONS, isDeployedBy, KUSTOMIZATIONS, managesNamespace } from '../../catalogue/gitops.ts';
 import { FLUX_RELEASES } from '../../kubernetes/builtins.ts';
-import { type Item, typeName } from '../../kubernetes/objects.ts';
+import { groupIn, type Item, typeName } from '../../kubernetes/objects.ts';
 import { merge, type Reading, readingOf, refine } from '../../model/reading.ts';
 import { undiscovered } from '../reads/extensions.ts';
 import type { Found } from '../reads/listing.ts';
 import type { Reader } from '../reads/reader.ts';
 
 const managerTypes = [APPLICATIONS, KUSTOMIZATIONS, FLUX_RELEASES];
-const groupIn = (type: string) => type.slice(type.indexOf('.') + 1);
 
 /** The Applications and Flux objects outside a namespace that deploy it or into it, suspended and deleting ones too. */
 export async function deployersOf(reader: Reader, namespace: Item, content: Item[]): Promise<Reading> {

@@ -10,7 +10,7 @@ import { hiddenInstances, readHidden, typeNamed } from '../../inspect/reads/hidd
 import type { Reader } from '../../inspect/reads/reader.ts';
 import { Crds, isCustom, isIncidental, marks, Namespaces } from '../../kubernetes/builtins.ts';
 import { parseKey } from '../../kubernetes/etcd-keys.ts';
-import { type Item, is, type Ref } from '../../kubernetes/objects.ts';
+import { groupIn, type Item, is, type Ref } from '../../kubernetes/objects.ts';
 import { isAbsent, readingOf, seenIn, type Unreadable } from '../../model/reading.ts';
 import { deletionAt, hasUnseenContent, isNamespaceTarget, type Recreator, type Scope } from '../../model/scope.ts';
 import { t } from '../../text/text.ts';
@@ -70,7 +70,7 @@ async function settledAll<T extends unknown[] | []>(values: T) {
 
 /** A type that is no longer served has taken its objects with it only if a CRD defined it, and that has gone. */
 async function unservedScope(reader: Reader, scope: Scope, { type, name, namespace, aggregated }: ObjectTarget) {
-  const group = type.split('.').slice(1).join('.');
+  const group = groupIn(type);
   const failed = undiscovered(reader.discovery, group);
   const wasCustom = isCustom({ group }) && !failed.length && aggregated?.length === 0;
   if (wasCustom && isAbsent(await reader.get({ type: Crds, name: type }))) {
