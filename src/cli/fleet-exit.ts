@@ -1,6 +1,7 @@
 import type { Answer, Fleet } from '../model/fleet.ts';
 import { isPartial, type Scan } from '../model/scan.ts';
-import { list, t } from '../text/text.ts';
+import type { UnreadableRecord } from '../model/unreadable-record.ts';
+import { count, list, t } from '../text/text.ts';
 import { exitCode, warn } from './output.ts';
 
 /** Names the clusters that did not answer on standard error, which a person sees even when a script takes the rest. */
@@ -8,6 +9,14 @@ export function fleetExit({ unreachable }: Fleet<Answer>): number {
   if (!unreachable.length) return exitCode.ok;
   const names = unreachable.map(({ name }) => name);
   warn(t`unstick: ${list(names, 20)} could not be read.`);
+  return exitCode.error;
+}
+
+/** The same for run records. The JSON of one cluster's history is a plain array, which has no place for them. */
+export function recordsExit(unreadable: UnreadableRecord[]): number {
+  if (!unreadable.length) return exitCode.ok;
+  const names = unreadable.map(({ name }) => name);
+  warn(t`unstick: ${count(names.length, 'run record')} could not be read: ${list(names, 20)}.`);
   return exitCode.error;
 }
 

@@ -9,21 +9,23 @@ import { leftoversView, tickedView } from '../render/leftovers.ts';
 import { list, t } from '../text/text.ts';
 import { listLeftovers, surveyLeftovers } from '../workflow/leftovers.ts';
 import { tickByIds } from '../workflow/ticks.ts';
+import { recordsExit } from './fleet-exit.ts';
 import { printAs } from './output.ts';
 import { suggestions } from './suggestions.ts';
 
-/** Ticks what was asked for, and lists the rest. */
+/** Ticks what was asked for, lists the rest, and gives the exit code. */
 export async function leftovers(cluster: Cluster, command: Extract<TerminalCommand, { kind: 'leftovers' }>) {
   const [survey, user] = await Promise.all([surveyLeftovers(cluster), command.tick.length ? whoAmI(cluster) : '']);
   const unknown = command.tick.filter((asked) => !survey.tracked.some(({ id }) => id === asked));
   if (unknown.length) {
-    throw usage(
-      t`No leftover has the id ${list(unknown)}, so nothing was ticked. The list's first column has the ids.`,
-    );
+    const next = survey.unreadable[0]?.reason ?? t`The list's first column has the ids.`;
+    const which = survey.unreadable.length ? t`known leftover` : t`leftover`;
+    throw usage(t`No ${which} has the id ${list(unknown)}, so nothing was ticked. ${next}`);
   }
   await tickByIds(survey, command.tick, user ?? userInfo().username);
   const found = listLeftovers(survey, command.since);
   const suggest = suggestions(command);
   const document = [...tickedView(command.tick), ...leftoversView(found, suggest.tick)];
   printAs(command.output, document, leftoversJson(found, sayWith(suggest)), suggest);
+  return recordsExit(found.unreadable);
 }

@@ -24,8 +24,8 @@ export async function main(command: ClusterCommand, env: Environment): Promise<n
     if (command.kind === 'scan') return await scanCommand(command, env);
     if (command.kind === 'history') return await historyCommand(command, env);
     cluster = await connect(command, env);
-    if (command.kind === 'leftovers') await leftovers(cluster, command);
-    else process.stdout.write(await backupYaml(cluster, command.id));
+    if (command.kind === 'leftovers') return await leftovers(cluster, command);
+    process.stdout.write(await backupYaml(cluster, command.id));
     return exitCode.ok;
   } catch (error) {
     return report(error, suggestions(command));

@@ -14,7 +14,7 @@ import { coversHistory, history } from '../workflow/history.ts';
 import { scan } from '../workflow/scan.ts';
 import { aimAtContext } from './connect.ts';
 import { askChosen } from './fleet.ts';
-import { fleetExit, scanExit } from './fleet-exit.ts';
+import { fleetExit, recordsExit, scanExit } from './fleet-exit.ts';
 import { printAs } from './output.ts';
 import { suggestions } from './suggestions.ts';
 
@@ -40,7 +40,7 @@ export async function historyCommand(command: Command<'history'>, env: Environme
     command.every ? json : json.clusters.flatMap(({ runs }) => runs),
     printing,
   );
-  return fleetExit(fleet);
+  return Math.max(fleetExit(fleet), recordsExit(fleet.clusters.flatMap(({ unreadable }) => unreadable)));
 }
 
 /** How the commands in a result are spelled. Only a comment can ask for a plan on a configured cluster. */

@@ -1,5 +1,6 @@
 import type { RunRecord } from './record.ts';
 import type { Text } from './text.ts';
+import type { UnreadableRecord } from './unreadable-record.ts';
 
 /** What one cluster answered. */
 export interface Answer {
@@ -18,6 +19,8 @@ export interface Fleet<T extends Answer> {
 /** One cluster's runs, newest first. */
 export interface ClusterHistory extends Answer {
   records: RunRecord[];
+  /** Any of these may be a run that was asked for. */
+  unreadable: UnreadableRecord[];
 }
 
 export const fleetOfOne = <T extends Answer>(answer: T): Fleet<T> => ({

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { type Text, t } from '../text/text.ts';
 import type { Leftover, Plan } from './plan.ts';
+import type { UnreadableRecord } from './unreadable-record.ts';
 
 /** These are objects, which can be looked at again and deleted. */
 export const kindsInCluster = ['volume', 'binding', 'webhook', 'apiservice', 'release'] as const;
@@ -49,6 +50,8 @@ export interface Leftovers {
   cluster: Plan['cluster'];
   at: string;
   leftovers: ListedLeftover[];
+  /** What these runs left behind is missing from the list. */
+  unreadable: UnreadableRecord[];
   /** For each kind with unused objects, the one request that deletes them all. `--since` does not narrow it. */
   clear: { kind: KindInCluster; count: number; command: Text }[];
 }

@@ -7,6 +7,8 @@ import { IncidentLink } from './leftover.ts';
 import { Leftover } from './plan.ts';
 import { Text } from './text.ts';
 
+const Time = z.iso.datetime({ offset: true });
+
 export const StepOutcome = z.object({
   number: z.number(),
   summary: Text,
@@ -31,8 +33,8 @@ export const Attempt = z.object({
   approvedBy: z.array(z.string()),
   consent: z.array(Consent),
   skip: z.array(z.number()),
-  startedAt: z.string(),
-  endedAt: z.string().optional(),
+  startedAt: Time,
+  endedAt: Time.optional(),
   /**
    * `done`: every target is verified gone. `blocked`: what remains needs a consent, another plan or a person.
    * `interrupted`: it was told to stop, lost its lock, or died. `failed`: see `error`.
@@ -58,7 +60,7 @@ export type Attempt = z.infer<typeof Attempt>;
 export const RunRecord = z.object({
   version: z.literal(1),
   id: z.string(),
-  createdAt: z.string(),
+  createdAt: Time,
   source: z.string(),
   requestedBy: z.array(z.string()),
   /** As `targetWords` spells them. */

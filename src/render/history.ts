@@ -1,10 +1,19 @@
 import type { ClusterHistory, Fleet } from '../model/fleet.ts';
 import { outcomeOf, peopleOf } from '../model/record.ts';
 import { count, list, t, words } from '../text/text.ts';
-import { type Document, paragraph, table, title } from './document.ts';
-import { duplicateNotes, fleetSize, notesSection, unknownCount, unreachableAlert, whereAsked } from './fleet.ts';
+import { alert, type Document, paragraph, table, title } from './document.ts';
+import {
+  duplicateNotes,
+  fleetSize,
+  notesSection,
+  onCluster,
+  unknownCount,
+  unreachableAlert,
+  whereAsked,
+} from './fleet.ts';
 import { outcomeWords } from './run.ts';
 import { between, moment } from './time.ts';
+import { unreadableCount, unreadableWarning } from './unreadable.ts';
 
 const recordWords = { ...outcomeWords, superseded: 'Superseded', cancelled: 'Cancelled', 'not-run': 'Not run' };
 
@@ -15,7 +24,11 @@ export function historyView(fleet: Fleet<ClusterHistory>): Document {
     .flatMap(({ cluster, records }) => records.map((record) => ({ cluster: cluster.name, record })))
     .sort((a, b) => b.record.createdAt.localeCompare(a.record.createdAt));
   const isAlone = fleetSize(fleet) === 1;
-  const place = t`${whereAsked(clusters)}${unknownCount(unreachable.length)}`;
+  const unreadable = clusters.flatMap((each) => each.unreadable);
+  const place = t`${whereAsked(clusters)}${unknownCount(unreachable.length)}${unreadableCount(unreadable)}`;
+  const warnings = clusters.flatMap((each) =>
+    unreadableWarning(each.unreadable).map((line) => onCluster(fleet, each, line)),
+  );
   const head = ['When', ...(isAlone ? [] : ['Cluster']), 'Plan', 'Target', 'Outcome', 'Took', 'Who', 'Cause'];
   const rows = runs.map(({ cluster, record }) => {
     const { id, createdAt, targets, causes, attempts } = record;
@@ -34,8 +47,9 @@ export function historyView(fleet: Fleet<ClusterHistory>): Document {
   return [
     ...(runs.length
       ? title(t`${count(runs.length, 'run')} on ${place}`)
-      : paragraph(t`No such run is recorded on ${place}.`)),
+      : paragraph(t`No such run is ${unreadable.length ? t`known` : t`recorded`} on ${place}.`)),
     ...unreachableAlert(fleet),
+    ...alert('warning', warnings),
     ...table(head, rows),
     ...notesSection(duplicateNotes(fleet)),
   ];

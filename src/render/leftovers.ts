@@ -1,18 +1,23 @@
 import type { Leftovers, ListedLeftover } from '../model/leftover.ts';
 import { count, list, t, words } from '../text/text.ts';
 import { adviceItem, firstFew } from './advice.ts';
-import { bullets, type Document, issue, type ListItem, paragraph, section, table, title } from './document.ts';
+import { alert, bullets, type Document, issue, type ListItem, paragraph, section, table, title } from './document.ts';
 import { duration } from './time.ts';
+import { unreadableCount, unreadableWarning } from './unreadable.ts';
 
 const stateWords = { unused: 'unused', shared: 'may be needed', unknown: 'not checked', outside: 'outside' };
 
 /** `tickCommand` takes an entry off the list, once its id is added. */
 export function leftoversView(
-  { cluster, leftovers, clear }: Leftovers,
+  { cluster, leftovers, unreadable, clear }: Leftovers,
   tickCommand: string,
   most = Infinity,
 ): Document {
-  if (!leftovers.length) return title(t`No leftovers are recorded on ${cluster.name}`);
+  const place = t`${cluster.name}${unreadableCount(unreadable)}`;
+  const warning = alert('warning', unreadableWarning(unreadable));
+  if (!leftovers.length) {
+    return [...title(t`No leftovers are ${unreadable.length ? t`known` : t`recorded`} on ${place}`), ...warning];
+  }
   const shown = leftovers.slice(0, most);
   const rows = shown.map(({ id, kind, identifier, size, ageSeconds, run, incident, state }) => [
     t`${id}`,
@@ -31,7 +36,8 @@ export function leftoversView(
   const ticking = t`To take off the list what you have dealt with, or mean to keep: ${`${tickCommand} ID`}`;
   const byHand = shown.filter(({ state }) => state !== 'unused');
   return [
-    ...title(t`${count(leftovers.length, 'leftover')} on ${cluster.name}`),
+    ...title(t`${count(leftovers.length, 'leftover')} on ${place}`),
+    ...warning,
     ...table(['ID', 'Kind', 'Identifier', 'Size', 'Age', 'Run', 'Incident', 'State'], rows),
     ...paragraph(
       leftovers.length > most ? t`These are the oldest. ${'unstick leftovers'} in a terminal lists them all.` : [],

@@ -8,6 +8,7 @@ import { ConfigMaps } from '../kubernetes/builtins.ts';
 import type { Manifest } from '../kubernetes/objects.ts';
 import { type Attempt, RunRecord } from '../model/record.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
+import type { UnreadableRecord } from '../model/unreadable-record.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
 import { abridged } from './abridged.ts';
@@ -29,18 +30,19 @@ const refOf = (id: string) => atHome(ConfigMaps, `run-${id}`);
 export const recordIn = (manifest: Manifest): RunRecord | undefined =>
   RunRecord.safeParse(tryParse(digText(manifest, 'data', FILE) ?? '')).data;
 
-function parse(manifest: Manifest): Stored {
-  const { name, resourceVersion, annotations } = manifest.metadata;
+function parse(manifest: Manifest): Stored | UnreadableRecord {
+  const { name, resourceVersion, annotations, creationTimestamp } = manifest.metadata;
   const record = recordIn(manifest);
   if (record) return { record, resourceVersion, aliveAt: Date.parse(annotations?.[ALIVE] ?? '') };
-  throw new Problem(
-    t`The run record ${name} in ${HOME_NAMESPACE} was edited, or written by a newer unstick. Upgrade unstick, or delete that ConfigMap.`,
-  );
+  const reason = t`The run record ${name} in ${HOME_NAMESPACE} was edited, or written by a newer unstick. Upgrade unstick, or delete that ConfigMap.`;
+  return { name, createdAt: Date.parse(creationTimestamp ?? ''), reason };
 }
 
 export async function getStored(kube: Kube, id: string): Promise<Stored | undefined> {
   const manifest = await getObject(kube, refOf(id));
-  return manifest && parse(manifest);
+  const stored = manifest && parse(manifest);
+  if (stored && 'reason' in stored) throw new Problem(stored.reason);
+  return stored;
 }
 
 export async function readRecord({ kube }: Cluster, id: string): Promise<RunRecord | undefined> {
@@ -48,10 +50,16 @@ export async function readRecord({ kube }: Cluster, id: string): Promise<RunReco
   return stored && settled(kube, stored);
 }
 
-/** Newest first. */
-export async function listRecords({ kube }: Cluster): Promise<RunRecord[]> {
+/** Newest first. What is not among the `records` is absent only if none is `unreadable`. */
+export async function listRecords({
+  kube,
+}: Cluster): Promise<{ records: RunRecord[]; unreadable: UnreadableRecord[] }> {
   const all = await listObjects(kube, ConfigMaps, { ...ofKind('record'), whole: true }, parse);
-  return all.map((stored) => settled(kube, stored)).sort((a, b) => b.createdAt.localeCompare(a.createdAt));
+  const records = all.filter((one) => 'record' in one).map((stored) => settled(kube, stored));
+  return {
+    records: records.sort((a, b) => b.createdAt.localeCompare(a.createdAt)),
+    unreadable: all.filter((one) => 'reason' in one),
+  };
 }
 
 /** Writes a record if the cluster's is still `before`, and returns undefined if it is not. */

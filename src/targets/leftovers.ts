@@ -27,7 +27,8 @@ import { resolveObjects } from './object/resolve.ts';
 export async function leftoversOrObjects(reader: Reader, asked: ObjectRequest, options: ResolveOptions) {
   if (asked.type !== LEFTOVERS) return resolveObjects(reader, asked, options);
   const kinds = kindsToClear(asked);
-  const sightings = (await listRecords(reader.cluster)).flatMap(sightingsIn);
+  const { records, unreadable } = await listRecords(reader.cluster);
+  const sightings = records.flatMap(sightingsIn);
   const tracked = await track(
     reader,
     sightings.filter(({ kind }) => kinds.some((one) => one === kind)),
@@ -36,6 +37,12 @@ export async function leftoversOrObjects(reader: Reader, asked: ObjectRequest, o
   if (targets.length) return targets;
   const unread = tracked.find(({ check }) => check?.standing === 'unknown')?.check?.note;
   if (unread) throw new Problem(t`A ${list(kinds)} was left behind. ${unread}`, 'unreadable');
+  if (unreadable[0]) {
+    throw new Problem(
+      t`No unused ${list(kinds)} is in the records that could be read. ${unreadable[0].reason}`,
+      'unreadable',
+    );
+  }
   throw new Problem(t`No unused ${list(kinds)} is left behind on ${reader.cluster.name}.`);
 }
 

@@ -13,7 +13,10 @@ export async function history(
   cluster: Cluster,
   { since, ...filter }: HistoryFilter & { since?: Date },
 ): Promise<ClusterHistory> {
-  const [records, discovery] = await Promise.all([listRecords(cluster), filter.target && discover(cluster.kube)]);
+  const [{ records, unreadable }, discovery] = await Promise.all([
+    listRecords(cluster),
+    filter.target && discover(cluster.kube),
+  ]);
   const wanted = historyMatcher(filter, (spelled) => {
     const served = discovery && findType(discovery, spelled);
     return served && typeName(served);
@@ -23,6 +26,7 @@ export async function history(
     records: records.filter(
       (one) => (!since || new Date(one.createdAt) >= since) && wanted(one.targets, peopleOf(one)),
     ),
+    unreadable,
   };
 }
 

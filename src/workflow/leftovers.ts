@@ -8,6 +8,7 @@ import { isClearable, isOpen, type Tracked, toDoOf, track } from '../leftovers/t
 import { checkDisk } from '../leftovers/volume.ts';
 import { kindsInCluster, type Leftovers, type ListedLeftover } from '../model/leftover.ts';
 import { sightingsIn } from '../model/sighting.ts';
+import type { UnreadableRecord } from '../model/unreadable-record.ts';
 import { listRecords } from '../store/records.ts';
 import { request } from '../text/text.ts';
 
@@ -15,19 +16,20 @@ import { request } from '../text/text.ts';
 export interface Survey {
   cluster: Cluster;
   tracked: Tracked[];
+  unreadable: UnreadableRecord[];
   /** What speaks against deleting a disk. */
   doubts: Map<Tracked, Recheck | undefined>;
 }
 
 /** It changes nothing. */
 export async function surveyLeftovers(cluster: Cluster): Promise<Survey> {
-  const [records, reader] = await Promise.all([listRecords(cluster), createReader(cluster)]);
+  const [{ records, unreadable }, reader] = await Promise.all([listRecords(cluster), createReader(cluster)]);
   const tracked = await track(reader, records.flatMap(sightingsIn));
   const disks = tracked.filter(({ kind }) => kind === 'disk');
   const doubts = await Promise.all(
     disks.map(async (one) => [one, await checkDisk(reader, one.origin.handle)] as const),
   );
-  return { cluster, tracked, doubts: new Map(doubts) };
+  return { cluster, tracked, unreadable, doubts: new Map(doubts) };
 }
 
 export function listLeftovers(survey: Survey, since?: Date): Leftovers {
@@ -41,6 +43,7 @@ export function listLeftovers(survey: Survey, since?: Date): Leftovers {
       .filter((one) => isOpen(one) && one.origin.at >= (since?.getTime() ?? 0))
       .sort((a, b) => a.origin.at - b.origin.at)
       .map((one) => listed(survey, one, now)),
+    unreadable: survey.unreadable,
     clear: kindsInCluster.flatMap((kind) => {
       const count = clearable.get(kind)?.length;
       return count ? [{ kind, count, command: request([LEFTOVERS, kind]) }] : [];

@@ -98,7 +98,7 @@ test("two dead catch-all webhooks are exempted for the deletion and for unstick'
   expect(said(result.plan.causes)).toContain("unstick's own lock and backup");
   expect(await intruder).toContain('failed calling webhook');
   await expectGone(plane, name, result);
-  expect((await plane.unstick.using(listRecords))[0]).toMatchObject({
+  expect((await plane.unstick.using(listRecords)).records[0]).toMatchObject({
     id: result.record.id,
     attempts: [{ outcome: 'done' }],
   });

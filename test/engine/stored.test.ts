@@ -17,7 +17,7 @@ const stored = JSON.parse(readFileSync(new URL('format-v1.json', import.meta.url
 
 test('a run record, a backup and loan markers of format version 1 open whole', async () => {
   const gate = (await createAll(plane, stored)).at(-1);
-  const [record] = await using(listRecords);
+  const [record] = (await using(listRecords)).records;
   expect(record).toMatchObject({
     id: '7f3a9c21',
     targets: ['ns payments'],

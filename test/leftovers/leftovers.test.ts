@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { refuseStaleRequest } from '../../src/github/plans/stale-request.ts';
 import { prune } from '../../src/store/prune.ts';
 import { amendRecord, readRecord } from '../../src/store/records.ts';
 import { listLeftovers, surveyLeftovers } from '../../src/workflow/leftovers.ts';
@@ -7,6 +8,7 @@ import { approvalOf, said } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { helmRelease } from '../support/helm.ts';
 import { runUnstick } from '../support/hosts.ts';
+import { published } from '../support/json.ts';
 import { configMap, manifest, namespace, webhook } from '../support/manifests.ts';
 import { freePort, until } from '../support/processes.ts';
 import { createAll, expectUntouched, inNamespace, sharedPlane } from '../support/scenario.ts';
@@ -370,6 +372,54 @@ test('a comment lists every cluster, and one that is down hides nothing', async 
   const reply = shown(await say('bob', '/unstick leftovers'));
   expect(reply).toMatch(new RegExp(`Nothing is known about production[^]*leftovers? on staging[^]*${name}-disk`));
   expect(reply).toContain('/unstick leftovers volume --cluster staging');
+});
+
+test('a record that cannot be parsed is named, and hides nothing else', async (context) => {
+  const [{ say }, { name, record }] = await Promise.all([conversation(plane, context), released()]);
+  const undated = JSON.stringify({ ...record, attempts: [{ ...record.attempts[0], endedAt: 'yesterday' }] });
+  const labels = { 'unstick/kind': 'record' };
+  const damaged = await createAll(
+    plane,
+    ['{"version":1,', undated].map((text, at) => ({
+      ...configMap('unstick-system', `run-0000000${at}`, { labels }),
+      data: { 'record.json': text },
+    })),
+  );
+  context.onTestFinished(() => Promise.all(damaged.map((one) => plane.admin.delete(one))));
+  const unreadable = damaged.map(({ metadata }) => ({ name: metadata.name }));
+
+  const [json, none, history, runs, fleet] = await Promise.all([
+    terminal('leftovers', '-o', 'json'),
+    terminal('leftovers', '--since', '2999-01-01'),
+    terminal('history'),
+    terminal('history', '-o', 'json'),
+    terminal('history', '--all-contexts', '-o', 'json'),
+  ]);
+  for (const result of [json, none, history, runs, fleet]) {
+    expect(result).toMatchObject({ code: 1, stderr: expect.stringMatching(/run-00000000.*run-00000001/) });
+  }
+  expect(published('leftovers', json)).toMatchObject({
+    leftovers: expect.arrayContaining([expect.objectContaining({ run: record.id })]),
+    unreadable,
+  });
+  expect(none.stdout).toMatch(/^No leftovers are known on .*2 run records could not be read/);
+  expect(history.stdout).toMatch(new RegExp(`run-00000000[^]*run-00000001[^]*${record.id}`));
+  expect(published('history', runs)[0].id).toBe(record.id);
+  expect(published('history', fleet).clusters).toMatchObject([{ unreadable }]);
+  expect(shown(await say('bob', '/unstick leftovers'))).toMatch(new RegExp(`run-00000000[^]*${name}-disk`));
+
+  expect(said((await plane.unstick.plan('leftovers volume')).targets)).toContain(`${name}-disk`);
+  await expect(plane.unstick.plan('leftovers apiservice')).rejects.toThrow('run-00000000');
+  expect(said(await plane.unstick.plan(`restore ${record.id}`))).toContain(
+    'Part of this deletion may be missing. The run record run-00000000',
+  );
+  await expect(plane.unstick.plan('restore 00000001')).rejects.toThrow('run-00000001');
+
+  const askedAgain = (at) =>
+    plane.unstick.using((cluster) => refuseStaleRequest({ at, repeated: true, thread: {}, cluster }, []));
+  const [first, last] = damaged.map(({ metadata }) => metadata.creationTimestamp);
+  await expect(askedAgain(first)).rejects.toThrow('A plan may have been run since this request');
+  await expect(askedAgain(new Date(Date.parse(last) + 1000).toISOString())).resolves.toBeUndefined();
 });
 
 test('a record outlives its 400 days until its disk is ticked', async () => {

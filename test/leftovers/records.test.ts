@@ -138,14 +138,16 @@ test('the box for to-dos that found no room is ticked only when they have all go
   );
   const event = { key: 'run', entry: () => [], leftovers, change: () => ({ stage: 'resolved' }) };
   const incident = withEvent('', newState(cluster), event, {});
-  function emptyAfter(lastStanding) {
+  function emptyAfter(lastStanding, isComplete = true) {
     const tracked = sightingsIn(recordOf(leftovers)).map((origin, at) => ({
       ...{ id: `${at}`, kind: origin.kind, origin, sightings: [origin] },
       check: { standing: at === 51 ? lastStanding : 'gone' },
     }));
-    return boxesIn(withEvent(incident.body, incident.state, noteCheck(incident, tracked, '2026-03-01'), {}).body).empty;
+    const check = noteCheck(incident, tracked, '2026-03-01', isComplete);
+    return boxesIn(withEvent(incident.body, incident.state, check, {}).body).empty;
   }
   expect(emptyAfter('unknown')).toEqual([expect.stringContaining('2 more follow-ups')]);
+  expect(emptyAfter('gone', false)).toEqual([expect.stringContaining('2 more follow-ups')]);
   expect(emptyAfter('gone')).toEqual([]);
 });
 

@@ -34,7 +34,7 @@ function everyView(foreign) {
     ...progressView('7f3a9c21', { activity: plan.notes[0], attempt }),
     ...resultView({ kind: 'ran', record, attempt }, { again: offer }),
     ...scanView(fleetOfOne({ ...plan, findings, hazards: [], unread: [], borrowed: plan.notes })),
-    ...historyView(fleetOfOne({ cluster: { name: foreign() }, records: [record] })),
+    ...historyView(fleetOfOne({ cluster: { name: foreign() }, records: [record], unreadable: [] })),
   ];
 }
 

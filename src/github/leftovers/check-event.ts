@@ -19,8 +19,16 @@ export function boxesOf(one: Tracked): BoxTest {
   return (line) => tests.some((test) => test(line));
 }
 
-/** What a check has to tell an incident about its own leftovers. Undefined if that is nothing new. */
-export function noteCheck({ body, state }: Incident, own: Tracked[], at: string): IncidentEvent | undefined {
+/**
+ * What a check has to tell an incident about its own leftovers. Undefined if that is nothing new. `isComplete`: every
+ * record could be read, so the incident has no leftover besides these.
+ */
+export function noteCheck(
+  { body, state }: Incident,
+  own: Tracked[],
+  at: string,
+  isComplete: boolean,
+): IncidentEvent | undefined {
   const { empty } = boxesIn(body);
   // Until the deletion is over, what is in use has only not been let go yet.
   const isDone = (one: Tracked) => !isOpen(one) && (state.stage === 'resolved' || one.check?.standing !== 'in-use');
@@ -29,7 +37,7 @@ export function noteCheck({ body, state }: Incident, own: Tracked[], at: string)
   const disks = own
     .filter((one) => one.kind === 'disk' && isOpen(one) && !toDosOf(one).some(isWritten))
     .filter(({ sightings }) => sightings.some(({ leftover }) => isWritten(leftover)));
-  const isAllDone = own.every(isDone) && empty.some(isOverflowBox);
+  const isAllDone = isComplete && own.every(isDone) && empty.some(isOverflowBox);
   if (!done.length && !disks.length && !isAllDone) return undefined;
 
   const lost = disks.map(({ origin }) => t`volume ${origin.volume ?? ''} has gone`);

@@ -38,7 +38,7 @@ export async function reconcile(opened: RepositoryCluster, survey: Survey, all: 
   const closed: number[] = [];
   // GitHub limits writes that come at once.
   for (const { incident, own } of told) {
-    const event = incident.open && noteCheck(incident, own, new Date().toISOString());
+    const event = incident.open && noteCheck(incident, own, new Date().toISOString(), !survey.unreadable.length);
     if (!event) continue;
     await amendIncident(opened, incident.number, event);
     if (!(await readIncident(opened.repository, incident.number))?.open) closed.push(incident.number);

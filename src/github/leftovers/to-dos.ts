@@ -31,7 +31,8 @@ export async function toDosIn({ cluster }: RepositoryCluster, targets: Target[],
   const isPossible = [...keys].some((key) => key && incidents.some((incident) => mayHave(incident, key)));
   if (!isPossible) return { incidents: [], isAll: false };
 
-  const sightings = (await listRecords(cluster)).flatMap(sightingsIn).filter(({ leftover }) => keys.has(leftover.key));
+  const { records } = await listRecords(cluster);
+  const sightings = records.flatMap(sightingsIn).filter(({ leftover }) => keys.has(leftover.key));
   const tracked = sightings.length ? await track(await createReader(cluster), sightings) : [];
   const byKey = groupBy(tracked, ({ origin }) => origin.leftover.key);
   const tellers = tellersAmong(incidents);
@@ -41,7 +42,7 @@ export async function toDosIn({ cluster }: RepositoryCluster, targets: Target[],
   function incidentsOf(target: Target): Incident[] | undefined {
     const known = byKey.get(leftoverKeyOf(target) ?? '');
     if (known) return known.find((one) => one.check && !isSettled(one))?.sightings.flatMap(tellers.ofSighting);
-    // A deletion that finished by itself has boxes, and no record.
+    // A deletion that finished by itself has boxes and no record. So, in effect, has one whose record is unreadable.
     const asking = incidents.filter((one) => one.open && emptyBoxes(one).some(boxAskingFor(target)));
     return asking.length ? asking : undefined;
   }

@@ -18,7 +18,8 @@ export async function refuseStaleRequest({ at, repeated, thread, person, cluster
   if (!(age < STALE)) throw new Problem(t`This request is more than an hour old. ${again}`);
   if (age < PROMPT && !(await repeated)) return;
   const words = new Set(targets.map(targetWords));
-  const used = (await listRecords(cluster)).find(
+  const { records, unreadable } = await listRecords(cluster);
+  const used = records.find(
     (record) =>
       record.source === thread.url &&
       record.requestedBy.includes(person.login) &&
@@ -26,4 +27,6 @@ export async function refuseStaleRequest({ at, repeated, thread, person, cluster
       record.targets.some((target) => words.has(target)),
   );
   if (used) throw new Problem(t`Since this request, plan ${used.id} for its target was run or withdrawn. ${again}`);
+  const unknown = unreadable.find(({ createdAt }) => createdAt >= Date.parse(at));
+  if (unknown) throw new Problem(t`A plan may have been run since this request. ${unknown.reason} ${again}`);
 }

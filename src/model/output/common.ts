@@ -86,6 +86,10 @@ export const UnreadJson = z
   })
   .meta({ id: 'unread' });
 
+export const UnreadableRecordsJson = z
+  .array(z.object({ name: z.string().describe('Of its ConfigMap in unstick-system.'), reason: z.string() }))
+  .describe('The run records that could not be parsed. With any, the list may be incomplete.');
+
 export const IncidentLinkJson = z.object({ number: z.int(), url: z.string() }).describe('The issue on GitHub.');
 
 export const fleetOf = <Answer extends z.ZodType>(kind: string, answer: Answer) =>

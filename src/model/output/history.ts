@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ClusterJson, fleetOf, heading, IncidentLinkJson, time } from './common.ts';
+import { ClusterJson, fleetOf, heading, IncidentLinkJson, time, UnreadableRecordsJson } from './common.ts';
 import { RunJson } from './run.ts';
 
 export const IncidentJson = z.object({
@@ -17,7 +17,10 @@ export const IncidentJson = z.object({
   secondsToResolve: z.int().nullable(),
 });
 
-const FleetHistoryJson = fleetOf('fleet-history', z.object({ cluster: ClusterJson, runs: z.array(RunJson) }));
+const FleetHistoryJson = fleetOf(
+  'fleet-history',
+  z.object({ cluster: ClusterJson, runs: z.array(RunJson), unreadable: UnreadableRecordsJson }),
+);
 
 export const HistoryJson = z.union([
   z.array(RunJson).describe("One cluster's runs, newest first."),

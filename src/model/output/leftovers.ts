@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { kindsInCluster, leftoverKinds } from '../leftover.ts';
-import { AdviceJson, ClusterJson, heading, IncidentLinkJson, time } from './common.ts';
+import { AdviceJson, ClusterJson, heading, IncidentLinkJson, time, UnreadableRecordsJson } from './common.ts';
 
 const EntryJson = z.object({
   id: z.string().describe('As --tick takes it.'),
@@ -24,6 +24,7 @@ export const LeftoversJson = z.object({
   cluster: ClusterJson,
   at: time("The cluster's time at the check."),
   leftovers: z.array(EntryJson).describe('Oldest first.'),
+  unreadable: UnreadableRecordsJson,
   clear: z
     .array(z.object({ kind: z.enum(kindsInCluster), count: z.int(), command: z.string() }))
     .describe('For each kind with unused objects, the command that deletes them all. --since does not narrow it.'),

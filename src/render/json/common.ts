@@ -4,6 +4,7 @@ import { targetWords } from '../../commands/words.ts';
 import type { Answer, Fleet } from '../../model/fleet.ts';
 import type { CauseJson, ErrorJson, TargetJson, TodoJson } from '../../model/output/common.ts';
 import type { Advice, Cause, Leftover, ObjectName, TargetStatus } from '../../model/plan.ts';
+import type { UnreadableRecord } from '../../model/unreadable-record.ts';
 import { Problem } from '../../text/problem.ts';
 import { flattenWith, type Text } from '../../text/text.ts';
 import type { Printing } from '../document.ts';
@@ -72,6 +73,9 @@ export const todoJson = (leftover: Leftover, say: Say): z.infer<typeof TodoJson>
   followUp: leftover.followUp,
   urgency: leftover.urgency,
 });
+
+export const unreadableJson = (records: UnreadableRecord[], say: Say) =>
+  records.map(({ name, reason }) => ({ name, reason: say(reason) }));
 
 export const fleetJson = <T extends Answer, Json>(
   kind: 'fleet-scan' | 'fleet-history',

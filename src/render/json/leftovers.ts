@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { Leftovers } from '../../model/leftover.ts';
 import type { LeftoversJson } from '../../model/output/leftovers.ts';
-import { adviceJson, clusterJson, headed, type Say } from './common.ts';
+import { adviceJson, clusterJson, headed, type Say, unreadableJson } from './common.ts';
 
 export const leftoversJson = (found: Leftovers, say: Say): z.infer<typeof LeftoversJson> => ({
   ...headed('leftovers'),
@@ -21,5 +21,6 @@ export const leftoversJson = (found: Leftovers, say: Say): z.infer<typeof Leftov
     ...adviceJson(entry, say),
     note: entry.note && say(entry.note),
   })),
+  unreadable: unreadableJson(found.unreadable, say),
   clear: found.clear.map(({ kind, count, command }) => ({ kind, count, command: say(command) })),
 });

@@ -7,7 +7,7 @@ import type { Plan } from '../../model/plan.ts';
 import { type Attempt, approversOf, outcomeOf, type RunRecord } from '../../model/record.ts';
 import { targetOutcomes } from '../../run/outcomes.ts';
 import type { Text } from '../../text/text.ts';
-import { clusterJson, headed, type Say, todoJson } from './common.ts';
+import { clusterJson, headed, type Say, todoJson, unreadableJson } from './common.ts';
 import { planBodyJson } from './plan.ts';
 
 type Run = z.infer<typeof RunJson>;
@@ -46,9 +46,10 @@ export function applyJson({ kind, outcome, plan, followUps, runs, error, comment
   };
 }
 
-export const historyJson = ({ cluster, records }: ClusterHistory, say: Say) => ({
+export const historyJson = ({ cluster, records, unreadable }: ClusterHistory, say: Say) => ({
   cluster: clusterJson(cluster),
   runs: records.map((record) => runJson(record, cluster, say)),
+  unreadable: unreadableJson(unreadable, say),
 });
 
 const runJson = (record: RunRecord, cluster: { name: string; uid: string }, say: Say): Run => ({

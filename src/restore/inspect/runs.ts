@@ -4,7 +4,7 @@ import { type Entry, identityOf } from '../../model/backup.ts';
 import { isRestoreRun, type RunRecord } from '../../model/record.ts';
 import { HOME_NAMESPACE } from '../../model/rules.ts';
 import { readBackup } from '../../store/backup-secrets.ts';
-import { listRecords } from '../../store/records.ts';
+import { listRecords, readRecord } from '../../store/records.ts';
 import { Problem } from '../../text/problem.ts';
 import { sh } from '../../text/shell.ts';
 import { type Text, t } from '../../text/text.ts';
@@ -71,8 +71,11 @@ export function noBackup(cluster: Cluster, id: string, record: RunRecord | undef
  * to the other, and both saved the same object: a name alone can have been deleted, created and deleted again.
  */
 export async function backupsOfDeletion(cluster: Cluster, id: string): Promise<{ backups: Backup[]; gaps: Text[] }> {
-  const records = (await listRecords(cluster)).reverse();
-  const asked = records.find((record) => record.id === id);
+  const { records: newestFirst, unreadable } = await listRecords(cluster);
+  const records = newestFirst.toReversed();
+  const unknownRuns = unreadable.map(({ reason }) => reason);
+  // Asked for by its id, a record that is unreadable is refused.
+  const asked = records.find((record) => record.id === id) ?? (await readRecord(cluster, id));
   if (asked && isRestoreRun(asked)) {
     throw new Problem(t`Run ${id} was a restore, and deleted nothing. ${'unstick history'} lists the deletions.`);
   }
@@ -82,7 +85,7 @@ export async function backupsOfDeletion(cluster: Cluster, id: string): Promise<{
   const read = memoize((record: RunRecord) => backupOf(cluster, record.id, record));
   const own = first ? await read(first) : await backupOf(cluster, id);
   if (!own.entries.length) throw noBackup(cluster, own.id, first, 'restore');
-  if (!first) return { backups: [own], gaps: [] };
+  if (!first) return { backups: [own], gaps: unknownRuns };
 
   const runs = new Set([first]);
   const gaps = new Map<string, Text>();
@@ -103,5 +106,5 @@ export async function backupsOfDeletion(cluster: Cluster, id: string): Promise<{
       return tookPart(record, backup) ? [backup] : [];
     },
   );
-  return { backups: backups.length ? backups : [own], gaps: [...gaps.values()] };
+  return { backups: backups.length ? backups : [own], gaps: [...gaps.values(), ...unknownRuns] };
 }
