@@ -197,7 +197,10 @@ describe('a plan', () => {
 
   test('as JSON has plain strings for sentences', () => {
     const text = json(planBodyJson(samplePlan(), sayWith({})));
-    const history = historyJson({ cluster: samplePlan().cluster, records: [sampleRecord()] }, sayWith({}));
+    const history = historyJson(
+      { cluster: samplePlan().cluster, records: [sampleRecord()], unreadable: [] },
+      sayWith({}),
+    );
     expect(JSON.parse(text).causes[0].summary).toBe('x holds xx, see unstick plan x.');
     expect(text + json(history)).not.toMatch(/"(code|request)"/);
   });
