@@ -1,5 +1,4 @@
-import { dig, digList, digText } from '../data/dig.ts';
-import { redactIdentifier } from '../text/redact.ts';
+import { digText } from '../data/dig.ts';
 import { Claims, GroupSnapshotContents, GroupSnapshots, SnapshotContents, Snapshots, Volumes } from './builtins.ts';
 import { is, type Manifest, type Ref } from './objects.ts';
 
@@ -18,48 +17,11 @@ export function isReclaimed(ref: Ref, body: Manifest | undefined): boolean {
   return !!kind && digText(body, 'spec', kind.policy) !== 'Retain';
 }
 
-/** For each source of a volume, the fields that find its data in the storage system. */
-const handleFields = {
-  csi: ['volumeHandle'],
-  awsElasticBlockStore: ['volumeID'],
-  azureDisk: ['diskURI'],
-  azureFile: ['shareName'],
-  cephfs: ['monitors', 'path'],
-  cinder: ['volumeID'],
-  fc: ['targetWWNs', 'lun', 'wwids'],
-  gcePersistentDisk: ['pdName'],
-  glusterfs: ['endpoints', 'path'],
-  hostPath: ['path'],
-  iscsi: ['targetPortal', 'iqn'],
-  local: ['path'],
-  nfs: ['server', 'path'],
-  portworxVolume: ['volumeID'],
-  rbd: ['pool', 'image'],
-  vsphereVolume: ['volumePath'],
-};
-
-/** A path means nothing without its node, and many nodes have the same ones. */
-function nodesOf(volume: Manifest | undefined): string[] {
-  if (!dig(volume, 'spec', 'local') && !dig(volume, 'spec', 'hostPath')) return [];
-  return digList(volume, 'spec', 'nodeAffinity', 'required', 'nodeSelectorTerms')
-    .flatMap((term) => digList(term, 'matchExpressions'))
-    .flatMap((expression) => digList(expression, 'values').map(String));
-}
-
-/** What the storage system calls the snapshot that a content stands for. */
-export function snapshotHandleOf(content: Manifest | undefined): string | undefined {
-  const handle = digText(content, 'status', 'snapshotHandle') ?? digText(content, 'spec', 'source', 'snapshotHandle');
-  return handle && redactIdentifier(handle);
-}
-
-/** Where a volume's data is, and how much room it takes. */
-export function storageOf(volume: Manifest | undefined): { handle?: string; size?: string } {
-  const parts = Object.entries(handleFields).flatMap(([source, fields]) =>
-    fields.flatMap((field) => dig(volume, 'spec', source, field)?.toString() ?? []),
-  );
-  const handle = parts.length ? [...nodesOf(volume), ...parts].map(redactIdentifier).join(':') : undefined;
-  return { handle, size: digText(volume, 'spec', 'capacity', 'storage') };
-}
+/** Whether a volume is deleted, with its data, once its claim has gone. Kubernetes has given up on one that has failed. */
+export const isLeftToProvisioner = (ref: Ref, body: Manifest | undefined): boolean =>
+  is(ref, Volumes) &&
+  digText(body, 'spec', 'persistentVolumeReclaimPolicy') === 'Delete' &&
+  digText(body, 'status', 'phase') !== 'Failed';
 
 /** The claim that a volume points at. Without a `uid`, the volume is only reserved for a claim of that name. */
 export function claimRefOf(volume: Manifest | undefined): { namespace?: string; name?: string; uid?: string } {

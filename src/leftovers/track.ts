@@ -1,9 +1,10 @@
 import { groupBy, groups } from '../data/collections.ts';
 import { digest } from '../data/digest.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
+import { refKey } from '../kubernetes/objects.ts';
 import { diskOf, isInCluster, type LeftoverKind } from '../model/leftover.ts';
 import type { Leftover } from '../model/plan.ts';
-import { isTicked, type Sighting } from '../model/sighting.ts';
+import { isTicked, leavesDisk, type Sighting } from '../model/sighting.ts';
 import { checkSighting } from './check.ts';
 import type { Recheck } from './recheck.ts';
 
@@ -29,8 +30,8 @@ export async function track(reader: Reader, all: Sighting[]): Promise<Tracked[]>
     sightings.filter(({ kind }) => isInCluster(kind)),
   );
   const lostVolumes = objects
-    .filter(({ kind, check }) => kind === 'volume' && check?.standing === 'gone')
-    .flatMap((volume) => volume.sightings);
+    .filter(({ check }) => check?.standing === 'gone')
+    .flatMap((object) => object.sightings.filter(leavesDisk));
   const disks = sightings.filter(({ kind }) => kind === 'disk');
   const others = sightings
     .filter(({ kind }) => !isInCluster(kind) && kind !== 'disk')
@@ -44,7 +45,8 @@ async function trackObjects(reader: Reader, sightings: Sighting[]): Promise<Trac
   const checked = await Promise.all(
     sightings.map(async (sighting) => {
       const check = await checkSighting(reader, sighting);
-      return { sighting, check, id: idOf(sighting.leftover.key, check.found?.item.uid ?? sighting.uid) };
+      const key = sighting.ref ? refKey(sighting.ref) : sighting.leftover.key;
+      return { sighting, check, id: idOf(key, check.found?.item.uid ?? sighting.uid) };
     }),
   );
   return groups(checked, ({ id, check }) => `${id} ${check.standing === 'gone'}`).map((same) => {

@@ -1,11 +1,14 @@
+import { targetOf } from '../commands/target.ts';
+import { requestWords } from '../commands/words.ts';
 import { cachedOn, groupBy } from '../data/collections.ts';
 import { digText } from '../data/dig.ts';
 import type { Found } from '../inspect/reads/listing.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
 import { Claims, Volumes } from '../kubernetes/builtins.ts';
-import type { Manifest } from '../kubernetes/objects.ts';
-import { claimRefOf, isReclaimed, storageOf } from '../kubernetes/storage.ts';
-import { t } from '../text/text.ts';
+import { storageOf } from '../kubernetes/handles.ts';
+import type { Manifest, Ref } from '../kubernetes/objects.ts';
+import { claimRefOf, isReclaimed } from '../kubernetes/storage.ts';
+import { request, type Text, t } from '../text/text.ts';
 import { type Recheck, unchecked } from './recheck.ts';
 
 export async function checkVolume(
@@ -22,11 +25,18 @@ export async function checkVolume(
     if (claims.items.some((claim) => claim.uid === uid)) return { standing: 'in-use' };
   }
   if (!isAsLeft(body)) return { standing: 'shared', note: t`Claim ${`${namespace}/${name}`} may have used it since.` };
+  const ref = { type: Volumes, name: body.metadata.name };
   // Kubernetes has given up on the storage of one that has failed.
-  if (isReclaimed({ type: Volumes, name: body.metadata.name }, body) && phaseOf(body) !== 'Failed')
-    return { standing: 'shared', note: t`Its reclaim policy is no longer ${'Retain'}, so its data would go with it.` };
+  if (isReclaimed(ref, body) && phaseOf(body) !== 'Failed') return { standing: 'shared', note: unreclaimed(ref, body) };
   const isOtherUser = (other: Manifest) => other.metadata.name !== body.metadata.name && !isReleased(other);
   return (await checkDisk(reader, storageOf(body).handle, isOtherUser)) ?? { standing: 'unused' };
+}
+
+/** Deleting the object ahead of a provisioner that is only slow could leak the disk, so that is a person's decision. */
+function unreclaimed(ref: Ref, volume: Manifest): Text {
+  const provisioner = volume.metadata.annotations?.['pv.kubernetes.io/provisioned-by'];
+  const who = provisioner ? t`the provisioner ${provisioner}` : t`its provisioner`;
+  return t`Its reclaim policy destroys its data, but ${who} has not done that yet. If it stays, repair the provisioner, or give up on it: ${request(requestWords(targetOf(ref)))}`;
 }
 
 const phaseOf = (volume: Manifest) => digText(volume, 'status', 'phase');

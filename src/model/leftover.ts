@@ -8,10 +8,18 @@ export const kindsInCluster = ['volume', 'binding', 'webhook', 'apiservice', 're
 export type KindInCluster = (typeof kindsInCluster)[number];
 
 /** The words for commands and JSON. docs/leftovers.md has a row for each. */
-export const leftoverKinds = [...kindsInCluster, 'disk', 'cleanup', 'node', 'other'] as const;
+export const leftoverKinds = [...kindsInCluster, 'disk', 'snapshot', 'cleanup', 'node', 'other'] as const;
 export type LeftoverKind = (typeof leftoverKinds)[number];
 
 export const isInCluster = (kind: string): kind is KindInCluster => kindsInCluster.some((one) => one === kind);
+
+/** Begins the key of a volume that a run left to its provisioner. */
+export const RECLAIM = 'reclaim';
+
+export const isReclaim = ({ key }: Leftover): boolean => key.startsWith(`${RECLAIM} `);
+
+/** For plans and reports. A volume that was left to its provisioner is a leftover only if a later check finds it. */
+export const toldOf = (leftovers: Leftover[]): Leftover[] => leftovers.filter((leftover) => !isReclaim(leftover));
 
 export const IncidentLink = z.object({ number: z.number(), url: z.string() });
 export type IncidentLink = z.infer<typeof IncidentLink>;
@@ -30,7 +38,7 @@ export interface ListedLeftover {
   state: 'unused' | 'shared' | 'unknown' | 'outside';
   /** Of a volume or disk, as a Kubernetes quantity. */
   size?: string;
-  /** What the storage system calls a volume or disk. */
+  /** What the storage system calls a volume, disk or snapshot. */
   handle?: string;
   /** When it was left behind, as ISO 8601. */
   since: string;

@@ -2,13 +2,15 @@ import type { Target } from '../commands/target.ts';
 import {
   ApiServices,
   ClusterRoleBindings,
+  GroupSnapshotContents,
   MutatingWebhooks,
+  SnapshotContents,
   ValidatingWebhooks,
   Volumes,
 } from '../kubernetes/builtins.ts';
 import { type Ref, type ResourceType, typeName } from '../kubernetes/objects.ts';
 import { flatten, type Text } from '../text/text.ts';
-import { isInCluster, type KindInCluster, type LeftoverKind } from './leftover.ts';
+import { isInCluster, isReclaim, type KindInCluster, type LeftoverKind, RECLAIM } from './leftover.ts';
 import type { Leftover, LeftoverDetails } from './plan.ts';
 import type { RunRecord } from './record.ts';
 
@@ -32,6 +34,12 @@ const objectKinds: [ResourceType, KindInCluster][] = [
   [ApiServices, 'apiservice'],
 ];
 
+/** A retained snapshot outlives its content's object, so only a person can tell when it has gone. */
+const snapshotKinds: [ResourceType, LeftoverKind][] = [
+  [SnapshotContents, 'snapshot'],
+  [GroupSnapshotContents, 'snapshot'],
+];
+
 /** The key that a leftover has if it is this target. Undefined for a type that is never one. */
 export function leftoverKeyOf(target: Target): string | undefined {
   if (target.kind === 'release') return `release ${target.namespace}/${target.name}`;
@@ -43,7 +51,7 @@ type Subject = Pick<Sighting, 'kind' | 'identifier' | 'ref' | 'handle'>;
 
 /** What a leftover is about. Its key says so, and a record without `details` has the rest in its sentence. */
 function subjectOf({ key, text, details }: Leftover): Subject {
-  for (const [type, kind] of objectKinds) {
+  for (const [type, kind] of [...objectKinds, ...snapshotKinds]) {
     const prefix = `${typeName(type)}//`;
     if (!key.startsWith(prefix)) continue;
     const name = key.slice(prefix.length);
@@ -53,6 +61,8 @@ function subjectOf({ key, text, details }: Leftover): Subject {
   if (details?.volume) return { kind: 'disk', identifier: details.handle ?? details.volume };
   const [word, ...rest] = key.split(' ');
   switch (word) {
+    case RECLAIM:
+      return { kind: 'volume', identifier: rest.join(' '), ref: { type: Volumes, name: rest.join(' ') } };
     case 'release':
       return { kind: 'release', identifier: rest.join(' ') };
     case 'kubelet':
@@ -66,23 +76,31 @@ function subjectOf({ key, text, details }: Leftover): Subject {
 
 const identifiersIn = (text: Text) => /^\S+ \S+ \((.*?)\): /s.exec(flatten(text))?.[1];
 
+const isIdentifiedCleanup = ({ key, text }: Leftover) => key.startsWith('cleanup ') && !!identifiersIn(text);
+
 /** A record's to-dos, and whatever else it knows by an identifier. */
 export function sightingsIn(record: RunRecord): Sighting[] {
   const attempt = record.attempts.at(-1);
   if (!attempt) return [];
   const at = Date.parse(attempt.endedAt ?? attempt.startedAt);
   return attempt.leftovers
-    .filter(({ key, text, followUp }) => followUp || (key.startsWith('cleanup ') && identifiersIn(text)))
+    .filter((leftover) => leftover.followUp || isReclaim(leftover) || isIdentifiedCleanup(leftover))
     .map((leftover) => ({ ...subjectOf(leftover), ...leftover.details, leftover, record, at }));
 }
 
-/** A volume is ticked once as an object that is kept on purpose, and once more as the disk that outlives it. */
+/**
+ * A volume is ticked once as an object that is kept on purpose, and once more as the disk that outlives it. What was
+ * ticked as `other`, before it had a kind of its own, stays ticked.
+ */
 export const isTicked = ({ record, leftover }: Sighting, kind: LeftoverKind): boolean =>
-  !!record.ticked?.some((tick) => tick.key === leftover.key && tick.kind === kind);
+  !!record.ticked?.some((tick) => tick.key === leftover.key && [kind, 'other'].includes(tick.kind));
+
+/** A provisioner deletes the disk before the volume. Any other volume that goes leaves its disk. */
+export const leavesDisk = ({ kind, leftover }: Sighting): boolean => kind === 'volume' && !isReclaim(leftover);
 
 /** Whether a record may be the only word of something outside the cluster. */
 export const isLastWord = (record: RunRecord): boolean =>
   sightingsIn(record).some((sighting) => {
-    const kind = sighting.kind === 'volume' ? 'disk' : sighting.kind;
+    const kind = leavesDisk(sighting) ? 'disk' : sighting.kind;
     return !isInCluster(kind) && !isTicked(sighting, kind);
   });

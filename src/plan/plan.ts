@@ -1,5 +1,6 @@
 import { groups, unique, uniqueBy } from '../data/collections.ts';
 import type { Item } from '../kubernetes/objects.ts';
+import { toldOf } from '../model/leftover.ts';
 import type { Leftover, Plan } from '../model/plan.ts';
 import type { Rules } from '../model/rules.ts';
 import { isFinished } from '../model/scope.ts';
@@ -113,7 +114,7 @@ export function planWith(
       steps: toSteps(ordered),
       waits: texts(open.filter(hasHope), ({ waits }) => waits),
       refusals: texts(findings, ({ refusal }) => refusal && [refusal]),
-      leftovers: leftoversOf(possible),
+      leftovers: toldOf(leftoversOf(possible)),
       notes: [...inspectionNotes(facts, borrowed), ...texts(findings, ({ notes }) => notes)],
       inventory: inventory(facts, findings),
       unread: unreadBy(facts.scopes),

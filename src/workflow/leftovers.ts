@@ -2,7 +2,7 @@ import type { Cluster } from '../cluster/cluster.ts';
 import { LEFTOVERS } from '../commands/leftovers.ts';
 import { groupBy } from '../data/collections.ts';
 import { createReader } from '../inspect/reads/reader.ts';
-import { storageOf } from '../kubernetes/storage.ts';
+import { storageOf } from '../kubernetes/handles.ts';
 import type { Recheck } from '../leftovers/recheck.ts';
 import { isClearable, isOpen, type Tracked, toDoOf, track } from '../leftovers/track.ts';
 import { checkDisk } from '../leftovers/volume.ts';

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { toldOf } from '../../src/model/leftover.ts';
 import { scan } from '../../src/workflow/scan.ts';
 import { approvalOf, engine, kindsOf, said, stepsOf } from '../support/engine.ts';
 import {
@@ -93,7 +94,11 @@ test.concurrent('a live namespace needs --delete, and its plan opens with what i
 
   const result = await plane.unstick.apply(`ns ${name}`, ['delete']);
   await expectGone(plane, name, result);
-  expect(result.attempt.leftovers.map(({ text }) => text.at(-1).request.join(' ')).sort()).toEqual([
+  expect(
+    toldOf(result.attempt.leftovers)
+      .map(({ text }) => text.at(-1).request.join(' '))
+      .sort(),
+  ).toEqual([
     `clusterrolebindings.${rbac} ${name}`,
     `persistentvolumes ${name}-disk-kept`,
     `validatingwebhookconfigurations.admissionregistration.k8s.io ${name}`,

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { refuseStaleRequest } from '../../src/github/plans/stale-request.ts';
+import { isLastWord } from '../../src/model/sighting.ts';
 import { prune } from '../../src/store/prune.ts';
 import { amendRecord, readRecord } from '../../src/store/records.ts';
 import { listLeftovers, surveyLeftovers } from '../../src/workflow/leftovers.ts';
@@ -203,7 +204,7 @@ describe.concurrent('a retained volume', () => {
 
   test.for([
     [
-      'reclaim policy is no longer Retain',
+      'reclaim policy destroys its data',
       ({ volume }) => plane.admin.patch(volume, { spec: { persistentVolumeReclaimPolicy: 'Delete' } }),
     ],
     [
@@ -236,12 +237,37 @@ test.concurrent('a volume that is deleted before its provisioner got to the disk
   expect(await listed(name)).toMatchObject([{ kind: 'disk', identifier: `vol-${name}` }]);
 });
 
+test.concurrent.for([
+  ['its claim', (name) => `pvc data -n ${name}`],
+  ['its namespace', (name) => `ns ${name}`],
+])('a volume that outlives %s is listed until its provisioner deletes it', async ([, target], context) => {
+  const [chat, [name]] = await Promise.all([conversation(plane, context), inNamespace(plane)]);
+  const { volume } = await boundVolume(plane, name, 'Delete');
+  const plan = await chat.say('alice', `/unstick ${target(name)}`);
+  const report = await chat.say('bob', offered(plan));
+  const [incident] = chat.incidents();
+  const history = await terminal('history', ...target(name).split(' '), '-o', 'json');
+  // With a provisioner that works, it would be gone in a moment.
+  expect([plan, report, incident.body].map(shown).join()).not.toMatch(/left behind|left to its provisioner/i);
+  expect([incident.state, JSON.parse(history.stdout)[0].attempts[0].leftovers]).toEqual(['closed', []]);
+
+  await untilPhase(volume, 'Released');
+  const entries = await listed(name);
+  expect(entries).toMatchObject([{ kind: 'volume', state: 'shared', handle: `vol-${name}`, run: idOf(plan) }]);
+  expect(said(entries[0].note)).toContain('the provisioner disks.example.test has not done that yet');
+  await plane.admin.delete(volume);
+  await gone(volume);
+  expect(await listed(name)).toEqual([]);
+  expect(isLastWord(await plane.unstick.using((cluster) => readRecord(cluster, idOf(plan))))).toBe(false);
+});
+
 test.concurrent('a retained snapshot is listed with its handle', async () => {
   const [name] = await inNamespace(plane);
   const { content } = await snapshotOf(plane, name, 'Retain');
   await plane.admin.patch(content, { spec: { source: { snapshotHandle: 'snap-1' } } });
   await plane.unstick.apply(`volumesnapshot nightly -n ${name}`, ['delete']);
   expect(said(await listed(name))).toContain(`${name}-nightly is retained with its data (handle snap-1)`);
+  expect(await listed(name)).toMatchObject([{ kind: 'snapshot', identifier: `${name}-nightly`, handle: 'snap-1' }]);
 });
 
 test.concurrent("a to-do's kubectl command goes to the cluster that was asked", async () => {

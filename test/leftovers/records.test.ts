@@ -7,10 +7,10 @@ import { boxesIn, boxOf, withTicks } from '../../src/github/incident/boxes.ts';
 import { newState, notePlan } from '../../src/github/incident/events.ts';
 import { seenBefore } from '../../src/github/incident/views.ts';
 import { noteCheck } from '../../src/github/leftovers/check-event.ts';
-import { storageOf } from '../../src/kubernetes/storage.ts';
+import { storageOf } from '../../src/kubernetes/handles.ts';
 import { kindsToClear } from '../../src/leftovers/kinds.ts';
 import { diskOf, leftoverKinds } from '../../src/model/leftover.ts';
-import { sightingsIn } from '../../src/model/sighting.ts';
+import { isLastWord, sightingsIn } from '../../src/model/sighting.ts';
 import { markdown } from '../../src/render/markdown.ts';
 import { abridged } from '../../src/store/abridged.ts';
 import { recordIn } from '../../src/store/records.ts';
@@ -51,9 +51,21 @@ test.each([
   [{ fc: { targetWWNs: ['5001', '5002'], lun: 0 } }, '5001,5002:0'],
   [{ cephfs: { monitors: ['mon'], path: '/shop' } }, 'mon:/shop'],
   [{ glusterfs: { endpoints: 'bricks', path: 'shop' } }, 'bricks:shop'],
+  [{ quobyte: { registry: 'registry:7861', volume: 'shop' } }, 'registry:7861:shop'],
+  [{ flexVolume: { driver: 'own', options: { volumeID: 'vol-1', pool: 'fast' } } }, 'own:pool=fast:volumeID=vol-1'],
+  [{ flexVolume: { driver: 'own', options: { share: 'shop', username: 'app', key: 'hunter2' } } }, 'own:share=shop'],
+  [{ flexVolume: { driver: 'own', options: { source: 'smb://app:hunter2@a' } } }, 'own:source=smb://[redacted]@a'],
+  [{ flexVolume: { driver: 'own', options: { size: '1Gi' } } }, undefined],
   [{ flexVolume: { driver: 'own' } }, undefined],
 ])('the handle of %j', (spec, handle) => {
   expect(storageOf({ spec }).handle).toBe(handle);
+});
+
+test('a snapshot that was recorded without details, and ticked as `other`, has its handle and stays ticked', () => {
+  const key = 'volumesnapshotcontents.snapshot.storage.k8s.io//nightly';
+  const record = recordOf([{ ...volume('nightly', 'snap-1'), key }]);
+  expect(sightingsIn(record)).toMatchObject([{ kind: 'snapshot', identifier: 'nightly', handle: 'snap-1' }]);
+  expect([record, { ...record, ticked: [{ key, kind: 'other' }] }].map(isLastWord)).toEqual([true, false]);
 });
 
 test('a record keeps a thousand volumes, and counts those that it has no room for', () => {

@@ -1,6 +1,7 @@
 import { targetsIn } from '../../commands/target.ts';
 import { targetWords } from '../../commands/words.ts';
 import { unique, uniqueBy } from '../../data/collections.ts';
+import { toldOf } from '../../model/leftover.ts';
 import type { Cause, Leftover, Plan, TargetStatus } from '../../model/plan.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
 import type { Scan } from '../../model/scan.ts';
@@ -84,7 +85,7 @@ export const runKey = ({ id }: Attempt): string => `run ${id}`;
 export const noteRun = (record: RunRecord, attempt: Attempt, resolved: boolean): IncidentEvent => ({
   key: runKey(attempt),
   entry: () => runEntry(record, attempt),
-  leftovers: attempt.leftovers,
+  leftovers: toldOf(attempt.leftovers),
   change({ stage }) {
     if (resolved) return { stage: 'resolved', resolvedAt: attempt.endedAt };
     // A report that comes late says nothing about where things stand now.

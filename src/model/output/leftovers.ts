@@ -10,7 +10,7 @@ const EntryJson = z.object({
     .enum(['unused', 'shared', 'unknown', 'outside'])
     .describe('shared: something may need it. unknown: it could not be read. outside: only a person can check it.'),
   size: z.string().optional().describe('Of a volume or disk, as a Kubernetes quantity.'),
-  handle: z.string().optional().describe('What the storage system calls a volume or disk.'),
+  handle: z.string().optional().describe('What the storage system calls a volume, disk or snapshot.'),
   since: time('When it was left behind.'),
   ageSeconds: z.int(),
   run: z.string().describe('The id of the plan whose run left it.'),

@@ -15,6 +15,7 @@ import { namespace } from './namespace.ts';
 import { orderedTeardown } from './ordered-teardown.ts';
 import { oversized } from './oversized.ts';
 import { pod } from './pod.ts';
+import { reclaimed } from './reclaimed.ts';
 import { references } from './references.ts';
 import { retained } from './retained.ts';
 import { schema } from './schema.ts';
@@ -47,5 +48,6 @@ export const causes: Diagnose[] = [
   namespace,
   comesBack,
   references,
+  reclaimed,
   retained,
 ];

@@ -1,10 +1,10 @@
 import { targetOf } from '../../commands/target.ts';
 import { requestWords } from '../../commands/words.ts';
 import { groups } from '../../data/collections.ts';
-import { digText } from '../../data/dig.ts';
 import { ApiServices, ClusterRoleBindings, Volumes } from '../../kubernetes/builtins.ts';
+import { snapshotHandleOf, storageOf } from '../../kubernetes/handles.ts';
 import { type Item, is, refKey, typeName } from '../../kubernetes/objects.ts';
-import { claimOf, snapshotHandleOf, standsForData, storageOf } from '../../kubernetes/storage.ts';
+import { claimOf, isLeftToProvisioner, standsForData } from '../../kubernetes/storage.ts';
 import type { Leftover, LeftoverDetails } from '../../model/plan.ts';
 import { list, request, type Text, t } from '../../text/text.ts';
 import type { Diagnose, Facts } from '../finding.ts';
@@ -14,10 +14,9 @@ import { agree, named } from '../phrases.ts';
 export const references: Diagnose = (facts) => {
   const going = new Set(facts.doomed.map(({ item }) => item.uid));
   return facts.scopes.map(({ index, target, references }) => {
-    const staying = references
-      .filter(({ uid }) => !going.has(uid))
-      // Kubernetes is about to remove a released volume whose policy is to delete it.
-      .filter((item) => !is(item, Volumes) || !isBeingReclaimed(facts, item));
+    const staying = references.filter(
+      (item) => !going.has(item.uid) && !isLeftToProvisioner(item, facts.bodies.get(item.uid)),
+    );
     const leftovers = groups(staying, ({ type }) => typeName(type)).flatMap((same) => {
       const alike = same.length > 1 ? { shared: sentence(facts, same, target.name) } : undefined;
       return same.map((item) => ({
@@ -36,7 +35,8 @@ export const references: Diagnose = (facts) => {
 
 function detailsOf({ bodies }: Facts, item: Item): LeftoverDetails {
   const body = bodies.get(item.uid);
-  return is(item, Volumes) ? { uid: item.uid, claim: claimOf(body), ...storageOf(body) } : { uid: item.uid };
+  if (is(item, Volumes)) return { uid: item.uid, claim: claimOf(body), ...storageOf(body) };
+  return standsForData(item) ? { uid: item.uid, handle: snapshotHandleOf(body) } : { uid: item.uid };
 }
 
 function urgencyOf(item: Item): Leftover['urgency'] {
@@ -53,10 +53,6 @@ function sentence(facts: Facts, items: [Item, ...Item[]], namespace: string): Te
   );
   return t`${named(items)} ${consequence(facts, items, namespace)}. To remove ${agree(items, 'it', 'them')}: ${command}`;
 }
-
-const isBeingReclaimed = ({ bodies }: Facts, { uid }: Item) =>
-  digText(bodies.get(uid), 'spec', 'persistentVolumeReclaimPolicy') === 'Delete' &&
-  digText(bodies.get(uid), 'status', 'phase') !== 'Failed';
 
 function consequence({ bodies }: Facts, items: [Item, ...Item[]], namespace: string): Text {
   const [item] = items;

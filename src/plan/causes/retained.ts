@@ -1,6 +1,7 @@
 import { Volumes } from '../../kubernetes/builtins.ts';
+import { storageOf } from '../../kubernetes/handles.ts';
 import { type Item, is, type Manifest } from '../../kubernetes/objects.ts';
-import { claimRefOf, isReclaimed, storageOf } from '../../kubernetes/storage.ts';
+import { claimRefOf, isReclaimed } from '../../kubernetes/storage.ts';
 import { diskOf } from '../../model/leftover.ts';
 import type { Member } from '../../model/scope.ts';
 import { type Text, t } from '../../text/text.ts';

@@ -4,8 +4,8 @@ import { describeIdentified, type Identified, ITEMISED, identify } from '../../c
 import { knownOperator, rowText } from '../../catalogue/lookup.ts';
 import { groupBy, unique } from '../../data/collections.ts';
 import { Volumes } from '../../kubernetes/builtins.ts';
+import { storageOf } from '../../kubernetes/handles.ts';
 import { type Item, is, refKey, typeName } from '../../kubernetes/objects.ts';
-import { storageOf } from '../../kubernetes/storage.ts';
 import { type Operator, PLACEHOLDER } from '../../model/catalogue.ts';
 import type { Leftover } from '../../model/plan.ts';
 import { quote } from '../../text/shell.ts';

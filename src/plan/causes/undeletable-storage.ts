@@ -1,7 +1,7 @@
 import { removeFinalizer } from '../../actions/remove-finalizer.ts';
 import { digText } from '../../data/dig.ts';
 import { VOLUME_CLEANUP } from '../../kubernetes/builtins.ts';
-import { storageOf } from '../../kubernetes/storage.ts';
+import { storageOf } from '../../kubernetes/handles.ts';
 import type { Member } from '../../model/scope.ts';
 import { excerpt } from '../../text/redact.ts';
 import { t } from '../../text/text.ts';
