@@ -42,7 +42,7 @@ function watch(child) {
   return { child, seen, ended: once(child, 'close').then(([code]) => ({ code, text: seen.text })) };
 }
 
-/** Runs the command in a real pseudo-terminal, and answers its question. */
+/** Runs the command in a real pseudo-terminal, and answers its question. A function answers once it is asked. */
 async function inTerminal(line, answer, env) {
   const command = [process.execPath, bin, ...line.split(' ')];
   const args =
@@ -51,7 +51,7 @@ async function inTerminal(line, answer, env) {
       : ['-qec', command.join(' '), '/dev/null'];
   const { child, seen, ended } = watch(spawn('script', args, { env: { PATH: process.env.PATH, ...shellEnv(env) } }));
   await until(() => seen.text.includes('[y/N]') || child.exitCode !== null);
-  child.stdin.write(answer);
+  child.stdin.write(typeof answer === 'function' ? await answer() : answer);
   return ended;
 }
 
@@ -187,6 +187,19 @@ describe.concurrent('apply', () => {
       text: expect.stringContaining('\x1b[1mDone'),
     });
     expect(await plane.admin.get(object)).toBeUndefined();
+  });
+
+  test('spares what became protected while its question stood, however quick the yes', async () => {
+    const home = uniqueName();
+    await plane.admin.create(namespace(home));
+    const object = await plane.admin.create(configMap(home, 'precious'));
+    const { code, text } = await inTerminal(`apply ns ${home} --delete`, async () => {
+      await plane.admin.patch(object, { metadata: { annotations: { 'unstick/protected': 'true' } } });
+      return 'yes\n';
+    });
+    expect([code, text]).toEqual([3, expect.stringMatching(/\[y\/N].*precious.*protected/s)]);
+    expect((await plane.admin.get(namespace(home))).status.phase).toBe('Active');
+    expect(await plane.admin.get(object)).toBeDefined();
   });
 
   test('asks on standard error while a script takes the JSON', async () => {
