@@ -17,8 +17,10 @@ import { afterEdit } from './leftovers/on-edit.ts';
 import { loadPolicies } from './policy.ts';
 import { cleanUpAfter } from './previews/on-close.ts';
 import { isRelevant, pullActions } from './relevant.ts';
+import { problemKey } from './reply.ts';
 import { repositoryOf } from './repository.ts';
-import { type PullEvent, problemKey, type Request, type Settings, type Trigger } from './request.ts';
+import type { PullEvent, Request, Trigger } from './request.ts';
+import type { Settings } from './settings.ts';
 import { openThread } from './thread.ts';
 
 const events = ['issue_comment.created', 'issues.labeled', 'issues.edited'] as const;

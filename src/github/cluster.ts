@@ -8,7 +8,8 @@ import type { Opener } from '../workflow/fleet.ts';
 import type { PostedPlan } from './plans/store.ts';
 import type { ClusterPolicy } from './policy.ts';
 import type { Repository } from './repository.ts';
-import type { Request, Settings } from './request.ts';
+import type { Request } from './request.ts';
+import type { Settings } from './settings.ts';
 
 /** A cluster that is open for a repository. */
 export interface RepositoryCluster {

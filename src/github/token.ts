@@ -1,7 +1,7 @@
 import type { Environment } from '../config/environment.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
-import type { Settings } from './request.ts';
+import type { Settings } from './settings.ts';
 
 export const isPersonalToken = ({ GITHUB_TOKEN = '' }: Environment): boolean =>
   /^(gh[pou]_|github_pat_|[0-9a-f]{40}$)/.test(GITHUB_TOKEN.trim());

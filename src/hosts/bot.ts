@@ -5,7 +5,7 @@ import type { Environment } from '../config/environment.ts';
 import { loadOperatorConfig } from '../config/operator.ts';
 import { unstickApp } from '../github/app.ts';
 import { transport } from '../github/client.ts';
-import type { Settings } from '../github/request.ts';
+import type { Settings } from '../github/settings.ts';
 
 type Identity = AppCredentials | { githubToken: string; baseUrl: string };
 

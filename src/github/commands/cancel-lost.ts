@@ -8,7 +8,8 @@ import { t } from '../../text/text.ts';
 import { withCluster } from '../cluster.ts';
 import { requireRole } from '../people.ts';
 import type { ClusterPolicy } from '../policy.ts';
-import { type Request, say } from '../request.ts';
+import { say } from '../reply.ts';
+import type { Request } from '../request.ts';
 
 /**
  * Cancels a plan whose comment was edited or deleted. It may be running, or come back later, and nothing signed says

@@ -18,7 +18,8 @@ import { incidentList } from '../incident/views.ts';
 import { reconcile } from '../leftovers/reconcile.ts';
 import { requireRole } from '../people.ts';
 import { type ClusterPolicy, chooseClusters } from '../policy.ts';
-import { type Command, type Request, reply } from '../request.ts';
+import { reply } from '../reply.ts';
+import type { Command, Request } from '../request.ts';
 
 /** For all clusters together, so that the commands under each list still fit the reply. */
 const MOST_ROWS = 240;

@@ -11,7 +11,8 @@ import { incidentHistory, incidentTable } from '../incident/history.ts';
 import { incidentList } from '../incident/views.ts';
 import { requireRole } from '../people.ts';
 import { type ClusterPolicy, chooseCluster, chooseClusters } from '../policy.ts';
-import { type Command, type Request, reply } from '../request.ts';
+import { reply } from '../reply.ts';
+import type { Command, Request } from '../request.ts';
 
 /** Scans the cluster that is named, or else all of the repository's. */
 export async function scanClusters(request: Request, command: Command<'scan'>): Promise<void> {

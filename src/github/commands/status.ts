@@ -21,7 +21,8 @@ import type { PostedPlan } from '../plans/store.ts';
 import { expiry, whoApproves } from '../plans/view.ts';
 import { withdrawal } from '../plans/withdraw.ts';
 import type { ClusterPolicy } from '../policy.ts';
-import { type Request, reply } from '../request.ts';
+import { reply } from '../reply.ts';
+import type { Request } from '../request.ts';
 import { writeMissingReports } from '../runs/report.ts';
 import { validVotes } from '../runs/votes.ts';
 

@@ -12,7 +12,7 @@ import { openerFor, type RepositoryCluster } from '../cluster.ts';
 import { reconcileOpen } from '../leftovers/reconcile.ts';
 import type { ClusterPolicy } from '../policy.ts';
 import type { Repository } from '../repository.ts';
-import type { Settings } from '../request.ts';
+import type { Settings } from '../settings.ts';
 import { noteFinding } from './events.ts';
 import { type Incident, isAbout } from './state.ts';
 import { amendIncident, listIncidents, openIncident } from './store.ts';

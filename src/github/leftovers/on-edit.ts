@@ -8,7 +8,7 @@ import { closeIfTicked, readIncident } from '../incident/store.ts';
 import { accessOf } from '../people.ts';
 import { loadPolicies } from '../policy.ts';
 import type { IssueJson, Repository } from '../repository.ts';
-import type { Settings } from '../request.ts';
+import type { Settings } from '../settings.ts';
 import { reconcile } from './reconcile.ts';
 
 interface Edit {

@@ -2,7 +2,8 @@ import { Problem } from '../../text/problem.ts';
 import { type Text, t } from '../../text/text.ts';
 import type { Comment } from '../comments.ts';
 import { type Edits, editorsIn, editsOf, hasLostComments } from '../edits.ts';
-import type { Request, Settings } from '../request.ts';
+import type { Request } from '../request.ts';
+import type { Settings } from '../settings.ts';
 import type { PostedPlan } from './store.ts';
 
 /** Between unstick's signing of a run's comment and GitHub's storing it, with retries and a clock that is a little off. */

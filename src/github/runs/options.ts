@@ -3,7 +3,8 @@ import type { RunOptions } from '../../model/run.ts';
 import { Problem } from '../../text/problem.ts';
 import { t } from '../../text/text.ts';
 import { requireStillClosed } from '../previews/closing.ts';
-import type { Settings, Trigger } from '../request.ts';
+import type { Trigger } from '../request.ts';
+import type { Settings } from '../settings.ts';
 
 const RUN_LIMIT = 10 * 60_000;
 /** Kept back from a host's deadline, to put back what was borrowed and to report. */

@@ -12,8 +12,8 @@ import { appClient, configuredRepositories, notInstalled } from '../installation
 import { ownerAndRepo } from '../names.ts';
 import { type ClusterPolicy, loadPolicies } from '../policy.ts';
 import { type Repository, repositoryOf } from '../repository.ts';
-import type { Settings } from '../request.ts';
 import { unlessMissing } from '../retry.ts';
+import type { Settings } from '../settings.ts';
 import { SCHEDULE_LIMIT, type Schedule, type ScheduledScan, scheduledScan, tidyUp } from './scan.ts';
 
 export interface AppHost {

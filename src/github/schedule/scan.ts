@@ -10,7 +10,7 @@ import { listIncidents } from '../incident/store.ts';
 import type { ClusterPolicy } from '../policy.ts';
 import { cleanUpMissed } from '../previews/missed.ts';
 import type { Repository } from '../repository.ts';
-import type { Settings } from '../request.ts';
+import type { Settings } from '../settings.ts';
 import { finishRoutine } from '../unattended/routine.ts';
 
 /** For all that one scheduled scan does. That is as long as a Lambda runs, and half of the example workflow's job. */

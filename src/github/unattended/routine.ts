@@ -14,8 +14,8 @@ import type { RepositoryCluster } from '../cluster.ts';
 import { gitHubProblem } from '../failure.ts';
 import { noteRuns } from '../incident/runs.ts';
 import { listIncidents, openAbout, requireEditable } from '../incident/store.ts';
-import type { Settings } from '../request.ts';
 import { timeLeft } from '../runs/options.ts';
+import type { Settings } from '../settings.ts';
 
 const MOST_RUNS = 10;
 const MOST_LOOKED_AT = 50;
