@@ -1,6 +1,6 @@
 import type { Kube } from '../cluster/client.ts';
 import type { Cluster } from '../cluster/cluster.ts';
-import type { Item, Ref } from '../kubernetes/objects.ts';
+import type { Item, ObjectState, Ref } from '../kubernetes/objects.ts';
 import type { Loan } from '../model/loan.ts';
 import type { Write } from '../model/scope.ts';
 import { Problem } from '../text/problem.ts';
@@ -39,6 +39,8 @@ export interface ActionContext {
   identity: { username?: string };
   /** Notes a change before it is made, so that it is put back whatever happens. */
   borrow(what: Loan['what']): Promise<Loan>;
+  /** Tells the run what a reply has shown, which spares it a read before the next step. */
+  observe(item: Item, state: Exclude<ObjectState, 'live'>): void;
   /** Waits without holding the lock. */
   idle<T>(activity: Text, wait: () => Promise<T>): Promise<T>;
 }

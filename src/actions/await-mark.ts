@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Kube } from '../cluster/client.ts';
 import { getObject, METADATA } from '../cluster/objects.ts';
 import type { Item } from '../kubernetes/objects.ts';
-import type { Action } from './action.ts';
+import type { Action, ActionContext } from './action.ts';
 
 /** Milliseconds between looks. A garbage collector that is awake takes some tens, and one that is not gets a second. */
 const PAUSES = [10, 20, 20, 50, 100, 300, 500];
@@ -17,15 +16,16 @@ export const thenAwaitingMark = (action: Action, dependent: Item, inspectedAt: n
     const outcome = await action.perform(context);
     if (outcome !== 'changed') return outcome;
     // The change is made, so nothing that goes wrong here may hide it.
-    await awaitMark(kube, dependent).catch(() => undefined);
+    await awaitMark(context, dependent).catch(() => undefined);
     return kube.now() - inspectedAt > INSPECTION_LASTS ? 'reinspect' : outcome;
   },
 });
 
-async function awaitMark(kube: Kube, item: Item): Promise<void> {
+async function awaitMark({ kube, observe }: ActionContext, item: Item): Promise<void> {
   for (const pause of PAUSES) {
     await sleep(pause);
     const metadata = (await getObject(kube, item, METADATA))?.metadata;
-    if (metadata?.uid !== item.uid || metadata.deletionTimestamp) return;
+    if (metadata?.uid !== item.uid) return observe(item, 'gone');
+    if (metadata.deletionTimestamp) return observe(item, 'marked');
   }
 }

@@ -1,4 +1,5 @@
-import { deleteObject, getObject } from '../cluster/objects.ts';
+import { deleteObject } from '../cluster/delete.ts';
+import { getObject } from '../cluster/objects.ts';
 import type { Item } from '../kubernetes/objects.ts';
 import { type Action, deleting } from './action.ts';
 

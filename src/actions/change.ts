@@ -1,6 +1,7 @@
 import type { Kube } from '../cluster/client.ts';
 import { asApiError } from '../cluster/errors.ts';
-import { getExact, getObject, METADATA, objectPath, type Patch, patchObject } from '../cluster/objects.ts';
+import { getExact, getObject, METADATA, type Patch, patchObject } from '../cluster/objects.ts';
+import { objectPath } from '../cluster/paths.ts';
 import { marks } from '../kubernetes/builtins.ts';
 import { type Item, type Manifest, type Ref, toItem } from '../kubernetes/objects.ts';
 import { Problem } from '../text/problem.ts';

@@ -1,5 +1,6 @@
 import { ApiError, asApiError, tolerate } from '../cluster/errors.ts';
-import { getObject, METADATA, objectPath } from '../cluster/objects.ts';
+import { getObject, METADATA } from '../cluster/objects.ts';
+import { objectPath } from '../cluster/paths.ts';
 import type { Ref } from '../kubernetes/objects.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';

@@ -1,6 +1,7 @@
+import { deleteObject } from '../cluster/delete.ts';
 import { isDiscovered } from '../cluster/discovery.ts';
 import { tolerate } from '../cluster/errors.ts';
-import { createObject, deleteObject, getObject, METADATA } from '../cluster/objects.ts';
+import { createObject, getObject, METADATA } from '../cluster/objects.ts';
 import { Crds, marks } from '../kubernetes/builtins.ts';
 import { is, type Manifest, type Ref, toItem } from '../kubernetes/objects.ts';
 import { Problem } from '../text/problem.ts';

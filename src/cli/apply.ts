@@ -10,10 +10,11 @@ import { type Applied, applyJson } from '../render/json/run.ts';
 import { planView } from '../render/plan.ts';
 import { checkBackupFile } from '../run/store/backup/file.ts';
 import { t } from '../text/text.ts';
+import { withBackupSize } from '../workflow/backup-size.ts';
 import { examine } from '../workflow/propose.ts';
 import { commentFor, namespaceOf } from './comment.ts';
 import { canAsk } from './confirm.ts';
-import { firstOffer, hasWork } from './offer.ts';
+import { firstOffer, hasWork, type Offered } from './offer.ts';
 import { exitCode, narrate, printJson, withKubectlFlags } from './output.ts';
 import { type ApplyCommand, layoutOf, offerFor, runRounds } from './rounds.ts';
 import { suggestions } from './suggestions.ts';
@@ -34,27 +35,32 @@ async function planAndRun(cluster: Cluster, command: ApplyCommand): Promise<Appl
   if (backupFile && cluster.uid) await checkBackupFile(backupFile.path, cluster);
 
   const defaultNamespace = cluster.namespace ?? 'default';
-  const [{ plan, ...inspected }, user] = await Promise.all([
-    examine(cluster, targets, { defaultNamespace, backupToFile: !!backupFile, restoring, personal: true }),
+  const [examined, user] = await Promise.all([
+    examine(cluster, targets, { defaultNamespace, restoring, personal: true }),
     whoAmI(cluster),
   ]);
+  const offered = firstOffer(examined.plan, command, user ?? userInfo().username);
+  const outcome = reasonNotToRun(offered, command);
+  // An estimate is for someone who has yet to decide. A run weighs the backup itself, before it changes anything.
+  const plan = command.yes && !outcome ? examined.plan : await withBackupSize(cluster, examined, !!backupFile);
   const comment = commentFor(targets, namespaceOf(plan));
   const request = { kind: restoring ? ('restore' as const) : ('apply' as const), plan, comment };
-  const offered = firstOffer(plan, command, user ?? userInfo().username);
-
-  function reasonNotToRun() {
-    if (plan.targets.every(isVerified)) return 'done';
-    if (!isRunnable(plan)) return 'refused';
-    if (!hasWork(offered)) return 'needs-consent';
-    return command.yes || canAsk(output) ? undefined : 'unconfirmed';
-  }
-  const outcome = reasonNotToRun();
   if (!outcome) {
-    return { ...request, ...(await runRounds(cluster, command, offered, { backupFile, inspected })) };
+    return {
+      ...request,
+      ...(await runRounds(cluster, command, { ...offered, plan }, { backupFile, inspected: examined })),
+    };
   }
   const view = planView(plan, { layout: layoutOf(command), next: offerFor(command, targets), comment });
   const why = outcome === 'unconfirmed' ? t` There is no terminal to ask in, and ${'--yes'} was not given.` : [];
   narrate(output, view, suggestions(command));
   if (outcome !== 'done') narrate(output, paragraph(t`Nothing was changed.${why}`), {}, '\n');
   return { ...request, outcome, followUps: [], runs: [] };
+}
+
+function reasonNotToRun(offered: Offered, { yes, output }: ApplyCommand) {
+  if (offered.plan.targets.every(isVerified)) return 'done';
+  if (!isRunnable(offered.plan)) return 'refused';
+  if (!hasWork(offered)) return 'needs-consent';
+  return yes || canAsk(output) ? undefined : 'unconfirmed';
 }

@@ -1,8 +1,9 @@
 import { marks } from '../kubernetes/builtins.ts';
 import type { Write } from '../model/scope.ts';
 import type { Kube } from './client.ts';
+import { deleteObject } from './delete.ts';
 import { type ApiError, asApiError } from './errors.ts';
-import { createObject, deleteObject, type Patch, patchObject } from './objects.ts';
+import { createObject, type Patch, patchObject } from './objects.ts';
 
 export interface Trial {
   error?: ApiError;

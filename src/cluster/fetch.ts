@@ -2,7 +2,9 @@ import { groups } from '../data/collections.ts';
 import { apiVersionOf, type Item, type Manifest } from '../kubernetes/objects.ts';
 import type { Kube } from './client.ts';
 import { asApiError } from './errors.ts';
-import { collectionPath, getExact, pages } from './objects.ts';
+import { pages } from './list.ts';
+import { getExact } from './objects.ts';
+import { collectionPath } from './paths.ts';
 
 /** Up to this many objects of a collection are cheaper to get than to list. */
 export const FEW = 8;

@@ -11,7 +11,8 @@ import { connect } from './connection.ts';
 import { tolerate } from './errors.ts';
 import type { Etcd } from './etcd/client.ts';
 import { isOwnEtcd } from './etcd/identity.ts';
-import { METADATA, objectPath } from './objects.ts';
+import { METADATA } from './objects.ts';
+import { objectPath } from './paths.ts';
 
 const FIRST_CONTACT = 10_000;
 

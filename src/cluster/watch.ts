@@ -2,7 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { linesOf } from '../data/lines.ts';
 import type { Manifest, ResourceType } from '../kubernetes/objects.ts';
 import type { Kube } from './client.ts';
-import { collectionPath, type ListOptions, METADATA, pages } from './objects.ts';
+import { type ListOptions, pages } from './list.ts';
+import { METADATA } from './objects.ts';
+import { collectionPath } from './paths.ts';
 
 /**
  * Keeps a view of a collection, by UID, and reports it after the first list and after every change, until the signal

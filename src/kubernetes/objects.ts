@@ -120,3 +120,6 @@ export function toItem(type: ResourceType, { metadata }: Manifest): Item {
     ),
   };
 }
+
+/** `marked`: its deletion has been asked for. */
+export type ObjectState = 'live' | 'marked' | 'gone';

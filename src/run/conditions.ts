@@ -2,11 +2,13 @@ import { once, setMaxListeners } from 'node:events';
 import type { Kube } from '../cluster/client.ts';
 import { ApiError, asApiError } from '../cluster/errors.ts';
 import { FEW } from '../cluster/fetch.ts';
-import { collectionPath, getObject, listObjects, METADATA } from '../cluster/objects.ts';
+import { listObjects } from '../cluster/list.ts';
+import { getObject, METADATA } from '../cluster/objects.ts';
+import { collectionPath } from '../cluster/paths.ts';
 import { follow } from '../cluster/watch.ts';
 import { flatMapAsync, groups, unique, uniqueBy } from '../data/collections.ts';
-import { type Manifest, typeName } from '../kubernetes/objects.ts';
-import { conditionTest, type ObjectCondition, type ObjectState } from '../plan/order/milestones.ts';
+import { type Manifest, type ObjectState, typeName } from '../kubernetes/objects.ts';
+import { conditionTest, type ObjectCondition } from '../plan/order/milestones.ts';
 
 function stateIn(manifest?: Manifest): ObjectState {
   if (!manifest) return 'gone';

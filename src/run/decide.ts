@@ -1,6 +1,6 @@
 import { beyond } from '../approval/automatic.ts';
 import { approvedFingerprints, covers, exceeds, withoutDependants } from '../approval/steps.ts';
-import { groupBy } from '../data/collections.ts';
+import { cachedOn, groupBy } from '../data/collections.ts';
 import type { Approval } from '../model/approval.ts';
 import { isVerified } from '../model/plan.ts';
 import type { Node } from '../plan/order/graph.ts';
@@ -78,7 +78,12 @@ function worthWaitingFor(planned: Planned, waiting: Node[], targets: (Prospect &
 }
 
 /** The operations of a fresh plan that may run: approved, at no higher risk, and at no greater cost. */
-export function approvedNodes({ batches, plan }: Planned, approval: Approval): Node[] {
+export const approvedNodes = (planned: Planned, approval: Approval): Node[] => approvedIn(planned)(approval);
+
+/** A chain takes a turn for each link, and all of them ask. */
+const approvedIn = cachedOn((planned: Planned) => cachedOn((approval: Approval) => selectApproved(planned, approval)));
+
+function selectApproved({ batches, plan }: Planned, approval: Approval): Node[] {
   const { within } = approval;
   if (within && beyond(plan, (name) => within.includes(name)).length) return [];
   const fingerprints = new Set(approvedFingerprints(approval));

@@ -10,45 +10,44 @@ import { followUp } from './follow-up.ts';
 import { type Inspection, look } from './look.ts';
 import { perform } from './perform.ts';
 import type { Recorder } from './recorder.ts';
-import { type RunEvent, resultsOf } from './results.ts';
+import { addEvent, type Results } from './results.ts';
 
 /** An inspection this young is as good as one that takes as long to repeat. */
 const FRESH = 1000;
 
 /**
  * Does what `decide` says until the targets are finished or nothing more can be hoped for, and gives the plan for the
- * rest. Everything that happens is added to `events`. A run that resumes after a crash is no different.
+ * rest. Everything that happens is added to `results`. A run that resumes after a crash is no different.
  */
 export async function loop(
   context: RunContext,
   recorder: Recorder,
-  events: RunEvent[],
+  results: Results,
   inspected?: Inspection,
 ): Promise<Plan | undefined> {
   const { approval, attempt, kube, report } = context;
   // The last inspection has to fit before the deadline.
   const waitUntil = context.endsAt - Math.min(10_000, (context.endsAt - Date.now()) / 4);
-  const isFresh = inspected && kube.now() - inspected.snapshot.now < FRESH && !events.length;
-  let latest = await look(context, events, { inspected: isFresh ? inspected : undefined });
+  const isFresh = inspected && kube.now() - inspected.snapshot.now < FRESH && !results.tried.size;
+  let latest = await look(context, results, { inspected: isFresh ? inspected : undefined });
 
   /** Takes the lock, and says whether the plan still holds. */
   async function lock(): Promise<boolean> {
     const queued = await context.acquire();
-    if (queued) events.push({ kind: 'queued', at: Date.now() });
+    if (queued) addEvent(results, { kind: 'queued', at: Date.now() });
     return !queued;
   }
 
   for (;;) {
     const { planned, snapshot } = latest;
-    const results = resultsOf(events);
-    recorder.update(planned, results);
     const next = decide(planned, approval, results, Date.now(), waitUntil);
+    recorder.update(planned, results, next.kind === 'perform' ? next.nodes[0].label.key : undefined);
     if (next.kind !== 'perform' && next.kind !== 'check')
       await context.giveBack(({ borrows }) => borrows === 'briefly');
 
     switch (next.kind) {
       case 'inspect':
-        latest = await look(context, events, { previous: snapshot });
+        latest = await look(context, results, { previous: snapshot });
         // What has appeared under a target that is on its way out goes whether or not another step runs.
         if (recorder.lacks(latest.planned, results) && (await lock()))
           await recorder.prepare(latest.planned, [], results);
@@ -62,14 +61,11 @@ export async function loop(
         }
         await context.beforeStep?.(next.nodes[0].needs);
         if (next.nodes[0].action.wakesAfter === undefined) report(summaryOf(planned, next.nodes[0]));
-        await perform(context, next.nodes, results, (event) => events.push(event)).catch((error) => {
-          recorder.update(planned, resultsOf(events));
-          throw error;
-        });
+        await perform(context, next.nodes, results);
         break;
 
       case 'check':
-        events.push({
+        addEvent(results, {
           kind: 'checked',
           at: Date.now(),
           states: await readStates(kube, next.conditions, results.since.states),
@@ -80,7 +76,7 @@ export async function loop(
         report(t`waiting for ${planned.plan.waits.length ? list(planned.plan.waits) : t`Kubernetes to finish`}`);
         const waiting = waitFor(kube, next.conditions, next.milliseconds, context.signal);
         const [woken] = await Promise.all([waiting, context.lock.release()]);
-        events.push({ kind: 'waited', at: Date.now(), woken });
+        addEvent(results, { kind: 'waited', at: Date.now(), woken });
         break;
       }
 

@@ -1,32 +1,31 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { type Action, Intercepted } from '../actions/action.ts';
+import { type Action, type ActionContext, Intercepted } from '../actions/action.ts';
 import { ApiError } from '../cluster/errors.ts';
 import { saysTooLarge } from '../kubernetes/refusals.ts';
 import type { Node } from '../plan/order/graph.ts';
 import type { Batch } from '../plan/order/steps.ts';
 import { Problem } from '../text/problem.ts';
 import type { RunContext } from './context.ts';
-import type { Failure, Result, Results, RunEvent } from './results.ts';
+import { addEvent, type Failure, type Result, type Results } from './results.ts';
 
 /** How long other API servers may go on calling a webhook that was exempted or deleted. */
 const LAG = 3000;
 
-/** Performs one step's operations side by side, and reports each as it ends. */
-export async function perform(
-  context: RunContext,
-  nodes: Batch,
-  { liftedAt }: Results,
-  report: (event: RunEvent) => void,
-): Promise<void> {
+/** Performs one step's operations side by side, and adds each to the results as it ends. */
+export async function perform(context: RunContext, nodes: Batch, results: Results): Promise<void> {
   const began = Date.now();
+  const { liftedAt } = results;
+  const observe: ActionContext['observe'] = ({ uid }, state) =>
+    addEvent(results, { kind: 'observed', at: Date.now(), uid, state });
   let hopeless: Result | undefined;
   async function attempt(action: Action): Promise<Result> {
     for (;;) {
       context.guard();
       if (hopeless) return hopeless;
       try {
-        return { outcome: await action.perform({ ...context, borrow: (what) => context.borrow(what, action) }) };
+        const borrow: ActionContext['borrow'] = (what) => context.borrow(what, action);
+        return { outcome: await action.perform({ ...context, borrow, observe }) };
       } catch (error) {
         if (!(error instanceof Problem) || context.signal.aborted) throw error;
         const result = failureOf(error);
@@ -43,7 +42,7 @@ export async function perform(
   async function run(action: Action, served: Node[]): Promise<void> {
     const result = await attempt(action);
     for (const node of served)
-      report({ kind: 'performed', at: Date.now(), node, result, milliseconds: Date.now() - began });
+      addEvent(results, { kind: 'performed', at: Date.now(), node, result, milliseconds: Date.now() - began });
   }
 
   const merged = nodes[0].action.merge?.(nodes.map(({ action }) => action));

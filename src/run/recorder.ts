@@ -9,6 +9,9 @@ import type { Results } from './results.ts';
 import { openBackup, toBackUp } from './store/backup/backup.ts';
 import type { Journal } from './store/journal.ts';
 
+/** An update goes over every operation, and a chain's step takes a turn for each. So its turns share one this long. */
+const WITHIN_A_STEP = 1000;
+
 /** Keeps a run's record and its backup in step with it. */
 export async function openRecorder(context: RunContext, journal: Journal) {
   const { approval, attempt } = context;
@@ -20,14 +23,25 @@ export async function openRecorder(context: RunContext, journal: Journal) {
   /** The plan whose upcoming operations are backed up, and what those may leave behind. */
   let prepared: { planned: Planned; count: number; leftovers: Leftover[] } | undefined;
 
+  let latest: { planned: Planned; results: Results } | undefined;
+  let told: { step?: string; at: number } = { at: 0 };
+
+  function tell({ planned, results }: NonNullable<typeof latest>): void {
+    attempt.steps = stepOutcomes(planned, approval, results, attempt.steps, record.attempts.at(-2));
+    attempt.targets = targetOutcomes(planned.plan);
+    record.causes = unique([...record.causes, ...planned.plan.causes.map(({ key }) => key)]).slice(0, 100);
+    certain = byKey([...certain, ...leftoversSoFar(planned, results)]);
+    attempt.leftovers = byKey([...certain, ...(prepared?.planned === planned ? prepared.leftovers : [])]);
+  }
+
   return {
-    /** Brings the attempt up to date in memory. The next heartbeat writes it. */
-    update(planned: Planned, results: Results): void {
-      attempt.steps = stepOutcomes(planned, approval, results, attempt.steps, record.attempts.at(-2));
-      attempt.targets = targetOutcomes(planned.plan);
-      record.causes = unique([...record.causes, ...planned.plan.causes.map(({ key }) => key)]).slice(0, 100);
-      certain = byKey([...certain, ...leftoversSoFar(planned, results)]);
-      attempt.leftovers = byKey([...certain, ...(prepared?.planned === planned ? prepared.leftovers : [])]);
+    /** Brings the attempt up to date in memory. The next heartbeat writes it. `step` names the one that is about to run. */
+    update(planned: Planned, results: Results, step?: string): void {
+      const goesOn = step !== undefined && step === told.step && planned === latest?.planned;
+      latest = { planned, results };
+      if (goesOn && Date.now() - told.at < WITHIN_A_STEP) return;
+      tell(latest);
+      told = { step, at: Date.now() };
     },
 
     /** Backs up, and writes down what will be left behind: if the run dies, no later inspection can tell. */
@@ -42,8 +56,9 @@ export async function openRecorder(context: RunContext, journal: Journal) {
 
     lacks: (planned: Planned, { touched }: Results): boolean => backup.lacks(toBackUp(planned, [], touched)),
 
-    /** Forgets what operations that never ran would have left behind. */
+    /** Tells the last results, and forgets what operations that never ran would have left behind. */
     close(): void {
+      if (latest) tell(latest);
       attempt.leftovers = certain;
     },
   };

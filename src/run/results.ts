@@ -1,14 +1,16 @@
 import type { Outcome } from '../actions/action.ts';
 import { isAdmission } from '../kubernetes/builtins.ts';
+import type { ObjectState } from '../kubernetes/objects.ts';
 import type { Interception } from '../kubernetes/refusals.ts';
 import type { Node } from '../plan/order/graph.ts';
-import type { ObjectState } from '../plan/order/milestones.ts';
 import type { Text } from '../text/text.ts';
 
-/** Something that happened in a run. The list of these is all that the run remembers. */
+/** Something that happened in a run. The sum of these is all that the run remembers. */
 export type RunEvent = { at: number } & (
   | { kind: 'inspected'; unfinished: number }
   | { kind: 'performed'; node: Node; result: Result; milliseconds: number }
+  /** An operation's own replies showed how an object stands. */
+  | { kind: 'observed'; uid: string; state: ObjectState }
   /** Some objects were read, to see whether the conditions on them hold by now. */
   | { kind: 'checked'; states: Map<string, ObjectState> }
   /** The run had to queue for the lock, so its plan is as old as the other run was long. */
@@ -33,9 +35,9 @@ export interface Failure {
 export const hasChanged = (result?: Result): boolean =>
   result?.outcome === 'changed' || result?.outcome === 'reinspect';
 
-/** What the events add up to. Times are epoch milliseconds, and 0 for never. */
-export function resultsOf(events: RunEvent[]) {
-  const results = {
+/** What a run's events add up to, before the first. Times are epoch milliseconds, and 0 for never. */
+export function noResults() {
+  return {
     /** By fingerprint. */
     of: new Map<string, Result & { at: number; milliseconds: number }>(),
     /** The targets on which something was changed. */
@@ -58,52 +60,57 @@ export function resultsOf(events: RunEvent[]) {
     /** Since the last inspection. */
     since: { states: new Map<string, ObjectState>(), changed: false, unchecked: false, outdated: true },
   };
-  for (const event of events) {
-    const { at } = event;
-    switch (event.kind) {
-      case 'inspected':
-        results.since = { states: new Map(), changed: false, unchecked: false, outdated: false };
-        if (event.unfinished < results.progress.unfinished) results.progress = { unfinished: event.unfinished, at };
-        break;
-      case 'checked':
-        results.since.unchecked = false;
-        for (const [uid, state] of event.states) results.since.states.set(uid, state);
-        break;
-      case 'queued':
-      case 'waited':
-        results.since.outdated = true;
-        if (event.kind === 'waited' && !event.woken) results.idlePauses++;
-        break;
-      case 'performed': {
-        const { node, result, milliseconds } = event;
-        const { action, fingerprint, member, targets } = node;
-        const earlier = results.of.get(fingerprint);
-        results.tried.set(fingerprint, node);
-        results.of.set(fingerprint, { ...(earlier?.outcome === 'changed' ? earlier : result), at, milliseconds });
-        if (member && result.outcome === 'failed' && ['server', 'busy'].includes(result.cause))
-          results.serverErrors.add(member.item.uid);
-        if (!hasChanged(result)) break;
-        for (const target of targets) results.touched.add(target);
-        results.changedAt = at;
-        Object.assign(results.since, { changed: true, unchecked: true });
-        results.since.outdated ||= result.outcome === 'reinspect';
-        if (action.wakesAfter !== undefined) break;
-        results.actedAt = at;
-        if (!action.removes) results.unblockedAt = at;
-        if (action.borrows) results.borrowed.push(node);
-        if (isAdmission(action.subject)) results.liftedAt = at;
-      }
-    }
-  }
-  // What admission stopped may get through now.
-  for (const [fingerprint, result] of results.of) {
-    if (result.outcome === 'failed' && result.cause === 'admission' && result.at < results.liftedAt)
-      results.of.delete(fingerprint);
-  }
-  return results;
 }
 
-export type Results = ReturnType<typeof resultsOf>;
+export type Results = ReturnType<typeof noResults>;
+
+export function addEvent(results: Results, event: RunEvent): void {
+  const { at } = event;
+  switch (event.kind) {
+    case 'inspected':
+      results.since = { states: new Map(), changed: false, unchecked: false, outdated: false };
+      if (event.unfinished < results.progress.unfinished) results.progress = { unfinished: event.unfinished, at };
+      break;
+    case 'observed':
+      results.since.states.set(event.uid, event.state);
+      break;
+    case 'checked':
+      results.since.unchecked = false;
+      for (const [uid, state] of event.states) results.since.states.set(uid, state);
+      break;
+    case 'queued':
+    case 'waited':
+      results.since.outdated = true;
+      if (event.kind === 'waited' && !event.woken) results.idlePauses++;
+      break;
+    case 'performed':
+      addOperation(results, event);
+  }
+}
+
+function addOperation(results: Results, { node, result, milliseconds, at }: RunEvent & { kind: 'performed' }): void {
+  const { action, fingerprint, member, targets } = node;
+  const earlier = results.of.get(fingerprint);
+  results.tried.set(fingerprint, node);
+  results.of.set(fingerprint, { ...(earlier?.outcome === 'changed' ? earlier : result), at, milliseconds });
+  if (member && result.outcome === 'failed' && ['server', 'busy'].includes(result.cause))
+    results.serverErrors.add(member.item.uid);
+  if (!hasChanged(result)) return;
+  for (const target of targets) results.touched.add(target);
+  results.changedAt = at;
+  Object.assign(results.since, { changed: true, unchecked: true });
+  results.since.outdated ||= result.outcome === 'reinspect';
+  if (action.wakesAfter !== undefined) return;
+  results.actedAt = at;
+  if (!action.removes) results.unblockedAt = at;
+  if (action.borrows) results.borrowed.push(node);
+  if (!isAdmission(action.subject)) return;
+  results.liftedAt = at;
+  // What admission stopped may get through now.
+  for (const [key, one] of results.of) {
+    if (one.outcome === 'failed' && one.cause === 'admission' && one.at < at) results.of.delete(key);
+  }
+}
 
 export const hasFailed = ({ of }: Results, { fingerprint }: Node): boolean => of.get(fingerprint)?.outcome === 'failed';
 

@@ -6,6 +6,7 @@ import type { Plan } from '../model/plan.ts';
 import { seenIn } from '../model/reading.ts';
 import type { RunOptions, RunResult } from '../model/run.ts';
 import { prune } from '../store/prune.ts';
+import { getStored, type Stored } from '../store/records.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
 import { openContext, type RunContext, Stop } from './context.ts';
@@ -14,7 +15,7 @@ import { type Inspection, look } from './look.ts';
 import { loop, opensHome } from './loop.ts';
 import { perform } from './perform.ts';
 import { openRecorder } from './recorder.ts';
-import { type Results, type RunEvent, resultsOf } from './results.ts';
+import { noResults, type Results } from './results.ts';
 import { abandonedLoans, putBackAll } from './store/abandoned.ts';
 import { claim, createJournal, type Journal } from './store/journal.ts';
 
@@ -33,10 +34,15 @@ export async function run(
     );
   }
   const context = openContext(cluster, approval, options);
-  const events: RunEvent[] = [];
+  const results = noResults();
   try {
-    const putBackFirst = await putBackAll(cluster.kube, seenIn(await abandonedLoans(cluster)));
-    const claimed = await claimPastWebhooks(context, events);
+    context.lock.readAhead();
+    const [abandoned, stored] = await Promise.all([
+      abandonedLoans(cluster),
+      getStored(context.kube, approval.ticket.id),
+    ]);
+    const putBackFirst = await putBackAll(cluster.kube, seenIn(abandoned));
+    const claimed = await claimPastWebhooks(context, results, stored);
     if ('kind' in claimed) return claimed;
 
     const journal = createJournal(context.unstoppable, claimed, context.attempt);
@@ -46,12 +52,12 @@ export async function run(
     try {
       const recorder = await openRecorder(context, journal);
       const inspected = putBackFirst.length ? undefined : options.inspected;
-      followUp = await loop(context, recorder, events, inspected).finally(recorder.close);
+      followUp = await loop(context, recorder, results, inspected).finally(recorder.close);
     } catch (error) {
       endWith(context, error);
     } finally {
       await pruned;
-      await conclude(context, journal, resultsOf(events));
+      await conclude(context, journal, results);
     }
     return { kind: 'ran', record: journal.record, attempt: context.attempt, followUp };
   } catch (error) {
@@ -69,17 +75,17 @@ export async function run(
 }
 
 /** A dead catch-all webhook blocks even the claim, and then its approved exemption has to come first. */
-async function claimPastWebhooks(context: RunContext, events: RunEvent[]): ReturnType<typeof claim> {
+async function claimPastWebhooks(context: RunContext, results: Results, stored?: Stored): ReturnType<typeof claim> {
   const { kube, approval, attempt, endsAt } = context;
-  let result = await claim(kube, approval, attempt).catch(asApiError);
+  let result = await claim(kube, approval, attempt, stored).catch(asApiError);
   if (result instanceof ApiError && result.interceptor) {
-    const { planned } = await look(context, events);
+    const { planned } = await look(context, results);
     for (;;) {
-      const next = decide(planned, approval, resultsOf(events), Date.now(), endsAt);
+      const next = decide(planned, approval, results, Date.now(), endsAt);
       if (next.kind !== 'perform' || !next.nodes.some(opensHome)) break;
-      await perform(context, next.nodes, resultsOf(events), (event) => events.push(event));
+      await perform(context, next.nodes, results);
     }
-    result = await claim(kube, approval, attempt).catch(asApiError);
+    result = await claim(kube, approval, attempt, await getStored(kube, approval.ticket.id)).catch(asApiError);
   }
   if (!(result instanceof ApiError)) return result;
   if (!result.interceptor) throw result;

@@ -1,6 +1,7 @@
 import type { Kube } from '../cluster/client.ts';
+import { deleteObject } from '../cluster/delete.ts';
 import { eachManifest } from '../cluster/fetch.ts';
-import { deleteObject, listObjects } from '../cluster/objects.ts';
+import { listObjects } from '../cluster/list.ts';
 import { ConfigMaps, Secrets } from '../kubernetes/builtins.ts';
 import { type Item, type ResourceType, toItem } from '../kubernetes/objects.ts';
 import { isLastWord } from '../model/sighting.ts';

@@ -1,7 +1,8 @@
 import type { Kube } from '../cluster/client.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { tolerate } from '../cluster/errors.ts';
-import { getObject, listObjects, replaceObject } from '../cluster/objects.ts';
+import { listObjects } from '../cluster/list.ts';
+import { getObject, replaceObject } from '../cluster/objects.ts';
 import { digText } from '../data/dig.ts';
 import { tryParse } from '../data/exact-json.ts';
 import { ConfigMaps } from '../kubernetes/builtins.ts';

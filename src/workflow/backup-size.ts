@@ -3,11 +3,12 @@ import { createGzip } from 'node:zlib';
 import type { Kube } from '../cluster/client.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { asApiError } from '../cluster/errors.ts';
-import { objectPath } from '../cluster/objects.ts';
+import { objectPath } from '../cluster/paths.ts';
 import { groups, uniqueBy } from '../data/collections.ts';
 import { ConfigMaps, Events, isCustom, Secrets } from '../kubernetes/builtins.ts';
 import { type Item, is, typeName } from '../kubernetes/objects.ts';
 import { GZIP } from '../model/backup.ts';
+import type { Plan } from '../model/plan.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { lackOfRoom, USE_A_FILE } from '../run/store/backup/room.ts';
 import { byteSize, type Text, t } from '../text/text.ts';
@@ -23,8 +24,17 @@ const ENOUGH = 4 * 2 ** 20;
 
 const holdsData = (item: Item) => is(item, Secrets) || is(item, ConfigMaps);
 
-/** A note on the size of a large backup, and on whether it fits. A plan for a few objects costs no request. */
-export async function backupNotes(cluster: Cluster, { scopes }: Snapshot, toFile = false): Promise<Text[]> {
+/** The plan, with a note on the size of a large backup and on whether it fits. A few objects cost no request. */
+export async function withBackupSize(
+  cluster: Cluster,
+  { plan, snapshot }: { plan: Plan; snapshot: Snapshot },
+  toFile = false,
+): Promise<Plan> {
+  if (plan.provisional || !plan.steps.length) return plan;
+  return { ...plan, notes: [...(await sizeNotes(cluster, snapshot, toFile)), ...plan.notes] };
+}
+
+async function sizeNotes(cluster: Cluster, { scopes }: Snapshot, toFile: boolean): Promise<Text[]> {
   const members = scopes.flatMap(({ members }) => members.map(({ item }) => item));
   const items = uniqueBy(members, ({ uid }) => uid).filter((item) => !is(item, Events));
   const weighty = groups(items, ({ type }) => typeName(type)).filter(

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { coversNamespace } from '../approval/automatic.ts';
 import type { Cluster } from '../cluster/cluster.ts';
-import { getObject, listObjects, METADATA } from '../cluster/objects.ts';
+import { listObjects } from '../cluster/list.ts';
+import { getObject, METADATA } from '../cluster/objects.ts';
 import type { ClusterConfig } from '../config/operator.ts';
 import { previewNumber } from '../config/previews.ts';
 import { deployersOf, managedFromElsewhere } from '../inspect/members/managers.ts';

@@ -10,7 +10,7 @@ import { type Gap, leavesUnknown, type Scope } from '../model/scope.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { inspect } from '../targets/inspect.ts';
 import { kindOf, plan } from '../targets/kinds.ts';
-import { backupNotes } from './backup-size.ts';
+import { withBackupSize } from './backup-size.ts';
 
 export async function inspectRequests(reader: Reader, requests: TargetRequest[], options: ResolveOptions) {
   const targets = await flatMapAsync(requests, (asked) => kindOf(asked).resolve(reader, asked, options));
@@ -28,7 +28,6 @@ const lacksRights = ({ cluster, scopes }: Snapshot): boolean =>
   !cluster.uid || (scopes.length > 0 && scopes.every(({ unreadable }) => unreadable.some(isForbidden)));
 
 interface ExamineOptions extends ResolveOptions {
-  backupToFile?: boolean;
   /** A person's own credentials may have few rights. Those get a provisional plan instead of a bare refusal. */
   personal?: boolean;
 }
@@ -41,12 +40,12 @@ export async function examine(cluster: Cluster, requests: TargetRequest[], optio
   if (options.personal && lacksRights(snapshot)) {
     return { snapshot, planned, plan: plan({ ...snapshot, provisional: true }, cluster.rules).plan };
   }
-  const { steps, notes } = planned.plan;
-  const size = steps.length ? await backupNotes(cluster, snapshot, options.backupToFile) : [];
-  return { snapshot, planned, plan: { ...planned.plan, notes: [...size, ...notes] } };
+  return { snapshot, planned, plan: planned.plan };
 }
 
-export const propose = async (...args: Parameters<typeof examine>): Promise<Plan> => (await examine(...args)).plan;
+/** The plan for someone to approve. */
+export const propose = async (cluster: Cluster, requests: TargetRequest[], options?: ExamineOptions): Promise<Plan> =>
+  withBackupSize(cluster, await examine(cluster, requests, options));
 
 /** A fresh plan for the targets of an earlier one. It tells whether they have gone since. */
 export async function proposeAgain(cluster: Cluster, targets: Target[]): Promise<Plan> {

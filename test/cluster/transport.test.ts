@@ -6,7 +6,7 @@ import { expect, test } from 'vitest';
 import { createKube } from '../../src/cluster/client.ts';
 import { connect } from '../../src/cluster/connection.ts';
 import { discover } from '../../src/cluster/discovery.ts';
-import { listObjects } from '../../src/cluster/objects.ts';
+import { listObjects } from '../../src/cluster/list.ts';
 import { Pods } from '../../src/kubernetes/builtins.ts';
 import { certificateAuthority } from '../support/certificates.ts';
 

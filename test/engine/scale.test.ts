@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import { beforeAll, expect, test } from 'vitest';
-import { pages } from '../../src/cluster/objects.ts';
+import { pages } from '../../src/cluster/list.ts';
 import { sievesAround } from '../../src/inspect/reads/around.ts';
 import { createReader } from '../../src/inspect/reads/reader.ts';
 import { ConfigMaps } from '../../src/kubernetes/builtins.ts';

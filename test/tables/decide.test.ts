@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { decide } from '../../src/run/decide.ts';
-import { resultsOf } from '../../src/run/results.ts';
 import { NOW, object, planFor, target } from '../support/snapshots.ts';
+import { resultsOf } from './simulate.ts';
 import {
   approve,
   DRAIN,

@@ -4,10 +4,10 @@ import { withoutDependants } from '../../src/approval/steps.ts';
 import { ConfigMaps } from '../../src/kubernetes/builtins.ts';
 import { defaultRules } from '../../src/model/rules.ts';
 import { decide } from '../../src/run/decide.ts';
-import { resultsOf } from '../../src/run/results.ts';
 import { plan } from '../../src/targets/kinds.ts';
 import { kindsOf, stepsOf } from '../support/engine.ts';
 import { LONG_AGO, NOW, object, planFor, snapshot, target } from '../support/snapshots.ts';
+import { resultsOf } from './simulate.ts';
 import { approve, DRAIN, liveNamespace } from './situations.ts';
 
 /** ConfigMaps, each of which owns the next. */

@@ -1,6 +1,6 @@
 import { isVerified } from '../../src/model/plan.ts';
 import { decide } from '../../src/run/decide.ts';
-import { resultsOf } from '../../src/run/results.ts';
+import { addEvent, noResults } from '../../src/run/results.ts';
 import { t } from '../../src/text/text.ts';
 import { NOW, planFor } from '../support/snapshots.ts';
 
@@ -83,3 +83,9 @@ export function simulate(situation, approval, { failures = [], onPerform = (_) =
 
 export const holds = ({ kind, items }, stateOf) =>
   items.every((item) => (kind === 'marked' ? stateOf(item) !== 'live' : stateOf(item) === kind));
+
+export function resultsOf(events) {
+  const results = noResults();
+  for (const event of events) addEvent(results, event);
+  return results;
+}

@@ -2,7 +2,8 @@ import { Leases, Namespaces } from '../../kubernetes/builtins.ts';
 import { keyOf } from '../../kubernetes/etcd-keys.ts';
 import { type Ref, toItem } from '../../kubernetes/objects.ts';
 import type { Kube } from '../client.ts';
-import { getObject, listObjects, METADATA } from '../objects.ts';
+import { listObjects } from '../list.ts';
+import { getObject, METADATA } from '../objects.ts';
 import type { Etcd } from './client.ts';
 
 /**

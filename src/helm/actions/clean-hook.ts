@@ -1,5 +1,6 @@
 import type { Action } from '../../actions/action.ts';
-import { deleteObject, getObject, METADATA } from '../../cluster/objects.ts';
+import { deleteObject } from '../../cluster/delete.ts';
+import { getObject, METADATA } from '../../cluster/objects.ts';
 import { marks } from '../../kubernetes/builtins.ts';
 import { type Item, type Ref, toItem } from '../../kubernetes/objects.ts';
 import { isHelmHook } from '../marks.ts';
@@ -16,6 +17,6 @@ export const cleanHook = (ref: Ref, existing?: Item): Action => ({
     const found = await getObject(kube, ref, METADATA);
     const item = found && toItem(ref.type, found);
     const isHook = item && (marks.hook in item.annotations || (item.uid === existing?.uid && isHelmHook(item)));
-    return isHook && (await deleteObject(kube, item)) ? 'changed' : 'unneeded';
+    return isHook && (await deleteObject(kube, item)).existed ? 'changed' : 'unneeded';
   },
 });

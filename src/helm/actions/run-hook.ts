@@ -1,8 +1,9 @@
 import { type Action, type ActionContext, creating, type Outcome } from '../../actions/action.ts';
 import { patchCurrent } from '../../actions/change.ts';
 import { poll } from '../../actions/poll.ts';
+import { deleteObject } from '../../cluster/delete.ts';
 import { tolerate } from '../../cluster/errors.ts';
-import { createObject, deleteObject, getObject, METADATA } from '../../cluster/objects.ts';
+import { createObject, getObject, METADATA } from '../../cluster/objects.ts';
 import { follow } from '../../cluster/watch.ts';
 import { marks } from '../../kubernetes/builtins.ts';
 import { type Item, type Manifest, type Ref, toItem } from '../../kubernetes/objects.ts';

@@ -46,8 +46,8 @@ export async function releasesIn(reader: Reader, namespace: string): Promise<Rea
   const releases = await Promise.all(
     unique([...recorded.keys(), ...marked.keys()]).map(async (name) => {
       const own = recorded.get(name) ?? [];
-      const refs = declaredIn(own)
-        .declared.flatMap(({ object }) => locate(reader, object, claimedNamespace(own) ?? namespace) ?? [])
+      const refs = (await declaredIn(own)).declared
+        .flatMap(({ object }) => locate(reader, object, claimedNamespace(own) ?? namespace) ?? [])
         .filter(isOutside);
       const declared = await flatMapAsync(refs, async (ref) => seen(await reader.get(ref)));
       const outside = uniqueBy([...declared, ...(marked.get(name) ?? [])], refKey);

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import { typeOfKind } from '../../cluster/discovery.ts';
 import { newAllowance } from '../../config/read-yaml.ts';
 import { unique, uniqueBy } from '../../data/collections.ts';
@@ -28,7 +29,7 @@ export function locate(reader: Reader, declared: Named, namespace: string): Ref 
 }
 
 /** The objects that any revision names, newest revision first. A document that several share is parsed once. */
-export function declaredIn(records: Decoded[]) {
+export async function declaredIn(records: Decoded[]) {
   const allowance = newAllowance();
   const parsed = new Set<string>();
   const declared: { record: Decoded; object: Named }[] = [];
@@ -39,6 +40,8 @@ export function declaredIn(records: Decoded[]) {
       discarded(text.length);
       if (parsed.has(key)) continue;
       parsed.add(key);
+      // Parsing takes as long as the lists that are under way, and they stall unless their replies are read.
+      if (parsed.size % 8 === 0) await setImmediate();
       const objects = parseDocument(text, allowance);
       if (!objects) badDocuments++;
       // A copy, since a name that was cut from a manifest keeps the whole of it in memory.
@@ -64,7 +67,7 @@ export async function releaseObjects(
     target,
     release: { installedIn },
   } = scope;
-  const { declared, badDocuments } = declaredIn(records);
+  const { declared, badDocuments } = await declaredIn(records);
   const placed = declared.map((entry) => ({ ...entry, ref: locate(reader, entry.object, installedIn) }));
   const located = uniqueBy(
     placed.flatMap(({ ref, ...entry }) => (ref ? [{ ...entry, ref }] : [])),

@@ -1,5 +1,5 @@
 import { eachManifest } from '../../cluster/fetch.ts';
-import { listObjects } from '../../cluster/objects.ts';
+import { listObjects } from '../../cluster/list.ts';
 import { flatMapAsync } from '../../data/collections.ts';
 import type { Reader } from '../../inspect/reads/reader.ts';
 import { ConfigMaps, Secrets } from '../../kubernetes/builtins.ts';

@@ -3,6 +3,7 @@ import type { ReleaseTarget } from '../../commands/target.ts';
 import { unique } from '../../data/collections.ts';
 import { gatherer } from '../../inspect/members/gather.ts';
 import { emptyScope, see } from '../../inspect/members/scope.ts';
+import { unservedTypes } from '../../inspect/reads/contents.ts';
 import { failedRead } from '../../inspect/reads/listing.ts';
 import type { Reader } from '../../inspect/reads/reader.ts';
 import { ApiServices, ConfigMaps, Namespaces } from '../../kubernetes/builtins.ts';
@@ -44,7 +45,8 @@ export async function releaseScope(
 ): Promise<ReleaseScope> {
   // These reads are needed later, and overlap with decoding. A failure surfaces where they are awaited.
   if (previous) reader.expect(objectsOf(previous));
-  else if (!asked.unlock) reader.sweep({ namespace: asked.namespace }).catch(() => undefined);
+  else if (!asked.unlock)
+    Promise.allSettled([reader.once(unservedTypes), reader.sweep({ namespace: asked.namespace })]);
   const [{ helm, tillers }, managing] = await Promise.all([recordsOf(reader, asked), managersOf(reader, asked)]);
   const tiller = seenIn(tillers);
   const migrated = helm.length > 0 && tiller.length > 0;

@@ -8,6 +8,7 @@ import {
   isContainer,
   isCustom,
   isIncidental,
+  Services,
 } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Ref, typeName } from '../../kubernetes/objects.ts';
 import type { Member } from '../../model/scope.ts';
@@ -58,7 +59,7 @@ export function deleteObjects(
   }
   const pending = tops
     .filter(({ item }) => item.deletedAt === undefined)
-    .sort((a, b) => phases.indexOf(phaseOf(a)) - phases.indexOf(phaseOf(b)));
+    .sort((a, b) => phases.indexOf(phaseOf(a)) - phases.indexOf(phaseOf(b)) || placeInStep(a) - placeInStep(b));
   const keyOf = (member: Member) =>
     [
       scope.index,
@@ -115,3 +116,6 @@ function doubtAbout({ latest }: Release, bystanders: Item[], isUnproven: boolean
 
 const isAggregating = ({ item }: Member) =>
   item.writers.some(({ manager }) => manager === 'clusterrole-aggregation-controller');
+
+/** Services take the API server the longest to delete, so they start first and end beside the rest. */
+const placeInStep = ({ item }: Member) => (is(item, Services) ? 0 : 1);

@@ -1,5 +1,5 @@
 import type { V1ClusterRole, V1CronJob, V1Lease, V1Pod, V1RoleBinding } from '@kubernetes/client-node';
-import type { ListOptions } from '../../cluster/objects.ts';
+import type { ListOptions } from '../../cluster/list.ts';
 import { flatMapAsync, unique, uniqueBy } from '../../data/collections.ts';
 import * as types from '../../kubernetes/builtins.ts';
 import { type Ref, type ResourceType, typeName } from '../../kubernetes/objects.ts';

@@ -1,7 +1,7 @@
 import { knownOperator } from '../../catalogue/lookup.ts';
 import { asApiError } from '../../cluster/errors.ts';
 import { eachManifest } from '../../cluster/fetch.ts';
-import { collectionPath } from '../../cluster/objects.ts';
+import { collectionPath } from '../../cluster/paths.ts';
 import { groups, unique } from '../../data/collections.ts';
 import { Attachments, ConfigMaps, Namespaces, Pods, Secrets, Services } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Manifest } from '../../kubernetes/objects.ts';

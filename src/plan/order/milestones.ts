@@ -1,5 +1,5 @@
 import { memoize } from '../../data/collections.ts';
-import { type Item, refKey } from '../../kubernetes/objects.ts';
+import { type Item, type ObjectState, refKey } from '../../kubernetes/objects.ts';
 import type { Write } from '../../model/scope.ts';
 
 /** What an operation can come after: other operations, or a state of the cluster. */
@@ -18,8 +18,6 @@ export type ObjectCondition =
 export const marked = (item: Item): ObjectCondition => ({ kind: 'marked', items: [item] });
 
 export const gone = (items: Item[]): ObjectCondition => ({ kind: 'gone', items });
-
-export type ObjectState = 'live' | 'marked' | 'gone';
 
 /** Makes the test for a condition. An object whose state is unknown has to count as `live`. */
 export function conditionTest(

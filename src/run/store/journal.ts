@@ -22,15 +22,18 @@ const newRecord = (kube: Kube, { ticket, source, requestedBy }: Origin): RunReco
   attempts: [],
 });
 
-/** Adds an attempt to a plan's record, unless the record shows that it must not run. Of simultaneous claims one wins. */
+/**
+ * Adds an attempt to a plan's record, unless the record shows that it must not run. Of simultaneous claims one wins.
+ * `first` is the record as last read, which a write is conditional on.
+ */
 export async function claim(
   kube: Kube,
   approval: Approval,
   attempt: Attempt,
+  first: Stored | undefined,
 ): Promise<Stored | Exclude<RunResult, { kind: 'ran' }>> {
   let firstSign: number | undefined;
-  for (;;) {
-    const stored = await getStored(kube, approval.ticket.id);
+  for (let stored = first; ; stored = await getStored(kube, approval.ticket.id)) {
     const record = stored ? settled(kube, stored) : newRecord(kube, approval);
     // Our own write, whose reply was lost.
     if (stored && record.attempts.at(-1)?.id === attempt.id) return stored;
@@ -41,7 +44,7 @@ export async function claim(
     if (record.cancelled) return { kind: 'cancelled', record };
 
     const running = stored && !isSilent(kube, stored) && runningAttempt(stored);
-    if (running) {
+    if (stored && running) {
       // Only its next heartbeat tells a live run from one that was killed a moment ago.
       firstSign ??= stored.aliveAt;
       if (stored.aliveAt !== firstSign) return { kind: 'repeat', record, attempt: running };

@@ -18,6 +18,7 @@ export function createLock(kube: Kube, holder: string) {
   const inTurn = pLimit(1);
   let held: { lease: Manifest; until: number } | undefined;
   let lost = false;
+  let early: Promise<Manifest | undefined> | undefined;
 
   const holderOf = (lease?: Manifest) => digText(lease, 'spec', 'holderIdentity');
   function isFree(lease?: Manifest): boolean {
@@ -49,9 +50,17 @@ export function createLock(kube: Kube, holder: string) {
   }
 
   return {
+    /** Reads the Lease beside other reads, for the first `acquire`. If it changes meanwhile, that write is refused. */
+    readAhead(): void {
+      early = getObject(kube, ref).catch(() => undefined);
+    },
     /** Queues for the lock, and says whether it had to. */
     async acquire(signal: AbortSignal, onQueue: (holder: string) => void): Promise<boolean> {
       let queued = false;
+      signal.throwIfAborted();
+      const known = await early;
+      early = undefined;
+      if (known && isFree(known)) await inTurn(write, known, holder);
       while (!held) {
         signal.throwIfAborted();
         const lease = await getObject(kube, ref);

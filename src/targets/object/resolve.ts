@@ -1,5 +1,6 @@
 import type { ServedType } from '../../cluster/discovery.ts';
-import { getObject, listObjects, METADATA } from '../../cluster/objects.ts';
+import { listObjects } from '../../cluster/list.ts';
+import { getObject, METADATA } from '../../cluster/objects.ts';
 import { parseDuration } from '../../commands/duration.ts';
 import { hasFreeNames, listedNames } from '../../commands/names.ts';
 import { type ObjectRequest, spellings, type Target, targetOf } from '../../commands/target.ts';

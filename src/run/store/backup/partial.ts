@@ -1,6 +1,8 @@
 import type { Kube } from '../../../cluster/client.ts';
+import { deleteObject } from '../../../cluster/delete.ts';
 import { type ApiError, asApiError } from '../../../cluster/errors.ts';
-import { deleteObject, getObject, listObjects, METADATA } from '../../../cluster/objects.ts';
+import { listObjects } from '../../../cluster/list.ts';
+import { getObject, METADATA } from '../../../cluster/objects.ts';
 import { Secrets } from '../../../kubernetes/builtins.ts';
 import { type Item, toItem } from '../../../kubernetes/objects.ts';
 import { type BatchName, CHECKSUM, partRef } from '../../../store/backup-secrets.ts';

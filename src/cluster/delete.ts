@@ -1,0 +1,55 @@
+import { digText } from '../data/dig.ts';
+import { tryParse } from '../data/exact-json.ts';
+import type { Item } from '../kubernetes/objects.ts';
+import type { Kube } from './client.ts';
+import { asApiError } from './errors.ts';
+import { objectPath } from './paths.ts';
+
+const isPolicy = (finalizer: string) => finalizer === 'orphan' || finalizer === 'foregroundDeletion';
+
+export interface DeleteOptions {
+  dryRun?: boolean;
+  withoutGrace?: boolean;
+  ifUnchanged?: boolean;
+  orphan?: boolean;
+  timeout?: number;
+}
+
+interface Deletion {
+  /** It was there to be deleted. */
+  existed: boolean;
+  /** The reply proves that it is not there now. Otherwise it may or may not be. */
+  isGone: boolean;
+}
+
+/** Deletes this UID and no other. */
+export async function deleteObject(kube: Kube, item: Item, options: DeleteOptions = {}): Promise<Deletion> {
+  const policy = options.orphan ? 'Orphan' : 'Background';
+  const body = {
+    preconditions: { uid: item.uid, resourceVersion: options.ifUnchanged ? item.resourceVersion : undefined },
+    // Naming a policy would override the one that the object's finalizers, or an earlier deletion, have chosen.
+    propagationPolicy: item.deletedAt !== undefined || item.finalizers.some(isPolicy) ? undefined : policy,
+    gracePeriodSeconds: options.withoutGrace ? 0 : undefined,
+    // With a body, the API server ignores dryRun in the query and really deletes.
+    dryRun: options.dryRun ? ['All'] : undefined,
+  };
+  const call = { method: 'DELETE', path: objectPath(item), body, timeout: options.timeout } as const;
+  const reply = await kube.text(call).catch(asApiError);
+  if (typeof reply === 'string') return { existed: true, isGone: !options.dryRun && showsGone(reply, item) };
+  if (reply.interceptor) throw reply;
+  if (reply.status === 409 && /UID/.test(reply.raw.message)) return { existed: false, isGone: true };
+  // The path of a type that is no longer served gives a 404 too, which names no object.
+  if (reply.isMissing(item.type.resource)) return { existed: false, isGone: reply.raw.details?.name === item.name };
+  throw reply;
+}
+
+/**
+ * An object that has to wait comes back with a deletion timestamp. One that has gone comes back without, or as a Status.
+ * An extension server may answer in either way and go on deleting.
+ */
+function showsGone(text: string, { type, uid }: Item): boolean {
+  const reply = type.aggregated ? undefined : tryParse(text);
+  if (digText(reply, 'kind') === 'Status' && digText(reply, 'status') === 'Success')
+    return digText(reply, 'details', 'uid') === uid;
+  return digText(reply, 'metadata', 'uid') === uid && !digText(reply, 'metadata', 'deletionTimestamp');
+}
