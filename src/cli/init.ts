@@ -46,7 +46,8 @@ unstick init ${readOnly ? '--read-only ' : ''}--rbac | kubectl apply -f -
 2. Make its kubeconfig from your current context, in a file that is named after the cluster:
 
 ${await shipped('kubeconfig.sh')}
-3. In the repository's settings, create the environment "unstick" and limit it to the default branch.
+3. Use a private repository, since plans show what a cluster holds.
+   In its settings, create the environment "unstick" and limit it to the default branch.
    Then, in the same shell:
 
 gh secret set STAGING_KUBECONFIG --env unstick < "$stored"
@@ -54,6 +55,7 @@ openssl rand -hex 32 | gh secret set UNSTICK_SIGNING_KEY --env unstick
 gh label create unstick
 
 4. The workflow uses ${owner}/unstick@main: put your copy of unstick there, or edit that line.
+   If the copy is private, let this repository use it, under its Settings > Actions > General > Access.
    In that copy, run "npm run release:action" and pin the commit that it prints, or every job builds unstick again.
 
 5. Commit the files to the default branch, and comment "/unstick scan" on any issue.

@@ -19,7 +19,7 @@ const flagTable = {
   'tiller-namespace': { value: 'NS', help: 'Helm 2: where Tiller kept its records. With it, -n may be left out' },
   unlock: { help: 'Helm: only mark a stale pending revision failed, so that upgrades work again' },
   delete: { help: 'Consent to begin a deletion that nobody had begun' },
-  force: { help: 'Consent to override something that may be alive or meant' },
+  force: { help: 'Consent to override what may still be working, or be there on purpose' },
   etcd: { help: 'Consent to delete the etcd keys that the plan names' },
   skip: { value: 'STEP', help: 'Leave out a step, by number; repeat it or use commas' },
   yes: { short: 'y', help: 'Do not ask, and go on through follow-up plans while they make progress' },

@@ -17,7 +17,7 @@ export interface Offer {
 
 const meaning: Record<Consent, string> = {
   delete: 'begins a deletion that nobody had begun',
-  force: 'overrides something that may be alive or meant',
+  force: 'overrides something that may still be working, or be there on purpose',
   etcd: 'deletes keys directly in etcd',
 };
 

@@ -1,6 +1,6 @@
 import type { ClusterHistory, Fleet } from '../model/fleet.ts';
 import { outcomeOf, peopleOf } from '../model/record.ts';
-import { count, list, t, words } from '../text/text.ts';
+import { count, list, type Text, t, words } from '../text/text.ts';
 import { alert, type Document, paragraph, table, title } from './document.ts';
 import {
   duplicateNotes,
@@ -41,7 +41,7 @@ export function historyView(fleet: Fleet<ClusterHistory>): Document {
       words(recordWords[outcomeOf(record)]),
       last?.endedAt ? between(last.startedAt, last.endedAt) : [],
       list(peopleOf(record)),
-      list(causes, 2),
+      causesOf(causes),
     ];
   });
   return [
@@ -53,4 +53,10 @@ export function historyView(fleet: Fleet<ClusterHistory>): Document {
     ...table(head, rows),
     ...notesSection(duplicateNotes(fleet)),
   ];
+}
+
+/** A run also notes that its target was live, or on its way out. Neither held anything up. */
+function causesOf(keys: string[]): Text {
+  const obstacles = keys.filter((key) => key !== 'live' && key !== 'in-progress');
+  return keys.length && !obstacles.length ? t`not stuck` : list(obstacles, 2);
 }

@@ -46,7 +46,7 @@ export async function releaseScope(
   // These reads are needed later, and overlap with decoding. A failure surfaces where they are awaited.
   if (previous) reader.expect(objectsOf(previous));
   else if (!asked.unlock)
-    Promise.allSettled([reader.once(unservedTypes), reader.sweep({ namespace: asked.namespace })]);
+    void Promise.allSettled([reader.once(unservedTypes), reader.sweep({ namespace: asked.namespace })]);
   const [{ helm, tillers }, managing] = await Promise.all([recordsOf(reader, asked), managersOf(reader, asked)]);
   const tiller = seenIn(tillers);
   const migrated = helm.length > 0 && tiller.length > 0;

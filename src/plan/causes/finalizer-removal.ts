@@ -6,7 +6,7 @@ import { is, type Ref } from '../../kubernetes/objects.ts';
 import { controllerKey, type Verdict } from '../../model/controller.ts';
 import { firstInLineage } from '../../model/lineage.ts';
 import { hasUnseenContent, type Member } from '../../model/scope.ts';
-import { t } from '../../text/text.ts';
+import { type Text, t } from '../../text/text.ts';
 import type { Facts, Finding } from '../finding.ts';
 import { type Operation, on, targetsOf } from '../operation.ts';
 import { gone, marked } from '../order/milestones.ts';
@@ -55,6 +55,8 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
   );
 
   const guards = guardsIn(facts);
+  const isHarmless = (member: Member) =>
+    isGone && !invalid.get(member)?.repair && !guards.inUse(name, member.item) && !wentWithThePlan(member, name);
   const operations = offered.flatMap((one): Operation[] => {
     const { member, standing } = one;
     const { item, scope } = member;
@@ -73,10 +75,7 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
         say: (subjects: Ref[]) =>
           t`remove ${name} from ${named(subjects)}${namespace ? t` once it is empty` : []}${repaired ? t`, repairing ${repaired} in the same patch` : []}`,
       },
-      needs:
-        isGone && isStuck(member) && !repair && !guards.inUse(name, item) && !wentWithThePlan(member, name)
-          ? []
-          : ['force' as const],
+      needs: isHarmless(member) && isStuck(member) ? [] : ['force' as const],
       argument: [name, repair],
       overridesController: !isGone || wentWithThePlan(member, name),
       after: [marked(item), gone(before.map((other) => other.item)), ...guards.requires(name, member)],
@@ -91,5 +90,17 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
     ];
   });
   const leftovers = skippedCleanup(facts, name, [first.item, ...others.map(({ item }) => item)]);
-  return [{ targets: targetsOf([first, ...others]), operations, leftovers }, turn];
+  const tooSoon = [first, ...others].filter((member) => isHarmless(member) && !isStuck(member));
+  const notes = routineLater(facts, name, tooSoon);
+  return [{ targets: targetsOf([first, ...others]), operations, leftovers, notes }, turn];
+}
+
+/** Someone who can wait a few minutes should not be led to think that it takes `--force`. */
+function routineLater({ rules }: Facts, name: string, members: Member[]): Text[] {
+  const begun = members.flatMap(({ scope: { deletion } }) => (deletion.state === 'asked' ? deletion.at : []));
+  if (!begun.length) return [];
+  const due = timeOfDay(begun.reduce((a, b) => Math.max(a, b)) + rules.stuckAfter);
+  return [
+    t`The deletion is too recent to count as stuck. From ${due} on, a new plan removes ${name} without ${'--force'}.`,
+  ];
 }
