@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
 import { unattendedFollowUp } from '../../src/approval/follow-up.ts';
+import { deleteObject } from '../../src/cluster/delete.ts';
+import { ConfigMaps, Namespaces, Pods, Services } from '../../src/kubernetes/builtins.ts';
+import { toItem } from '../../src/kubernetes/objects.ts';
 import { scan } from '../../src/workflow/scan.ts';
 import { approvalOf, engine, kindsOf, said, stepsOf } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
@@ -329,4 +332,39 @@ test.concurrent("a 404 about something else is not the object's", async () => {
   const proxy = await startFaultProxy(plane, ({ path }) => path.endsWith('/held') && fault);
   const { attempt } = await engine(plane, { kubeconfig: proxy.kubeconfig }).run(approval).finally(proxy.stop);
   expect(attempt.targets[0].outcome).toBe('unverified');
+});
+
+test.concurrent('promise 9: the reply to a DELETE counts as proof only where the object has gone', async () => {
+  const { name, group, one } = await kettleNamespace(plane);
+  const service = (called, finalizers) =>
+    manifest('v1', 'Service', { namespace: name, name: called, finalizers }, { spec: { ports: [{ port: 80 }] } });
+  const [settings, free, heldService, scheduled, tried, replaced, extension] = await createAll(
+    plane,
+    configMap(name, 'settings'),
+    service('free'),
+    service('held', [`${group}/drain`]),
+    pod(name, 'scheduled', { nodeName: 'somewhere' }),
+    ...['tried', 'replaced', 'extension'].map((called) => configMap(name, called)),
+  );
+  const Kettles = { group, version: 'v1', resource: 'kettles', kind: 'Kettle', namespaced: true };
+  const rows = [
+    [toItem(ConfigMaps, settings), { existed: true, isGone: true }],
+    [toItem(ConfigMaps, settings), { existed: false, isGone: true }],
+    [toItem(Services, free), { existed: true, isGone: true }],
+    [toItem(Services, heldService), { existed: true, isGone: false }],
+    [toItem(Pods, scheduled), { existed: true, isGone: false }],
+    [toItem({ ...Kettles, version: 'v9' }, one), { existed: false, isGone: false }],
+    [toItem(Kettles, one), { existed: true, isGone: false }],
+    [toItem(ConfigMaps, tried), { existed: true, isGone: false }, { dryRun: true }],
+    [
+      { ...toItem(ConfigMaps, replaced), uid: settings.metadata.uid },
+      { existed: false, isGone: true },
+    ],
+    [toItem({ ...ConfigMaps, aggregated: true }, extension), { existed: true, isGone: false }],
+    [toItem(Namespaces, await plane.admin.get(namespace(name))), { existed: true, isGone: false }],
+  ];
+  await plane.unstick.using(async ({ kube }) => {
+    for (const [item, expected, options] of rows)
+      expect(await deleteObject(kube, item, options), item.name).toEqual(expected);
+  });
 });

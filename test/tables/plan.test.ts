@@ -4,6 +4,7 @@ import { firstOffer, hasWork } from '../../src/cli/offer.ts';
 import { ConfigMaps, Namespaces } from '../../src/kubernetes/builtins.ts';
 import { defaultRules } from '../../src/model/rules.ts';
 import { plan } from '../../src/targets/kinds.ts';
+import { flatten } from '../../src/text/text.ts';
 import { NOW, object, planFor, release, snapshot, target } from '../support/snapshots.ts';
 import {
   DRAIN,
@@ -150,4 +151,18 @@ test.for(['pruned', 'attached', 'displaced'])('a dependent also waits for an own
   scope.members.push({ item: settings, role, scope }, { item: shared, role: 'dependent', parent, scope });
   const [deletion] = plan(seen, defaultRules).batches.find((batch) => nameOf(batch) === 'delete shared');
   expect(deletion.conditions.flatMap(({ items }) => items.map(({ name }) => name))).toEqual(['one', 'settings']);
+});
+
+test.for([
+  ['is recent, and its controller gone', { targets: [target({ ...stuckKettle, deletedAt: NOW - 13_000 })] }, 1],
+  ['is overdue', { targets: [target(stuckKettle)] }, 0],
+  [
+    'is recent, and its controller runs',
+    { targets: [target({ ...stuckKettle, deletedAt: NOW })], running: [DRAIN] },
+    0,
+  ],
+  ['was never asked for', { targets: [target(object(Kettles, 'one', held))] }, 0],
+])('a plan says when --force is no longer needed, or not, for a deletion that %s', ([, situation, times]) => {
+  const note = `The deletion is too recent to count as stuck. From 2026-03-04 11:04:47 UTC on, a new plan removes ${DRAIN} without --force.`;
+  expect(planFor(situation).plan.notes.map(flatten)).toEqual(Array(times).fill(note));
 });

@@ -26,7 +26,7 @@ export async function controllersBeyond(reader: Reader, known: Snapshot['control
   const kinds = byController(holds);
   if (!kinds.length) return { holds, controllers: known, unread };
 
-  const find = await controllerFinder(reader);
+  const find = await reader.once(controllerFinder);
   const found = await Promise.all(
     kinds.slice(0, MOST_CONTROLLERS).map(async ({ key, finalizer, items }) => {
       const controller = await find(finalizer, items);

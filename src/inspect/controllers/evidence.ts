@@ -2,7 +2,7 @@ import { needsBodies } from '../../catalogue/identifiers.ts';
 import { knownOperator } from '../../catalogue/lookup.ts';
 import { asApiError } from '../../cluster/errors.ts';
 import { getObject } from '../../cluster/objects.ts';
-import { memoize, unique, uniqueBy } from '../../data/collections.ts';
+import { unique, uniqueBy } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
 import { foreignFinalizers, Nodes, Pods, trueConditions } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
@@ -28,8 +28,8 @@ export async function gatherEvidence(reader: Reader, scopes: Scope[], memberBodi
     ({ uid }) => uid,
   );
   // Controllers take the longest to look for, so that starts before a Namespace's second list of finalizers is known.
-  const finder = memoize(() => controllerFinder(reader));
-  const [bodies] = await Promise.all([memberBodies, doomed.some((item) => foreignFinalizers(item).length) && finder()]);
+  const isAnyHeld = doomed.some((item) => foreignFinalizers(item).length);
+  const [bodies] = await Promise.all([memberBodies, isAnyHeld && reader.once(controllerFinder)]);
   const holds = finalizerHolds(doomed, bodies);
   const nodeNames = doomed.flatMap(
     (item) => (is(item, Pods) && digText(bodies.get(item.uid), 'spec', 'nodeName')) || [],
@@ -37,7 +37,7 @@ export async function gatherEvidence(reader: Reader, scopes: Scope[], memberBodi
   const now = reader.cluster.kube.now();
   const unended = doomed.filter((item) => is(item, Pods) && (item.graceEndsAt ?? Infinity) <= now);
   const [found, nodes, ofKubelets] = await Promise.all([
-    findControllers(reader, holds, bodies, finder),
+    findControllers(reader, holds, bodies),
     nodeStates(reader, nodeNames),
     // A kubelet says in events why it cannot end a pod. The pod's status only says that it is not ready.
     complaintsOf(reader, unended, new Map()),
@@ -46,12 +46,7 @@ export async function gatherEvidence(reader: Reader, scopes: Scope[], memberBodi
   return { bodies, nodes, controllers: new Map(found.controllers), complaints };
 }
 
-async function findControllers(
-  reader: Reader,
-  holds: FinalizerHold[],
-  bodies: Snapshot['bodies'],
-  finder: () => ReturnType<typeof controllerFinder>,
-) {
+async function findControllers(reader: Reader, holds: FinalizerHold[], bodies: Snapshot['bodies']) {
   if (!holds.length) return { controllers: [], complaints: [] };
   const kinds = byController(holds);
   const lastWrite = (item: Item) => Math.max(0, ...item.writers.map(({ at }) => at || 0));
@@ -62,9 +57,11 @@ async function findControllers(
       : items.toSorted((a, b) => lastWrite(b) - lastWrite(a)).slice(0, SAMPLE),
   );
   const [controllers, complaints] = await Promise.all([
-    finder().then((find) =>
-      Promise.all(kinds.map(async ({ key, finalizer, items }) => [key, await find(finalizer, items)] as const)),
-    ),
+    reader
+      .once(controllerFinder)
+      .then((find) =>
+        Promise.all(kinds.map(async ({ key, finalizer, items }) => [key, await find(finalizer, items)] as const)),
+      ),
     readBodies(reader, worthReading, bodies).then(() =>
       complaintsOf(reader, unique(holds.map(({ item }) => item)), bodies),
     ),

@@ -30,7 +30,7 @@ async function readFinalized(reader: Reader, live: Item[]): Promise<Finalized[]>
   const bodies = new Map(seenIn(await reader.whole(Namespaces)).map(({ item, body }) => [item.uid, body]));
   const holds = finalizerHolds(live, bodies);
   if (!holds.length) return [];
-  const find = await controllerFinder(reader);
+  const find = await reader.once(controllerFinder);
   return Promise.all(
     byController(holds).map(async ({ finalizer, items }) => ({
       finalizer,
