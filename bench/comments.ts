@@ -1,27 +1,30 @@
 import assert from 'node:assert/strict';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { offered } from '../test/support/conversation.ts';
 import { startGitHub } from '../test/support/github/index.ts';
-import { startServer } from '../test/support/hosts.ts';
-import { configMap, namespace, uniqueName } from '../test/support/manifests.ts';
+import { configMap, crd, namespace, uniqueName } from '../test/support/manifests.ts';
 import { many } from './cluster.ts';
-import { alone, contest, timed, within } from './measure.ts';
+import { hosts } from './hosts.ts';
+import { contest, seconds, timed } from './measure.ts';
+import { operate, operated } from './teardown.ts';
 
-/** The built server, and a repository. `ask` times one delivery, until the server has handled it. */
-async function startApp(route, files = {}) {
+const HOSTS = Object.keys(hosts);
+
+const byHost = (job, times, remark = '') => [
+  job,
+  times.map((time, at) => `${HOSTS[at]}: ${seconds(time)}`).join(', '),
+  remark,
+  '',
+];
+
+/** A host, and a repository. `ask` times one delivery, until the host has handled it. */
+async function startApp(host, route, files = {}) {
   const github = await startGitHub();
   const policy = { '.github/unstick.yml': JSON.stringify({ clusters: { staging: { paths: ['cluster/**'] } } }) };
   const repo = github.repository('acme/platform', { files: { ...files, ...policy } });
-  const staging = { kubeconfig: { file: route.kubeconfig }, repositories: [repo.fullName], stuckAfter: '0s' };
-  const server = await startServer({ ...github.env, UNSTICK_CONFIG: JSON.stringify({ clusters: { staging } }) });
-  const handled = () => server.logs().filter(({ msg }) => msg === 'Handled').length;
+  const { handle, stop } = await hosts[host](github, repo, route.kubeconfig);
   async function ask(action) {
     const [delivery] = await github.withheld(action);
-    const before = handled();
-    return timed(async () => {
-      await github.deliver(delivery, server.url);
-      while (handled() === before) await sleep(5);
-    });
+    return timed(() => handle(delivery));
   }
   /** Comments in a thread, and checks the reply. */
   async function say(login, pull, body, expected) {
@@ -43,12 +46,12 @@ async function startApp(route, files = {}) {
     const ran = await say('bob', pull, command, /verified/);
     return { planned, ran, report: repo.replies(pull).at(-1).body };
   }
-  return { repo, ask, say, carryOut, stop: () => Promise.all([server.stop(), github.stop()]) };
+  return { repo, ask, say, carryOut, stop: () => Promise.all([stop(), github.stop()]) };
 }
 
 async function webhook(lab, route) {
-  const [name, app] = await Promise.all([lab.stuck(1000), startApp(route)]);
-  const comment = (body, expected) => () => app.say('alice', app.repo.openPull('alice'), body, expected);
+  const name = await lab.stuck(1000);
+  const apps = await Promise.all(HOSTS.map((host) => startApp(host, route)));
   const pairs = {
     'Plan 1,000 held objects': [`ns ${name}`, /unstick approve/, `plan ns ${name} --stuck-after 0s`],
     Scan: ['scan', new RegExp(name), 'scan --stuck-after 0s'],
@@ -56,35 +59,57 @@ async function webhook(lab, route) {
   };
   const rows = [];
   for (const [job, [words, expected, line]] of Object.entries(pairs)) {
-    const times = await contest(5, comment(`/unstick ${words}`, expected), () => route.time(`unstick ${line}`));
-    rows.push(within(`${job}, by comment`, ...times, 'the terminal'));
+    const comment = (app) => () => app.say('alice', app.repo.openPull('alice'), `/unstick ${words}`, expected);
+    const [terminal, ...times] = await contest(3, () => route.time(`unstick ${line}`), ...apps.map(comment));
+    rows.push(byHost(`${job}, by comment`, times, `the terminal: ${seconds(terminal)}`));
   }
-  await Promise.all([app.stop(), route.shell(`unstick apply ns ${name} --stuck-after 0s --yes`)]);
+  await Promise.all([...apps.map((app) => app.stop()), route.shell(`unstick apply ns ${name} --stuck-after 0s --yes`)]);
   return rows;
 }
 
 /** A pull request removes a namespace and its objects. They are then deleted and restored by comment. */
-async function lifecycle({ plane }, route, count) {
+async function lifecycle({ plane }, route, count, host) {
   const name = uniqueName('bench');
   const objects = Array.from({ length: count }, (_, index) => configMap(name, `c${index}`));
   await plane.admin.create(namespace(name));
   await many(count, (index) => plane.admin.create(objects[index]));
   const path = 'cluster/all.yaml';
   const text = [namespace(name), ...objects].map((object) => JSON.stringify(object)).join('\n---\n');
-  const app = await startApp(route, { [path]: text });
-  const [check] = await contest(5, () => app.ask(() => app.repo.openPull('alice', { [path]: null })));
+  const app = await startApp(host, route, { [path]: text });
+  const [check] = await contest(3, () => app.ask(() => app.repo.openPull('alice', { [path]: null })));
   assert.match(JSON.stringify(app.repo.state.checkRuns), new RegExp(name));
   const { report } = await app.carryOut(`ns ${name}`);
   const { planned, ran } = await app.carryOut(/unstick (restore \w{8})/.exec(report)[1]);
   await Promise.all([app.stop(), route.shell(`unstick apply ns ${name} --delete --yes`)]);
-  const size = count.toLocaleString('en-US');
-  return [
-    alone(`Check a pull request that removes ${size} objects`, check),
-    alone(`Restore ${size} objects by comment`, planned + ran, 'plan and approval together'),
-  ];
+  return { check, restore: planned + ran };
 }
+
+async function tearDown({ plane }, route, count, host) {
+  const [state, app] = await Promise.all([operated(plane, count), startApp(host, route)]);
+  const [{ planned, ran }] = await Promise.all([app.carryOut(`ns ${state.name}`), operate(plane, state)]);
+  await Promise.all([app.stop(), plane.admin.delete(crd(state.group))]);
+  return { teardown: planned + ran };
+}
+
+/** Makes the job that measures something on every host, small and large. `titles` name what it gives. */
+const onEachHost = (measure, titles) => async (lab, route) => {
+  const rows = [];
+  for (const count of [3, 1000]) {
+    const results = [];
+    for (const host of HOSTS) results.push(await measure(lab, route, count, host));
+    for (const [key, title] of Object.entries(titles)) {
+      const times = results.map((result) => result[key]);
+      rows.push(byHost(title.replace('N', count.toLocaleString('en-US')), times));
+    }
+  }
+  return rows;
+};
 
 export const comments = {
   webhook,
-  check: async (lab, route) => [...(await lifecycle(lab, route, 3)), ...(await lifecycle(lab, route, 1000))],
+  check: onEachHost(lifecycle, {
+    check: 'Check a pull request that removes N objects',
+    restore: 'Restore N objects by comment, plan and approval',
+  }),
+  approval: onEachHost(tearDown, { teardown: 'Tear down an operator and N of its objects, plan and approval' }),
 };

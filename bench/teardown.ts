@@ -5,8 +5,15 @@ import { selfOperated } from '../test/support/states.ts';
 import { many } from './cluster.ts';
 import { alone } from './measure.ts';
 
+/** A live namespace that holds an operator and so many of its objects. */
+export async function operated(plane, count) {
+  const state = await selfOperated(plane);
+  await many(count - 1, (index) => plane.admin.create(kettle(state.group, state.name, `k${index}`)));
+  return state;
+}
+
 /** Plays an operator whose cleanups take no time, until its objects have gone. */
-async function operate({ admin }, { group, name, workload }) {
+export async function operate({ admin }, { group, name, workload }) {
   for (;;) {
     const kettles = await admin.list(`${group}/v1`, 'Kettle', name);
     if (!kettles.length) return;
@@ -21,8 +28,7 @@ async function operate({ admin }, { group, name, workload }) {
 export async function teardown({ plane }, route) {
   const rows = [];
   for (const count of [3, 1000]) {
-    const state = await selfOperated(plane);
-    await many(count - 1, (index) => plane.admin.create(kettle(state.group, state.name, `k${index}`)));
+    const state = await operated(plane, count);
     const [took] = await Promise.all([
       route.time(`unstick apply ns ${state.name} --delete --yes`),
       operate(plane, state),
