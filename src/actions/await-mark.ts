@@ -25,7 +25,7 @@ async function awaitMark({ kube, observe }: ActionContext, item: Item): Promise<
   for (const pause of PAUSES) {
     await sleep(pause);
     const metadata = (await getObject(kube, item, METADATA))?.metadata;
-    if (metadata?.uid !== item.uid) return observe(item, 'gone');
+    if (metadata?.uid !== item.uid) return observe(item, metadata ? 'replaced' : 'gone');
     if (metadata.deletionTimestamp) return observe(item, 'marked');
   }
 }

@@ -8,7 +8,7 @@ export const remove = (item: Item, options: DeleteOptions = {}): Action => ({
   ...deleting(item),
   async perform({ kube, observe }) {
     const deletion = await deleteObject(kube, item, options).catch(options.ifUnchanged ? tolerate(409) : undefined);
-    if (deletion?.isGone) observe(item, 'gone');
+    if (deletion?.state) observe(item, deletion.state);
     return deletion?.existed ? 'changed' : 'unneeded';
   },
 });

@@ -18,8 +18,8 @@ export interface DeleteOptions {
 interface Deletion {
   /** It was there to be deleted. */
   existed: boolean;
-  /** The reply proves that it is not there now. Otherwise it may or may not be. */
-  isGone: boolean;
+  /** What the reply proves. Without this, the object may or may not be there. */
+  state?: 'gone' | 'replaced';
 }
 
 /** Deletes this UID and no other. */
@@ -35,11 +35,13 @@ export async function deleteObject(kube: Kube, item: Item, options: DeleteOption
   };
   const call = { method: 'DELETE', path: objectPath(item), body, timeout: options.timeout } as const;
   const reply = await kube.text(call).catch(asApiError);
-  if (typeof reply === 'string') return { existed: true, isGone: !options.dryRun && showsGone(reply, item) };
+  if (typeof reply === 'string')
+    return { existed: true, state: !options.dryRun && showsGone(reply, item) ? 'gone' : undefined };
   if (reply.interceptor) throw reply;
-  if (reply.status === 409 && /UID/.test(reply.raw.message)) return { existed: false, isGone: true };
+  if (reply.status === 409 && /UID/.test(reply.raw.message)) return { existed: false, state: 'replaced' };
   // The path of a type that is no longer served gives a 404 too, which names no object.
-  if (reply.isMissing(item.type.resource)) return { existed: false, isGone: reply.raw.details?.name === item.name };
+  if (reply.isMissing(item.type.resource))
+    return { existed: false, state: reply.raw.details?.name === item.name ? 'gone' : undefined };
   throw reply;
 }
 

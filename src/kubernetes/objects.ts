@@ -121,5 +121,5 @@ export function toItem(type: ResourceType, { metadata }: Manifest): Item {
   };
 }
 
-/** `marked`: its deletion has been asked for. */
-export type ObjectState = 'live' | 'marked' | 'gone';
+/** `marked`: its deletion has been asked for. `replaced`: it has gone, and another object has its name. */
+export type ObjectState = 'live' | 'marked' | 'gone' | 'replaced';

@@ -15,6 +15,8 @@ function stateIn(manifest?: Manifest): ObjectState {
   return manifest.metadata.deletionTimestamp ? 'marked' : 'live';
 }
 
+const placeOf = ({ namespace = '', name }: { namespace?: string; name: string }) => `${namespace}/${name}`;
+
 /** The objects that the conditions are still open on, by the list or watch that shows them. */
 function collections(conditions: ObjectCondition[], known?: Map<string, ObjectState>) {
   const items = unique(
@@ -37,16 +39,19 @@ export async function readStates(
   known: Map<string, ObjectState>,
 ): Promise<Map<string, ObjectState>> {
   const entries = await flatMapAsync(collections(conditions, known), async ({ items, namespace }) => {
-    const brief = ({ metadata: { name, uid, deletionTimestamp } }: Manifest) => ({
-      metadata: { name, uid, deletionTimestamp },
+    const brief = ({ metadata: { name, namespace, uid, deletionTimestamp } }: Manifest) => ({
+      metadata: { name, namespace, uid, deletionTimestamp },
     });
     const present = await (items.length > FEW
       ? listObjects(kube, items[0].type, { namespace }, brief)
       : Promise.all(items.map((item) => getObject(kube, item, METADATA)))
     ).catch(asApiError);
     if (present instanceof ApiError) return [];
-    const byUid = new Map(present.map((manifest) => [manifest?.metadata.uid, manifest]));
-    return items.map(({ uid }) => [uid, stateIn(byUid.get(uid))] as const);
+    const byName = new Map(present.flatMap((one) => (one ? [[placeOf(one.metadata), one] as const] : [])));
+    return items.map((item): [string, ObjectState] => {
+      const found = byName.get(placeOf(item));
+      return [item.uid, found && found.metadata.uid !== item.uid ? 'replaced' : stateIn(found)];
+    });
   });
   return new Map(entries);
 }

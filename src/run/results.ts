@@ -72,11 +72,11 @@ export function addEvent(results: Results, event: RunEvent): void {
       if (event.unfinished < results.progress.unfinished) results.progress = { unfinished: event.unfinished, at };
       break;
     case 'observed':
-      results.since.states.set(event.uid, event.state);
+      addState(results, event.uid, event.state);
       break;
     case 'checked':
       results.since.unchecked = false;
-      for (const [uid, state] of event.states) results.since.states.set(uid, state);
+      for (const [uid, state] of event.states) addState(results, uid, state);
       break;
     case 'queued':
     case 'waited':
@@ -86,6 +86,12 @@ export function addEvent(results: Results, event: RunEvent): void {
     case 'performed':
       addOperation(results, event);
   }
+}
+
+function addState({ since }: Results, uid: string, state: ObjectState): void {
+  since.states.set(uid, state);
+  // The plan knows nothing of the namesake, which may need its operator, or be what a later step would take with it.
+  since.outdated ||= state === 'replaced';
 }
 
 function addOperation(results: Results, { node, result, milliseconds, at }: RunEvent & { kind: 'performed' }): void {

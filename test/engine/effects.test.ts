@@ -348,20 +348,20 @@ test.concurrent('promise 9: the reply to a DELETE counts as proof only where the
   );
   const Kettles = { group, version: 'v1', resource: 'kettles', kind: 'Kettle', namespaced: true };
   const rows = [
-    [toItem(ConfigMaps, settings), { existed: true, isGone: true }],
-    [toItem(ConfigMaps, settings), { existed: false, isGone: true }],
-    [toItem(Services, free), { existed: true, isGone: true }],
-    [toItem(Services, heldService), { existed: true, isGone: false }],
-    [toItem(Pods, scheduled), { existed: true, isGone: false }],
-    [toItem({ ...Kettles, version: 'v9' }, one), { existed: false, isGone: false }],
-    [toItem(Kettles, one), { existed: true, isGone: false }],
-    [toItem(ConfigMaps, tried), { existed: true, isGone: false }, { dryRun: true }],
+    [toItem(ConfigMaps, settings), { existed: true, state: 'gone' }],
+    [toItem(ConfigMaps, settings), { existed: false, state: 'gone' }],
+    [toItem(Services, free), { existed: true, state: 'gone' }],
+    [toItem(Services, heldService), { existed: true }],
+    [toItem(Pods, scheduled), { existed: true }],
+    [toItem({ ...Kettles, version: 'v9' }, one), { existed: false }],
+    [toItem(Kettles, one), { existed: true }],
+    [toItem(ConfigMaps, tried), { existed: true }, { dryRun: true }],
     [
       { ...toItem(ConfigMaps, replaced), uid: settings.metadata.uid },
-      { existed: false, isGone: true },
+      { existed: false, state: 'replaced' },
     ],
-    [toItem({ ...ConfigMaps, aggregated: true }, extension), { existed: true, isGone: false }],
-    [toItem(Namespaces, await plane.admin.get(namespace(name))), { existed: true, isGone: false }],
+    [toItem({ ...ConfigMaps, aggregated: true }, extension), { existed: true }],
+    [toItem(Namespaces, await plane.admin.get(namespace(name))), { existed: true }],
   ];
   await plane.unstick.using(async ({ kube }) => {
     for (const [item, expected, options] of rows)
