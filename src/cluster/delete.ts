@@ -38,7 +38,8 @@ export async function deleteObject(kube: Kube, item: Item, options: DeleteOption
   if (typeof reply === 'string')
     return { existed: true, state: !options.dryRun && showsGone(reply, item) ? 'gone' : undefined };
   if (reply.interceptor) throw reply;
-  if (reply.status === 409 && /UID/.test(reply.raw.message)) return { existed: false, state: 'replaced' };
+  if (reply.status === 409 && /UID in (the )?precondition/.test(reply.raw.message))
+    return { existed: false, state: 'replaced' };
   // The path of a type that is no longer served gives a 404 too, which names no object.
   if (reply.isMissing(item.type.resource))
     return { existed: false, state: reply.raw.details?.name === item.name ? 'gone' : undefined };

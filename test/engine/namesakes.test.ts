@@ -1,9 +1,12 @@
 import { expect, test } from 'vitest';
+import { deleteObject } from '../../src/cluster/delete.ts';
+import { ClusterRoles, Crds, Namespaces } from '../../src/kubernetes/builtins.ts';
+import { toItem } from '../../src/kubernetes/objects.ts';
 import { approvalOf, engine } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { helmRelease, plain } from '../support/helm.ts';
-import { configMap, namespace } from '../support/manifests.ts';
-import { expectUntouched, sharedPlane } from '../support/scenario.ts';
+import { configMap, crd, manifest, namespace } from '../support/manifests.ts';
+import { createAll, expectUntouched, sharedPlane } from '../support/scenario.ts';
 import { selfOperated } from '../support/states.ts';
 
 const plane = sharedPlane();
@@ -50,4 +53,19 @@ test.concurrent.for([
   expect(await plane.admin.list('v1', 'Secret', release.name)).toHaveLength(1);
   expect(attempt.outcome).toBe('blocked');
   await expectUntouched(plane, namesake);
+});
+
+test.concurrent('only a conflict over the UID shows a namesake, whatever the object is called', async () => {
+  const role = manifest('rbac.authorization.k8s.io/v1', 'ClusterRole', { name: 'UID-reader' });
+  const objects = await createAll(plane, role, namespace('anew'), crd('anew.example.test'));
+  await plane.admin.patch(role, { metadata: { labels: { changed: 'since' } } });
+  await plane.unstick.using(async ({ kube }) => {
+    const changed = deleteObject(kube, toItem(ClusterRoles, objects[0]), { ifUnchanged: true });
+    await expect(changed).rejects.toMatchObject({ status: 409 });
+    // The API server words this conflict differently for the last two.
+    for (const [at, type] of [ClusterRoles, Namespaces, Crds].entries()) {
+      const earlier = { ...toItem(type, objects[at]), uid: 'earlier' };
+      expect(await deleteObject(kube, earlier), type.kind).toEqual({ existed: false, state: 'replaced' });
+    }
+  });
 });
