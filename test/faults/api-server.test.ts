@@ -79,7 +79,8 @@ test.concurrent('deletions share kept-alive connections', async () => {
     approval,
   );
   expect(attempt.outcome).toBe('done');
-  expect(connections.size).toBeLessThanOrEqual(100);
+  // How many it takes depends on the machine's load. One that closed after each deletion would make it one for each.
+  expect(connections.size).toBeLessThan(names.length);
 });
 
 test.concurrent('a conflict is worked out again from the object as it is now', async () => {

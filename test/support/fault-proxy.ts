@@ -16,7 +16,7 @@ export async function startFaultProxy(plane, decide = () => undefined) {
     const { method, headers } = incoming;
     const dryRun = query.has('dryRun') || body.includes('"dryRun"');
     const call = {
-      connection: incoming.socket.remotePort,
+      connection: incoming.socket,
       method,
       path,
       query,
