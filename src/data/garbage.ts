@@ -28,6 +28,9 @@ export function discarded(length: number): void {
   room = Math.max(LEAST, getHeapStatistics().used_heap_size / 8);
 }
 
+/** Says that a request has ended. Its stream outlives the young generation, so thousands of them pile up as text does. */
+export const requestEnded = (): void => discarded(2048);
+
 /** Says that a page of this length has been parsed. */
 export function pageRead(length: number): void {
   youngRoom -= length;
