@@ -1,34 +1,20 @@
 import { randomUUID } from 'node:crypto';
-import { setMaxListeners } from 'node:events';
-import type { Action, ActionContext } from '../actions/action.ts';
+import type { ActionContext } from '../actions/action.ts';
 import type { Cluster } from '../cluster/cluster.ts';
-import { asApiError } from '../cluster/errors.ts';
 import type { Approval } from '../model/approval.ts';
-import type { Loan } from '../model/loan.ts';
 import type { Attempt } from '../model/record.ts';
 import type { RunOptions } from '../model/run.ts';
 import { type Text, t } from '../text/text.ts';
+import { createBorrower } from './borrower.ts';
+import { createStopper } from './stopper.ts';
 import type { Journal } from './store/journal.ts';
-import { describeLoan, newLoan, noteLoan, putBack } from './store/loans.ts';
 import { createLock } from './store/lock.ts';
 
 const HEARTBEAT = 2000;
 /** Long enough for an API server to restart. */
 const PATIENCE = 30_000;
 
-/** Why a run was stopped from outside. */
-export class Stop extends Error {
-  readonly outcome: 'interrupted' | 'timed-out';
-  readonly text: Text | undefined;
-
-  constructor(outcome: Stop['outcome'], text?: Text) {
-    super(outcome);
-    this.outcome = outcome;
-    this.text = text;
-  }
-}
-
-/** What one attempt at a plan works with: its clients, its deadline, its lock, its loans and its heartbeat. */
+/** What one attempt at a plan works with. Its heartbeat keeps the lock and the record alive. */
 export function openContext(
   cluster: Cluster,
   approval: Approval,
@@ -47,17 +33,7 @@ export function openContext(
     leftovers: [],
     unreturned: [],
   };
-  const stopper = new AbortController();
-  setMaxListeners(0, stopper.signal);
-  const stop = (outcome: Stop['outcome'], text?: Text) => stopper.abort(new Stop(outcome, text));
-  const interrupt = () => stop('interrupted', t`The run was told to stop.`);
-  if (signal?.aborted) interrupt();
-  signal?.addEventListener('abort', interrupt);
-  let waitingFor: Text | undefined;
-  const deadline = setTimeout(
-    () => stop('timed-out', waitingFor && t`It was waiting for ${waitingFor}.`),
-    Math.min(timeout, 2 ** 31 - 1),
-  );
+  const stopper = createStopper(timeout, signal);
 
   /** For the lock, the record and putting things back, which a stop must not cut short. */
   const unstoppable = cluster.kube.with({ patience: PATIENCE, urgent: true });
@@ -68,47 +44,25 @@ export function openContext(
 
   const kube = cluster.kube.with({ patience: PATIENCE, signal: stopper.signal });
   const endsAt = Date.now() + timeout;
-  /** What has to be put back, in the order it was borrowed. */
-  const loans: { loan: Loan; action: Action }[] = [];
-
-  async function borrow(what: Loan['what'], action: Action): Promise<Loan> {
-    const loan = newLoan(kube, { plan: approval.ticket.id, attempt: attempt.id, what }, endsAt);
-    loans.push({ loan, action });
-    await noteLoan(kube, loan);
-    return loan;
-  }
-
-  async function giveBack(test = (_: Action) => true): Promise<void> {
-    for (const entry of loans.filter(({ action }) => test(action)).reverse()) {
-      loans.splice(loans.indexOf(entry), 1);
-      const failure = await putBack(unstoppable, entry.loan).catch(asApiError);
-      if (!failure) continue;
-      attempt.unreturned.push(
-        t`${describeLoan(entry.loan)} could not be put back: ${failure.summary}. Run ${'unstick doctor --fix'}.`,
-      );
-    }
-  }
 
   async function idle<T>(activity: Text, wait: () => Promise<T>): Promise<T> {
     report(t`waiting for ${activity}`);
     await lock.release();
-    waitingFor = activity;
-    const result = await wait();
-    waitingFor = undefined;
+    const result = await stopper.whileAwaiting(activity, wait);
     await acquire();
     return result;
   }
 
   /** Throws if the run may no longer write. */
   function guard(): void {
-    if (lock.isLost()) stop('interrupted', t`The run lost its lock on the cluster.`);
+    if (lock.isLost()) stopper.interrupt(t`The run lost its lock on the cluster.`);
     stopper.signal.throwIfAborted();
   }
 
   async function save(journal: Journal): Promise<void> {
-    if ((await journal.save()) === 'superseded') stop('interrupted', t`Another run took this plan over.`);
+    if ((await journal.save()) === 'superseded') stopper.interrupt(t`Another run took this plan over.`);
     const { cancelled } = journal.record;
-    if (cancelled) stop('interrupted', t`The plan was cancelled by ${cancelled.by}.`);
+    if (cancelled) stopper.interrupt(t`The plan was cancelled by ${cancelled.by}.`);
   }
 
   let heartbeat: NodeJS.Timeout | undefined;
@@ -124,14 +78,14 @@ export function openContext(
   }
 
   function end(): void {
-    clearTimeout(deadline);
+    stopper.end();
     clearInterval(heartbeat);
-    signal?.removeEventListener('abort', interrupt);
   }
 
   const clients = { cluster: { ...cluster, kube }, kube, unstoppable, identity: {} as ActionContext['identity'] };
   const terms = { approval, attempt, endsAt, backupFile, beforeStep, signal: stopper.signal };
-  return { ...clients, ...terms, lock, acquire, idle, borrow, giveBack, guard, report, save, keepAlive, end };
+  const loans = createBorrower(clients, terms);
+  return { ...clients, ...terms, ...loans, lock, acquire, idle, guard, report, save, keepAlive, end };
 }
 
 export type RunContext = Readonly<ReturnType<typeof openContext>>;

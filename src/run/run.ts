@@ -9,13 +9,14 @@ import { prune } from '../store/prune.ts';
 import { getStored, type Stored } from '../store/records.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
-import { openContext, type RunContext, Stop } from './context.ts';
+import { openContext, type RunContext } from './context.ts';
 import { decide } from './decide.ts';
 import { type Inspection, look } from './look.ts';
 import { loop, opensHome } from './loop.ts';
 import { perform } from './perform.ts';
 import { openRecorder } from './recorder.ts';
 import { noResults, type Results } from './results.ts';
+import { Stop } from './stopper.ts';
 import { abandonedLoans, putBackAll } from './store/abandoned.ts';
 import { claim, createJournal, type Journal } from './store/journal.ts';
 
