@@ -1,7 +1,14 @@
 import { randomBytes } from 'node:crypto';
 
+const given = new Set();
+
 /** A name that no other scenario on the same control plane has. */
-export const uniqueName = (stem = 'case') => `${stem}-${randomBytes(3).toString('hex')}`;
+export function uniqueName(stem = 'case') {
+  const name = `${stem}-${randomBytes(3).toString('hex')}`;
+  if (given.has(name)) return uniqueName(stem);
+  given.add(name);
+  return name;
+}
 
 export const manifest = (apiVersion, kind, metadata, rest = {}) => ({ apiVersion, kind, metadata, ...rest });
 
