@@ -85,9 +85,24 @@ test.concurrent.each([
   const release = await helmRelease(plane, 4);
   await release.install([plain('app'), plain('kept', keep('keep')), clusterRole(release.name)]);
   await plane.admin.patch(release.record(), { data: { release: btoa(payload()) } });
-  expect(said((await uninstall(release)).plan.causes)).toContain('Revision 1 cannot be decoded');
+  expect(said((await uninstall(release, ['delete', 'force'])).plan.causes)).toContain('Revision 1 cannot be decoded');
   expect(await release.left()).toEqual(['kept']);
   expect(await plane.admin.get(clusterRole(release.name))).toBeUndefined();
+});
+
+test.concurrent('hooks that an undecodable record may hold are skipped only when asked', async () => {
+  const release = await helmRelease(plane, 4);
+  await release.install([plain('app')]);
+  await plane.admin.patch(release.record(), { data: { release: btoa('H4sIAAAAAAAC/w==') } });
+  const { plan } = await plane.unstick.apply(release.words, ['delete']);
+  expect(said(plan.causes)).toContain('Any delete hooks that it has are unknown');
+  expect(stepsOf(plan)).toEqual([
+    '[delete,force] delete ConfigMap app',
+    '[delete,force] purge 1 release record; the rollback history goes with it',
+  ]);
+  expect(await release.left()).toEqual(['app', 'sh.helm.release.v1.NAME.v1']);
+  await uninstall(release, ['delete'], '--no-hooks');
+  expect(await release.left()).toEqual([]);
 });
 
 test.concurrent('webhooks go first, custom resources before any workload, and records only after them', async () => {

@@ -4,6 +4,10 @@ import { firstInLineage } from '../../model/lineage.ts';
 import { isBegun, type Member } from '../../model/scope.ts';
 import type { ReleaseScope } from '../release.ts';
 
+/** Only the newest record says which delete hooks are due, and one of them may be a guard or a backup. */
+export const hasUnknownHooks = ({ target, release: { latest } }: ReleaseScope): boolean =>
+  !!latest?.undecodable && latest.status !== 'uninstalled' && !target.noHooks;
+
 /** What only an untrusted record ties to the release from beyond its own namespace, and what goes with that. */
 export function doubtfulObjects({ members, target, release }: ReleaseScope): Item[] {
   const claimedOwners = new Set(target.owners?.flatMap(({ uid, unproven }) => (unproven ? uid : [])));

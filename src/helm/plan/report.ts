@@ -8,7 +8,7 @@ import type { Finding } from '../../plan/finding.ts';
 import { fullName, named, timeOfDay } from '../../plan/phrases.ts';
 import { count, list, listOf, request, type Text, t, words } from '../../text/text.ts';
 import { isPendingStatus, type Release, type ReleaseScope, type Revision } from '../release.ts';
-import { doubtfulManagers } from './doubts.ts';
+import { doubtfulManagers, hasUnknownHooks } from './doubts.ts';
 
 export const describeRevision = ({ number, status, tiller, item, undecodable }: Revision): Text =>
   t`revision ${number}, ${words(status)}, in ${tiller ? t`Tiller's ` : []}${fullName(item)}${undecodable ? t` (undecodable: ${words(undecodable)})` : []}`;
@@ -44,6 +44,8 @@ export function describeRelease(scope: ReleaseScope): Finding {
         : t`It was migrated from Helm 2, and both generations have records. Tiller's are purged without being followed. To remove those alone: ${request(requestWords({ ...target, tillerNamespace: revisions[0]?.item.namespace }))}`),
     undecodable.length &&
       t`Revision ${list(undecodable.map(({ number }) => t`${number}`))} cannot be decoded, so objects were searched for by their ownership marks.`,
+    hasUnknownHooks(scope) &&
+      t`Any delete hooks that it has are unknown and cannot run, so going on needs ${'--force'} or ${'--no-hooks'}.`,
     badDocuments &&
       t`${count(badDocuments, 'document')} of its manifest cannot be parsed, so objects were also searched for by their ownership marks.`,
     movedKinds.length &&
