@@ -35,7 +35,7 @@ export function skippedCleanup(facts: Facts, finalizer: string, held: [Item, ...
   const spared = [...bySetting].flatMap(([setting, items]) => {
     if (!setting) return [];
     const fields = list(unique([setting.field, setting.and?.field ?? setting.field]));
-    const text = t`No cleanup is skipped for ${named(items)}${where(items)}: the controller's cleanup is switched off by ${fields}.`;
+    const text = t`No cleanup is skipped for ${named(items)}${where(items)}: whether the controller cleans up depends on ${fields}, and here it would not.`;
     return [note(` ${setting.field}`, text)];
   });
 
