@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { getObject, METADATA } from '../cluster/objects.ts';
-import type { Item } from '../kubernetes/objects.ts';
+import { type Item, stateIn } from '../kubernetes/objects.ts';
 import type { Action, ActionContext } from './action.ts';
 
 /** Milliseconds between looks. A garbage collector that is awake takes some tens, and one that is not gets a second. */
@@ -24,8 +24,7 @@ export const thenAwaitingMark = (action: Action, dependent: Item, inspectedAt: n
 async function awaitMark({ kube, observe }: ActionContext, item: Item): Promise<void> {
   for (const pause of PAUSES) {
     await sleep(pause);
-    const metadata = (await getObject(kube, item, METADATA))?.metadata;
-    if (metadata?.uid !== item.uid) return observe(item, metadata ? 'replaced' : 'gone');
-    if (metadata.deletionTimestamp) return observe(item, 'marked');
+    const state = stateIn(item, await getObject(kube, item, METADATA));
+    if (state !== 'live') return observe(item, state);
   }
 }

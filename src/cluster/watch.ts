@@ -22,7 +22,7 @@ export async function follow(
     const present = new Map<string, Manifest>();
     const put = (manifest: Manifest) => {
       const { uid = '', name, deletionTimestamp } = manifest.metadata;
-      present.set(uid, options.whole ? manifest : { metadata: { name, deletionTimestamp } });
+      present.set(uid, options.whole ? manifest : { metadata: { name, uid, deletionTimestamp } });
     };
     try {
       let resourceVersion: string | undefined;

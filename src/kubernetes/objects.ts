@@ -123,3 +123,10 @@ export function toItem(type: ResourceType, { metadata }: Manifest): Item {
 
 /** `marked`: its deletion has been asked for. `replaced`: it has gone, and another object has its name. */
 export type ObjectState = 'live' | 'marked' | 'gone' | 'replaced';
+
+/** The state of an object, given what now has its name. */
+export function stateIn({ uid }: Item, found?: Manifest): ObjectState {
+  if (!found) return 'gone';
+  if (found.metadata.uid !== uid) return 'replaced';
+  return found.metadata.deletionTimestamp ? 'marked' : 'live';
+}

@@ -7,15 +7,8 @@ import { getObject, METADATA } from '../cluster/objects.ts';
 import { collectionPath } from '../cluster/paths.ts';
 import { follow } from '../cluster/watch.ts';
 import { flatMapAsync, groups, unique, uniqueBy } from '../data/collections.ts';
-import { type Manifest, type ObjectState, typeName } from '../kubernetes/objects.ts';
+import { type Manifest, type ObjectState, refKey, stateIn, typeName } from '../kubernetes/objects.ts';
 import { conditionTest, type ObjectCondition } from '../plan/order/milestones.ts';
-
-function stateIn(manifest?: Manifest): ObjectState {
-  if (!manifest) return 'gone';
-  return manifest.metadata.deletionTimestamp ? 'marked' : 'live';
-}
-
-const placeOf = ({ namespace = '', name }: { namespace?: string; name: string }) => `${namespace}/${name}`;
 
 /** The objects that the conditions are still open on, by the list or watch that shows them. */
 function collections(conditions: ObjectCondition[], known?: Map<string, ObjectState>) {
@@ -47,11 +40,9 @@ export async function readStates(
       : Promise.all(items.map((item) => getObject(kube, item, METADATA)))
     ).catch(asApiError);
     if (present instanceof ApiError) return [];
-    const byName = new Map(present.flatMap((one) => (one ? [[placeOf(one.metadata), one] as const] : [])));
-    return items.map((item): [string, ObjectState] => {
-      const found = byName.get(placeOf(item));
-      return [item.uid, found && found.metadata.uid !== item.uid ? 'replaced' : stateIn(found)];
-    });
+    const { type } = items[0];
+    const byKey = new Map(present.flatMap((one) => (one ? [[refKey({ ...one.metadata, type }), one] as const] : [])));
+    return items.map((item) => [item.uid, stateIn(item, byKey.get(refKey(item)))] as const);
   });
   return new Map(entries);
 }
@@ -74,7 +65,10 @@ export async function waitFor(
   let scheduled = false;
   function evaluate() {
     scheduled = false;
-    const holds = conditionTest(({ uid }) => (views.has(uid) ? stateIn(views.get(uid)?.get(uid)) : 'live'));
+    const holds = conditionTest((item) => {
+      const view = views.get(item.uid);
+      return view ? stateIn(item, view.get(item.uid)) : 'live';
+    });
     met ||= alternatives.some((conditions) => conditions.every(holds));
     if (met) end();
   }

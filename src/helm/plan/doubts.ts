@@ -8,8 +8,13 @@ import type { ReleaseScope } from '../release.ts';
 export const hasUnknownHooks = ({ target, release: { latest } }: ReleaseScope): boolean =>
   !!latest?.undecodable && latest.status !== 'uninstalled' && !target.noHooks;
 
-/** What only an untrusted record ties to the release from beyond its own namespace, and what goes with that. */
-export function doubtfulObjects({ members, target, release }: ReleaseScope): Item[] {
+/**
+ * What only an untrusted record ties to the release from beyond its own namespace, and what goes with that. While its
+ * hooks are unknown, it is everything.
+ */
+export function doubtfulObjects(scope: ReleaseScope): Item[] {
+  const { members, target, release } = scope;
+  if (hasUnknownHooks(scope)) return members.map(({ item }) => item);
   const claimedOwners = new Set(target.owners?.flatMap(({ uid, unproven }) => (unproven ? uid : [])));
   const isDoubtful = ({ item }: Member) =>
     (release.unproven.has(item.uid) && item.namespace !== target.namespace) ||

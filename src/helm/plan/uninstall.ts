@@ -11,7 +11,7 @@ import { teardownOf } from '../../plan/teardown/teardown.ts';
 import { count, t } from '../../text/text.ts';
 import { setStatus } from '../actions/set-status.ts';
 import { isPendingStatus, isRelease, type ReleaseScope } from '../release.ts';
-import { doubtfulManagers, doubtfulObjects, hasUnknownHooks } from './doubts.ts';
+import { doubtfulManagers, doubtfulObjects } from './doubts.ts';
 import { hookFindings } from './hooks.ts';
 import { uninstalling } from './milestones.ts';
 import { deleteObjects } from './objects.ts';
@@ -80,11 +80,7 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
         (item) => ({ item, after: [uninstalling.prepared(index), uninstalling.unguarded(index)] }),
       ),
     },
-    {
-      targets: [index],
-      delays: workloadsLast(facts, scope),
-      doubts: hasUnknownHooks(scope) ? members.map(({ item }) => item) : doubtfulObjects(scope),
-    },
+    { targets: [index], delays: workloadsLast(facts, scope), doubts: doubtfulObjects(scope) },
     ...deleteObjects(facts, scope, needs, isHome, (member) => (isHome(member) ? order.home : order.object)),
   ];
 }
