@@ -3,6 +3,19 @@ import { type Item, type Ref, typeName } from '../kubernetes/objects.ts';
 import { Interception } from '../kubernetes/refusals.ts';
 import type { FlagName } from './table.ts';
 
+/** An object that a plan said would go with its target. */
+const Expected = z.object({
+  type: z.string(),
+  name: z.string(),
+  namespace: z.string().optional(),
+  uid: z.string(),
+  /** The UID of the object that takes it along. */
+  under: z.string().optional(),
+  /** Kubernetes deletes it with that object, although it has no owner reference. */
+  attached: z.boolean().optional(),
+});
+export type Expected = z.infer<typeof Expected>;
+
 /** What an earlier inspection or run knew, and a fresh one could not find out. */
 const remembered = {
   /** Members that have dependents. Once one has gone, nothing else leads to those. */
@@ -18,6 +31,8 @@ const remembered = {
       }),
     )
     .optional(),
+  /** What goes with it and is not waited for. It is looked for once the target has gone. */
+  expected: z.array(Expected).optional(),
   /** UIDs of objects on which an approved step met a server error that no cause explains. */
   failed: z.array(z.string()).optional(),
   /** Writes that admission refused for real, which no dry run need show. */

@@ -2,12 +2,12 @@ import { readTargetWords } from '../commands/words.ts';
 import { cachedOn } from '../data/collections.ts';
 import { digText } from '../data/dig.ts';
 import { isTiller, markedFor, releaseNameOf } from '../helm/marks.ts';
-import { unservedIn } from '../inspect/reads/extensions.ts';
+import { lookFor } from '../inspect/reads/contents.ts';
 import { type Found, getWhole } from '../inspect/reads/listing.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
 import { Namespaces, Secrets } from '../kubernetes/builtins.ts';
 import { storageOf } from '../kubernetes/handles.ts';
-import { groupIn, type Item, type Manifest, type Ref } from '../kubernetes/objects.ts';
+import type { Item, Manifest, Ref } from '../kubernetes/objects.ts';
 import { claimOf, claimRefOf } from '../kubernetes/storage.ts';
 import { isAbsent, merge, narrow, type Reading, readingOf, seenIn } from '../model/reading.ts';
 import type { Sighting } from '../model/sighting.ts';
@@ -31,6 +31,7 @@ export async function wholeObject(reader: Reader, { type, name }: Ref): Promise<
 
 /** Looks again at what a run left in the cluster. A later object of the same name is another thing. */
 export async function checkSighting(reader: Reader, sighting: Sighting): Promise<Recheck> {
+  if (sighting.kind === 'object') return checkSurvivor(reader, sighting);
   if (!sighting.ref) return checkRelease(reader, sighting);
   const reading = await wholeObject(reader, sighting.ref);
   if (!reading.complete) return unchecked(reading);
@@ -56,6 +57,13 @@ function isAsLeft({ claim, at, record }: Sighting, volume: Manifest): boolean {
   const releasedAt = Date.parse(digText(volume, 'status', 'lastPhaseTransitionTime') ?? '');
   const namespaces = record.targets.map(readTargetWords).map(({ name, namespace }) => namespace ?? name);
   return !(releasedAt > at + RELEASE_LAG) && namespaces.includes(claimRefOf(volume).namespace ?? '');
+}
+
+/** Nothing shows whether an object of any type is still wanted, so it is never called unused. */
+async function checkSurvivor(reader: Reader, { objects = [], leftover }: Sighting): Promise<Recheck> {
+  const left = await lookFor(reader, objects, (item, { uid }) => item.uid === uid);
+  if (!left.complete) return unchecked(left);
+  return left.items.length ? { standing: 'shared', note: leftover.text } : { standing: 'gone' };
 }
 
 export function namedRelease({ identifier }: Sighting): { name: string; namespace: string } {
@@ -89,11 +97,6 @@ async function objectsOfRelease(reader: Reader, sighting: Sighting): Promise<Rea
     const all = merge(await Promise.all([reader.sweep('cluster-scoped'), reader.sweep({})]));
     return narrow(all, (item) => isItsOwn(item) ?? (isTiller(item) && releaseNameOf(item) === name));
   }
-  const readings = sighting.objects.map(async (object) => {
-    const type = reader.served(object.type);
-    if (!type) return unservedIn(reader.discovery, groupIn(object.type));
-    // Another release may have adopted it.
-    return narrow(await reader.get({ ...object, type }), (item) => isItsOwn(item) ?? item.uid === object.uid);
-  });
-  return merge(await Promise.all(readings));
+  // Another release may have adopted it.
+  return lookFor(reader, sighting.objects, (item, { uid }) => isItsOwn(item) ?? item.uid === uid);
 }

@@ -4,7 +4,7 @@ import type { Leftover, Plan } from './plan.ts';
 import type { UnreadableRecord } from './unreadable-record.ts';
 
 /** These are objects, which can be looked at again and deleted. */
-export const kindsInCluster = ['volume', 'binding', 'webhook', 'apiservice', 'release'] as const;
+export const kindsInCluster = ['volume', 'binding', 'webhook', 'apiservice', 'release', 'object'] as const;
 export type KindInCluster = (typeof kindsInCluster)[number];
 
 /** The words for commands and JSON. docs/leftovers.md has a row for each. */
@@ -15,6 +15,9 @@ export const isInCluster = (kind: string): kind is KindInCluster => kindsInClust
 
 /** Begins the key of a volume that a run left to its provisioner. */
 export const RECLAIM = 'reclaim';
+
+/** Begins the key of an object of any type that a deletion was expected to take, and did not. */
+export const OBJECT = 'object';
 
 export const isReclaim = ({ key }: Leftover): boolean => key.startsWith(`${RECLAIM} `);
 

@@ -93,6 +93,8 @@ export interface TargetStatus {
   unverified: string[];
   /** The dependents that are all that is left of it. A new request has to name those, since its own name finds nothing. */
   orphans?: ObjectTarget[];
+  /** Of a target that has gone: names what was expected to go with it, and is still there. */
+  survivors?: Text;
 }
 
 export const isOver = (state: TargetState) =>
@@ -190,7 +192,7 @@ const LeftoverDetails = z.object({
   volume: z.string().optional(),
   handle: z.string().optional(),
   size: z.string().optional(),
-  /** What a Helm release has outside its namespace. */
+  /** The objects that stay, such as those that a Helm release has outside its namespace. */
   objects: z
     .array(
       z.object({ type: z.string(), name: z.string(), namespace: z.string().optional(), uid: z.string().optional() }),

@@ -46,6 +46,8 @@ export const Attempt = z.object({
       words: z.string(),
       /** `unverified`: nothing of it is to be seen, but something could not be read. `incomplete`: of a restore. */
       outcome: z.enum(['gone', 'unlocked', 'unverified', 'replaced', 'remains', 'restored', 'incomplete']),
+      /** Not all that was expected to go with it has gone. The `detail` names those objects. */
+      hasSurvivors: z.boolean().optional(),
       detail: Text.optional(),
     }),
   ),
@@ -55,6 +57,9 @@ export const Attempt = z.object({
   error: Text.optional(),
 });
 export type Attempt = z.infer<typeof Attempt>;
+
+export const isWhollyGone = ({ outcome, hasSurvivors }: Attempt['targets'][number]): boolean =>
+  outcome === 'gone' && !hasSurvivors;
 
 /** The audit trail of one plan, kept in the cluster. */
 export const RunRecord = z.object({

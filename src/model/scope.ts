@@ -1,4 +1,4 @@
-import type { Target } from '../commands/target.ts';
+import type { Expected, Target } from '../commands/target.ts';
 import { Crds, Namespaces } from '../kubernetes/builtins.ts';
 import { type Item, is, type Manifest, type Ref, type ResourceType, typeName } from '../kubernetes/objects.ts';
 import type { Text } from '../text/text.ts';
@@ -37,6 +37,16 @@ export interface Scope {
   recreator?: Recreator;
   /** Changes that its steps make besides those to its members, for admission to be asked about. */
   writes: Write[];
+  /** All that this or an earlier inspection said would go with it. */
+  expected: Expected[];
+  /** Those of them that are still there, now that the target has gone. */
+  survivors: Survivor[];
+}
+
+export interface Survivor {
+  item: Item;
+  /** Its deletion has begun, or is for Kubernetes or a provisioner to begin. Otherwise nothing will delete it. */
+  isGoing: boolean;
 }
 
 /** `forced`: the target was removed at some time without its content. */

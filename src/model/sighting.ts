@@ -10,7 +10,7 @@ import {
 } from '../kubernetes/builtins.ts';
 import { type Ref, type ResourceType, typeName } from '../kubernetes/objects.ts';
 import { flatten, type Text } from '../text/text.ts';
-import { isInCluster, isReclaim, type KindInCluster, type LeftoverKind, RECLAIM } from './leftover.ts';
+import { isInCluster, isReclaim, type KindInCluster, type LeftoverKind, OBJECT, RECLAIM } from './leftover.ts';
 import type { Leftover, LeftoverDetails } from './plan.ts';
 import type { RunRecord } from './record.ts';
 
@@ -40,11 +40,12 @@ const snapshotKinds: [ResourceType, LeftoverKind][] = [
   [GroupSnapshotContents, 'snapshot'],
 ];
 
-/** The key that a leftover has if it is this target. Undefined for a type that is never one. */
+/** The key that a leftover has if it is this target. Undefined for a restore. */
 export function leftoverKeyOf(target: Target): string | undefined {
   if (target.kind === 'release') return `release ${target.namespace}/${target.name}`;
-  const isKnown = target.kind === 'object' && objectKinds.some(([type]) => typeName(type) === target.type);
-  return isKnown ? `${target.type}//${target.name}` : undefined;
+  if (target.kind !== 'object') return undefined;
+  const key = `${target.type}/${target.namespace ?? ''}/${target.name}`;
+  return objectKinds.some(([type]) => typeName(type) === target.type) ? key : `${OBJECT} ${key}`;
 }
 
 type Subject = Pick<Sighting, 'kind' | 'identifier' | 'ref' | 'handle'>;
@@ -63,6 +64,8 @@ function subjectOf({ key, text, details }: Leftover): Subject {
   switch (word) {
     case RECLAIM:
       return { kind: 'volume', identifier: rest.join(' '), ref: { type: Volumes, name: rest.join(' ') } };
+    case OBJECT:
+      return { kind: 'object', identifier: rest.join(' ').replace('//', '/') };
     case 'release':
       return { kind: 'release', identifier: rest.join(' ') };
     case 'kubelet':
@@ -84,7 +87,10 @@ export function sightingsIn(record: RunRecord): Sighting[] {
   if (!attempt) return [];
   const at = Date.parse(attempt.endedAt ?? attempt.startedAt);
   return attempt.leftovers
-    .filter((leftover) => leftover.followUp || isReclaim(leftover) || isIdentifiedCleanup(leftover))
+    .filter(
+      (leftover) =>
+        leftover.followUp || leftover.details?.objects || isReclaim(leftover) || isIdentifiedCleanup(leftover),
+    )
     .map((leftover) => ({ ...subjectOf(leftover), ...leftover.details, leftover, record, at }));
 }
 

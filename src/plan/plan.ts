@@ -8,6 +8,7 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { flatten, type Text } from '../text/text.ts';
 import { afterServerErrors } from './causes/etcd.ts';
 import { causes } from './causes/index.ts';
+import { lingering } from './causes/survivors.ts';
 import { unexplained } from './causes/unexplained.ts';
 import type { LastRun } from './dead-ends.ts';
 import { costOf } from './effects/cautions.ts';
@@ -36,6 +37,8 @@ export interface Planned {
   changesIn: number;
   /** For each target, the objects whose going would end the wait for it. */
   awaited: Item[][];
+  /** What has outlived its target, and may go at any moment. */
+  lingering: Item[];
   /** What is left behind if these operations run, and what is left behind regardless. */
   leftoversOf(operations: Operation[]): Leftover[];
   effectsOn(targets: number[]): Effects[];
@@ -125,6 +128,7 @@ export function planWith(
     changesIn:
       findings.reduce((soonest, { changesAt = Infinity }) => Math.min(soonest, changesAt), Infinity) - facts.now,
     awaited: facts.scopes.map(awaited),
+    lingering: facts.scopes.flatMap(lingering),
     leftoversOf,
     effectsOn: (targets) => effectsOf(facts, { targets }),
   };

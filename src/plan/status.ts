@@ -5,11 +5,13 @@ import { type Item, is } from '../kubernetes/objects.ts';
 import { forbiddenIn } from '../kubernetes/refusals.ts';
 import type { Plan, TargetStatus } from '../model/plan.ts';
 import { isFinished, leavesUnknown, mustGo, type Scope } from '../model/scope.ts';
+import { describeSurvivors } from './causes/survivors.ts';
 
 /** As many as fit in a command. */
 const MOST_ORPHANS = 20;
 
-export function statusOf({ target, title, state, deletion, unreadable, members }: Scope): TargetStatus {
+export function statusOf(scope: Scope): TargetStatus {
+  const { target, title, state, deletion, unreadable, members } = scope;
   const left = members.filter((member) => mustGo(member) && !member.parent);
   const isOrphaned = state === 'stranded' && left.length > 0 && left.every(({ role }) => role === 'dependent');
   return {
@@ -19,6 +21,7 @@ export function statusOf({ target, title, state, deletion, unreadable, members }
     since: deletion.state === 'asked' ? new Date(deletion.at).toISOString() : undefined,
     unverified: unique(unreadable.filter(leavesUnknown).map(({ type }) => type)),
     orphans: isOrphaned ? left.slice(0, MOST_ORPHANS).map(({ item }) => targetOf(item)) : undefined,
+    survivors: describeSurvivors(scope),
   };
 }
 

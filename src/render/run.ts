@@ -1,7 +1,7 @@
 import { approvalWords, covers, flagWords } from '../approval/steps.ts';
 import type { Consent } from '../commands/consent.ts';
 import { toldOf } from '../model/leftover.ts';
-import { type Attempt, isRestoreRun, type RunRecord, type StepOutcome } from '../model/record.ts';
+import { type Attempt, isRestoreRun, isWhollyGone, type RunRecord, type StepOutcome } from '../model/record.ts';
 import type { Progress, RunResult } from '../model/run.ts';
 import { count, list, request, type Text, t, words } from '../text/text.ts';
 import { firstFew, leftoverItems } from './advice.ts';
@@ -134,8 +134,12 @@ export function targetOutcomeList({ targets }: Attempt): Document {
     incomplete: t`is not complete.`,
   };
   const items = targets
-    .toSorted((a, b) => Number(a.outcome === 'gone') - Number(b.outcome === 'gone'))
-    .map(({ words, outcome, detail }) => joined([t`${words}`, verdicts[outcome], detail], ' '));
+    .toSorted((a, b) => +isWhollyGone(a) - +isWhollyGone(b))
+    .map(({ words, outcome, hasSurvivors, detail }) => {
+      const verdict =
+        outcome === 'gone' && hasSurvivors ? t`is gone, but not all that was to go with it.` : verdicts[outcome];
+      return joined([t`${words}`, verdict, detail], ' ');
+    });
   return items.length === 1 ? paragraph(items[0]) : firstFew(items, 5, 'targets');
 }
 

@@ -23,6 +23,9 @@ export type Decision =
   | { kind: 'blocked' }
   | { kind: 'timed-out' };
 
+/** How long what goes with a target gets to follow it, before it is reported as still there. */
+const LINGER = 3000;
+
 /** Watches wake a run. It also looks again after these pauses, for what no watch shows. */
 const PAUSE = { first: 10_000, longest: 30_000 };
 
@@ -33,7 +36,11 @@ const PAUSE = { first: 10_000, longest: 30_000 };
 export function decide(planned: Planned, approval: Approval, results: Results, now: number, until: number): Decision {
   if (results.since.outdated) return { kind: 'inspect' };
   const unfinished = planned.plan.targets.flatMap((target, index) => (isVerified(target) ? [] : index));
-  if (!unfinished.length) return { kind: 'done' };
+  if (!unfinished.length) {
+    const milliseconds = Math.min(results.progress.at + LINGER, until) - now;
+    const isWorthWaiting = planned.lingering.length > 0 && milliseconds > 0;
+    return isWorthWaiting ? { kind: 'wait', conditions: [[gone(planned.lingering)]], milliseconds } : { kind: 'done' };
+  }
 
   const approved = approvedNodes(planned, approval);
   const prospect = prospects(planned, approved, results);

@@ -89,12 +89,14 @@ export function targetOutcomes({ targets, causes }: Plan): Attempt['targets'] {
       kind === 'comes-back' ? targets.map((index) => [index, summary]) : [],
     ),
   );
-  return targets.map(({ target, state, unverified }, index) => {
+  return targets.map(({ target, state, unverified, survivors }, index) => {
     const words = targetWords(target);
     if (state === 'missing') return { words, outcome: 'incomplete' };
     if (!isOver(state)) return { words, outcome: 'remains' };
     if (unverified.length) return { words, outcome: 'unverified', detail: t`${list(unverified)} could not be read.` };
-    return { words, outcome: state, detail: comesBack.get(index) };
+    const again = comesBack.get(index);
+    if (!survivors) return { words, outcome: state, detail: again };
+    return { words, outcome: state, hasSurvivors: true, detail: again ? t`${survivors} ${again}` : survivors };
   });
 }
 

@@ -1,5 +1,6 @@
 import type { Leftover } from '../model/plan.ts';
 import type { RunRecord } from '../model/record.ts';
+import { isWhollyGone } from '../model/record.ts';
 import { count, t } from '../text/text.ts';
 
 /** Of the megabyte that a ConfigMap holds. It takes about 1,400 volumes. */
@@ -15,7 +16,7 @@ export function abridged(record: RunRecord): RunRecord {
   const attempts = record.attempts.map((attempt, index) => ({
     ...attempt,
     targets: attempt.targets
-      .toSorted((a, b) => +(a.outcome === 'gone') - +(b.outcome === 'gone'))
+      .toSorted((a, b) => +isWhollyGone(a) - +isWhollyGone(b))
       .slice(0, index === last ? 500 : 20),
     // Each attempt takes over the leftovers of the one before.
     leftovers: index === last ? fitted(attempt.leftovers) : [],

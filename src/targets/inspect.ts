@@ -12,6 +12,7 @@ import { MANY_NAMESPACES, settleSharedDependents } from '../inspect/members/depe
 import { fitTogether } from '../inspect/members/limits.ts';
 import { readRecreators } from '../inspect/members/recreators.ts';
 import { see } from '../inspect/members/scope.ts';
+import { readSurvivors } from '../inspect/members/survivors.ts';
 import { readBodies, readMemberBodies, suspectedOfSize } from '../inspect/reads/bodies.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
 import { Namespaces } from '../kubernetes/builtins.ts';
@@ -49,7 +50,9 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
   ]);
   const etcdState: Snapshot['etcd'] =
     etcd instanceof Error ? { state: 'failed', reason: etcd.message } : { state: etcd ? 'verified' : 'absent' };
-  return withChains(reader, () => examine(reader, scopes, etcdState), previous);
+  const snapshot = await withChains(reader, () => examine(reader, scopes, etcdState), previous);
+  await Promise.all(scopes.map((scope) => readSurvivors(reader, scope, previous?.scopes[scope.index])));
+  return snapshot;
 }
 
 /** Reads why the targets' members do not go, short of what their controllers wait for. */

@@ -19,6 +19,8 @@ export const emptyScope = (index: number, target: Target, noun: Text): Scope => 
   references: [],
   ownInKubeSystem: [],
   writes: [],
+  expected: [],
+  survivors: [],
 });
 
 /** What a read for this target saw. What it could not see is noted on the target, with what the read was for. */

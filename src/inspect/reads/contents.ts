@@ -1,6 +1,8 @@
 import { Events } from '../../kubernetes/builtins.ts';
 import type { Item } from '../../kubernetes/objects.ts';
+import { groupIn } from '../../kubernetes/objects.ts';
 import { merge, narrow, type Reading, readingOf, refine, seenIn, servesNoVersion } from '../../model/reading.ts';
+import { unservedIn } from './extensions.ts';
 import { laggingTypes, typeNamed, unservedCrds } from './hidden.ts';
 import type { Found } from './listing.ts';
 import type { Reader } from './reader.ts';
@@ -36,3 +38,19 @@ export async function instancesOf(reader: Reader, crd: Item): Promise<Reading> {
 /** Every object in the cluster, except Events. */
 export const everything = async (reader: Reader): Promise<Reading> =>
   merge(await Promise.all([reader.sweep({}), reader.sweep('cluster-scoped')]));
+
+/** Those of some objects, noted earlier by name, that are still there and pass the test. */
+export async function lookFor<Noted extends { type: string; name: string; namespace?: string }>(
+  reader: Reader,
+  objects: Noted[],
+  isSame: (item: Item, noted: Noted) => boolean,
+): Promise<Reading> {
+  const refs = objects.map((noted) => ({ ...noted, type: reader.served(noted.type), noted }));
+  reader.expect(refs.flatMap(({ type, ...ref }) => (type ? [{ ...ref, type }] : [])));
+  const readings = refs.map(async ({ type, noted, ...ref }) =>
+    type
+      ? narrow(await reader.get({ ...ref, type }), (item) => isSame(item, noted))
+      : unservedIn(reader.discovery, groupIn(noted.type)),
+  );
+  return merge(await Promise.all(readings));
+}

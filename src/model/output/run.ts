@@ -10,6 +10,7 @@ const TargetOutcomeJson = z
     name: z.string(),
     namespace: z.string().optional(),
     outcome: Attempt.shape.targets.element.shape.outcome,
+    hasSurvivors: z.boolean().optional().describe('It has gone, and not all that the plan said would go with it has.'),
     detail: z.string().optional(),
   })
   .meta({ id: 'targetOutcome' });

@@ -21,6 +21,7 @@ import { retained } from './retained.ts';
 import { schema } from './schema.ts';
 import { storage } from './storage.ts';
 import { stranded } from './stranded.ts';
+import { survivors } from './survivors.ts';
 import { unreadable } from './unreadable.ts';
 import { unserved } from './unserved.ts';
 
@@ -50,4 +51,5 @@ export const causes: Diagnose[] = [
   references,
   reclaimed,
   retained,
+  survivors,
 ];

@@ -95,9 +95,10 @@ const attemptJson = (attempt: Attempt, say: Say): Run['attempts'][number] => ({
   error: attempt.error && say(attempt.error),
 });
 
-const targetOutcomeJson = ({ words, outcome, detail }: Attempt['targets'][number], say: Say) => ({
+const targetOutcomeJson = ({ words, outcome, hasSurvivors, detail }: Attempt['targets'][number], say: Say) => ({
   words,
   ...readTargetWords(words),
   outcome,
+  hasSurvivors,
   detail: detail && say(detail),
 });

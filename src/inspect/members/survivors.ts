@@ -1,0 +1,74 @@
+import type { Expected } from '../../commands/target.ts';
+import { flatMapAsync, groups, uniqueBy, unlessEmpty } from '../../data/collections.ts';
+import { Events, isContainer } from '../../kubernetes/builtins.ts';
+import { type Item, is, typeName } from '../../kubernetes/objects.ts';
+import { isReclaimed, standsForData } from '../../kubernetes/storage.ts';
+import { firstInLineage } from '../../model/lineage.ts';
+import { isFinished, type Member, mustGo, type Scope, type Survivor } from '../../model/scope.ts';
+import { lookFor } from '../reads/contents.ts';
+import type { Reader } from '../reads/reader.ts';
+import { see } from './scope.ts';
+
+/**
+ * The check after a run. Until the target has gone, this notes what is expected to go with it. Then it looks for all of
+ * that, so that a wrong forecast of any controller shows up. `previous` is the same run's last look at the target.
+ */
+export async function readSurvivors(reader: Reader, scope: Scope, previous?: Scope): Promise<void> {
+  const foretold = forecastFor(scope);
+  const earlier = [...(previous?.expected ?? []), ...(scope.target.expected ?? [])];
+  scope.expected = uniqueBy([...earlier, ...foretold.map(({ expected }) => expected)], ({ uid }) => uid);
+  if (isFinished(scope)) {
+    scope.survivors = await survivorsAmong(reader, scope);
+    return;
+  }
+  // An approval can come a day later. Its plan carries the outermost of those that the target does not wait for.
+  const outermost = foretold.flatMap(({ expected, isOutermost }) => (isOutermost ? expected : []));
+  const carried = uniqueBy([...(scope.target.expected ?? []), ...outermost], ({ uid }) => uid);
+  scope.target = { ...scope.target, expected: unlessEmpty(carried) };
+}
+
+/** A Namespace or CRD stands for its content. What is only in the way goes only if its step is needed. */
+function forecastFor({ members }: Scope): { expected: Expected; isOutermost: boolean }[] {
+  const obstacleAbove = firstInLineage(({ role }) => ['holder', 'blocker', 'displaced'].includes(role));
+  const isContent = ({ item, role, parent }: Member) =>
+    role === 'content' ||
+    (!!parent && isContainer(parent.item) && [item.namespace, typeName(item.type)].includes(parent.item.name));
+  const counts = (member: Member) =>
+    member.role !== 'record' && !is(member.item, Events) && !isContent(member) && !obstacleAbove(member);
+  const countedAbove = firstInLineage(counts);
+
+  return members.filter(counts).map((member) => {
+    const { type, name, namespace, uid } = member.item;
+    const above = member.parent && countedAbove(member.parent);
+    const attached = member.role === 'attached' || undefined;
+    return {
+      expected: { type: typeName(type), name, namespace, uid, under: above?.item.uid, attached },
+      isOutermost: !mustGo(member) && (!above || mustGo(above)),
+    };
+  });
+}
+
+async function survivorsAmong(reader: Reader, scope: Scope): Promise<Survivor[]> {
+  const expected = new Map(scope.expected.map((one) => [one.uid, one]));
+  const found = see(scope, 'content', await lookFor(reader, scope.expected, (item, { uid }) => item.uid === uid));
+  const present = new Set(found.map(({ uid }) => uid));
+  // What goes with a survivor is no news of its own.
+  const outermost = found.filter(({ uid }) => !present.has(expected.get(uid)?.under ?? ''));
+
+  const volumes = await flatMapAsync(
+    groups(outermost.filter(standsForData), ({ type }) => typeName(type)),
+    async ([{ type }]) => see(scope, 'content', await reader.whole(type)),
+  );
+  const reclaimed = new Set(volumes.flatMap(({ item, body }) => (isReclaimed(item, body) ? item.uid : [])));
+  const isCollected = ({ owners }: Item) =>
+    owners.length > 0 && owners.every(({ uid }) => expected.has(uid) && !present.has(uid));
+
+  return outermost.map((item) => ({
+    item,
+    isGoing:
+      item.deletedAt !== undefined ||
+      reclaimed.has(item.uid) ||
+      isCollected(item) ||
+      !!expected.get(item.uid)?.attached,
+  }));
+}
