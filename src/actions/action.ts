@@ -41,6 +41,8 @@ export interface ActionContext {
   borrow(what: Loan['what']): Promise<Loan>;
   /** Tells the run what a reply has shown, which spares it a read before the next step. */
   observe(item: Item, state: Exclude<ObjectState, 'live'>): void;
+  /** Whether a step may go on although this object has changed since it was inspected. */
+  acceptsChanges(item: Item): boolean;
   /** Waits without holding the lock. */
   idle<T>(activity: Text, wait: () => Promise<T>): Promise<T>;
 }
@@ -50,6 +52,9 @@ export type Outcome = 'changed' | 'unneeded' | 'reinspect';
 
 /** Admission got in the way without refusing the request. An exemption may yet help. */
 export class Intercepted extends Problem {}
+
+/** The object is no longer as it was inspected, so nothing was done to it. The run inspects again. */
+export class Outdated extends Error {}
 
 /** What most actions say of themselves. */
 export const updating = (item: Item) => ({

@@ -2,12 +2,24 @@ import type { Kube } from '../cluster/client.ts';
 import { asApiError } from '../cluster/errors.ts';
 import { getExact, getObject, METADATA, type Patch, patchObject } from '../cluster/objects.ts';
 import { objectPath } from '../cluster/paths.ts';
-import { marks } from '../kubernetes/builtins.ts';
+import { isMarkedProtected } from '../kubernetes/builtins.ts';
 import { type Item, type Manifest, type Ref, toItem } from '../kubernetes/objects.ts';
-import { Problem } from '../text/problem.ts';
-import { t } from '../text/text.ts';
+import { Outdated } from './action.ts';
 
-const MOST_CONFLICTS = 20;
+export const MOST_CONFLICTS = 20;
+
+/** The object as it is now, unless it has been protected since it was inspected. */
+export function unlessProtected(inspected: Ref | Item, current: Manifest): Item {
+  const item = toItem(inspected.type, current);
+  if (isMarkedProtected(item) && !isMarkedProtected(inspected)) throw new Outdated();
+  return item;
+}
+
+/** Undefined if the object has gone. */
+export async function readAgain(kube: Kube, inspected: Item): Promise<Item | undefined> {
+  const current = await getObject(kube, inspected, METADATA);
+  return current?.metadata.uid === inspected.uid ? unlessProtected(inspected, current) : undefined;
+}
 
 /**
  * Patches an object as it was inspected. If it has changed since, the patch is worked out again from how it is now.
@@ -27,13 +39,10 @@ export async function patchCurrent(
     );
     if (!(result instanceof Error)) return result;
     if (result.interceptor || ![404, 409, 422].includes(result.status) || conflicts >= MOST_CONFLICTS) throw result;
-    const current = await getObject(kube, item, METADATA);
-    if (current?.metadata.uid !== item.uid) return undefined;
-    if (result.status !== 409 && current.metadata.resourceVersion === resourceVersion) throw result;
-    item = toItem(item.type, current);
-    if (item.annotations[marks.protected] !== inspected.annotations[marks.protected]) {
-      throw new Problem(t`${item.type.kind} ${item.name} was marked as protected during the run.`);
-    }
+    const current = await readAgain(kube, inspected);
+    if (!current) return undefined;
+    if (result.status !== 409 && current.resourceVersion === resourceVersion) throw result;
+    item = current;
   }
 }
 
@@ -47,7 +56,9 @@ export async function replaceCurrent(
   for (let conflicts = 0; ; conflicts++) {
     const current = await getExact(kube, ref);
     const body = current && (!ref.uid || current.metadata.uid === ref.uid) ? edit(current) : undefined;
-    if (!body) return conflicts > 0;
+    if (!current || !body) return conflicts > 0;
+    // Only what was inspected has annotations. A loan is put back whatever has become of its object.
+    if ('annotations' in ref) unlessProtected(ref, current);
     const result = await kube.text({ method: 'PUT', path: objectPath(ref) + subresource, body }).catch(asApiError);
     if (typeof result === 'string') return true;
     const raced = result.status === 409 || result.isMissing(ref.type.resource);

@@ -2,6 +2,7 @@ import { canTry, dryRun } from '../cluster/dry-run.ts';
 import { asApiError } from '../cluster/errors.ts';
 import { username } from '../cluster/identity.ts';
 import { unique } from '../data/collections.ts';
+import { stringifyExact } from '../data/exact-json.ts';
 import { marks } from '../kubernetes/builtins.ts';
 import type { Manifest } from '../kubernetes/objects.ts';
 import type { Interception } from '../kubernetes/refusals.ts';
@@ -55,7 +56,7 @@ async function perform(
       const manifest = withoutExemptions(current, loan.id);
       const original = edit(manifest);
       if (!original) return undefined;
-      const marker = JSON.stringify({ ...loan, what: { ...what, original } });
+      const marker = stringifyExact({ ...loan, what: { ...what, original } });
       manifest.metadata.annotations = { ...manifest.metadata.annotations, [marks.loan + loan.id]: marker };
       return manifest;
     });

@@ -26,7 +26,7 @@ export function identify({ identifiers = {} }: Operator, body: unknown): Identif
   const read = (element: unknown, some: typeof all) =>
     some.flatMap(({ label, field }): [string, string][] => {
       const value = dig(element, ...field);
-      return typeof value === 'number' || (typeof value === 'string' && value)
+      return typeof value === 'number' || typeof value === 'bigint' || (typeof value === 'string' && value)
         ? [[label, redactIdentifier(String(value))]]
         : [];
     });

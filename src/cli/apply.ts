@@ -30,7 +30,7 @@ export async function apply(cluster: Cluster, command: ApplyCommand): Promise<nu
 
 async function planAndRun(cluster: Cluster, command: ApplyCommand): Promise<Applied> {
   const { targets, output, restoring } = command;
-  const backupFile = command.backupTo ? { path: resolve(command.backupTo), saved: new Set<string>() } : undefined;
+  const backupFile = command.backupTo ? { path: resolve(command.backupTo), saved: new Map() } : undefined;
   // Nothing runs on a cluster that cannot be identified, and no file can be said to be another cluster's.
   if (backupFile && cluster.uid) await checkBackupFile(backupFile.path, cluster);
 

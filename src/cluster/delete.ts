@@ -26,7 +26,7 @@ interface Deletion {
 export async function deleteObject(kube: Kube, item: Item, options: DeleteOptions = {}): Promise<Deletion> {
   const policy = options.orphan ? 'Orphan' : 'Background';
   const body = {
-    preconditions: { uid: item.uid, resourceVersion: options.ifUnchanged ? item.resourceVersion : undefined },
+    preconditions: { uid: item.uid, resourceVersion: (options.ifUnchanged && item.resourceVersion) || undefined },
     // Naming a policy would override the one that the object's finalizers, or an earlier deletion, have chosen.
     propagationPolicy: item.deletedAt !== undefined || item.finalizers.some(isPolicy) ? undefined : policy,
     gracePeriodSeconds: options.withoutGrace ? 0 : undefined,

@@ -125,8 +125,9 @@ export function toItem(type: ResourceType, { metadata }: Manifest): Item {
 export type ObjectState = 'live' | 'marked' | 'gone' | 'replaced';
 
 /** The state of an object, given what now has its name. */
-export function stateIn({ uid }: Item, found?: Manifest): ObjectState {
+export function stateIn({ uid }: Item, found?: Manifest | Item): ObjectState {
   if (!found) return 'gone';
-  if (found.metadata.uid !== uid) return 'replaced';
-  return found.metadata.deletionTimestamp ? 'marked' : 'live';
+  const now = 'metadata' in found ? { uid: found.metadata.uid, deletedAt: found.metadata.deletionTimestamp } : found;
+  if (now.uid !== uid) return 'replaced';
+  return now.deletedAt ? 'marked' : 'live';
 }

@@ -24,6 +24,8 @@ export interface Operation {
   after?: Prerequisite[];
   /** It clears the way for its target's deletion, so it comes first, and is pointless if that is not approved. */
   prepares?: boolean;
+  /** Its only point is to lead up to these, so it is left out if they cannot be reached. */
+  serves?: Milestone[];
   /** The target can finish without it. */
   optional?: boolean;
   /** Without consent for it, Kubernetes still gets this many milliseconds to finish by itself. */

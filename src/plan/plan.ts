@@ -3,7 +3,7 @@ import type { Item } from '../kubernetes/objects.ts';
 import { toldOf } from '../model/leftover.ts';
 import type { Leftover, Plan } from '../model/plan.ts';
 import type { Rules } from '../model/rules.ts';
-import { isFinished } from '../model/scope.ts';
+import { isFinished, type Member } from '../model/scope.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { flatten, type Text } from '../text/text.ts';
 import { afterServerErrors } from './causes/etcd.ts';
@@ -24,6 +24,7 @@ import type { Operation } from './operation.ts';
 import { milestone } from './order/milestones.ts';
 import { type Batch, toBatches, toSteps } from './order/steps.ts';
 import { awaited, statusOf, unreadBy } from './status.ts';
+import { teardownOf } from './teardown/teardown.ts';
 import { whatCanRun } from './what-can-run.ts';
 
 /** A plan, and what it takes to carry it out. */
@@ -42,6 +43,8 @@ export interface Planned {
   /** What is left behind if these operations run, and what is left behind regardless. */
   leftoversOf(operations: Operation[]): Leftover[];
   effectsOn(targets: number[]): Effects[];
+  /** The live Namespace, CRD or owner without whose deletion nothing would delete this member. */
+  goesWith(member: Member): Item | undefined;
 }
 
 /**
@@ -131,5 +134,10 @@ export function planWith(
     lingering: facts.scopes.flatMap(lingering),
     leftoversOf,
     effectsOn: (targets) => effectsOf(facts, { targets }),
+    goesWith(member) {
+      const { goesEarly, leaderOf } = teardownOf(facts);
+      const leader = member.item.deletedAt === undefined && !goesEarly(member) ? leaderOf(member) : undefined;
+      return leader === member ? undefined : leader?.item;
+    },
   };
 }

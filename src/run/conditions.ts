@@ -7,22 +7,53 @@ import { getObject, METADATA } from '../cluster/objects.ts';
 import { collectionPath } from '../cluster/paths.ts';
 import { follow } from '../cluster/watch.ts';
 import { flatMapAsync, groups, unique, uniqueBy } from '../data/collections.ts';
-import { type Manifest, type ObjectState, refKey, stateIn, typeName } from '../kubernetes/objects.ts';
+import {
+  type Item,
+  type Manifest,
+  type ObjectState,
+  refKey,
+  stateIn,
+  toItem,
+  typeName,
+} from '../kubernetes/objects.ts';
 import { conditionTest, type ObjectCondition } from '../plan/order/milestones.ts';
 
-/** The objects that the conditions are still open on, by the list or watch that shows them. */
-function collections(conditions: ObjectCondition[], known?: Map<string, ObjectState>) {
-  const items = unique(
+/** The objects that the conditions are still open on. */
+const openItems = (conditions: ObjectCondition[]): Item[] =>
+  unique(
     uniqueBy(conditions, ({ items }) => items).flatMap(({ kind, items }) =>
       kind === 'marked' ? items.filter(({ deletedAt }) => deletedAt === undefined) : items,
     ),
-  ).filter(({ uid }) => known?.get(uid) !== 'gone');
-  return groups(items, ({ type }) => typeName(type)).flatMap((same) => {
+  );
+
+/** Groups objects by the list or watch that shows them. */
+const collections = (items: Item[]) =>
+  groups(items, ({ type }) => typeName(type)).flatMap((same) => {
     const apart = groups(same, (item) => collectionPath(item.type, item.namespace));
     return apart.length > FEW
       ? [{ items: same, namespace: undefined }]
       : apart.map((items) => ({ items, namespace: items[0].namespace }));
   });
+
+/** What has the name of each of these objects now, by their UIDs. Those that cannot be read are left out. */
+export async function readAll(kube: Kube, all: Item[]): Promise<Map<string, Item | 'absent'>> {
+  const entries = await flatMapAsync(collections(all), async ({ items, namespace }) => {
+    const { type } = items[0];
+    const wanted = new Set(items.map(refKey));
+    // Field managers are most of the metadata, and none of this needs them.
+    const keep = (manifest?: Manifest) =>
+      manifest && wanted.has(refKey({ ...manifest.metadata, type }))
+        ? toItem(type, { metadata: { ...manifest.metadata, managedFields: undefined } })
+        : undefined;
+    const present = await (items.length > FEW
+      ? listObjects(kube, type, { namespace }, keep)
+      : Promise.all(items.map((item) => getObject(kube, item, METADATA).then(keep)))
+    ).catch(asApiError);
+    if (present instanceof ApiError) return [];
+    const byKey = new Map(present.flatMap((one) => (one ? [[refKey(one), one] as const] : [])));
+    return items.map((item) => [item.uid, byKey.get(refKey(item)) ?? 'absent'] as const);
+  });
+  return new Map(entries);
 }
 
 /** Reads the state of the objects that the conditions are about, less those `known` to have gone and the unreadable. */
@@ -31,20 +62,14 @@ export async function readStates(
   conditions: ObjectCondition[],
   known: Map<string, ObjectState>,
 ): Promise<Map<string, ObjectState>> {
-  const entries = await flatMapAsync(collections(conditions, known), async ({ items, namespace }) => {
-    const brief = ({ metadata: { name, namespace, uid, deletionTimestamp } }: Manifest) => ({
-      metadata: { name, namespace, uid, deletionTimestamp },
-    });
-    const present = await (items.length > FEW
-      ? listObjects(kube, items[0].type, { namespace }, brief)
-      : Promise.all(items.map((item) => getObject(kube, item, METADATA)))
-    ).catch(asApiError);
-    if (present instanceof ApiError) return [];
-    const { type } = items[0];
-    const byKey = new Map(present.flatMap((one) => (one ? [[refKey({ ...one.metadata, type }), one] as const] : [])));
-    return items.map((item) => [item.uid, stateIn(item, byKey.get(refKey(item)))] as const);
-  });
-  return new Map(entries);
+  const items = openItems(conditions).filter(({ uid }) => known.get(uid) !== 'gone');
+  const current = await readAll(kube, items);
+  return new Map(
+    items.flatMap((item) => {
+      const now = current.get(item.uid);
+      return now ? [[item.uid, stateIn(item, now === 'absent' ? undefined : now)] as const] : [];
+    }),
+  );
 }
 
 /** Watches until all of any one set of conditions hold, or for so many milliseconds. Says whether they did. */
@@ -73,7 +98,7 @@ export async function waitFor(
     if (met) end();
   }
   const ended = once(over.signal, 'abort');
-  const watches = collections(alternatives.flat()).map(({ items, namespace }) => {
+  const watches = collections(openItems(alternatives.flat())).map(({ items, namespace }) => {
     const fieldSelector =
       items.length === 1 && /^[\w.:-]+$/.test(items[0].name) ? `metadata.name=${items[0].name}` : undefined;
     return follow(kube, items[0].type, { namespace, fieldSelector }, over.signal, (present, changed) => {

@@ -9,11 +9,9 @@ import { decide } from './decide.ts';
 import { followUp } from './follow-up.ts';
 import { type Inspection, look } from './look.ts';
 import { perform } from './perform.ts';
+import { FRESH, isStillAsPlanned } from './recheck.ts';
 import type { Recorder } from './recorder.ts';
 import { addEvent, type Results } from './results.ts';
-
-/** An inspection this young is as good as one that takes as long to repeat. */
-const FRESH = 1000;
 
 /**
  * Does what `decide` says until the targets are finished or nothing more can be hoped for, and gives the plan for the
@@ -58,6 +56,10 @@ export async function loop(
         if (!next.nodes.some(opensHome)) {
           if (!(await lock())) break;
           await recorder.prepare(planned, next.upcoming, results);
+          if (!(await isStillAsPlanned(context, latest, next.nodes, results))) {
+            addEvent(results, { kind: 'held back', at: Date.now() });
+            break;
+          }
         }
         await context.beforeStep?.(next.nodes[0].needs);
         if (next.nodes[0].action.wakesAfter === undefined) report(summaryOf(planned, next.nodes[0]));

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { type Action, type ActionContext, Intercepted } from '../actions/action.ts';
+import { type Action, type ActionContext, Intercepted, Outdated } from '../actions/action.ts';
 import { ApiError } from '../cluster/errors.ts';
 import { saysTooLarge } from '../kubernetes/refusals.ts';
 import type { Node } from '../plan/order/graph.ts';
 import type { Batch } from '../plan/order/steps.ts';
 import { Problem } from '../text/problem.ts';
 import type { RunContext } from './context.ts';
-import { addEvent, type Failure, type Result, type Results } from './results.ts';
+import { acceptsChanges, addEvent, type Failure, type Result, type Results } from './results.ts';
 
 /** How long other API servers may go on calling a webhook that was exempted or deleted. */
 const LAG = 3000;
@@ -18,15 +18,22 @@ export async function perform(context: RunContext, nodes: Batch, results: Result
   const { liftedAt } = results;
   const observe: ActionContext['observe'] = ({ uid }, state) =>
     addEvent(results, { kind: 'observed', at: Date.now(), uid, state });
+  // As the step begins, since its own results reset the count.
+  const before = { ...results };
+  const accepts: ActionContext['acceptsChanges'] = (item) => acceptsChanges(before, item);
   let hopeless: Result | undefined;
-  async function attempt(action: Action): Promise<Result> {
+  let isOutdated = false;
+  /** Undefined for an operation that is left for after the next inspection. */
+  async function attempt(action: Action): Promise<Result | undefined> {
     for (;;) {
       context.guard();
-      if (hopeless) return hopeless;
+      if (hopeless || isOutdated) return hopeless;
       try {
         const borrow: ActionContext['borrow'] = (what) => context.borrow(what, action);
-        return { outcome: await action.perform({ ...context, borrow, observe }) };
+        return { outcome: await action.perform({ ...context, borrow, observe, acceptsChanges: accepts }) };
       } catch (error) {
+        isOutdated ||= error instanceof Outdated;
+        if (error instanceof Outdated) return undefined;
         if (!(error instanceof Problem) || context.signal.aborted) throw error;
         const result = failureOf(error);
         // These would meet every other object too, and a hanging webhook would cost its timeout each time.
@@ -41,15 +48,18 @@ export async function perform(context: RunContext, nodes: Batch, results: Result
   }
   async function run(action: Action, served: Node[]): Promise<void> {
     const result = await attempt(action);
+    if (!result) return;
     for (const node of served)
       addEvent(results, { kind: 'performed', at: Date.now(), node, result, milliseconds: Date.now() - began });
   }
 
   const merged = nodes[0].action.merge?.(nodes.map(({ action }) => action));
-  if (merged) return run(merged, nodes);
   const limit = pLimit(context.kube.width());
   // Every write in flight is seen through before a stop is passed on, so that none lands after the clean-up.
-  const settled = await Promise.allSettled(nodes.map((node) => limit(run, node.action, [node])));
+  const settled = await Promise.allSettled(
+    merged ? [run(merged, nodes)] : nodes.map((node) => limit(run, node.action, [node])),
+  );
+  if (isOutdated) addEvent(results, { kind: 'held back', at: Date.now() });
   for (const result of settled) if (result.status === 'rejected') throw result.reason;
 }
 

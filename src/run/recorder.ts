@@ -6,7 +6,9 @@ import { t } from '../text/text.ts';
 import type { RunContext } from './context.ts';
 import { leftoversSoFar, stepOutcomes, targetOutcomes } from './outcomes.ts';
 import type { Results } from './results.ts';
-import { openBackup, toBackUp } from './store/backup/backup.ts';
+import { addEvent } from './results.ts';
+import { openBackup } from './store/backup/backup.ts';
+import { toBackUp } from './store/backup/wanted.ts';
 import type { Journal } from './store/journal.ts';
 
 /** An update goes over every operation, and a chain's step takes a turn for each. So its turns share one this long. */
@@ -45,16 +47,17 @@ export async function openRecorder(context: RunContext, journal: Journal) {
     },
 
     /** Backs up, and writes down what will be left behind: if the run dies, no later inspection can tell. */
-    async prepare(planned: Planned, upcoming: Node[], { touched }: Results): Promise<void> {
+    async prepare(planned: Planned, upcoming: Node[], results: Results): Promise<void> {
       if (prepared?.planned === planned && upcoming.length <= prepared.count) return;
       prepared = { planned, count: upcoming.length, leftovers: planned.leftoversOf(upcoming) };
       attempt.leftovers = byKey([...certain, ...prepared.leftovers]);
       context.report(t`saving manifests`);
-      await Promise.all([backup.save(toBackUp(planned, upcoming, touched)), context.save(journal)]);
+      const [hasSaved] = await Promise.all([backup.save(toBackUp(planned, upcoming, results)), context.save(journal)]);
+      if (hasSaved) addEvent(results, { kind: 'saved', at: Date.now() });
       record.backedUp = backup.count();
     },
 
-    lacks: (planned: Planned, { touched }: Results): boolean => backup.lacks(toBackUp(planned, [], touched)),
+    lacks: (planned: Planned, results: Results): boolean => backup.lacks(toBackUp(planned, [], results)),
 
     /** Tells the last results, and forgets what operations that never ran would have left behind. */
     close(): void {

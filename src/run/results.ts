@@ -1,6 +1,6 @@
 import type { Outcome } from '../actions/action.ts';
 import { isAdmission } from '../kubernetes/builtins.ts';
-import type { ObjectState } from '../kubernetes/objects.ts';
+import type { Item, ObjectState } from '../kubernetes/objects.ts';
 import type { Interception } from '../kubernetes/refusals.ts';
 import type { Node } from '../plan/order/graph.ts';
 import type { Text } from '../text/text.ts';
@@ -13,6 +13,11 @@ export type RunEvent = { at: number } & (
   | { kind: 'observed'; uid: string; state: ObjectState }
   /** Some objects were read, to see whether the conditions on them hold by now. */
   | { kind: 'checked'; states: Map<string, ObjectState> }
+  | { kind: 'saved' }
+  /** What the next step sets off was read again. */
+  | { kind: 'rechecked' }
+  /** A step was held back, because the cluster is no longer as it was inspected. */
+  | { kind: 'held back' }
   /** The run had to queue for the lock, so its plan is as old as the other run was long. */
   | { kind: 'queued' }
   /** `woken`: by what it waited for, and not by the end of its pause. */
@@ -57,8 +62,19 @@ export function noResults() {
     progress: { unfinished: Infinity, at: 0 },
     /** How many pauses have passed with nothing to show. */
     idlePauses: 0,
-    /** Since the last inspection. */
-    since: { states: new Map<string, ObjectState>(), changed: false, unchecked: false, outdated: true },
+    /** How many times in a row a step has been held back. */
+    heldBack: 0,
+    /** UIDs of the objects that this run has itself edited, so that their saved copies are the ones to keep. */
+    edited: new Set<string>(),
+    /** Since the last inspection. `saved`: a backup was written after `readAt`, the last look at the cluster. */
+    since: {
+      states: new Map<string, ObjectState>(),
+      changed: false,
+      unchecked: false,
+      outdated: true,
+      saved: false,
+      readAt: 0,
+    },
   };
 }
 
@@ -68,7 +84,14 @@ export function addEvent(results: Results, event: RunEvent): void {
   const { at } = event;
   switch (event.kind) {
     case 'inspected':
-      results.since = { states: new Map(), changed: false, unchecked: false, outdated: false };
+      results.since = {
+        states: new Map(),
+        changed: false,
+        unchecked: false,
+        outdated: false,
+        saved: false,
+        readAt: at,
+      };
       if (event.unfinished < results.progress.unfinished) results.progress = { unfinished: event.unfinished, at };
       break;
     case 'observed':
@@ -78,10 +101,22 @@ export function addEvent(results: Results, event: RunEvent): void {
       results.since.unchecked = false;
       for (const [uid, state] of event.states) addState(results, uid, state);
       break;
+    case 'saved':
+      results.since.saved = true;
+      break;
+    case 'rechecked':
+      Object.assign(results.since, { saved: false, readAt: at });
+      break;
+    case 'held back':
+      results.since.outdated = true;
+      results.heldBack++;
+      break;
     case 'queued':
+      results.since.outdated = true;
+      break;
     case 'waited':
       results.since.outdated = true;
-      if (event.kind === 'waited' && !event.woken) results.idlePauses++;
+      if (!event.woken) results.idlePauses++;
       break;
     case 'performed':
       addOperation(results, event);
@@ -98,6 +133,7 @@ function addOperation(results: Results, { node, result, milliseconds, at }: RunE
   const { action, fingerprint, member, targets } = node;
   const earlier = results.of.get(fingerprint);
   results.tried.set(fingerprint, node);
+  results.heldBack = 0;
   results.of.set(fingerprint, { ...(earlier?.outcome === 'changed' ? earlier : result), at, milliseconds });
   if (member && result.outcome === 'failed' && ['server', 'busy'].includes(result.cause))
     results.serverErrors.add(member.item.uid);
@@ -108,6 +144,8 @@ function addOperation(results: Results, { node, result, milliseconds, at }: RunE
   results.since.outdated ||= result.outcome === 'reinspect';
   if (action.wakesAfter !== undefined) return;
   results.actedAt = at;
+  for (const { uid, deletedAt } of action.updates)
+    if (!action.removes || deletedAt === undefined) results.edited.add(uid);
   if (!action.removes) results.unblockedAt = at;
   if (action.borrows) results.borrowed.push(node);
   if (!isAdmission(action.subject)) return;
@@ -132,3 +170,12 @@ export function finalFailure({ of }: Results, { fingerprint, optional }: Node): 
 
 export const isDone = (results: Results, node: Node): boolean =>
   results.of.has(node.fingerprint) && !hasFailed(results, node);
+
+/**
+ * Some objects never rest, such as a Lease. After a step has been held back twice in a row, it runs on the inspection
+ * and the backup of a moment before, and only protection holds it back again.
+ */
+export const isRestless = ({ heldBack }: Results): boolean => heldBack >= 2;
+
+export const acceptsChanges = (results: Results, { uid }: Item): boolean =>
+  isRestless(results) || results.edited.has(uid);

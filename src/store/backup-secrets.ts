@@ -11,7 +11,7 @@ import { discarded } from '../data/garbage.ts';
 import { linesOf } from '../data/lines.ts';
 import { Secrets } from '../kubernetes/builtins.ts';
 import type { Manifest, Ref } from '../kubernetes/objects.ts';
-import type { Entry } from '../model/backup.ts';
+import type { Entry, Saved } from '../model/backup.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
 import { Problem } from '../text/problem.ts';
 import { t } from '../text/text.ts';
@@ -19,8 +19,7 @@ import { atHome, createAtHome, homeMetadata } from './home.ts';
 
 /** Where a backup is kept. */
 export interface BackupPlace {
-  /** The identities of the entries that are there. */
-  saved: Set<string>;
+  saved: Saved;
   /** Stores all the lines that `produce` writes, or none. `produce` resolves to the number of entries in them. */
   addBatch(produce: (write: (lines: string) => Promise<void>) => Promise<number>): Promise<void>;
 }

@@ -26,7 +26,7 @@ const APPLY_LIMIT = 256 * 1024;
 
 /** Backups as pieces of YAML. What must not be applied comes as comments. It keeps references to the given owners only. */
 export function backupPieces(backups: Backup[], owners: Set<string>): string[] {
-  const { deleted, obstacles, superseded } = choose(backups);
+  const { deleted, obstacles, superseded, withdrawn } = choose(backups);
   const reasonFor = leftOutAmong(deleted);
   const applied = inStages(deleted.filter((object) => !reasonFor(object)));
   const volumes = new Map(deleted.filter((one) => isA(one, Volumes)).map((one) => [one.metadata.name, one]));
@@ -62,6 +62,7 @@ export function backupPieces(backups: Backup[], owners: Set<string>): string[] {
       return reason ? aside(headings[reason], object) : [];
     }),
     ...obstacles.map((object) => aside("This was only in the deletion's way", object)),
+    ...withdrawn.map((object) => aside('Something else removed this before the deletion got to it', object)),
     ...superseded.map((object) => aside('An earlier copy', object)),
   ];
 }

@@ -1,5 +1,5 @@
 import { type Action, type ActionContext, creating, type Outcome } from '../../actions/action.ts';
-import { patchCurrent } from '../../actions/change.ts';
+import { patchCurrent, unlessProtected } from '../../actions/change.ts';
 import { poll } from '../../actions/poll.ts';
 import { deleteObject } from '../../cluster/delete.ts';
 import { tolerate } from '../../cluster/errors.ts';
@@ -60,7 +60,7 @@ async function perform(context: ActionContext, hook: HookRun): Promise<Outcome> 
 async function start(context: ActionContext, { ref, manifest, digest, existing }: HookRun): Promise<Item> {
   const { kube, signal } = context;
   const found = await getObject(kube, ref, METADATA);
-  const stale = found && toItem(ref.type, found);
+  const stale = found && unlessProtected(ref, found);
   // What was not inspected is replaced only if this run made it, as a hook of the earlier event.
   if (stale && (stale.uid === existing?.item.uid || marks.hook in stale.annotations)) {
     await deleteObject(kube, stale);

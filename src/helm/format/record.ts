@@ -1,6 +1,7 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { z } from 'zod';
 import { digText } from '../../data/dig.ts';
+import { parseExact, stringifyExact } from '../../data/exact-json.ts';
 import { Secrets } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Manifest, NAMESPACE_NAME } from '../../kubernetes/objects.ts';
 import { isTiller } from '../marks.ts';
@@ -100,7 +101,7 @@ export function withStatus(item: Item, manifest: Manifest, status: ReleaseStatus
 }
 
 function withHelmStatus(json: string, status: ReleaseStatus, description: string, deletedAt?: number): string {
-  const release = JSON.parse(json);
+  const release = parseExact<{ info?: object }>(json);
   const deleted = deletedAt ? { deleted: new Date(deletedAt).toISOString() } : {};
-  return JSON.stringify({ ...release, info: { ...release.info, status, description, ...deleted } });
+  return stringifyExact({ ...release, info: { ...release.info, status, description, ...deleted } });
 }

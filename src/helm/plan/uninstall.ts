@@ -24,7 +24,7 @@ export const uninstall: Diagnose = (facts) =>
     .flatMap((scope) => (scope.target.unlock || isFinished(scope) ? [] : findings(facts, scope)));
 
 function findings(facts: Facts, scope: ReleaseScope): Finding[] {
-  const { index, members, target, release, unreadable } = scope;
+  const { index, members, target, release } = scope;
   const { latest } = release;
   const begun = isBegun(scope);
   const mayBeInstalling = !!latest && isPendingStatus(latest.status) && !facts.isOverdue(latest.changedAt);
@@ -64,9 +64,7 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
             gone(target.keepHistory ? objects : itemsOf(mustGo)),
           ],
         })),
-      withholds: unreadable.some(({ crd, affects }) => crd && affects === 'content')
-        ? [uninstalling.uninstalled(index)]
-        : [],
+      withholds: hasUnservedType(scope) ? [uninstalling.uninstalled(index)] : [],
       refusal: target.keepHistory && latest?.undecodable ? unkeepable : undefined,
     },
     ...(latest
@@ -84,6 +82,9 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
     ...deleteObjects(facts, scope, needs, isHome, (member) => (isHome(member) ? order.home : order.object)),
   ];
 }
+
+const hasUnservedType = ({ unreadable }: ReleaseScope) =>
+  unreadable.some(({ crd, affects }) => crd && affects === 'content');
 
 /** A chart usually ships the operator of its custom resources, even where it has lost the rights that would show it. */
 function workloadsLast(facts: Facts, { members }: ReleaseScope): Delay[] {
@@ -125,6 +126,8 @@ function recordOperations({ scopes }: Facts, scope: ReleaseScope, needs: Consent
   const begin = mark('uninstalling', {
     label: label('mark', () => t`mark the release as uninstalling`),
     after: hooksPassed,
+    // An uninstall that cannot finish is not begun. A type that cannot be read yet only puts off its end.
+    serves: [hasUnservedType(scope) ? uninstalling.emptied(index) : uninstalling.purged(index)],
     provides: [uninstalling.prepared(index), milestone.begun(index)],
   });
   const closing = {

@@ -3,6 +3,7 @@ import { asApiError } from '../../cluster/errors.ts';
 import { eachManifest } from '../../cluster/fetch.ts';
 import { collectionPath } from '../../cluster/paths.ts';
 import { groups, unique } from '../../data/collections.ts';
+import { stringifyExact } from '../../data/exact-json.ts';
 import { Attachments, ConfigMaps, Namespaces, Pods, Secrets, Services } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Manifest } from '../../kubernetes/objects.ts';
 import { contentFailure, saysTooLarge } from '../../kubernetes/refusals.ts';
@@ -35,7 +36,7 @@ export async function readBodies(reader: Reader, items: Item[], bodies: Snapshot
   const wanted = items.filter((item) => !bodies.has(item.uid) && !is(item, Secrets) && !is(item, ConfigMaps));
   await eachManifest(reader.cluster.kube, wanted, (item, manifest) => {
     const { metadata, spec, status } = manifest;
-    const bytes = mayBeTooLargeToMark(item) ? Buffer.byteLength(JSON.stringify(manifest)) : undefined;
+    const bytes = mayBeTooLargeToMark(item) ? Buffer.byteLength(stringifyExact(manifest)) : undefined;
     // Crossplane keeps the one identifier of what it made in an annotation.
     const annotations = Object.entries(metadata.annotations ?? {}).filter(([, value]) => value.length < 1000);
     bodies.set(item.uid, {

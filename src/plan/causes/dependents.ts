@@ -1,4 +1,4 @@
-import { remove } from '../../actions/delete.ts';
+import { removeIfUnchanged } from '../../actions/delete.ts';
 import { unique } from '../../data/collections.ts';
 import { isCustom } from '../../kubernetes/builtins.ts';
 import type { Member } from '../../model/scope.ts';
@@ -47,7 +47,7 @@ export const dependents: Diagnose = (facts) => {
   const operations = members.map((member) =>
     deletion(member, {
       // Its owner could yet be told to orphan it, which would change it.
-      action: remove(member.item, { ifUnchanged: true }),
+      action: removeIfUnchanged(member.item),
       label,
       needs: [],
       optional: true,

@@ -34,7 +34,7 @@ export const orderedTeardown: Diagnose = (facts) => {
       operations: teardown.waves.flatMap((wave, number) => deletions(facts, teardown, wave, number)),
       waits: overdue.length ? [t`${named(overdue)} to go before the rest is deleted`] : [],
       delays: [...amongThemselves(teardown), ...theRest(facts, teardown, cleanedUp)],
-      advances: [...advances(facts, teardown), ...wholeOrNothing(facts, cleanedUp)],
+      advances: advances(facts, teardown),
     },
   ];
 };
@@ -105,13 +105,4 @@ function advances({ doomed }: Facts, teardown: Teardown): Advance[] {
       const leader = teardown.leaderOf(member);
       return leader ? { item: member.item, before: providedByDeleting(leader) } : [];
     });
-}
-
-/** An uninstall that could not get past the cleanups is not begun, so its hooks do not run and its webhooks stay. */
-function wholeOrNothing({ doomed }: Facts, cleanedUp: CleanedUp): Advance[] {
-  const records = doomed.filter(({ role, scope }) => role === 'record' && !isBegun(scope));
-  return records.map(({ item, scope }) => ({
-    item,
-    before: (cleanedUp.get(scope) ?? []).filter((one) => typeof one === 'string'),
-  }));
 }

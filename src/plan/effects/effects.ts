@@ -173,7 +173,7 @@ function cleanupsOf(facts: Facts, { item, prunes }: Member): Elsewhere[] {
 function lossesElsewhere(effect: Elsewhere): unknown[][] {
   switch (effect.kind) {
     case 'unknown':
-      return [[effect.finalizer]];
+      return [[effect.item.uid, effect.finalizer]];
     case 'deletes':
       return [[effect.item.uid, effect.finalizer, flatten(effect.identifiers)]];
     case 'prunes':

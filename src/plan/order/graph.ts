@@ -69,11 +69,12 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
   const doubted = new Set(findings.flatMap(({ doubts = [] }) => doubts.map(({ uid }) => uid)));
   const deletionsAbove = deletionsIn(operations, findings);
   const nodes = operations.map((operation): Node => {
-    const { after: own = [], provides = [], member, targets, prepares, label } = operation;
+    const { after: own = [], provides = [], member, targets, prepares, serves = [], label } = operation;
     const delays = delaysOf.get(member?.item.uid ?? '') ?? [];
     const after = [...own, ...delays.flatMap((delay) => delay.after)];
     const reasons = delays.flatMap(({ name, after }) => name ?? after.filter((one) => typeof one === 'string'));
     const prepared = [
+      ...serves,
       ...(prepares ? targets.map(milestone.begun) : []),
       ...(advancesOf.get(member?.item.uid ?? '') ?? []).flatMap(({ before }) => before),
     ];

@@ -9,11 +9,12 @@ import { list, type Text, t } from '../../text/text.ts';
 import { isDue, type RestoreScope, type Wanted } from '../restore.ts';
 import { itemOf } from '../saved/kinds.ts';
 import type { LeftOut } from '../saved/left-out.ts';
+import { leftOutAmong } from '../saved/left-out.ts';
 import { type Stage, stageOf } from '../saved/stages.ts';
 import { about } from './about.ts';
 
 /** What an approval sets going, and what may stop it. */
-export function warnings({ wanted, deadWebhooks }: RestoreScope): Text[] {
+export function warnings({ wanted, deadWebhooks, saved, target }: RestoreScope): Text[] {
   const due = wanted.filter(isDue);
   const byStage = groupBy(due, ({ saved }) => stageOf(saved));
   const inStage = (stage: Stage): Wanted[] => byStage.get(stage) ?? [];
@@ -22,7 +23,16 @@ export function warnings({ wanted, deadWebhooks }: RestoreScope): Text[] {
   );
   const balancers = due.filter(({ ref, saved }) => is(ref, Services) && dig(saved, 'spec', 'type') === 'LoadBalancer');
   const wasBegun = wanted.some(({ saved }) => saved.metadata.deletionTimestamp);
+  const reasonFor = leftOutAmong(saved.withdrawn);
+  const withdrawn = saved.withdrawn
+    .filter((object) => !reasonFor(object) && (!target.namespace || object.metadata.namespace === target.namespace))
+    .map((object) => ({ ref: itemOf(object) }));
   return [
+    ...about(
+      withdrawn,
+      (names) =>
+        t`Not restored, since something else removed each before the deletion got to it: ${names}. ${sh`unstick backup ${saved.ids[0] ?? ''}`} has the manifests.`,
+    ),
     ...(wasBegun ? [t`The deletion had begun before the backup was made. What had gone by then is not in it.`] : []),
     ...about(runs, (names) => t`This starts running ${names}.`),
     ...about(

@@ -3,7 +3,8 @@ import { groupBy, uniqueBy } from '../../data/collections.ts';
 import { markedFor, releaseNameOf } from '../../helm/marks.ts';
 import { Crds, marks } from '../../kubernetes/builtins.ts';
 import type { Manifest } from '../../kubernetes/objects.ts';
-import type { Entry } from '../../model/backup.ts';
+import type { Copy, Entry } from '../../model/backup.ts';
+import { asTheyWent } from './copies.ts';
 import { callsOut, isA, itemOf, placeOf } from './kinds.ts';
 
 /** What one run saved. `targets` are as its record spells them, if it still has one. */
@@ -19,37 +20,54 @@ export interface Chosen {
   obstacles: Manifest[];
   /** Earlier objects of the same names, from other deletions in one file. */
   superseded: Manifest[];
+  /** What something else removed while the deletion was under way, and before its turn. */
+  withdrawn: Manifest[];
 }
 
 export const uidsOf = (objects: Manifest[]): Set<string | undefined> =>
   new Set(objects.map(({ metadata }) => metadata.uid));
 
 /**
- * Sorts out backups, oldest first. Within one deletion the first copy is the original: later ones lack the finalizers
- * that its runs took off, or are what a controller made meanwhile. A later deletion's copy replaces an earlier one's.
+ * Sorts out backups, oldest first. Of two objects with one name, within one deletion the first is the original, and the
+ * second is what a controller made meanwhile. A later deletion's object replaces an earlier one's.
  */
 export function choose(backups: Backup[]): Chosen {
   const chosen = new Map<string, Manifest>();
-  const obstacles: Manifest[] = [];
   const superseded: Manifest[] = [];
-  for (const [index, backup] of backups.entries()) {
-    const { deleted, others } = split(backup);
-    const known = uidsOf([...chosen.values()]);
-    const continues = backup.id === backups[index - 1]?.id || deleted.some(({ metadata }) => known.has(metadata.uid));
-    for (const object of uniqueBy(deleted, placeOf)) {
+  const withdrawn: Manifest[] = [];
+  const parts = backups.map((backup) => ({ id: backup.id, ...split(backup) }));
+  for (const deletion of byDeletion(parts)) {
+    const went = asTheyWent(deletion);
+    withdrawn.push(...went.withdrawn);
+    for (const object of uniqueBy(went.deleted, placeOf)) {
       const earlier = chosen.get(placeOf(object));
-      if (earlier && continues) continue;
       if (earlier) superseded.push(earlier);
       chosen.set(placeOf(object), object);
     }
-    obstacles.push(...others);
   }
-  const onlyInTheWay = uniqueBy(obstacles, placeOf).filter((object) => !chosen.has(placeOf(object)));
-  return { deleted: [...chosen.values()], obstacles: onlyInTheWay, superseded };
+  const unchosen = (objects: Manifest[]) => uniqueBy(objects, placeOf).filter((object) => !chosen.has(placeOf(object)));
+  const obstacles = unchosen(parts.flatMap(({ others }) => others));
+  return { deleted: [...chosen.values()], obstacles, superseded, withdrawn: unchosen(withdrawn) };
 }
 
-/** Tells what a run deleted from what was only in its way. */
-export function split({ entries, targets }: Backup): { deleted: Manifest[]; others: Manifest[] } {
+/** A file can hold several deletions. A backup goes on with the one that it shares an object or its plan with. */
+function byDeletion(backups: { id: string; copies: Copy[] }[]): Copy[][][] {
+  const deletions: { known: Set<string | undefined>; backups: Copy[][] }[] = [];
+  for (const { id, copies } of backups) {
+    const keys = [id, ...copies.map(({ object }) => object.metadata.uid)];
+    const deletion = deletions.findLast(({ known }) => keys.some((key) => known.has(key))) ?? {
+      known: new Set(),
+      backups: [],
+    };
+    if (!deletion.backups.length) deletions.push(deletion);
+    deletion.backups.push(copies);
+    for (const key of keys) deletion.known.add(key);
+  }
+  return deletions.map((deletion) => deletion.backups);
+}
+
+/** Tells what a run deleted from what was only in its way. `copies` are the entries of the `deleted`. */
+export function split({ entries, targets }: Backup): { copies: Copy[]; deleted: Manifest[]; others: Manifest[] } {
   const saved = entries.filter((entry) => 'object' in entry);
   const wasDeleted = guessing(
     saved.map(({ object }) => object),
@@ -57,7 +75,7 @@ export function split({ entries, targets }: Backup): { deleted: Manifest[]; othe
   );
   const sorted = groupBy(saved, ({ object, why }) => !isOurs(object) && (why ? why === 'deleted' : wasDeleted(object)));
   const objects = (key: boolean) => sorted.get(key)?.map(({ object }) => object) ?? [];
-  return { deleted: objects(true), others: objects(false) };
+  return { copies: sorted.get(true) ?? [], deleted: objects(true), others: objects(false) };
 }
 
 /** A run made it: a hook, or the stand-in for a namespace or CRD that had been forced away. */

@@ -1,86 +1,83 @@
 import { withoutExemptions } from '../../../actions/exemptions.ts';
 import { usableEtcd } from '../../../cluster/cluster.ts';
 import { eachManifest } from '../../../cluster/fetch.ts';
-import { unique, uniqueBy } from '../../../data/collections.ts';
+import { groupBy } from '../../../data/collections.ts';
 import { stringifyExact } from '../../../data/exact-json.ts';
 import { discarded } from '../../../data/garbage.ts';
-import { Events, isAdmission } from '../../../kubernetes/builtins.ts';
-import { type Item, is, type Manifest } from '../../../kubernetes/objects.ts';
-import { type Entry, identityOf, type Why } from '../../../model/backup.ts';
-import { firstInLineage } from '../../../model/lineage.ts';
-import type { Node } from '../../../plan/order/graph.ts';
-import type { Planned } from '../../../plan/plan.ts';
+import { isAdmission } from '../../../kubernetes/builtins.ts';
+import type { Item, Manifest } from '../../../kubernetes/objects.ts';
+import { contentOf, type Entry, identityOf, noteSaved, type Saved } from '../../../model/backup.ts';
 import type { RunContext } from '../../context.ts';
 import { inFile } from './file.ts';
 import { inCluster } from './in-cluster.ts';
 import { removeAbandonedParts } from './partial.ts';
+import type { ToSave, WantedCopy } from './wanted.ts';
 
-export interface ToSave {
-  /** `stored`: the manifest, where the API cannot give it. */
-  objects: { item: Item; why: Why; stored?: Manifest }[];
-  keys: { key: string; revision: string }[];
-}
+/** `hasNews`: there is something to say of the object, even if it is unchanged. */
+type Unsaved = Pick<ToSave, 'keys'> & { objects: (WantedCopy & { outlived?: string[]; hasNews?: boolean })[] };
 
-/** What some operations change or set off, and whatever has appeared under the targets that were set going before. */
-export function toBackUp(planned: Planned, nodes: Node[], touched: Set<number>): ToSave {
-  const effects = unique([...planned.effectsOn([...touched]), ...nodes.flatMap(({ effects }) => effects)]);
-  const members = effects.flatMap(({ objects }) => objects);
-  const obstacleAbove = firstInLineage(({ role }) => role === 'displaced' || role === 'holder');
-  const besides = (why: Why, pick: (node: Node) => Item[]) => nodes.flatMap(pick).map((item) => ({ item, why }));
-  return {
-    // An object can be here for several reasons, and the first counts.
-    objects: [
-      ...members
-        .filter((member) => !obstacleAbove(member))
-        .map(({ item, stored }) => ({ item, stored, why: 'deleted' as const })),
-      ...members.filter(obstacleAbove).map(({ item, stored }) => ({ item, stored, why: 'in-the-way' as const })),
-      ...besides('in-the-way', ({ action }) => action.deletes),
-      ...besides('changed', ({ action }) => action.updates),
-    ],
-    keys: nodes.flatMap(({ action }) => action.key ?? []),
-  };
-}
-
-/** A plan's backup. It only grows: what an earlier round or attempt saved is the original, and stays. */
+/** A plan's backup. It only grows: an object that has changed gets another copy, and the earlier ones stay. */
 export async function openBackup(context: RunContext, resumed: boolean) {
   const { cluster, kube, backupFile } = context;
   const { saved, addBatch } = backupFile ? inFile(context, backupFile) : await inCluster(context, resumed);
-  const tried = new Set<string>();
+  /** For each UID that this attempt has read, or looked for in vain, the version that it had been inspected at. */
+  const lookedAt = new Map<string, string>();
   let swept: Promise<unknown> | undefined;
 
-  const unsaved = ({ objects, keys }: ToSave): ToSave => ({
-    objects: uniqueBy(objects, ({ item }) => item.uid).filter(
-      ({ item }) => !is(item, Events) && !saved.has(item.uid) && !tried.has(item.uid),
-    ),
-    keys: keys.filter((key) => !saved.has(identityOf(key))),
-  });
+  /** The saved objects that have gone before the Namespace, CRD or owner that was to take them, by the UID of that. */
+  function goneEarly({ objects, isComplete }: ToSave) {
+    const present = new Set(objects.map(({ item }) => item.uid));
+    const gone = isComplete ? [...saved].filter(([uid, { goesWith }]) => goesWith && !present.has(uid)) : [];
+    return groupBy(gone, ([, { goesWith }]) => goesWith);
+  }
 
-  async function read({ objects, keys }: ToSave, add: (entry: Entry) => Promise<void>): Promise<void> {
-    for (const { stored, why } of objects) if (stored) await add({ object: stored, why });
-    const reasons = new Map(objects.map(({ item, why }) => [item.uid, why]));
+  function unsaved(wanted: ToSave): Unsaved {
+    const early = goneEarly(wanted);
+    const live = new Set(wanted.objects.flatMap(({ item }) => (item.deletedAt === undefined ? item.uid : [])));
+    const objects = wanted.objects.flatMap((one) => {
+      const { uid, resourceVersion } = one.item;
+      if (!one.mustBeCurrent) return saved.has(uid) || lookedAt.has(uid) ? [] : one;
+      const outlived = live.has(uid) ? early.get(uid)?.map(([gone]) => gone) : undefined;
+      const leader = saved.get(uid)?.goesWith ?? '';
+      const goesAheadNow = live.has(uid) && live.has(leader) && leader !== one.goesWith;
+      const hasNews = !!outlived || goesAheadNow;
+      return hasNews || lookedAt.get(uid) !== resourceVersion ? { ...one, outlived, hasNews } : [];
+    });
+    return { objects, keys: wanted.keys.filter((key) => !saved.has(identityOf(key))) };
+  }
+
+  async function read({ objects, keys }: Unsaved, add: (entry: Entry, content?: string) => Promise<void>) {
+    const byUid = new Map(objects.map((one) => [one.item.uid, one]));
+    async function offer(item: Item, manifest: Manifest): Promise<void> {
+      const { why, goesWith, outlived, hasNews } = byUid.get(item.uid) ?? {};
+      const object = isAdmission(item) ? withoutExemptions(manifest) : manifest;
+      const content = contentOf(object);
+      const earlier = saved.get(item.uid);
+      if (earlier?.content === content && !hasNews) return;
+      await add({ object, why, goesWith, again: earlier && true, outlived }, content);
+    }
+    for (const { item, stored } of objects) if (stored) await offer(item, stored);
     const live = objects.filter(({ stored }) => !stored).map(({ item }) => item);
-    await eachManifest(kube, live, (item, object) =>
-      add({ object: isAdmission(item) ? withoutExemptions(object) : object, why: reasons.get(item.uid) }),
-    );
+    await eachManifest(kube, live, offer);
     for (const { key } of keys) {
       const stored = await (await usableEtcd(cluster))?.get(key);
       if (stored) await add({ key, revision: stored.revision, value: stored.value.toString('base64') });
     }
   }
 
-  /** For the lock's holder only. */
-  async function save(wanted: ToSave): Promise<void> {
+  /** For the lock's holder only. Says whether there was anything to read or write, which takes time. */
+  async function save(wanted: ToSave): Promise<boolean> {
     const { objects, keys } = unsaved(wanted);
-    if (!objects.length && !keys.length) return;
-    const added: string[] = [];
+    if (!objects.length && !keys.length) return false;
+    const added: Saved = new Map();
     await addBatch(async (write) => {
       let lines = '';
-      async function add(entry: Entry) {
-        added.push(identityOf(entry));
+      async function add(entry: Entry, content?: string) {
+        noteSaved(added, entry, content);
         lines += `${stringifyExact(entry)}\n`;
         if (lines.length < 2 ** 18) return;
         const written = write(lines);
-        discarded(lines.length);
+        discarded(2 * lines.length);
         lines = '';
         await written;
       }
@@ -88,10 +85,14 @@ export async function openBackup(context: RunContext, resumed: boolean) {
       swept ??= removeAbandonedParts(kube);
       await Promise.all([read({ objects, keys }, add), swept]);
       await write(lines);
-      return added.length;
+      return added.size;
     });
-    for (const id of added) saved.add(id);
-    for (const { item } of objects) tried.add(item.uid);
+    for (const [identity, known] of added) saved.set(identity, known);
+    for (const { item, outlived = [] } of objects) {
+      lookedAt.set(item.uid, item.resourceVersion);
+      for (const uid of outlived) saved.set(uid, {});
+    }
+    return true;
   }
 
   return { save, lacks: (wanted: ToSave) => unsaved(wanted).objects.length > 0, count: () => saved.size };

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createGzip } from 'node:zlib';
 import { ApiError } from '../../../cluster/errors.ts';
-import { GZIP, identityOf } from '../../../model/backup.ts';
+import { GZIP, noteSaved, type Saved } from '../../../model/backup.ts';
 import { type BackupPlace, intoParts, readBackup, writeBatch } from '../../../store/backup-secrets.ts';
 import { Problem } from '../../../text/problem.ts';
 import { byteSize, type Text, t } from '../../../text/text.ts';
@@ -16,10 +16,8 @@ const refusal = (size: Text, reason: Text) =>
 export async function inCluster(context: RunContext, resumed: boolean): Promise<BackupPlace> {
   const { cluster, kube, unstoppable, guard } = context;
   const plan = context.approval.ticket.id;
-  const saved = new Set<string>();
-  let stored = resumed
-    ? await readBackup(kube, plan, (entry) => saved.add(identityOf(entry)))
-    : { batches: 0, bytes: 0 };
+  const saved: Saved = new Map();
+  let stored = resumed ? await readBackup(kube, plan, (entry) => noteSaved(saved, entry)) : { batches: 0, bytes: 0 };
 
   const addBatch: BackupPlace['addBatch'] = async (produce) => {
     const chunks: Buffer[] = [];
