@@ -17,16 +17,21 @@ metadata:
   name: unstick
 rules:
   # Anything can hold up a deletion, a backup needs whole objects, and RBAC cannot grant metadata alone.
+  # There is no get, which would include pods/exec and nodes/proxy. One object is read as a list of that name.
   - apiGroups: ["*"]
     resources: ["*"]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
+  # The UID of kube-system tells clusters apart.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
   # The size of etcd, which says whether a large backup fits there.
   - nonResourceURLs: [/metrics]
     verbs: [get]
-  # Removing finalizers, deleting, exempting a deletion from a webhook, and finalizing an empty namespace.
+  # Reading one object, removing finalizers, deleting, exempting a deletion from a webhook, and finalizing an empty namespace.
   - apiGroups: ["*"]
     resources: ["*"]
-    verbs: [patch, update, delete]
+    verbs: [get, patch, update, delete]
   # With --etcd and no access to etcd: deleting a value that the API server cannot decode.
   - apiGroups: ["*"]
     resources: ["*"]

@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { stringifyExact, tryParse } from '../data/exact-json.ts';
 import { requestEnded } from '../data/garbage.ts';
 import { ApiError } from './errors.ts';
-import { retryWindow, THROTTLED_PATIENCE } from './retry.ts';
+import { isCacheStarting, retryWindow, THROTTLED_PATIENCE } from './retry.ts';
 import { textOf } from './transport/gzip.ts';
 import type { Exchange, Reply, Transport } from './transport/transport.ts';
 
@@ -60,6 +60,8 @@ export interface Kube {
 /** Requests in flight, each on its own connection or all on one. To a distant server most of them are on the wire, so it takes more to keep it as busy. */
 const IN_FLIGHT = { connections: 16, streams: 64, far: 96 };
 const FAR = 15;
+/** How long after it last refused a connection an API server may still be starting. */
+const START_UP = 30_000;
 /** Longer than the 30 s that an admission webhook may take. */
 const TIMEOUT = 40_000;
 
@@ -74,6 +76,8 @@ export function createKube({ server, transport, headers }: Connection): Kube {
   const prefix = server.pathname.replace(/\/$/, '');
   let skew = 0;
   let hasAnswered = false;
+  let refusedAt = 0;
+  const isStarting = () => Date.now() - refusedAt < START_UP;
 
   async function dispatch(call: Call, signal?: AbortSignal): Promise<Reply> {
     signal?.throwIfAborted();
@@ -124,6 +128,7 @@ export function createKube({ server, transport, headers }: Connection): Kube {
       signal?.throwIfAborted();
       if (!(cause instanceof Error && 'code' in cause)) throw cause;
       const code = String(cause.code);
+      if (code === 'ECONNREFUSED') refusedAt = Date.now();
       return { error: new ApiError(0, { reason: code, message: cause.message || code }) };
     }
   }
@@ -136,12 +141,19 @@ export function createKube({ server, transport, headers }: Connection): Kube {
         const result = await (urgent ? attempt(call, signal) : limit(attempt, call, signal));
         if (typeof result === 'string') return result;
         firstFault ??= Date.now();
-        const allowed = retryWindow(result.error, { isRead: isRead(call), patience, hasAnswered });
+        const allowed = retryWindow(result.error, {
+          isRead: isRead(call),
+          patience,
+          hasAnswered,
+          isStarting: isStarting(),
+        });
         if (allowed >= THROTTLED_PATIENCE && result.error.status === 429) {
           throttled = true;
           limit.concurrency = Math.max(2, limit.concurrency >> 1);
         }
-        const pause = result.retryAfter || Math.min(50 * 2 ** tries, 1000);
+        // A cache that is starting asks for up to 30 s, and is usually ready much sooner.
+        const asked = isCacheStarting(result.error) && isStarting() ? 0 : result.retryAfter;
+        const pause = asked || Math.min(50 * 2 ** tries, 1000);
         if (Date.now() + pause - firstFault > allowed) throw result.error;
         await sleep(pause, undefined, { signal });
       }

@@ -5,7 +5,15 @@ import type { Kube } from './client.ts';
 import { asApiError } from './errors.ts';
 import { objectPath } from './paths.ts';
 
-const isPolicy = (finalizer: string) => finalizer === 'orphan' || finalizer === 'foregroundDeletion';
+/**
+ * The policy that an object's finalizers, or an earlier deletion, have chosen. It is always named: without one, a Job
+ * gets the default of its API, which orphans its pods.
+ */
+function propagationFor({ finalizers, deletedAt }: Item, orphan = false): string {
+  if (finalizers.includes('orphan')) return 'Orphan';
+  if (finalizers.includes('foregroundDeletion')) return 'Foreground';
+  return orphan && deletedAt === undefined ? 'Orphan' : 'Background';
+}
 
 export interface DeleteOptions {
   dryRun?: boolean;
@@ -24,11 +32,9 @@ interface Deletion {
 
 /** Deletes this UID and no other. */
 export async function deleteObject(kube: Kube, item: Item, options: DeleteOptions = {}): Promise<Deletion> {
-  const policy = options.orphan ? 'Orphan' : 'Background';
   const body = {
     preconditions: { uid: item.uid, resourceVersion: (options.ifUnchanged && item.resourceVersion) || undefined },
-    // Naming a policy would override the one that the object's finalizers, or an earlier deletion, have chosen.
-    propagationPolicy: item.deletedAt !== undefined || item.finalizers.some(isPolicy) ? undefined : policy,
+    propagationPolicy: propagationFor(item, options.orphan),
     gracePeriodSeconds: options.withoutGrace ? 0 : undefined,
     // With a body, the API server ignores dryRun in the query and really deletes.
     dryRun: options.dryRun ? ['All'] : undefined,

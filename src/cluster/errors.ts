@@ -56,6 +56,11 @@ export class ApiError extends Problem {
     return this.corruptKeys.length || (undecodable.test(message) && !isPassing(message)) ? 'storage' : undefined;
   }
 
+  /** It tells of the server or its storage as a whole, such as a timeout or an election, and not of one object. */
+  get mayPass(): boolean {
+    return isPassing(this.raw.message) || /etcdserver:|context canceled|shutting down/.test(this.raw.message);
+  }
+
   /** The server knows the type and has no such object. Any other 404 says nothing about the object. */
   get notFound(): boolean {
     const { reason, message } = this.raw;
@@ -95,6 +100,9 @@ function explain(status: number, summary: string): Text {
   if (status === 401) {
     return t`The cluster rejected the credentials: they have expired, were revoked or are unknown to it. Renew them in the kubeconfig, or on EKS give the role an access entry, then try again.`;
   }
+  if (status === 403 && deniedByPlatform.test(summary)) {
+    return t`The cluster's provider forbids this, and no permission changes that: ${summary}. Leave that object to the provider.`;
+  }
   if (lacksPermission({ status, summary })) {
     return t`A permission is missing: ${summary}. Grant it (${'unstick init'} prints the RBAC that unstick needs), then try again.`;
   }
@@ -114,7 +122,10 @@ export const tolerate =
     if (!statuses.includes(asApiError(error).status)) throw error;
   };
 
-/** RBAC's refusal, as opposed to admission's, which can be a 403 too. */
+/** GKE Autopilot guards its own namespaces with an authorizer, whose refusal begins like RBAC's. */
+const deniedByPlatform = /Warden authz|\[denied by /;
+
+/** RBAC's refusal, as opposed to admission's or a provider's, which can be a 403 too. */
 export function lacksPermission({ status, summary }: Pick<ApiError, 'status' | 'summary'>): boolean {
-  return status === 403 && / cannot \w+ /.test(summary);
+  return status === 403 && / cannot \w+ /.test(summary) && !deniedByPlatform.test(summary);
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { type Action, type ActionContext, Intercepted, Outdated } from '../actions/action.ts';
-import { ApiError } from '../cluster/errors.ts';
+import { ApiError, asApiError } from '../cluster/errors.ts';
 import { saysTooLarge } from '../kubernetes/refusals.ts';
 import type { Node } from '../plan/order/graph.ts';
 import type { Batch } from '../plan/order/steps.ts';
@@ -11,6 +11,8 @@ import { acceptsChanges, addEvent, type Failure, type Result, type Results } fro
 
 /** How long other API servers may go on calling a webhook that was exempted or deleted. */
 const LAG = 3000;
+/** A server error has to last this long, with nothing getting through, before an operation fails of it. */
+const PERSISTS = 8000;
 
 /** Performs one step's operations side by side, and adds each to the results as it ends. */
 export async function perform(context: RunContext, nodes: Batch, results: Results): Promise<void> {
@@ -23,6 +25,7 @@ export async function perform(context: RunContext, nodes: Batch, results: Result
   const accepts: ActionContext['acceptsChanges'] = (item) => acceptsChanges(before, item);
   let hopeless: Result | undefined;
   let isOutdated = false;
+  const faults = faultClock(context);
   /** Undefined for an operation that is left for after the next inspection. */
   async function attempt(action: Action): Promise<Result | undefined> {
     for (;;) {
@@ -30,7 +33,9 @@ export async function perform(context: RunContext, nodes: Batch, results: Result
       if (hopeless || isOutdated) return hopeless;
       try {
         const borrow: ActionContext['borrow'] = (what) => context.borrow(what, action);
-        return { outcome: await action.perform({ ...context, borrow, observe, acceptsChanges: accepts }) };
+        const outcome = await action.perform({ ...context, borrow, observe, acceptsChanges: accepts });
+        faults.reset();
+        return { outcome };
       } catch (error) {
         isOutdated ||= error instanceof Outdated;
         if (error instanceof Outdated) return undefined;
@@ -42,7 +47,9 @@ export async function perform(context: RunContext, nodes: Batch, results: Result
           (error.interceptor?.failure === 'unreachable' || [0, 401].includes(error.status));
         if (result.cause === 'admission' && Date.now() - liftedAt < LAG) await sleep(200);
         else if (isGeneral) hopeless = result;
-        else return result;
+        else if (result.cause !== 'server' && result.cause !== 'busy') return result;
+        else if (faults.mayPass()) await sleep(500);
+        else return result.cause === 'server' && !(await faults.isServerWell()) ? { ...result, cause: 'busy' } : result;
       }
     }
   }
@@ -63,6 +70,23 @@ export async function perform(context: RunContext, nodes: Batch, results: Result
   for (const result of settled) if (result.status === 'rejected') throw result.reason;
 }
 
+/** Tells a server error that persists from one that passes. The operations of a step wait for that together. */
+function faultClock({ kube }: RunContext) {
+  let since: number | undefined;
+  return {
+    reset() {
+      since = undefined;
+    },
+    mayPass(): boolean {
+      since ??= Date.now();
+      return Date.now() - since < PERSISTS;
+    },
+    /** While the server or its etcd is unwell, an error says nothing about the object. */
+    isServerWell: async () =>
+      typeof (await kube.with({ patience: 0 }).text({ path: '/livez', accept: '*/*' }).catch(asApiError)) === 'string',
+  };
+}
+
 function failureOf(error: Problem): Failure {
   const refusal =
     error instanceof ApiError && error.interceptor ? { by: error.interceptor, message: error.summary } : undefined;
@@ -76,6 +100,6 @@ function causeOf(error: Problem): Failure['cause'] {
   if (saysTooLarge(raw.message)) return 'too large';
   if (status === 0) return 'no answer';
   if (error.stored || /webhook|admission/i.test(raw.message)) return 'other';
-  if (status === 429 || status > 500) return 'busy';
+  if (status === 429 || status > 500 || (status === 500 && error.mayPass)) return 'busy';
   return status === 500 ? 'server' : 'other';
 }

@@ -50,7 +50,7 @@ export function noResults() {
     borrowed: [] as Node[],
     /** The operations that were tried, by fingerprint. */
     tried: new Map<string, Node>(),
-    /** UIDs of the objects on which an operation met a server error. */
+    /** UIDs of the objects on which an operation met a server error that persisted. */
     serverErrors: new Set<string>(),
     /** When something was last changed: at all; other than by a nudge; and so that a controller can go on. */
     changedAt: 0,
@@ -135,8 +135,7 @@ function addOperation(results: Results, { node, result, milliseconds, at }: RunE
   results.tried.set(fingerprint, node);
   results.heldBack = 0;
   results.of.set(fingerprint, { ...(earlier?.outcome === 'changed' ? earlier : result), at, milliseconds });
-  if (member && result.outcome === 'failed' && ['server', 'busy'].includes(result.cause))
-    results.serverErrors.add(member.item.uid);
+  if (member && result.outcome === 'failed' && result.cause === 'server') results.serverErrors.add(member.item.uid);
   if (!hasChanged(result)) return;
   for (const target of targets) results.touched.add(target);
   results.changedAt = at;

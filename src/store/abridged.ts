@@ -6,6 +6,7 @@ import { count, t } from '../text/text.ts';
 /** Of the megabyte that a ConfigMap holds. It takes about 1,400 volumes. */
 const LEFTOVER_BYTES = 600_000;
 
+export const MOST_TARGETS = 2000;
 const UNRECORDED = 'unrecorded';
 
 const bytesOf = (value: unknown) => Buffer.byteLength(JSON.stringify(value));
@@ -21,7 +22,7 @@ export function abridged(record: RunRecord): RunRecord {
     // Each attempt takes over the leftovers of the one before.
     leftovers: index === last ? fitted(attempt.leftovers) : [],
   }));
-  return { ...record, targets: record.targets.slice(0, 2000), attempts };
+  return { ...record, targets: record.targets.slice(0, MOST_TARGETS), attempts };
 }
 
 /** The sentences that group leftovers go first, and then information. To-dos that find no room become one to-do. */

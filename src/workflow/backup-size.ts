@@ -3,7 +3,7 @@ import { createGzip } from 'node:zlib';
 import type { Kube } from '../cluster/client.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { asApiError } from '../cluster/errors.ts';
-import { objectPath } from '../cluster/paths.ts';
+import { getObject } from '../cluster/objects.ts';
 import { groups, uniqueBy } from '../data/collections.ts';
 import { ConfigMaps, Events, isCustom, Secrets } from '../kubernetes/builtins.ts';
 import { type Item, is, typeName } from '../kubernetes/objects.ts';
@@ -70,6 +70,6 @@ async function estimate({ kube }: Cluster, same: [Item, ...Item[]]): Promise<num
 
 /** Each by its name, so that a sample is never read by listing everything around it. */
 async function readEach(kube: Kube, items: Item[]): Promise<string[]> {
-  const replies = await Promise.all(items.map((item) => kube.text({ path: objectPath(item) }).catch(asApiError)));
-  return replies.filter((reply) => typeof reply === 'string');
+  const replies = await Promise.all(items.map((item) => getObject(kube, item).catch(asApiError)));
+  return replies.flatMap((reply) => (!reply || reply instanceof Error ? [] : JSON.stringify(reply)));
 }

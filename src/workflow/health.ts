@@ -18,9 +18,9 @@ export interface Check {
 }
 
 const everything = (...verbs: string[]) => verbs.map((verb) => ({ verb, group: '*', resource: '*' }));
-const toPlan = everything('get', 'list', 'watch');
+const toPlan = everything('list', 'watch');
 const toRun = [
-  ...everything('patch', 'update', 'delete'),
+  ...everything('get', 'patch', 'update', 'delete'),
   { verb: 'create', group: '', resource: 'namespaces' },
   { verb: 'create', group: '', resource: 'secrets', namespace: HOME_NAMESPACE },
   { verb: 'create', group: '', resource: 'configmaps', namespace: HOME_NAMESPACE },

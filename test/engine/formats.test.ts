@@ -54,6 +54,12 @@ describe('release records', () => {
     );
   });
 
+  test('an integer above 2^53 among the values survives a rewrite', () => {
+    const json = '{"version":1,"config":{"id":9007199254740993},"info":{"status":"deployed"}}';
+    const { release } = withStatus(helm, { data: { release: btoa(json) } }, 'uninstalling', 0);
+    expect(gunzipSync(Buffer.from(release, 'base64')).toString()).toContain('"id":9007199254740993');
+  });
+
   test("Helm's unknown fields survive a rewrite", () => {
     check(
       fc.property(fc.jsonValue(), (future) => {

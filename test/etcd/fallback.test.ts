@@ -15,7 +15,7 @@ import { startFaultProxy } from '../support/fault-proxy.ts';
 import { configMap, crd, kettle, namespace, secret, uniqueName } from '../support/manifests.ts';
 import { oneOfEach } from '../support/one-of-each.ts';
 import { exec, freePort, until } from '../support/processes.ts';
-import { createAll, expectGone, expectUntouched, sharedPlane } from '../support/scenario.ts';
+import { createAll, expectGone, expectUntouched, inNamespace, sharedPlane } from '../support/scenario.ts';
 import { kettleNamespace, keysOf, terminate, undecryptableSecret } from '../support/states.ts';
 
 const plane = sharedPlane();
@@ -151,6 +151,35 @@ test.concurrent('after a server error that nothing explains, the follow-up plan 
   expect((await unstick.run(approvalOf(first.followUp, ['etcd']))).attempt.outcome).toBe('done');
   expect(await plane.admin.get(held)).toBeUndefined();
   proxy.stop();
+});
+
+const since = (milliseconds, fault) => {
+  let first;
+  return () => {
+    first ??= Date.now();
+    return Date.now() - first < milliseconds && fault;
+  };
+};
+
+test.concurrent.each([
+  ['that passes after a few seconds', since(4000, { status: 500 }), 'done'],
+  ['that says the server is unavailable', () => ({ status: 503 }), 'blocked'],
+  ['that is an election in etcd', () => ({ status: 500, message: 'etcdserver: leader changed' }), 'blocked'],
+  ['of a server that is not well', () => ({ status: 500 }), 'blocked', '/livez'],
+])('a server error %s never leads to etcd', async (_, fault, outcome, alsoFailing) => {
+  const [name, held] = await inNamespace(plane, (home) =>
+    configMap(home, 'held', { finalizers: ['example.test/hold'] }),
+  );
+  await plane.admin.delete(held);
+  const proxy = await startFaultProxy(
+    plane,
+    ({ isWrite, path }) => ((isWrite && path.endsWith('/held')) || path === alsoFailing) && fault(),
+  );
+  const unstick = withEtcd({}, { kubeconfig: proxy.kubeconfig });
+  const { attempt, followUp } = await unstick.apply(`cm held -n ${name}`, ['etcd']).finally(proxy.stop);
+  expect([attempt.outcome, followUp && stepsOf(followUp)]).toEqual(
+    outcome === 'done' ? ['done', undefined] : ['blocked', ['remove example.test/hold from ConfigMap held']],
+  );
 });
 
 test("an undecodable CRD's key goes after its instances", async () => {

@@ -7,7 +7,7 @@ import { scan } from '../../src/workflow/scan.ts';
 import { buildRunner, startRun } from '../support/crash.ts';
 import { approvalOf, engine, said } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
-import { configMap, manifest, namespace, uniqueName, webhook } from '../support/manifests.ts';
+import { configMap, crd, kettle, manifest, namespace, uniqueName, webhook } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
 import { createAll, expectRestored, guard, sharedPlane } from '../support/scenario.ts';
 import { operator } from '../support/states.ts';
@@ -200,4 +200,24 @@ test('an API server that restarts in mid-run is waited for', async () => {
   await expectFinished(
     first.attempt.outcome === 'done' ? first : await plane.unstick.run({ ...approval, id: 'again' }),
   );
+});
+
+test('an API server that restarts among many writes gets no object blamed for it', async () => {
+  const name = uniqueName();
+  const group = `${name}.example.test`;
+  const kettles = Array.from({ length: 300 }, (_, index) => kettle(group, name, `held-${index}`));
+  await createAll(plane, namespace(name), crd(group));
+  await Promise.all(kettles.map(async (one) => plane.admin.delete(await plane.admin.create(one))));
+  const unstick = engine(plane, { etcd: plane.etcd });
+  let restarted;
+  const onProgress = ({ activity }) => {
+    if (said(activity).startsWith('remove')) restarted ??= plane.restartApiServer();
+  };
+  const words = `kettles.${group} --all -n ${name}`;
+  const { attempt, followUp } = await unstick.apply(words, ['etcd'], { onProgress });
+  await restarted;
+  expect([!!restarted, said(followUp?.causes)]).toEqual([true, expect.not.stringContaining('server error')]);
+  // On a slow machine the restart outlasts the lock, and the run rightly stops.
+  if (attempt.outcome !== 'done') expect((await unstick.apply(words)).attempt.outcome).toBe('done');
+  expect(await plane.admin.list(`${group}/v1`, 'Kettle', name)).toEqual([]);
 });

@@ -139,16 +139,16 @@ test.concurrent('webhooks go first, custom resources before any workload, and re
   expect(await plane.admin.get(crd(group))).toBeDefined();
 });
 
-test.concurrent("a templated CRD with another's instances needs --force, and holds back the purge", async () => {
+test.concurrent("a templated CRD with another's instances needs --force, without which the uninstall is not begun", async () => {
   const release = await helmRelease(plane, 4);
   const group = `${release.name}.example.test`;
   await release.install([crd(group)]);
   const [foreign] = await createAll(plane, kettle(group, 'default', 'theirs', []));
   const { plan, attempt } = await plane.unstick.apply(release.words, ['delete'], untilItWaits());
   expect(said(plan.cautions)).toContain('takes these with it: Kettle default/theirs');
-  expect(attempt.steps.map(({ status }) => status)).toEqual(['done', 'left-out', 'left-out']);
+  expect(attempt.steps.map(({ status }) => status)).toEqual(['left-out', 'left-out', 'left-out']);
   await expectUntouched(plane, foreign);
-  await uninstall(release, ['force']);
+  await uninstall(release, ['delete', 'force']);
 });
 
 test.concurrent('its own Namespace goes last, needs --force for bystanders, and stays with --keep-history', async () => {
@@ -226,7 +226,7 @@ test.concurrent('its marked objects in kube-system need --force, and take what t
     `[delete,force] delete Deployment ${name} (in kube-system)`,
   );
   expect(await plane.admin.get(deployment('kube-system', name))).toBeDefined();
-  await uninstall(release, ['force']);
+  await uninstall(release, ['delete', 'force']);
   expect(await plane.admin.list('apps/v1', 'ReplicaSet', 'kube-system')).toEqual([]);
 });
 

@@ -79,7 +79,7 @@ test.for(['shop', 'other'])('skipping an object of a release keeps its Namespace
   const { plan, batches } = planFor({ targets: [release('web', objects)] });
   const run = (skip) => approvedSteps(plan.steps, ['delete'], skip).map(({ number }) => nameOf(batches[number - 1]));
   expect(run([])).toContain(`delete ${namespace}`);
-  expect(run([batches.map(nameOf).indexOf('delete settings') + 1])).toEqual([`set-status ${RECORD}`]);
+  expect(run([batches.map(nameOf).indexOf('delete settings') + 1])).toEqual([]);
 });
 
 test.for([

@@ -1,7 +1,12 @@
 # Anything can hold up a deletion, a backup needs whole objects, and RBAC cannot grant metadata alone.
+# There is no get, which would include pods/exec and nodes/proxy. One object is read as a list of that name.
 - apiGroups: ["*"]
   resources: ["*"]
-  verbs: [get, list, watch]
+  verbs: [list, watch]
+# The UID of kube-system tells clusters apart.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
 # The size of etcd, which says whether a large backup fits there.
 - nonResourceURLs: [/metrics]
   verbs: [get]

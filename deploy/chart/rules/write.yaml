@@ -1,7 +1,7 @@
-# Removing finalizers, deleting, exempting a deletion from a webhook, and finalizing an empty namespace.
+# Reading one object, removing finalizers, deleting, exempting a deletion from a webhook, and finalizing an empty namespace.
 - apiGroups: ["*"]
   resources: ["*"]
-  verbs: [patch, update, delete]
+  verbs: [get, patch, update, delete]
 # With --etcd and no access to etcd: deleting a value that the API server cannot decode.
 - apiGroups: ["*"]
   resources: ["*"]

@@ -3,12 +3,10 @@ import { Crds, Namespaces } from '../../kubernetes/builtins.ts';
 import { type Item, is, typeName } from '../../kubernetes/objects.ts';
 import { type Reading, seenIn } from '../../model/reading.ts';
 import type { Scope } from '../../model/scope.ts';
+import { MANY_NAMESPACES } from '../members/dependents.ts';
 import type { Reader } from '../reads/reader.ts';
 import { names, phraseOf } from './mentions.ts';
 import type { Reports } from './reports.ts';
-
-/** Besides its own, the remarks on one object lead into at most this many namespaces. */
-const MOST_NAMESPACES = 5;
 
 const isStuck = ({ cluster }: Reader, { deletedAt }: Item) =>
   deletedAt !== undefined && Math.max(0, cluster.kube.now() - deletedAt) >= cluster.rules.stuckAfter;
@@ -40,7 +38,8 @@ export async function likelyBlockers(reader: Reader, scope: Scope, item: Item, {
   const known = await namespaces;
   const phrases = remarks.map((remark) => phraseOf(remark, known));
   const others = unique(phrases.flatMap(({ words }) => [...words].filter((word) => known.has(word))));
-  const places = unique([item.namespace ?? [], others.slice(0, MOST_NAMESPACES)].flat());
+  const places = unique([item.namespace ?? [], others].flat());
+  if (places.length >= MANY_NAMESPACES) reader.widen();
   const pools = phrases.length
     ? await Promise.all([reader.sweep('cluster-scoped'), ...places.map((namespace) => reader.sweep({ namespace }))])
     : [];

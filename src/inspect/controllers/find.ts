@@ -15,8 +15,6 @@ import { readsOf } from './reads.ts';
 
 /** A write shows a live controller for this long, or for `stuckAfter` if that is longer. */
 const RECENT = 5 * 60_000;
-/** A controller that has lost all its rights is looked for in this many namespaces. */
-const MOST_GUESSES = 8;
 
 /** Reads RBAC and Leases once. The function that it returns reads only the namespaces that they point to. */
 export async function controllerFinder(reader: Reader) {
@@ -39,13 +37,14 @@ export async function controllerFinder(reader: Reader) {
     const unboundRoles = unbound.filter((role) => wasTheControllers(clues, role, held)).map(({ item }) => item);
 
     const guesses = unique([
-      ...named.filter(({ fresh }) => fresh).map(({ namespace }) => namespace),
       ...all.filter((account) => !copies.has(account) && standsOut(account.name)).map(({ namespace }) => namespace),
       ...unboundRoles.map(({ annotations }) => annotations['meta.helm.sh/release-namespace']),
       ...namespaces.map(({ name }) => name).filter((name) => standsOut(name.replace(/-system$/, ''))),
       ...held.map(({ namespace }) => namespace),
     ]).filter((namespace) => namespace !== undefined);
-    const homes = unique([...relevant.map(({ namespace }) => namespace), ...guesses.slice(0, MOST_GUESSES)]);
+    const known = [...relevant, ...named.filter(({ fresh }) => fresh)].flatMap(({ namespace }) => namespace ?? []);
+    // A controller that has lost all its rights and its Lease can only be found by its name.
+    const homes = unique([...known, ...(await read.mayHaveWorkload(guesses, standsOut))]);
     const runners = await flatMapAsync(homes, (home) => {
       const accounts = relevant.filter(({ namespace }) => namespace === home).map(({ name }) => name);
       return read.runners(home, accounts, standsOut);

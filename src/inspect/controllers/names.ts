@@ -33,8 +33,12 @@ export const sideJobsOf = (name: string): string[] => tokens(name).filter((word)
 
 /** Tries every run of a name's words, so that `cert-manager` is found in `prod-cert-manager` but `cert` not in `concert`. */
 export function mentions(name: string, word: string): boolean {
-  const words = tokens(name).slice(0, 16);
-  return words.some((_, from) => words.some((_, to) => to >= from && words.slice(from, to + 1).join('') === word));
+  const words = tokens(name);
+  return words.some((_, from) => {
+    let run = '';
+    for (let to = from; to < words.length && run.length < word.length; to++) run += words[to];
+    return run !== '' && run === word;
+  });
 }
 
 /** `prod-kettle-operator` is the controller of `kettle`, and `kettle-cert-controller` is not. */

@@ -1,4 +1,5 @@
 import type { V1ClusterRole, V1CronJob, V1Lease, V1Pod, V1RoleBinding } from '@kubernetes/client-node';
+import { FEW } from '../../cluster/fetch.ts';
 import type { ListOptions } from '../../cluster/list.ts';
 import { flatMapAsync, unique, uniqueBy } from '../../data/collections.ts';
 import * as types from '../../kubernetes/builtins.ts';
@@ -8,6 +9,8 @@ import { listAs } from '../reads/listing.ts';
 import type { Reader } from '../reads/reader.ts';
 import { resolveBindings, toBinding } from './rbac.ts';
 import { accountOf, type Runner, runnersOf, type Template } from './workloads.ts';
+
+const workloadTypes = [types.Deployments, types.StatefulSets, types.DaemonSets];
 
 /** Anybody's binding can name the controller's account, and no selector asks for a role or a subject. */
 async function readBindings(reader: Reader) {
@@ -49,10 +52,18 @@ export function readsOf(reader: Reader, unread: string[]) {
       };
     },
 
+    /** Narrows many namespaces to those with a workload whose name `stands out`. A few are cheaper to read as they are. */
+    async mayHaveWorkload(namespaces: string[], standsOut: (name: string) => boolean): Promise<string[]> {
+      if (namespaces.length <= FEW) return namespaces;
+      const workloads = await flatMapAsync(workloadTypes, async (type) => seen(await reader.list(type), type));
+      const homes = new Set(workloads.flatMap(({ name, namespace }) => (standsOut(name) ? namespace : [])));
+      return namespaces.filter((namespace) => homes.has(namespace));
+    },
+
     /** A namespace's workloads. Pods are read only for the given accounts, and for workloads whose name `stands out`. */
     async runners(namespace: string, accounts: string[], standsOut: (name: string) => boolean): Promise<Runner[]> {
       const [templates] = await Promise.all([
-        whole<Template>([types.Deployments, types.StatefulSets, types.DaemonSets], { namespace }),
+        whole<Template>(workloadTypes, { namespace }),
         flatMapAsync(accounts, (account) => podsOf(namespace, account)),
       ]);
       const more = templates

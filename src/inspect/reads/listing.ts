@@ -4,7 +4,7 @@ import type { ServedType } from '../../cluster/discovery.ts';
 import { ApiError, asApiError } from '../../cluster/errors.ts';
 import { type ListOptions, listObjects } from '../../cluster/list.ts';
 import { getObject, METADATA, wentWithItsCrd } from '../../cluster/objects.ts';
-import { Crds, Events, isCustom } from '../../kubernetes/builtins.ts';
+import { Crds, Events, isCustom, marks } from '../../kubernetes/builtins.ts';
 import { crdOf, servedType } from '../../kubernetes/crd.ts';
 import { keyOf, keyPrefix, parseKey } from '../../kubernetes/etcd-keys.ts';
 import { type Item, type Manifest, type Ref, type ResourceType, toItem, typeName } from '../../kubernetes/objects.ts';
@@ -54,8 +54,8 @@ export async function listType(
   { mayMatter, wanted = () => true }: Sieve = {},
 ): Promise<Reading> {
   const events = new Map<string | undefined, number>();
-  function isSurplus({ namespace, finalizers }: Manifest['metadata']): boolean {
-    if (typeName(served) !== Events.resource || finalizers?.length) return false;
+  function isSurplus({ namespace, finalizers, annotations }: Manifest['metadata']): boolean {
+    if (typeName(served) !== Events.resource || finalizers?.length || annotations?.[marks.protected]) return false;
     events.set(namespace, (events.get(namespace) ?? 0) + 1);
     return (events.get(namespace) ?? 0) > EVENTS_KEPT;
   }

@@ -28,12 +28,14 @@ export function keyDeletion(
   };
 }
 
+const MOST_COMMANDS = 50;
+
 /** The commands for a person who has the access that unstick lacks. */
 export function etcdByHand({ etcd }: Facts, why: Text, keys: string[]): Advice {
   const lacking = etcd.state === 'failed' ? t`etcd cannot be used: ${etcd.reason}` : t`unstick has no access to etcd.`;
   return {
-    text: t`${why} ${lacking} These commands save each value and then delete exactly its key. On a managed cluster only the provider can run them, and they do not apply to other datastores, such as the SQL of k3s.`,
-    commands: keys.slice(0, 50).map((key) => {
+    text: t`${why} ${lacking} These commands save each value and then delete exactly its key. On a managed cluster only the provider can run them, and they do not apply to other datastores, such as the SQL of k3s.${keys.length > MOST_COMMANDS ? t` They cover the first ${MOST_COMMANDS} of ${keys.length} keys. Ask again for the rest.` : []}`,
+    commands: keys.slice(0, MOST_COMMANDS).map((key) => {
       const file = `${key.slice(1).replace(/[^\w.-]/g, '_')}.json`;
       return sh`etcdctl get -w json -- ${key} > ${file} && etcdctl del -- ${key}`;
     }),

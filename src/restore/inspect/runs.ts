@@ -1,8 +1,9 @@
 import type { Cluster } from '../../cluster/cluster.ts';
-import { flatMapAsync, memoize, unique } from '../../data/collections.ts';
+import { cachedOn, flatMapAsync, memoize, unique } from '../../data/collections.ts';
 import { type Entry, identityOf } from '../../model/backup.ts';
 import { isRestoreRun, type RunRecord } from '../../model/record.ts';
 import { HOME_NAMESPACE } from '../../model/rules.ts';
+import { MOST_TARGETS } from '../../store/abridged.ts';
 import { readBackup } from '../../store/backup-secrets.ts';
 import { listRecords, readRecord } from '../../store/records.ts';
 import { Problem } from '../../text/problem.ts';
@@ -10,13 +11,18 @@ import { sh } from '../../text/shell.ts';
 import { type Text, t } from '../../text/text.ts';
 import { type Backup, split, uidsOf } from '../saved/choose.ts';
 
-/** The targets that a run left for another to finish. */
-function unfinishedBy({ targets, attempts }: RunRecord): string[] {
-  const told = attempts.findLast((attempt) => attempt.targets.length)?.targets;
-  return (
-    told?.flatMap(({ words, outcome }) => (outcome === 'remains' || outcome === 'unverified' ? words : [])) ?? targets
-  );
-}
+/**
+ * Makes the tests for whether a run had a target, and whether it left that for another to finish. A record lists only so
+ * many targets, and the finished ones last. One that it had no room for may be either.
+ */
+const targetsOf = cachedOn(({ targets, attempts }: RunRecord) => {
+  const told = attempts.findLast((attempt) => attempt.targets.length)?.targets ?? [];
+  const isOpen = new Map(told.map(({ words, outcome }) => [words, outcome === 'remains' || outcome === 'unverified']));
+  const othersMayBeOpen = [...isOpen.values()].every(Boolean);
+  const listed = new Set(targets);
+  const has = (target: string) => listed.has(target) || targets.length >= MOST_TARGETS;
+  return { has, left: (target: string) => has(target) && (isOpen.get(target) ?? othersMayBeOpen) };
+});
 
 /** A run that changed nothing, of a deletion that nobody had begun, saved objects that may have lived on for weeks. */
 const tookPart = ({ attempts }: RunRecord, backup: Backup) =>
@@ -28,15 +34,13 @@ const mayHaveSaved = ({ backedUp, attempts }: RunRecord) => backedUp > 0 || atte
 
 /** The runs that this one took over from, and those that took over from it. `others` are oldest first. */
 function neighbours(run: RunRecord, others: RunRecord[]): RunRecord[] {
-  const open = memoize((record: RunRecord) => new Set(unfinishedBy(record)));
-  const targetsOf = memoize((record: RunRecord) => new Set(record.targets));
   const earlier = others.filter(({ createdAt }) => createdAt < run.createdAt);
   const later = others.filter(({ createdAt }) => createdAt > run.createdAt);
   return unique(
     run.targets.flatMap((target) => {
       const before = earlier.findLast((record) => targetsOf(record).has(target));
-      const after = open(run).has(target) && later.find((record) => targetsOf(record).has(target));
-      return [...(before && open(before).has(target) ? [before] : []), ...(after ? [after] : [])];
+      const after = targetsOf(run).left(target) && later.find((record) => targetsOf(record).has(target));
+      return [...(before && targetsOf(before).left(target) ? [before] : []), ...(after ? [after] : [])];
     }),
   );
 }
