@@ -122,6 +122,8 @@ export const marks = {
   recreated: 'unstick/recreated',
   /** On an object whose restore is not complete. It holds the UID of the saved one. */
   restoring: 'unstick/restoring',
+  /** On a Helm record that a run marked as uninstalling. It holds that record's UID. */
+  uninstalling: 'unstick/uninstalling',
   hook: 'unstick/hook',
   hooksPassed: 'unstick/hooks-passed',
   /** The start of a marker's name, and of its match condition's. */
