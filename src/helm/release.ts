@@ -18,6 +18,8 @@ export type ReleaseStatus =
 /** Helm began to install, upgrade or roll back, and refuses another operation until that ends. */
 export const isPendingStatus = (status?: ReleaseStatus): boolean => !!status?.startsWith('pending');
 
+export const isUninstallStatus = (status?: ReleaseStatus): boolean => !!status?.startsWith('uninstall');
+
 /** One stored revision. */
 export interface Revision {
   item: Item;
@@ -48,6 +50,8 @@ export interface Release {
   revisions: Revision[];
   /** The one whose status and hooks count. */
   latest?: Revision;
+  /** What was brought back after its uninstall began. That uninstall then no longer counts as begun. */
+  restored?: Item;
   /** Both Tiller and a later Helm have records of this name. */
   migrated: boolean;
   /** Where its objects go by default. Flux can keep the records, which give the target its namespace, elsewhere. */

@@ -1,5 +1,6 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { groups, unique, uniqueBy } from '../data/collections.ts';
+import { isRelease } from '../helm/release.ts';
 import { readBreakage } from '../inspect/hazards/breakage.ts';
 import { createReader, type Reader } from '../inspect/reads/reader.ts';
 import { sharedController } from '../model/plan.ts';
@@ -19,7 +20,11 @@ async function findHazards(reader: Reader): Promise<Pick<Scan, 'hazards' | 'note
 
 async function diagnoseStuck(reader: Reader) {
   const { targets, unreadable } = await findStuck(reader);
-  return { ...plan(await inspect(reader, targets), reader.cluster.rules).plan, unreadable };
+  const all = await inspect(reader, targets);
+  // Only its objects may show that an uninstall was undone, and so is not stuck.
+  const stuck = all.scopes.filter((scope) => !(isRelease(scope) && scope.release.restored)).map(({ target }) => target);
+  const snapshot = stuck.length < all.scopes.length ? await inspect(reader, stuck) : all;
+  return { ...plan(snapshot, reader.cluster.rules).plan, unreadable };
 }
 
 /** For `doctor`: only what will make the next deletion hang. */

@@ -9,6 +9,7 @@ import { marks } from '../../kubernetes/builtins.ts';
 import { type Item, type Manifest, type Ref, toItem } from '../../kubernetes/objects.ts';
 import { Problem } from '../../text/problem.ts';
 import { request, t } from '../../text/text.ts';
+import { passedBefore } from '../inspect/undone.ts';
 import { HOOK_TIMEOUT, hookState, isJobOrPod } from '../release.ts';
 
 interface HookRun {
@@ -17,6 +18,8 @@ interface HookRun {
   digest: string;
   /** The release record that remembers that the hook passed. */
   record: Item;
+  /** What shows that an earlier uninstall was undone. The record forgets the hooks that passed for that one. */
+  restored?: Item;
   /** An object of the hook's name that is to be awaited or replaced. */
   existing?: { item: Item; replace: boolean };
   deleteOnFailure: boolean;
@@ -47,8 +50,9 @@ async function perform(context: ActionContext, hook: HookRun): Promise<Outcome> 
       t`The hook ${name} ${ending}. It may be a deliberate guard. To go on without hooks: ${request(hook.without)}`,
     );
   }
-  await patchCurrent(kube, hook.record, ({ annotations }) => {
-    const passed = new Set([...(annotations[marks.hooksPassed]?.split(' ').slice(1) ?? []), digest]);
+  await patchCurrent(kube, hook.record, (record) => {
+    const noted = passedBefore(record, hook.restored) ? undefined : record.annotations[marks.hooksPassed];
+    const passed = new Set([...(noted?.split(' ').slice(1) ?? []), digest]);
     return {
       metadata: { annotations: { [marks.hooksPassed]: [new Date(kube.now()).toISOString(), ...passed].join(' ') } },
     };

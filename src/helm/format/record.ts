@@ -5,7 +5,7 @@ import { parseExact, stringifyExact } from '../../data/exact-json.ts';
 import { Secrets } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Manifest, NAMESPACE_NAME } from '../../kubernetes/objects.ts';
 import { isTiller } from '../marks.ts';
-import type { ReleaseStatus, Revision } from '../release.ts';
+import { isUninstallStatus, type ReleaseStatus, type Revision } from '../release.ts';
 import { few, StoredHook, type StoredRelease } from './stored.ts';
 import { decodeTiller, MOST_FIELDS, statusOfTillerLabel, tillerLabel, withTillerStatus } from './tiller.ts';
 
@@ -58,7 +58,9 @@ function payload(item: Item, manifest: Manifest): Buffer {
 
 function decodeHelm(bytes: Buffer): StoredRelease {
   const { info, ...release } = HelmRelease.parse(JSON.parse(bytes.toString()));
-  return { ...release, status: info.status, changedAt: Date.parse(info.deleted || info.last_deployed || '') };
+  // When it was deployed says nothing about when its uninstall began.
+  const changedAt = isUninstallStatus(info.status) ? info.deleted : info.deleted || info.last_deployed;
+  return { ...release, status: info.status, changedAt: Date.parse(changedAt ?? '') };
 }
 
 /** The record's content, or why it has none. The reason never quotes the record, which holds the release's values. */

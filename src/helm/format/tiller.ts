@@ -1,5 +1,5 @@
 import protobuf from 'protobufjs/minimal.js';
-import type { ReleaseStatus } from '../release.ts';
+import { isUninstallStatus, type ReleaseStatus } from '../release.ts';
 import type { StoredHook, StoredRelease } from './stored.ts';
 
 /** Indexed by Tiller's status code. */
@@ -81,11 +81,12 @@ export function decodeTiller(message: Uint8Array): StoredRelease {
   const info = read(release.bytes(2));
   const time = (id: number) => read(info.bytes(id)).number(1) * 1000;
   if (!release.text(1) || !/^[a-z0-9-]{1,63}$/.test(release.text(8))) throw new Error('not a release');
+  const status = statuses[read(info.bytes(1)).number(1)]?.[0] ?? 'unknown';
   return {
     namespace: release.text(8),
     version: release.number(7),
-    status: statuses[read(info.bytes(1)).number(1)]?.[0] ?? 'unknown',
-    changedAt: time(4) || time(3),
+    status,
+    changedAt: isUninstallStatus(status) ? time(4) : time(4) || time(3),
     manifest: release.text(5),
     hooks: release.messages(6).map(decodeHook),
   };

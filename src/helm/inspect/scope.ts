@@ -11,13 +11,14 @@ import { type Item, is } from '../../kubernetes/objects.ts';
 import { merge, narrow, type Reading, readingOf, seenIn } from '../../model/reading.ts';
 import { deletionAt, isBegun, type Scope } from '../../model/scope.ts';
 import { t } from '../../text/text.ts';
-import { type Release, type ReleaseScope, TILLER_HOME } from '../release.ts';
+import { isUninstallStatus, type Release, type ReleaseScope, TILLER_HOME } from '../release.ts';
 import { rememberOwners } from './departed.ts';
 import { isDeleted, managersOf } from './flux.ts';
 import { lastingHooks, releaseHooks } from './hooks.ts';
 import { ownInKubeSystem } from './kube-system.ts';
 import { releaseObjects } from './objects.ts';
 import { claimedNamespace, decodeRecords, findRecords, tillerRecords } from './records.ts';
+import { passedBefore, restoredSince } from './undone.ts';
 
 async function recordsOf(reader: Reader, { name, namespace, tillerNamespace }: ReleaseTarget) {
   const homes = tillerNamespace ? [tillerNamespace] : unique([TILLER_HOME, namespace]);
@@ -106,8 +107,6 @@ export async function releaseScope(
   scope.writes = due.flatMap(({ object }) =>
     (['CREATE', 'DELETE'] as const).flatMap((verb) => (object ? { verb, ref: object.ref } : [])),
   );
-  if (status === 'uninstalling' || status === 'uninstalled') scope.deletion = deletionAt(latest?.revision.changedAt);
-  else if (purged) scope.deletion = previous.deletion;
 
   // An uninstall that met errors leaves objects behind its "uninstalled". Whatever was made since is somebody else's.
   const madeBy = status === 'uninstalled' ? (latest?.revision.changedAt ?? 0) : Infinity;
@@ -115,6 +114,12 @@ export async function releaseScope(
     ...doomed.filter(({ createdAt }) => createdAt <= madeBy),
     ...(purged ? see(scope, 'content', await stillThere(reader, previous)) : []),
   ];
+  // A controller that makes an object again gives it no ownership marks.
+  const proven = objects.filter(({ uid }) => !sorted.unproven.has(uid));
+  release.restored = latest && restoredSince(latest.revision, proven);
+  if (latest && passedBefore(latest.revision.item, release.restored)) for (const hook of hooks) hook.passed = false;
+  if (isUninstallStatus(status) && !release.restored) scope.deletion = deletionAt(latest?.revision.changedAt);
+  else if (purged) scope.deletion = previous.deletion;
   scope.target = { ...target, aggregated: aggregatedGroups(target, objects) };
   scope.ownInKubeSystem.push(...tiller.map(({ revision }) => revision.item.uid));
   // Unlocking deletes nothing, so it has no members.

@@ -19,6 +19,7 @@ interface Uninstall {
   target: ReleaseTarget;
   installedIn: string;
   latest: Revision;
+  restored?: Item;
   needs: Consent[];
   /** What has to go before the post-delete hooks. */
   objects: Item[];
@@ -93,6 +94,7 @@ function run(facts: Facts, uninstall: Uninstall, hook: Hook, position: number): 
     ...object,
     digest,
     record: uninstall.latest.item,
+    restored: uninstall.restored,
     existing: reuse(facts, hook),
     deleteOnFailure,
     without,

@@ -7,7 +7,7 @@ import type { Member } from '../../model/scope.ts';
 import type { Finding } from '../../plan/finding.ts';
 import { fullName, named, timeOfDay } from '../../plan/phrases.ts';
 import { count, list, listOf, request, type Text, t, words } from '../../text/text.ts';
-import { isPendingStatus, type Release, type ReleaseScope, type Revision } from '../release.ts';
+import { isPendingStatus, isUninstallStatus, type Release, type ReleaseScope, type Revision } from '../release.ts';
 import { doubtfulManagers, hasUnknownHooks } from './doubts.ts';
 
 export const describeRevision = ({ number, status, tiller, item, undecodable }: Revision): Text =>
@@ -71,7 +71,11 @@ export function describeRelease(scope: ReleaseScope): Finding {
   };
 }
 
-function situation(target: ReleaseTarget, { latest }: Release, members: Member[]): { key: string; summary: Text } {
+function situation(
+  target: ReleaseTarget,
+  { latest, restored }: Release,
+  members: Member[],
+): { key: string; summary: Text } {
   if (!latest && members.length && !members.some(({ role }) => role === 'target')) {
     const summary = t`The objects of release ${target.name} have gone, but not all that they owned.`;
     return { key: 'without records', summary };
@@ -81,8 +85,13 @@ function situation(target: ReleaseTarget, { latest }: Release, members: Member[]
     return { key: 'without records', summary };
   }
   const state = t`Release ${target.name}${latest.tiller ? t` (Helm 2)` : []} has been ${words(latest.status)} since ${timeOfDay(latest.changedAt)}`;
+  if (restored) {
+    const what = restored.uid === latest.item.uid ? t`that record` : fullName(restored);
+    const summary = t`The record of release ${target.name} says ${words(latest.status)}, but ${what} was created after the uninstall began, as by a restore. So the uninstall counts as undone, and beginning it again needs ${'--delete'}.`;
+    return { key: 'live', summary };
+  }
   const remain = latest.status === 'uninstalled' && members.some(({ role }) => role === 'target');
-  if (latest.status.startsWith('uninstall'))
+  if (isUninstallStatus(latest.status))
     return { key: latest.status, summary: t`${state}${remain ? t`, but objects of it remain` : []}.` };
   if (!isPendingStatus(latest.status)) return { key: 'live', summary: t`${state}, and no uninstall was asked for.` };
   const unlock = request(requestWords({ ...target, noHooks: false, keepHistory: false, unlock: true }));

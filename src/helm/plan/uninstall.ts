@@ -25,7 +25,7 @@ export const uninstall: Diagnose = (facts) =>
 
 function findings(facts: Facts, scope: ReleaseScope): Finding[] {
   const { index, members, target, release } = scope;
-  const { latest } = release;
+  const { latest, installedIn, restored } = release;
   const begun = isBegun(scope);
   const mayBeInstalling = !!latest && isPendingStatus(latest.status) && !facts.isOverdue(latest.changedAt);
   const toBegin: Consent[] = mayBeInstalling || doubtfulManagers(scope).length ? ['delete', 'force'] : ['delete'];
@@ -68,7 +68,7 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
       refusal: target.keepHistory && latest?.undecodable ? unkeepable : undefined,
     },
     ...(latest
-      ? hookFindings(facts, { index, target, installedIn: release.installedIn, latest, needs, objects }, release.hooks)
+      ? hookFindings(facts, { index, target, installedIn, latest, restored, needs, objects }, release.hooks)
       : []),
     {
       targets: [index],
@@ -138,7 +138,8 @@ function recordOperations({ scopes }: Facts, scope: ReleaseScope, needs: Consent
   // The newest record goes last: after a crash it still says that the uninstall had begun.
   const last = { after: [...closing.after, gone(records.flatMap((member) => (member === newest ? [] : member.item)))] };
   return [
-    ...(isBegun(scope) ? [] : begin),
+    // As "uninstalling", a restored history would lay claim to objects that were made after its uninstall ended.
+    ...(isBegun(scope) || release.latest?.status === 'uninstalled' ? [] : begin),
     ...(target.keepHistory
       ? mark('uninstalled', {
           ...closing,
