@@ -1,10 +1,11 @@
 import type { Consent } from '../commands/consent.ts';
+import { type Target, targetsIn } from '../commands/target.ts';
 import type { AutoApproveRule } from '../config/operator.ts';
 import { type PreviewRule, previewNumber } from '../config/previews.ts';
 import { matchesGlob } from '../data/glob.ts';
 import type { Approval } from '../model/approval.ts';
 import type { Plan, Step } from '../model/plan.ts';
-import { list, type Text, t } from '../text/text.ts';
+import { list, type Text, t, words } from '../text/text.ts';
 import type { ApprovalRules } from './rules.ts';
 import { approvedSteps, flagWords, isRunnable } from './steps.ts';
 
@@ -48,9 +49,23 @@ export function approveAutomatically(plan: Plan, rules: AutomaticRules): Automat
   return { kind: 'approved', terms: { approvedBy, consent: passed.consent, within } };
 }
 
+/** What a target asks for, unless that is a deletion. Nothing but a deletion runs without a person. */
+function noDeletion(target: Target): string | undefined {
+  switch (target.kind) {
+    case 'object':
+      return undefined;
+    case 'release':
+      // Nothing in the cluster tells a helm that has died from one that still waits.
+      return target.unlock ? 'an unlock' : undefined;
+    case 'restore':
+      return 'a restore';
+  }
+}
+
 function objectionTo(plan: Plan, rule: AutoApproveRule, consent: Consent[], rules: AutomaticRules): Text | undefined {
   if (plan.refusals.length) return t`a part of it is refused`;
-  if (plan.targets.some(({ target }) => target.kind === 'restore')) return t`a restore always needs a person`;
+  const [other] = targetsIn(plan).flatMap((target) => noDeletion(target) ?? []);
+  if (other) return t`${words(other)} always needs a person`;
   if (rules.isInferred) return t`its target was not typed in the request`;
   const outside = beyond(plan, (name) => coversNamespace(rule, name) && name === (rules.only ?? name));
   if (outside.length) return t`it reaches ${list(outside)}`;

@@ -66,6 +66,7 @@ describe('automatic approval', () => {
     ['--force', { steps: [step(1, ['force'])] }, {}, 'it needs --force'],
     ['--etcd', { steps: [step(1, ['etcd'])] }, { allow: ['etcd'] }, 'it needs --etcd'],
     ['a restore', { targets: [{ target: { kind: 'restore' } }] }, {}, 'a restore always needs a person'],
+    ['an unlock', { targets: [{ target: { kind: 'release', unlock: true } }] }, {}, 'an unlock always needs a person'],
     ['a refused target', { refusals: [t`Protected.`] }, {}, 'a part of it is refused'],
     ['a second namespace', reaching(['shop-pr-7', 'shop']), {}, 'it reaches namespace shop'],
     ['a cluster-scoped object', reaching(['shop-pr-7'], [t`ClusterRole x`]), {}, 'it reaches ClusterRole x'],
