@@ -63,9 +63,10 @@ const updateIssue = (
   fields: Partial<Parameters<GitHub['rest']['issues']['update']>[0]>,
 ) => github.rest.issues.update({ ...where, issue_number, ...fields });
 
-/** An edit that changes nothing. It fails wherever a report could not be added. */
+/** An edit that names no field, and so cannot overwrite anybody's. It fails wherever a report could not be added. */
 export async function requireEditable(repository: Repository, { number }: Incident): Promise<void> {
-  await updateIssue(repository, number, {});
+  // Without `data`, Octokit would send no body at all, which GitHub refuses.
+  await updateIssue(repository, number, { data: {} });
 }
 
 export async function readIncident(repository: Repository, number?: number): Promise<Incident | undefined> {

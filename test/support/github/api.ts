@@ -66,6 +66,7 @@ export const api = (hub) => async (request, response) => {
     if (machine) hub.requests.push(line);
     if (machine) hub.versions.add(request.headers['x-github-api-version']);
     check(hub, line, url, body);
+    if (request.method === 'PATCH' && !raw) throw refusal(400, 'Body should be a JSON object');
     if (machine && hub.latency) await sleep(hub.latency);
     const fault = machine && hub.faults.find(({ match, times }) => times > 0 && match.test(line));
     if (fault) fault.times--;
