@@ -24,6 +24,8 @@ export async function planOrApply(command: Command<'plan' | 'apply'>, env: Envir
   let cluster: Cluster | undefined;
   try {
     cluster = await connect({ ...command, evenUnidentified: true }, env);
+    // Loaded late, so that a terminal without a configuration starts no slower.
+    if (env.UNSTICK_CONFIG?.trim()) cluster = await (await import('./protected.ts')).withProtected(cluster, env);
     return await (command.kind === 'plan' ? plan(cluster, command) : apply(cluster, command));
   } catch (error) {
     const isUnreadable = error instanceof Problem && error.kind === 'unreadable';

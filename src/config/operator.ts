@@ -125,17 +125,24 @@ export function clusterRules(config: OperatorConfig, name: string): Rules {
   return { ...defaultRules, stuckAfter, protected: patterns, allowKubeSystem, ...limits };
 }
 
+/** Fetches a cluster's kubeconfig. */
+export async function storedKubeconfig(
+  config: OperatorConfig,
+  name: string,
+  env: Environment,
+): Promise<KubeconfigSource> {
+  const { kubeconfig: stored, context } = clusterConfig(config, name);
+  if ('inCluster' in stored) return { kind: 'in-cluster' };
+  const yaml = await readSecret(stored, env, t`the kubeconfig of ${name}`);
+  const file = 'file' in stored ? stored.file : undefined;
+  const secretVariables = secretsIn(config).flatMap((secret) => ('env' in secret ? [secret.env] : []));
+  return { kind: 'stored', yaml, context, file, directory: file && dirname(file), secretVariables };
+}
+
 /** Fetches a cluster's secrets. */
 export async function clusterAccess(config: OperatorConfig, name: string, env: Environment): Promise<ClusterAccess> {
-  const { kubeconfig: stored, context, etcd: settings } = clusterConfig(config, name);
+  const { etcd: settings } = clusterConfig(config, name);
 
-  async function readKubeconfig(): Promise<KubeconfigSource> {
-    if ('inCluster' in stored) return { kind: 'in-cluster' };
-    const yaml = await readSecret(stored, env, t`the kubeconfig of ${name}`);
-    const file = 'file' in stored ? stored.file : undefined;
-    const secretVariables = secretsIn(config).flatMap((secret) => ('env' in secret ? [secret.env] : []));
-    return { kind: 'stored', yaml, context, file, directory: file && dirname(file), secretVariables };
-  }
   async function readEtcd(): Promise<EtcdAccess | undefined> {
     if (!settings) return undefined;
     const read = (field: 'ca' | 'cert' | 'key') =>
@@ -143,6 +150,6 @@ export async function clusterAccess(config: OperatorConfig, name: string, env: E
     const [ca, cert, key] = await Promise.all([read('ca'), read('cert'), read('key')]);
     return { endpoints: settings.endpoints, prefix: settings.prefix, ca, cert, key };
   }
-  const [kubeconfig, etcd] = await Promise.all([readKubeconfig(), readEtcd()]);
+  const [kubeconfig, etcd] = await Promise.all([storedKubeconfig(config, name, env), readEtcd()]);
   return { name, kubeconfig, etcd };
 }

@@ -1,0 +1,35 @@
+import type { Cluster } from '../cluster/cluster.ts';
+import { openCluster } from '../cluster/open.ts';
+import type { Environment } from '../config/environment.ts';
+import { loadOperatorConfig, type OperatorConfig, storedKubeconfig } from '../config/operator.ts';
+import { flatMapAsync } from '../data/collections.ts';
+import { expected, Problem } from '../text/problem.ts';
+import { list, t } from '../text/text.ts';
+import { askCluster } from '../workflow/fleet.ts';
+import { warn } from './output.ts';
+
+/**
+ * The caller's cluster, with the `protected` of each configured cluster that is the same one. An entry that cannot be
+ * told apart from it counts as the same.
+ */
+export async function withProtected(cluster: Cluster, env: Environment): Promise<Cluster> {
+  const config = await loadOperatorConfig(env);
+  const patterns = await flatMapAsync(Object.entries(config.clusters), async ([name, entry]) => {
+    if (!entry.protected.length) return [];
+    const isSame = await isSameCluster(cluster, config, name, env).catch((error: unknown) => {
+      warn(
+        t`unstick: it cannot tell whether this is the cluster ${name} of ${'UNSTICK_CONFIG'}, so it protects ${list(entry.protected, 10)} here too. ${expected(error).text}`,
+      );
+      return true;
+    });
+    return isSame ? entry.protected : [];
+  });
+  return { ...cluster, rules: { ...cluster.rules, protected: [...cluster.rules.protected, ...patterns] } };
+}
+
+/** Names and addresses prove nothing: one cluster can have several, and a tunnel gives one to several clusters. */
+async function isSameCluster({ uid, rules }: Cluster, config: OperatorConfig, name: string, env: Environment) {
+  if (!uid) throw new Problem(t`Your credentials may not read the namespace ${'kube-system'}, whose UID tells.`);
+  const open = async () => openCluster({ name, kubeconfig: await storedKubeconfig(config, name, env) }, rules);
+  return askCluster(open, async (other) => other.uid === uid);
+}
