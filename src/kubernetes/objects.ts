@@ -36,6 +36,8 @@ export interface Item extends Ref {
   annotations: Record<string, string>;
   /** The field managers of a ClusterRole or an object with finalizers, with the finalizers and fields each wrote. */
   writers: { manager: string; at: number; finalizers: string[]; fields: string[] }[];
+  /** Those of its field managers that are Argo CD's or Flux's. Absent when there are none. */
+  gitOpsManagers?: string[];
 }
 
 /** One entry of `managedFields`. */
@@ -86,6 +88,14 @@ export const refKey = (ref: Ref): string => `${typeName(ref.type)}/${ref.namespa
 const readAnnotations =
   /^((unstick|(meta\.)?helm\.sh|argocd\.argoproj\.io|kustomize\.toolkit\.fluxcd\.io)\/|kubernetes\.io\/service-account\.name$)/;
 
+const GITOPS_MANAGER = /^(argocd|(kustomize|helm)-controller$)/;
+
+/** Writing an object's status is not deploying it. */
+function gitOpsManagersIn({ managedFields = [] }: Manifest['metadata']): string[] | undefined {
+  const found = managedFields.filter(({ manager = '', subresource }) => !subresource && GITOPS_MANAGER.test(manager));
+  return found.length ? found.map(({ manager = '' }) => manager) : undefined;
+}
+
 // Shared, since a scan holds an item for every object in the cluster.
 const NOTHING: Record<string, string> = {};
 const NO_OWNERS: OwnerReference[] = [];
@@ -118,6 +128,7 @@ export function toItem(type: ResourceType, { metadata }: Manifest): Item {
         };
       },
     ),
+    gitOpsManagers: gitOpsManagersIn(metadata),
   };
 }
 

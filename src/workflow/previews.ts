@@ -5,13 +5,13 @@ import { listObjects } from '../cluster/list.ts';
 import { getObject, METADATA } from '../cluster/objects.ts';
 import type { ClusterConfig } from '../config/operator.ts';
 import { previewNumber } from '../config/previews.ts';
-import { deployersOf, managedFromElsewhere } from '../inspect/members/managers.ts';
+import { uniqueBy } from '../data/collections.ts';
+import { deployersOf, unaccountedFor } from '../inspect/members/managers.ts';
 import { namespaceContent } from '../inspect/reads/contents.ts';
 import { createReader } from '../inspect/reads/reader.ts';
 import { Namespaces } from '../kubernetes/builtins.ts';
-import { type Item, toItem } from '../kubernetes/objects.ts';
+import { type Item, type Ref, refKey, toItem } from '../kubernetes/objects.ts';
 import { insistOn, seenIn } from '../model/reading.ts';
-import { fullName } from '../plan/phrases.ts';
 import { list, type Text, t } from '../text/text.ts';
 import type { Check } from './health.ts';
 
@@ -25,24 +25,45 @@ export async function readNamespace({ kube }: Cluster, name: string): Promise<It
   return manifest && toItem(Namespaces, manifest);
 }
 
-/** Waits up to `patience` milliseconds for Argo CD and Flux to let go of a namespace. Says who has not. */
-export async function waitUntilUnmanaged(cluster: Cluster, namespace: Item, patience: number, signal?: AbortSignal) {
+/** What Argo CD and Flux still have to do with a namespace. */
+export interface Management {
+  /** The deployers in this cluster that manage it. */
+  managers: Item[];
+  /** Its objects that some other deployer may manage. */
+  unaccounted: Item[];
+  /** The deployers in this cluster that have been seen to manage it, now or before. */
+  known: Ref[];
+}
+
+/**
+ * Waits up to `patience` milliseconds for Argo CD and Flux to let go of a namespace. The marks that a `known` deployer
+ * leaves behind are no sign of another one.
+ */
+export async function waitUntilUnmanaged(
+  cluster: Cluster,
+  namespace: Item,
+  { known, patience, signal }: { known: Ref[]; patience: number; signal?: AbortSignal },
+): Promise<Management> {
   const until = Date.now() + patience;
+  let found = await managementOf(cluster, namespace, known);
   for (let pause = 1000; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
-    const holder = await holderOf(cluster, namespace);
-    if (!holder || Date.now() + pause > until || signal?.aborted) return holder;
+    const isHeld = found.managers.length + found.unaccounted.length > 0;
+    if (!isHeld || Date.now() + pause > until || signal?.aborted) return found;
     await sleep(pause, undefined, { signal }).catch(() => 'stopped');
+    // A deployer may take its marks off the namespace as it lets go.
+    const current = await readNamespace(cluster, namespace.name);
+    if (current?.uid !== namespace.uid) return { ...found, managers: [], unaccounted: [] };
+    found = await managementOf(cluster, current, found.known);
   }
 }
 
-async function holderOf(cluster: Cluster, namespace: Item): Promise<Text | undefined> {
+async function managementOf(cluster: Cluster, namespace: Item, earlier: Ref[]): Promise<Management> {
   const reader = await createReader(cluster);
   // Content that cannot be read is a gap of the plan too, which then waits for a person.
   const content = seenIn(await namespaceContent(reader, namespace.name));
   const managers = insistOn(await deployersOf(reader, namespace, content));
-  if (managers.length) return t`${list(managers.map((item) => fullName(item)))} still manages it`;
-  const [marked] = managedFromElsewhere(reader, [namespace, ...content]);
-  return marked && t`${fullName(marked)} has the marks of an Argo CD or Flux that runs in another cluster`;
+  const known = uniqueBy<Ref>([...earlier, ...managers], refKey);
+  return { managers, unaccounted: unaccountedFor(namespace, content, known), known };
 }
 
 /** For `doctor`: the namespaces that each rule matches today. */

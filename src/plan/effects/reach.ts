@@ -1,7 +1,8 @@
+import { APPLICATIONS, pruningOf } from '../../catalogue/gitops.ts';
 import { unique, uniqueBy } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
 import { Namespaces, namespaceOf } from '../../kubernetes/builtins.ts';
-import { type Item, is, type Ref, refKey } from '../../kubernetes/objects.ts';
+import { type Item, is, type Ref, refKey, typeName } from '../../kubernetes/objects.ts';
 import { storageKinds } from '../../kubernetes/storage.ts';
 import type { Reach } from '../../model/plan.ts';
 import { t } from '../../text/text.ts';
@@ -21,16 +22,35 @@ export function reachOf(facts: Facts, operations: Pick<Operation, 'action'>[], e
   const homeless = touched.filter((ref) => !homeOf(facts, ref));
   // What a Helm hook does once it exists is unknown.
   const created = actions.filter(({ verb, subject }) => verb === 'CREATE' && !is(subject, Namespaces));
-  const remote = effects.flatMap(({ elsewhere }) => elsewhere).filter(({ kind }) => kind === 'prunes');
+  const hooked = effects.flatMap(({ objects }) => objects.map(({ item }) => item)).filter(hasDeleteHooks);
+  const destinations = hooked.map((item) => ({ item, ...destinationOf(item, facts) }));
+  const remote = [
+    ...effects.flatMap(({ elsewhere }) => elsewhere).filter(({ kind }) => kind === 'prunes'),
+    ...destinations.filter(({ isHere }) => !isHere),
+  ];
   return {
-    namespaces: unique(touched.flatMap((ref) => homeOf(facts, ref) ?? [])),
+    namespaces: unique([
+      ...touched.flatMap((ref) => homeOf(facts, ref) ?? []),
+      ...destinations.flatMap(({ isHere, namespace }) => (isHere && namespace) || []),
+    ]),
     outside: [
       ...uniqueBy(homeless, refKey).map((ref) => fullName(ref)),
       ...created.map(({ subject }) => t`whatever a new ${fullName(subject)} does`),
-      ...remote.map(({ item }) => t`another cluster, through ${fullName(item)}`),
+      ...uniqueBy(remote, ({ item }) => item.uid).map(({ item }) => t`another cluster, through ${fullName(item)}`),
       ...(effects.some(({ incomplete }) => incomplete) ? [t`what could not be read`] : []),
     ],
   };
+}
+
+/** Argo CD runs an Application's delete hooks in its destination, even if it prunes nothing. */
+const hasDeleteHooks = ({ type, finalizers }: Item) =>
+  typeName(type) === APPLICATIONS && finalizers.some((name) => /^(pre|post)-delete-finalizer\.argocd\./.test(name));
+
+/** A destination that was not read is not known to be here. */
+function destinationOf(application: Item, { bodies }: Facts) {
+  const body = bodies.get(application.uid);
+  const pruning = body && pruningOf(application, body);
+  return { isHere: !!pruning && !pruning.remote, namespace: digText(body, 'spec', 'destination', 'namespace') };
 }
 
 /** A volume or snapshot content belongs to the namespace of its claim. */
