@@ -6,7 +6,7 @@ import type { Manifest, Ref, ResourceType } from '../kubernetes/objects.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
 
 const KIND = 'unstick/kind';
-type Kind = 'lock' | 'record' | 'backup' | 'loan';
+type Kind = 'lock' | 'record' | 'backup' | 'loan' | 'report';
 
 /** Milliseconds for which the lock, or a run's last sign of life, counts. */
 export const LIFETIME = 15_000;

@@ -3,11 +3,13 @@ import { type AutomaticRules, approveAutomatically } from '../approval/automatic
 import { approvedFingerprints, exceeds } from '../approval/steps.ts';
 import { ticketFor } from '../approval/ticket.ts';
 import type { Cluster } from '../cluster/cluster.ts';
+import type { Target } from '../commands/target.ts';
+import { flatMapAsync } from '../data/collections.ts';
 import type { Approval } from '../model/approval.ts';
 import type { Plan } from '../model/plan.ts';
 import type { RunOptions, RunResult } from '../model/run.ts';
 import { run } from '../run/run.ts';
-import { readRecord } from '../store/records.ts';
+import { getStored, readRecord, type Stored } from '../store/records.ts';
 import { expected } from '../text/problem.ts';
 
 const MOST_ROUNDS = 3;
@@ -47,6 +49,32 @@ export async function runUnattended(cluster: Cluster, first: Plan, rules: Automa
     plan = result.followUp;
   }
   return runs;
+}
+
+/** The records of an occasion's runs, first to last. */
+export async function unattendedRecords(cluster: Cluster, key: string): Promise<Stored[]> {
+  const ids = Array.from({ length: MOST_ROUNDS }, (_, round) => unattendedId(cluster, key, round));
+  return flatMapAsync(ids, async (id) => {
+    const stored = await getStored(cluster.kube, id);
+    return stored ? [stored] : [];
+  });
+}
+
+/**
+ * Ends the record of a run that died, and whose targets have gone since. The new attempt is approved to change nothing:
+ * it verifies that they are gone, and takes over what the dead one left behind.
+ */
+export async function verifyAfter(cluster: Cluster, dead: Ran, targets: Target[], options: RunOptions): Promise<Ran> {
+  const { id, requestedBy, source } = dead.record;
+  const { approval, approvedBy, consent } = dead.attempt;
+  const steps = dead.attempt.steps.map(({ number, summary, needs }) => ({ number, summary, needs, fingerprints: [] }));
+  const ticket = { id, clusterUid: cluster.uid, targets, steps };
+  const result = await run(
+    cluster,
+    { id: approval, ticket, consent, skip: [], requestedBy, approvedBy, source },
+    options,
+  );
+  return result.kind === 'cancelled' ? dead : { ...result, kind: 'ran' };
 }
 
 export const unattendedId = ({ uid }: Cluster, key: string, round = 0): string =>

@@ -1,16 +1,19 @@
+import { z } from 'zod';
 import { targetOf } from '../../commands/target.ts';
+import { requestWords } from '../../commands/words.ts';
 import type { Item } from '../../kubernetes/objects.ts';
 import { isOver } from '../../model/plan.ts';
+import { fullName } from '../../plan/phrases.ts';
 import { paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
-import { readRecord } from '../../store/records.ts';
-import { type Text, t } from '../../text/text.ts';
+import { request as command, listOf, type Text, t } from '../../text/text.ts';
 import { waitUntilUnmanaged } from '../../workflow/previews.ts';
 import { proposeAgain } from '../../workflow/propose.ts';
-import { unattendedId } from '../../workflow/unattended.ts';
 import type { ClusterRequest, RepositoryCluster } from '../cluster.ts';
 import type { Request } from '../request.ts';
+import { pack, unpack } from '../state/pack.ts';
 import { openThread } from '../thread.ts';
+import { isTakenCareOf } from '../unattended/owed.ts';
 import { runOrPublish } from '../unattended/run-or-publish.ts';
 import { type Closing, readClosing, whyNotItsPreview } from './closing.ts';
 
@@ -30,13 +33,12 @@ export async function cleanUpPreview(
   namespace: Item,
   patience: number,
 ): Promise<PreviewOutcome> {
-  const { repository, cluster, settings } = opened;
+  const { repository, cluster } = opened;
   const closing = await readClosing(repository, number);
   if (!closing) return { kind: 'passed' };
   const request = asRequested(opened, closing, namespace);
   const { thread, key, person } = request;
-  const [answer, record] = await Promise.all([thread.find(key), readRecord(cluster, unattendedId(cluster, key))]);
-  if (answer || record?.attempts.at(-1)?.outcome === 'running') return { kind: 'passed' };
+  if ((await thread.find(key)) || (await isTakenCareOf(cluster, key))) return { kind: 'passed' };
 
   if (closing.issue.locked) {
     const why = t`pull request ${String(number)} is locked, so unstick cannot report there. Unlock it for the next scan.`;
@@ -44,8 +46,8 @@ export async function cleanUpPreview(
   }
   const stranger = whyNotItsPreview(namespace, closing);
   if (stranger) return leave(request, namespace, t`${stranger}.`);
-  const holder = await waitUntilUnmanaged(cluster, namespace, patience, settings.signal);
-  if (holder) return leave(request, namespace, t`${holder}. A scheduled scan takes it up once that has let go.`);
+  const managed = await leaveIfManaged(request, namespace, patience);
+  if (managed) return managed;
 
   // Pinned by its UID, so that a namespace which has taken its name meanwhile is not mistaken for it.
   const plan = await proposeAgain(cluster, [targetOf(namespace)]);
@@ -72,12 +74,49 @@ const asRequested = (opened: PreviewCluster, { issue, at, by }: Closing, { uid }
 const leftAlone = ({ cluster }: ClusterRequest, { name }: Item, why: Text) =>
   t`Namespace ${name} on ${cluster.name} was left alone: ${why}`;
 
-/** Says so once. The next scan looks again. */
-async function leave(request: ClusterRequest, namespace: Item, why: Text): Promise<PreviewOutcome> {
-  const { thread, key } = request;
+/** The deployers in this cluster that managed a preview, as its pull request remembers them for a later scan. */
+const Deployers = z.array(
+  z.object({
+    type: z.object({
+      group: z.string(),
+      version: z.string(),
+      resource: z.string(),
+      kind: z.string(),
+      namespaced: z.boolean(),
+    }),
+    name: z.string(),
+    namespace: z.string().optional(),
+  }),
+);
+/** The marks of any others are left for a person to judge. */
+const MOST_REMEMBERED = 50;
+
+async function leaveIfManaged(request: ClusterRequest, namespace: Item, patience: number) {
+  const { cluster, thread, key, settings } = request;
+  const remembered = unpack((await thread.find(`managed:${key}`))?.data ?? '', Deployers) ?? [];
+  const waiting = { known: remembered, patience, signal: settings.signal };
+  const { managers, unaccounted, known } = await waitUntilUnmanaged(cluster, namespace, waiting);
+  if (managers.length) {
+    const why = t`${listOf(managers, (item) => fullName(item), 3)} still manages it. A scheduled scan takes it up once that has let go.`;
+    return leave(request, namespace, why, 'managed', pack(Deployers.parse(known.slice(0, MOST_REMEMBERED))));
+  }
+  if (!unaccounted.length) return undefined;
+  const why = t`Argo CD or Flux deployed ${listOf(unaccounted, (item) => fullName(item), 3)}, and nothing in this cluster accounts for that. Either it runs in another cluster, or its Application or Flux object has gone. Once you know that it no longer manages the namespace, comment ${command(requestWords(targetOf(namespace)))}`;
+  return leave(request, namespace, why, 'unaccounted');
+}
+
+/** Says so once for each `topic`. The next scan looks again. */
+async function leave(
+  request: ClusterRequest,
+  namespace: Item,
+  why: Text,
+  topic = 'left',
+  data?: string,
+): Promise<PreviewOutcome> {
+  const { thread, key, policy } = request;
   const reason = leftAlone(request, namespace, why);
-  const note = { kind: 'reply', key: `left:${key}` } as const;
+  const note = { kind: 'reply', key: `${topic}:${key}` } as const;
   const isNews = !(await thread.find(note.key));
-  await thread.post(markdown(paragraph(reason)), note);
+  await thread.post(markdown(paragraph(reason), policy.printing), note, data);
   return { kind: 'left', reason, isNews };
 }

@@ -10,6 +10,7 @@ import { loadPolicies } from '../policy.ts';
 import type { PullEvent } from '../request.ts';
 import { timeLeft } from '../runs/options.ts';
 import { openThread } from '../thread.ts';
+import { postOwedReports } from '../unattended/late-reports.ts';
 import { cleanUpPreview } from './clean-up.ts';
 
 /** Argo CD and Flux let go within this time when a webhook tells them. If they poll, a scheduled scan follows up. */
@@ -38,6 +39,7 @@ export async function cleanUpAfter({ settings, log, repository, number }: PullEv
       const namespace = await readNamespace(opened.cluster, name);
       const patience = Math.min(PATIENCE, timeLeft(settings) / 2);
       const outcome = namespace && (await cleanUpPreview(opened, number, namespace, patience));
+      await postOwedReports(opened, number);
       log.info(
         { cluster: policy.cluster, namespace: name, outcome: outcome?.kind ?? 'absent' },
         'Looked for a preview',

@@ -11,6 +11,7 @@ import type { ClusterPolicy } from '../policy.ts';
 import { cleanUpMissed } from '../previews/missed.ts';
 import type { Repository } from '../repository.ts';
 import type { Settings } from '../settings.ts';
+import { postOwedReports } from '../unattended/late-reports.ts';
 import { finishRoutine } from '../unattended/routine.ts';
 
 /** For all that one scheduled scan does. That is as long as a Lambda runs, and half of the example workflow's job. */
@@ -65,13 +66,17 @@ export async function tidyUp(schedule: Schedule, policy: ClusterPolicy) {
   return { previews, resolved };
 }
 
+/** Also posts the reports that unattended runs did not live to post. */
 async function missedPreviews(schedule: Schedule, policy: ClusterPolicy): Promise<Text[]> {
   const { signingKey, deadline } = schedule.settings;
-  if (!policy.previews.length) return [];
+  if (!policy.previews.length && !(signingKey && policy.autoApprove.length)) return [];
   if (!signingKey) {
     return [t`Not looked at: that needs ${'UNSTICK_SIGNING_KEY'}, and a workflow's or an App's ${'GITHUB_TOKEN'}.`];
   }
   // Teardowns that drag on must leave time for the scan.
   const settings = { ...schedule.settings, signingKey, deadline: () => deadline() - READ_LIMIT };
-  return withCluster({ ...schedule, settings }, policy, cleanUpMissed);
+  return withCluster({ ...schedule, settings }, policy, async (opened) => [
+    ...(policy.previews.length ? await cleanUpMissed(opened) : []),
+    ...(await postOwedReports(opened)),
+  ]);
 }

@@ -1,0 +1,85 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import type { Cluster } from '../../cluster/cluster.ts';
+import { deleteObject } from '../../cluster/delete.ts';
+import { tolerate } from '../../cluster/errors.ts';
+import { listObjects } from '../../cluster/list.ts';
+import { getObject, METADATA } from '../../cluster/objects.ts';
+import { Target } from '../../commands/target.ts';
+import { digText } from '../../data/dig.ts';
+import { tryParse } from '../../data/exact-json.ts';
+import { ConfigMaps } from '../../kubernetes/builtins.ts';
+import { type Item, toItem } from '../../kubernetes/objects.ts';
+import { Person } from '../../model/approval.ts';
+import { Text } from '../../model/text.ts';
+import { atHome, createAtHome, homeMetadata, LIFETIME, ofKind } from '../../store/home.ts';
+import { expected } from '../../text/problem.ts';
+import { unattendedId, unattendedRecords } from '../../workflow/unattended.ts';
+
+// An unattended run leaves nothing on GitHub until its report. So the cluster keeps a note that the report is owed, from
+// before the run until it is posted. Finding those that a crash has left costs no request to GitHub.
+
+const FILE = 'report.json';
+
+/** Where a report belongs, and what it needs that the runs' records lack. */
+const OwedReport = z.object({
+  version: z.literal(1),
+  key: z.string(),
+  repository: z.number(),
+  thread: z.number(),
+  requesters: z.array(Person),
+  closedAt: z.string().optional(),
+  only: z.string().optional(),
+  targets: z.array(Target),
+  cautions: z.array(Text),
+});
+export type OwedReport = z.infer<typeof OwedReport>;
+
+const refOf = (cluster: Cluster, key: string) => atHome(ConfigMaps, `report-${unattendedId(cluster, key)}`);
+
+async function findNote(cluster: Cluster, key: string): Promise<Item | undefined> {
+  const manifest = await getObject(cluster.kube, refOf(cluster, key), METADATA);
+  return manifest && toItem(ConfigMaps, manifest);
+}
+
+export async function noteOwed(cluster: Cluster, owed: Omit<OwedReport, 'version'>): Promise<void> {
+  const ref = refOf(cluster, owed.key);
+  const data = { [FILE]: JSON.stringify({ version: 1, ...owed }) };
+  await createAtHome(cluster.kube, ref, { metadata: homeMetadata(ref, 'report'), data }).catch(tolerate(409));
+}
+
+/** A note that stays does no harm: the next scan finds the report posted, and clears it then. */
+export async function clearOwed(cluster: Cluster, key: string): Promise<void> {
+  await findNote(cluster, key)
+    .then((note) => note && deleteObject(cluster.kube, note))
+    .catch(expected);
+}
+
+/** Those of one repository. A newer unstick's are left to it. */
+export async function listOwed({ kube }: Cluster, repository: number): Promise<OwedReport[]> {
+  const notes = await listObjects(kube, ConfigMaps, { ...ofKind('report'), whole: true }, (manifest) =>
+    OwedReport.safeParse(tryParse(digText(manifest, 'data', FILE) ?? '')),
+  );
+  return notes.flatMap(({ data }) => (data?.repository === repository ? [data] : []));
+}
+
+/**
+ * Whether a live process is at work on a report that is owed, or has posted it meanwhile. Only a further sign of life
+ * tells such a process from one that was killed a moment ago, so this can take as long as a sign of life counts.
+ */
+export async function isTakenCareOf(cluster: Cluster, key: string): Promise<boolean> {
+  let firstSign: number | undefined;
+  for (;;) {
+    const note = await findNote(cluster, key);
+    if (!note) return firstSign !== undefined;
+    const sign = Math.max(
+      note.createdAt,
+      ...(await unattendedRecords(cluster, key)).map(({ aliveAt }) => aliveAt || 0),
+    );
+    firstSign ??= sign;
+    if (sign !== firstSign) return true;
+    // A time in the future, which a wrong clock can write, is not waited for.
+    if (Math.abs(cluster.kube.now() - sign) >= LIFETIME) return false;
+    await sleep(1000);
+  }
+}
