@@ -119,7 +119,7 @@ test.concurrent('the hooks that passed for an undone uninstall are due again', a
   let steps = 0;
   const beforeStep = async () => steps++ && stop();
   await plane.unstick.apply(release.words, ['delete'], { beforeStep });
-  expect(await due()).toEqual([expect.stringContaining('ConfigMap b')]);
+  expect(await due()).toEqual([expect.stringContaining(`ConfigMap ${release.name}/b`)]);
 });
 
 test.concurrent('a restored history goes only with --delete, and takes no newer object along', async () => {
