@@ -13,7 +13,7 @@ import type { ClusterRequest, RepositoryCluster } from '../cluster.ts';
 import type { Request } from '../request.ts';
 import { pack, unpack } from '../state/pack.ts';
 import { openThread } from '../thread.ts';
-import { isTakenCareOf } from '../unattended/owed.ts';
+import { stateOfReport } from '../unattended/owed.ts';
 import { runOrPublish } from '../unattended/run-or-publish.ts';
 import { type Closing, readClosing, whyNotItsPreview } from './closing.ts';
 
@@ -38,7 +38,7 @@ export async function cleanUpPreview(
   if (!closing) return { kind: 'passed' };
   const request = asRequested(opened, closing, namespace);
   const { thread, key, person } = request;
-  if ((await thread.find(key)) || (await isTakenCareOf(cluster, key))) return { kind: 'passed' };
+  if ((await thread.find(key)) || (await stateOfReport(cluster, key)) === 'in hand') return { kind: 'passed' };
 
   if (closing.issue.locked) {
     const why = t`pull request ${String(number)} is locked, so unstick cannot report there. Unlock it for the next scan.`;

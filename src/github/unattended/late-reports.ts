@@ -10,7 +10,7 @@ import { readIssue } from '../issues.ts';
 import type { PreviewCluster } from '../previews/clean-up.ts';
 import { runOptions, timeLeft } from '../runs/options.ts';
 import { openThread } from '../thread.ts';
-import { clearOwed, isTakenCareOf, listOwed, type OwedReport } from './owed.ts';
+import { clearOwed, listOwed, type OwedReport, stateOfReport } from './owed.ts';
 import { answerFor } from './run-or-publish.ts';
 
 /** Well inside GitHub's limit on creating content. */
@@ -21,9 +21,9 @@ const MOST_POSTED = 10;
  * of the repository's. Returns what there is to say about them.
  */
 export async function postOwedReports(opened: PreviewCluster, thread?: number): Promise<Text[]> {
-  const { cluster, repository, policy, settings, log } = opened;
+  const { policy, settings, log } = opened;
   if (policy.readOnly) return [];
-  const all = (await listOwed(cluster, repository.id)).filter((owed) => owed.thread === (thread ?? owed.thread));
+  const all = (await listOwed(opened)).filter((owed) => owed.thread === (thread ?? owed.thread));
   const lines: Text[] = [];
   let posted = 0;
   for (const owed of all) {
@@ -44,7 +44,7 @@ export async function postOwedReports(opened: PreviewCluster, thread?: number): 
 async function postOwed(opened: PreviewCluster, owed: OwedReport): Promise<boolean> {
   const { cluster, repository, settings } = opened;
   const { key, requesters, closedAt, only, targets, cautions } = owed;
-  if (await isTakenCareOf(cluster, key)) return false;
+  if ((await stateOfReport(cluster, key)) !== 'abandoned') return false;
   const runs = (await unattendedRecords(cluster, key)).flatMap((stored): Ran[] => {
     const record = settled(cluster.kube, stored);
     return record.attempts.slice(-1).map((attempt) => ({ kind: 'ran', record, attempt }));

@@ -15,6 +15,8 @@ import { Text } from '../../model/text.ts';
 import { atHome, createAtHome, homeMetadata, LIFETIME, ofKind } from '../../store/home.ts';
 import { expected } from '../../text/problem.ts';
 import { unattendedId, unattendedRecords } from '../../workflow/unattended.ts';
+import type { RepositoryCluster } from '../cluster.ts';
+import type { Repository } from '../repository.ts';
 
 // An unattended run leaves nothing on GitHub until its report. So the cluster keeps a note that the report is owed, from
 // before the run until it is posted. Finding those that a crash has left costs no request to GitHub.
@@ -25,7 +27,7 @@ const FILE = 'report.json';
 const OwedReport = z.object({
   version: z.literal(1),
   key: z.string(),
-  repository: z.number(),
+  repository: z.string(),
   thread: z.number(),
   requesters: z.array(Person),
   closedAt: z.string().optional(),
@@ -35,6 +37,9 @@ const OwedReport = z.object({
 });
 export type OwedReport = z.infer<typeof OwedReport>;
 
+/** It survives a rename. Two GitHub servers can share a cluster, and give out the same ids. */
+const identityOf = ({ url, id }: Repository) => `${new URL(url).host}/${id}`;
+
 const refOf = (cluster: Cluster, key: string) => atHome(ConfigMaps, `report-${unattendedId(cluster, key)}`);
 
 async function findNote(cluster: Cluster, key: string): Promise<Item | undefined> {
@@ -42,9 +47,12 @@ async function findNote(cluster: Cluster, key: string): Promise<Item | undefined
   return manifest && toItem(ConfigMaps, manifest);
 }
 
-export async function noteOwed(cluster: Cluster, owed: Omit<OwedReport, 'version'>): Promise<void> {
+export async function noteOwed(
+  { cluster, repository }: RepositoryCluster,
+  owed: Omit<OwedReport, 'version' | 'repository'>,
+): Promise<void> {
   const ref = refOf(cluster, owed.key);
-  const data = { [FILE]: JSON.stringify({ version: 1, ...owed }) };
+  const data = { [FILE]: JSON.stringify({ version: 1, repository: identityOf(repository), ...owed }) };
   await createAtHome(cluster.kube, ref, { metadata: homeMetadata(ref, 'report'), data }).catch(tolerate(409));
 }
 
@@ -56,30 +64,28 @@ export async function clearOwed(cluster: Cluster, key: string): Promise<void> {
 }
 
 /** Those of one repository. A newer unstick's are left to it. */
-export async function listOwed({ kube }: Cluster, repository: number): Promise<OwedReport[]> {
-  const notes = await listObjects(kube, ConfigMaps, { ...ofKind('report'), whole: true }, (manifest) =>
+export async function listOwed({ cluster, repository }: RepositoryCluster): Promise<OwedReport[]> {
+  const notes = await listObjects(cluster.kube, ConfigMaps, { ...ofKind('report'), whole: true }, (manifest) =>
     OwedReport.safeParse(tryParse(digText(manifest, 'data', FILE) ?? '')),
   );
-  return notes.flatMap(({ data }) => (data?.repository === repository ? [data] : []));
+  return notes.flatMap(({ data }) => (data?.repository === identityOf(repository) ? [data] : []));
 }
 
 /**
- * Whether a live process is at work on a report that is owed, or has posted it meanwhile. Only a further sign of life
- * tells such a process from one that was killed a moment ago, so this can take as long as a sign of life counts.
+ * Where a report stands. `in hand`: a live process is at work on it, or has posted it meanwhile. Only a further sign of
+ * life tells such a process from one that was killed a moment ago, so this can take as long as a sign of life counts.
  */
-export async function isTakenCareOf(cluster: Cluster, key: string): Promise<boolean> {
+export async function stateOfReport(cluster: Cluster, key: string): Promise<'not owed' | 'in hand' | 'abandoned'> {
   let firstSign: number | undefined;
   for (;;) {
+    const signs = (await unattendedRecords(cluster, key)).map(({ aliveAt }) => aliveAt || 0);
     const note = await findNote(cluster, key);
-    if (!note) return firstSign !== undefined;
-    const sign = Math.max(
-      note.createdAt,
-      ...(await unattendedRecords(cluster, key)).map(({ aliveAt }) => aliveAt || 0),
-    );
+    if (!note) return firstSign === undefined ? 'not owed' : 'in hand';
+    const sign = Math.max(note.createdAt, ...signs);
     firstSign ??= sign;
-    if (sign !== firstSign) return true;
-    // A time in the future, which a wrong clock can write, is not waited for.
-    if (Math.abs(cluster.kube.now() - sign) >= LIFETIME) return false;
+    if (sign !== firstSign) return 'in hand';
+    // A time far in the future, which a wrong clock can write, is not waited for.
+    if (Math.abs(cluster.kube.now() - sign) >= LIFETIME) return 'abandoned';
     await sleep(1000);
   }
 }

@@ -22,16 +22,22 @@ type Limits = Pick<AutomaticRules, 'only' | 'isInferred'>;
  * A clean run is one comment. One that sticks or leaks gets an incident, and what remains a plan of its own.
  */
 export async function runOrPublish(request: ClusterRequest, draft: Asked, limits: Limits): Promise<void> {
-  const { cluster, policy, repository } = request;
+  const { cluster, policy } = request;
   const { plan, thread, key, requesters, closedAt } = draft;
   const rules = { ...policy, ...limits };
   if (draft.forecast || approveAutomatically(plan, rules).kind === 'waits') return publish(request, draft, limits);
 
   // Its one comment comes last. A reaction takes the same rights, and so shows beforehand that it can be posted.
   await react(request);
-  await noteOwed(cluster, {
-    ...{ key, repository: repository.id, thread: thread.number, requesters, closedAt, only: limits.only },
-    ...{ targets: targetsIn(plan), cautions: plan.cautions },
+  const { only } = limits;
+  await noteOwed(request, {
+    key,
+    thread: thread.number,
+    requesters,
+    closedAt,
+    only,
+    targets: targetsIn(plan),
+    cautions: plan.cautions,
   });
   const runs = await runUnattended(cluster, plan, rules, {
     key,

@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import { addIssue, change, openIssue } from './issue-routes.ts';
 import { commit, timestamp } from './world.ts';
 
@@ -7,7 +8,16 @@ const everyone = { alice: 'write', bob: 'write', carol: 'maintain' };
 export function createRepository(hub, fullName, { people = everyone, files = {}, private: hidden = true } = {}) {
   const { world } = hub;
   const [owner, name] = fullName.split('/');
-  const repository = { id: world.nextId(), owner, name, private: hidden, issues: [], checkRuns: [], labels: new Set() };
+  // As on GitHub, no two share an id, even where tests with a stand-in each share a cluster.
+  const repository = {
+    id: randomInt(2 ** 31),
+    owner,
+    name,
+    private: hidden,
+    issues: [],
+    checkRuns: [],
+    labels: new Set(),
+  };
   Object.assign(repository, { roles: new Map(), commits: new Map() });
   repository.branches = { main: commit(repository, undefined, files) };
   world.repositories.set(fullName.toLowerCase(), repository);
