@@ -58,6 +58,16 @@ test.each([
   expect([isWorkloadOf(operator, workload), isWorkloadOf(operator, sibling)]).toEqual([true, false]);
 });
 
+test.each([
+  ['karpenter.sh/termination', 'nodes', { leak: expect.stringContaining('terminates the machine at once') }],
+  ['karpenter.sh/termination', 'nodeclaims.karpenter.sh', { leak: expect.stringContaining('nor terminated') }],
+  ['finalizers.s3.services.k8s.aws/Bucket', 'x', { byHand: { text: expect.stringContaining('read-only') } }],
+  ['controller.cattle.io/namespace-auth', 'namespaces', { outside: true }],
+  ['results.tekton.dev/customrun', 'customruns.tekton.dev', { name: 'Tekton Results' }],
+])('the row for %s on %s has its facts', (finalizer, type, facts) => {
+  expect(knownOperator(catalogue, finalizer, typeOf(type))).toMatchObject(facts);
+});
+
 describe('what a cleanup deletes', () => {
   const crossplane = 'finalizer.managedresource.crossplane.io';
   test.each([
@@ -73,10 +83,36 @@ describe('what a cleanup deletes', () => {
     expect(cleanup(crossplane, 'instances.rds.aws.upbound.io', { spec }).kind).toBe(kind);
   });
 
+  const ack = ['finalizers.s3.services.k8s.aws/Bucket', 'x'];
+  const ackPolicy = (policy) => annotated({ 'services.k8s.aws/deletion-policy': policy });
+  const ceph = ['cephcluster.ceph.rook.io', 'x'];
+  const encrypted = { storage: { storageClassDeviceSets: [{}, { encrypted: true }] } };
+  const withKms = { security: { kms: { connectionDetails: { KMS_PROVIDER: 'vault' } } } };
+  const acme = ['acme.cert-manager.io/finalizer', 'x'];
+  const http01 = (ingress) => ({ spec: { type: 'HTTP-01', solver: { http01: { ingress } } } });
   const flux = ['finalizers.fluxcd.io', 'kustomizations.kustomize.toolkit.fluxcd.io'];
   test.each([
-    ['finalizers.s3.services.k8s.aws/Bucket', 'x', {}, annotated({ 'services.k8s.aws/deletion-policy': 'retain' })],
-    ['finalizers.s3.services.k8s.aws/Bucket', 'x', {}, annotated({ 'services.k8s.aws/read-only': 'true' })],
+    [...ack, {}, ackPolicy('retain')],
+    [...ack, ackPolicy('delete'), ackPolicy('Delete')],
+    [...ack, annotated({ 'services.k8s.aws/read-only': 'true' }), ackPolicy('')],
+    [...ceph, { spec: { cleanupPolicy: { confirmation: 'yes-really-destroy-data' } } }, { spec: {} }],
+    [...ceph, { spec: { ...encrypted, ...withKms } }, { spec: encrypted }],
+    [...ceph, { spec: { ...encrypted, ...withKms, cleanupPolicy: {} } }, { spec: withKms }],
+    [
+      'cephfilesystem.ceph.rook.io',
+      'x',
+      { spec: { preservePoolsOnDelete: true } },
+      { spec: { preserveFilesystemOnDelete: true } },
+    ],
+    [...acme, { spec: { type: 'DNS-01' } }, http01({ ingressClassName: 'nginx' })],
+    [...acme, http01({ name: 'shop' }), http01(undefined)],
+    ['kubevirt.io/migrationJobFinalize', 'x', { status: { phase: 'Scheduled' } }, { status: { phase: 'Succeeded' } }],
+    [
+      'kueue.x-k8s.io/resource-in-use',
+      'workloads.kueue.x-k8s.io',
+      { status: { conditions: [{ type: 'Admitted' }] } },
+      { status: { conditions: [{ type: 'Admitted' }, { type: 'Finished' }] } },
+    ],
     ['cnrm.cloud.google.com/finalizer', 'x', {}, annotated({ 'cnrm.cloud.google.com/deletion-policy': 'abandon' })],
     [
       'serviceoperator.azure.com/finalizer',
@@ -101,6 +137,15 @@ describe('what a cleanup deletes', () => {
       'nothing',
       'deletes',
     ]);
+  });
+
+  test.each([
+    ['cephobjectstore.ceph.rook.io', { preservePoolsOnDelete: true }, 'its realm or zone'],
+    ['cephobjectzone.ceph.rook.io', { preservePoolsOnDelete: true }, 'its realm or zone'],
+    ['kubevirt.io/foregroundDeleteVirtualMachine', {}, 'its launcher pod'],
+    ['machine.machine.openshift.io', {}, 'its Node'],
+  ])('%s with %j deletes %s', (finalizer, spec, what) => {
+    expect(flatten(cleanup(finalizer, 'x', { spec }).what)).toContain(what);
   });
 
   test('a long name is not taken for a secret', () => {
