@@ -34,6 +34,8 @@ export interface Snapshot {
   etcdPrefix: string;
   /** Plan past the reads that were forbidden, for a plan that is only shown. A run's own snapshots never have it. */
   provisional?: boolean;
+  /** Somebody else makes these deletions, and not in the plan's order. */
+  unordered?: boolean;
 }
 
 export interface UnavailableApi {

@@ -42,7 +42,7 @@ export async function forecast(reader: Reader, removed: Named[]): Promise<Foreca
   const inspected = await inspectRequests(reader, requestsForNamed(pruned), { missing: 'skip' });
   const going = goingIn(inspected);
   const { holds, controllers, unread } = await controllersBeyond(reader, inspected.controllers, going);
-  const snapshot = { ...inspected, controllers };
+  const snapshot = { ...inspected, controllers, unordered: true };
   const found = forecastOf(snapshot, plan(snapshot, reader.cluster.rules), holds, unread);
 
   const goingKeys = new Set(going.map(refKey));
