@@ -79,6 +79,8 @@ export const OperatorRow = z
     deletes: sentence.optional(),
     /** Any one of these switches the cleanup off. */
     unless: several(Condition).optional(),
+    /** The finalizer whose controller calls the cleanup off, if the CRD is already being deleted when the object is. */
+    keptWithCrdBy: line(317).optional(),
     leak: sentence.optional(),
     identifiers: z.record(line(40), path).optional(),
     byHand: z.strictObject({ text: sentence, commands: several(sentence).optional() }).optional(),

@@ -1,13 +1,16 @@
+import { cleanupOf } from '../../catalogue/cleanup.ts';
 import type { Consent } from '../../commands/consent.ts';
-import { unique } from '../../data/collections.ts';
+import { groups, unique } from '../../data/collections.ts';
 import { isAdmission } from '../../kubernetes/builtins.ts';
+import { typeName } from '../../kubernetes/objects.ts';
 import { isBegun, type Member, type Scope } from '../../model/scope.ts';
-import { t } from '../../text/text.ts';
-import type { Advance, Delay, Diagnose, Facts } from '../finding.ts';
+import { listOf, t } from '../../text/text.ts';
+import type { Advance, Delay, Diagnose, Facts, Finding } from '../finding.ts';
 import { deletion, type Label, type Operation, providedByDeleting, targetsOf } from '../operation.ts';
 import { gone, milestone, type Prerequisite } from '../order/milestones.ts';
-import { named } from '../phrases.ts';
+import { agree, named } from '../phrases.ts';
 import { outlastedBy } from '../teardown/held-back.ts';
+import { keptWithCrds } from '../teardown/kept.ts';
 import { isNewcomer, isPending, type Teardown, teardownOf } from '../teardown/teardown.ts';
 import type { Group } from '../teardown/waves.ts';
 import { deleteAhead } from '../teardown/words.ts';
@@ -20,10 +23,7 @@ export const orderedTeardown: Diagnose = (facts) => {
   const cleanedUp = new Map(
     [...outlasted].map(([scope, cleanups]) => [
       scope,
-      cleared(
-        cleanups.map(({ member }) => member),
-        teardown,
-      ),
+      cleared(unique(cleanups.map(({ member, crd }) => crd ?? member)), teardown),
     ]),
   );
   // A controller that still has time is named by the finalizer's own cause.
@@ -34,10 +34,30 @@ export const orderedTeardown: Diagnose = (facts) => {
       operations: teardown.waves.flatMap((wave, number) => deletions(facts, teardown, wave, number)),
       waits: overdue.length ? [t`${named(overdue)} to go before the rest is deleted`] : [],
       delays: [...amongThemselves(teardown), ...theRest(facts, teardown, cleanedUp)],
-      advances: [...advances(facts, teardown), ...wholeOrNothing(facts, cleanedUp)],
+      advances: [...advances(facts, teardown), ...crdsFirst(facts, teardown), ...wholeOrNothing(facts, cleanedUp)],
     },
+    ...staysOutside(facts),
   ];
 };
+
+/** What a cleanup that is called off would have deleted. Keeping it is the point, so it is no to-do. */
+function staysOutside(facts: Facts): Finding[] {
+  const staying = [...keptWithCrds(facts).values()].flatMap(({ item, crds, calledOff }) =>
+    calledOff.flatMap((finalizer) => {
+      const cleanup = cleanupOf(facts.catalogue, finalizer, item, facts.bodies.get(item.uid));
+      return cleanup.kind === 'deletes' ? { item, crds, finalizer, ...cleanup } : [];
+    }),
+  );
+  return groups(staying, ({ item, finalizer }) => `${finalizer} ${typeName(item.type)}`).map((same) => {
+    const { item, crds, finalizer, what } = same[0];
+    const items = same.map((one) => one.item);
+    const identified = same.filter(({ identifiers }) => identifiers.length);
+    const which = identified.length ? t`: ${listOf(identified, ({ identifiers }) => t`(${identifiers})`, 20)}` : [];
+    const text = t`${named(items)} ${agree(items, 'goes with its', 'go with their')} CRD, so ${agree(items, 'its', 'their')} controller keeps ${what}${which}.`;
+    const key = `kept ${finalizer} ${typeName(item.type)}`;
+    return { targets: targetsOf(crds), leftovers: [{ key, text, commands: [], followUp: false }] };
+  });
+}
 
 /** The waves from this one on are shown as one step. They still go one after another. */
 const LAST_WAVE_SHOWN = 9;
@@ -105,6 +125,16 @@ function advances({ doomed }: Facts, teardown: Teardown): Advance[] {
       const leader = teardown.leaderOf(member);
       return leader ? { item: member.item, before: providedByDeleting(leader) } : [];
     });
+}
+
+/** A CRD that goes ahead does not wait for the steps that name its instances. Whoever skips one of those keeps it. */
+function crdsFirst({ doomed }: Facts, { cleanups, ahead }: Teardown): Advance[] {
+  return unique(cleanups.flatMap(({ crd }) => crd ?? [])).map(({ item }) => ({
+    item,
+    before: doomed
+      .filter((member) => isPending(member) && !ahead.has(member) && typeName(member.item.type) === item.name)
+      .map((member) => milestone.deleted(member.item)),
+  }));
 }
 
 /** An uninstall that could not get past the cleanups is not begun, so its hooks do not run and its webhooks stay. */

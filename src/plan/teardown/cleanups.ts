@@ -13,6 +13,8 @@ export interface DueCleanup {
   finalizers: string[];
   /** The workloads, accounts and roles that are or may be those controllers'. */
   controller: Ref[];
+  /** Its CRD, if that goes ahead in its place. */
+  crd?: Member;
 }
 
 export function cleanupsIn(snapshot: Snapshot, members: Member[]): DueCleanup[] {
@@ -44,6 +46,9 @@ function controllerParts({ workloads, doubts }: Judgement): Ref[] {
 /** Rights, credentials and configuration. A cleanup can need these without anything saying so. */
 export const isSupport = (ref: Ref): boolean =>
   ref.type.group === RBAC || [Secrets, ConfigMaps, ServiceAccounts].some((type) => is(ref, type));
+
+/** A controller stops when a type that it watches goes, and it may watch any of its object's API group. */
+export const sharesGroup = (crd: Ref, { type }: Ref): boolean => crd.name.endsWith(`.${type.group}`);
 
 const REFERENCE = /(refs?|secret|secretname|configmap|configmapname|classname)$/i;
 

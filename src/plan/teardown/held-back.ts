@@ -3,7 +3,7 @@ import { Crds, FLUX_RELEASES } from '../../kubernetes/builtins.ts';
 import { is, typeName } from '../../kubernetes/objects.ts';
 import type { Member, Scope } from '../../model/scope.ts';
 import type { Facts } from '../finding.ts';
-import { type DueCleanup, isSupport } from './cleanups.ts';
+import { type DueCleanup, isSupport, sharesGroup } from './cleanups.ts';
 import { isPending, type Teardown } from './teardown.ts';
 
 /** For each target, the cleanups that the rest of it has to outlast: its own, and those of others that need it. */
@@ -26,8 +26,7 @@ export function outlastedBy(
       ...unique(controller.flatMap(({ namespace }) => namespace ?? [])).flatMap((home) => support.get(home) ?? []),
       // Nothing says what these are for, but they were named together with the object.
       ...[item.namespace, undefined].flatMap((where) => support.get(where) ?? []).filter(isNamed),
-      // A controller stops when a type that it watches goes.
-      ...crds.filter((crd) => crd.item.name.endsWith(`.${item.type.group}`)),
+      ...crds.filter((crd) => sharesGroup(crd.item, item)),
     ],
     ({ member: { item }, finalizers }) => [typeName(item.type), item.namespace, finalizers].join(' '),
   );

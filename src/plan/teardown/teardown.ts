@@ -4,7 +4,8 @@ import { typeName } from '../../kubernetes/objects.ts';
 import { firstInLineage } from '../../model/lineage.ts';
 import type { Member } from '../../model/scope.ts';
 import type { Facts } from '../finding.ts';
-import { cleanupsIn, type DueCleanup, isSupport } from './cleanups.ts';
+import { cleanupsIn, type DueCleanup, isSupport, sharesGroup } from './cleanups.ts';
+import { keptWithCrds } from './kept.ts';
 import { type Relations, relationsIn } from './relations.ts';
 import { type Group, toWaves } from './waves.ts';
 
@@ -13,7 +14,7 @@ export interface Teardown {
   cleanups: DueCleanup[];
   /** A Namespace or CRD cannot go ahead of its own content, but another target can wait for it. */
   containers: DueCleanup[];
-  /** The objects of those cleanups, their owners and their users, each with the number of its wave. */
+  /** The objects of those cleanups or their CRDs, their owners and their users, each with the number of its wave. */
   ahead: Map<Member, number>;
   waves: Group<Member>[][];
   /** Those of them whose controller goes too, so that nobody would clean up after a successor. */
@@ -40,18 +41,30 @@ function workOut(facts: Facts): Teardown {
   const { withOwners, partsOf, usersOf } = relations;
   const due = cleanupsIn(facts, doomed);
   const containers = due.filter(({ member }) => isContainer(member.item));
-  const all = due.filter(({ member }) => !isContainer(member.item) && member.role !== 'caller');
+  const kept = keptWithCrds(facts);
+  const all = due
+    .filter(({ member }) => !isContainer(member.item) && member.role !== 'caller')
+    .map((cleanup): DueCleanup => {
+      const { item, scope } = cleanup.member;
+      const crds = kept.get(item.uid)?.crds;
+      return { ...cleanup, crd: crds?.find((crd) => crd.scope === scope) ?? crds?.[0] };
+    });
   const controllerOf = ({ controller }: DueCleanup) => partsOf(controller);
 
   // What is made again at once goes only when its Namespace or CRD refuses it. That is safe if its controller stays.
   const comesBack = (member: Member) => member.recreator?.by === 'owner' || isNewcomer(member);
   const cleanups = all.filter((one) => {
     const family = withOwners(one.member);
-    return controllerOf(one).length > 0 || !family.some((member) => member.role === 'content' && comesBack(member));
+    return (
+      one.crd ||
+      controllerOf(one).length > 0 ||
+      !family.some((member) => member.role === 'content' && comesBack(member))
+    );
   });
+  const leading = cleanups.map((cleanup) => ({ ...cleanup, member: cleanup.crd ?? cleanup.member }));
 
   const early = unique(
-    cleanups.flatMap((cleanup) => {
+    leading.flatMap((cleanup) => {
       // An owner that would take the controller with it cannot lead.
       const needed = new Set(controllerOf(cleanup).flatMap(withOwners));
       const leaders = [cleanup.member, ...usersOf(cleanup.member)].flatMap(withOwners);
@@ -61,17 +74,23 @@ function workOut(facts: Facts): Teardown {
   const controllers = new Set(cleanups.flatMap(controllerOf).flatMap(withOwners));
   const keyOf = (member: Member) =>
     [typeName(member.item.type), member.item.namespace, withOwners(member).length, controllers.has(member)].join(' ');
-  const waves = toWaves(early, keyOf, precedence(cleanups, early, keyOf, relations));
+  const crdsFirst = [...kept.values()].flatMap(({ crds, later }) => pairs(crds, later));
+  const waves = toWaves(early, keyOf, [...crdsFirst, ...precedence(leading, early, keyOf, relations)]);
   const ahead = new Map(
     waves.flatMap((wave, number) => wave.flatMap(({ members }) => members.map((member) => [member, number] as const))),
   );
-  const losing = cleanups.filter((cleanup) => controllerOf(cleanup).length);
+  const losing = leading.filter((cleanup) => controllerOf(cleanup).length);
   const lastChance = new Set(losing.flatMap(({ member }) => withOwners(member)));
-  const aheadAbove = firstInLineage((member) => ahead.has(member));
+  const aheadAbove = firstInLineage(
+    (member) => ahead.has(member) || kept.get(member.item.uid)?.crds.some((crd) => ahead.has(crd)),
+  );
   const goesEarly = (member: Member) => !!aheadAbove(member) || withOwners(member).some((one) => ahead.has(one));
-  const leaderOf = firstInLineage((member) => isPending(member) && !ahead.has(member));
+  const leaderOf = firstInLineage((member) => isPending(member) && (!ahead.has(member) || isContainer(member.item)));
   return { cleanups, containers, ahead, waves, lastChance, relations, goesEarly, leaderOf };
 }
+
+const pairs = (earlier: Member[], later: Member[]) =>
+  earlier.flatMap((first) => later.map((second): [Member, Member] => [first, second]));
 
 /** Pairs of what goes earlier and what goes later, the surest first. */
 function precedence(
@@ -80,16 +99,21 @@ function precedence(
   keyOf: (member: Member) => string,
   { partsOf, withOwners, ownersOf, usersOf, referencedBy }: Relations,
 ): [Member, Member][] {
-  const pairs = (earlier: Member[], later: Member[]) =>
-    earlier.flatMap((first) => later.map((second): [Member, Member] => [first, second]));
   // A controller's own parts can carry its finalizer, and cannot each wait for the other.
   const served = cleanups.filter(({ member, controller }) => !partsOf(controller).includes(member));
   const kinds = groups(uniqueBy(ahead, keyOf), ({ scope }) => scope);
+  const crds = unique(cleanups.flatMap(({ crd }) => crd ?? []));
   return [
     ...served.flatMap(({ member, controller }) => pairs([member], partsOf(controller).flatMap(withOwners))),
     ...ahead.flatMap((member) => pairs(ownersOf(member), [member])),
     ...cleanups.flatMap(({ member }) => pairs(usersOf(member), [member])),
     ...cleanups.flatMap(({ member }) => pairs([member], referencedBy(member).flatMap(withOwners))),
+    ...cleanups.flatMap(({ member }) =>
+      pairs(
+        [member],
+        crds.filter((crd) => sharesGroup(crd.item, member.item)),
+      ),
+    ),
     ...kinds.flatMap((same) =>
       pairs(
         same.filter(({ item }) => !isSupport(item)),
