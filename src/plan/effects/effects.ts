@@ -13,6 +13,7 @@ import type { Member } from '../../model/scope.ts';
 import { flatten, type Text } from '../../text/text.ts';
 import type { Facts } from '../finding.ts';
 import type { Operation } from '../operation.ts';
+import { isCalledOff } from '../teardown/kept.ts';
 import { judgementFor, verdictFor } from '../verdict/look-up.ts';
 import { isAtWork } from '../verdict/standing.ts';
 
@@ -162,7 +163,7 @@ function cleanupsOf(facts: Facts, { item, prunes }: Member): Elsewhere[] {
   // A volume's own cleanup is the loss of its data, or none.
   if (standsForData(item)) return [];
   return foreignFinalizers(item, facts.bodies.get(item.uid)).flatMap((finalizer): Elsewhere[] => {
-    if (verdictFor(facts, item, finalizer) === 'gone') return [];
+    if (verdictFor(facts, item, finalizer) === 'gone' || isCalledOff(facts, item, finalizer)) return [];
     if (isGitOps(item) && isPruningFinalizer(finalizer))
       return prunes?.remote ? [{ item, finalizer, kind: 'prunes', pruning: prunes }] : [];
     const cleanup = cleanupOf(facts.catalogue, finalizer, item, facts.bodies.get(item.uid));
