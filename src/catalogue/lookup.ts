@@ -26,5 +26,9 @@ export const knownOperator = (
 export const isWorkloadOf = ({ workloads = [] }: Operator, name: string): boolean =>
   workloads.some((glob) => matchesGlob(glob, name) || matchesGlob(`*-${glob}`, name));
 
+/** Whether a container, command or image of this name does the operator's cleanups for it. */
+export const isDelegateOf = ({ delegates = [] }: Operator, program: string): boolean =>
+  delegates.some((glob) => matchesGlob(glob, program));
+
 /** Some of a row's text, such as its name. What a user wrote is only ever shown literally. */
 export const rowText = ({ custom }: Operator, text: string): Text => (custom ? t`${text}` : words(text));

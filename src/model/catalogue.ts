@@ -70,6 +70,8 @@ export const OperatorRow = z
     types: several(glob.toLowerCase()).optional(),
     /** The one workload that reconciles these types, never its siblings. Compare with `isWorkloadOf`. */
     workloads: several(glob.toLowerCase()).optional(),
+    /** Containers that reconcile these types in that workload's place, for as long as they exist. */
+    delegates: several(glob.toLowerCase()).optional(),
     /** It may run outside the cluster, so it is never judged gone. */
     outside: z.boolean().optional(),
     /** The finalizer keeps the object while what it waits for still uses it. Otherwise it stands for a cleanup. */
@@ -81,6 +83,8 @@ export const OperatorRow = z
     unless: several(Condition).optional(),
     /** The finalizer whose controller calls the cleanup off, if the CRD is already being deleted when the object is. */
     keptWithCrdBy: line(317).optional(),
+    /** Nothing would take the finalizer off an object that is created with it, so a restore leaves it out. */
+    transient: z.boolean().optional(),
     leak: sentence.optional(),
     identifiers: z.record(line(40), path).optional(),
     byHand: z.strictObject({ text: sentence, commands: several(sentence).optional() }).optional(),
