@@ -62,6 +62,7 @@ export const mayWrite = ({ mayWriteIn }: Pick<Access, 'mayWriteIn'>, { namespace
 /** One reason to take a candidate for the controller, or not to. The manager is the finalizer's field manager. */
 export type Sign =
   | 'catalogued'
+  | 'runs its delegate' // a container that the catalogue says does the work in the operator's place
   | 'is the manager' // helm-controller for helm-controller
   | 'much like the manager' // keda-operator for keda
   | 'part of the manager' // velero for velero-server

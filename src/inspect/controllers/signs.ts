@@ -1,5 +1,5 @@
-import { isWorkloadOf } from '../../catalogue/lookup.ts';
-import type { Sign } from '../../model/controller.ts';
+import { isDelegateOf, isWorkloadOf } from '../../catalogue/lookup.ts';
+import { atLeast, type Sign } from '../../model/controller.ts';
 import { type Clues, signsInName } from './clues.ts';
 import { type Account, ownsDomain } from './holders.ts';
 import { distinctive, domainWords, likeness, mentions, sideJobsOf, squash, tokens, within } from './names.ts';
@@ -32,6 +32,7 @@ export function signsOf(clues: Clues, around: Surroundings, account: Account, ru
 
   const found: (Sign | false | undefined)[] = [
     runsCatalogued && !inName.includes('catalogued') && 'catalogued',
+    operator && atLeast(account, 'type') && programs.some((one) => isDelegateOf(operator, one)) && 'runs its delegate',
     run.length > 0 && (run.flatMap(distinctive).length ? 'runs the manager' : 'could run the manager'),
     images.some((image) => words.some((word) => mentions(image, word))) && 'image of the product',
     otherGroups.flatMap(domainWords).some((word) => words.includes(word)) && 'writes related types',

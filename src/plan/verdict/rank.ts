@@ -7,6 +7,7 @@ const rightsWeight: Record<Rights, number> = { none: 0, general: 0, type: 2, gro
 
 /** Only differences matter. Signs that are not here decide who is ranked at all. */
 const signWeight: Partial<Record<Sign, number>> = {
+  'runs its delegate': 24,
   catalogued: 12,
   'is the manager': 8,
   'much like the manager': 6,
