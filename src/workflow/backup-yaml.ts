@@ -1,3 +1,4 @@
+import { shipped } from '../catalogue/shipped.ts';
 import { unique } from '../data/collections.ts';
 import { dig, digText } from '../data/dig.ts';
 import { stringifyExact } from '../data/exact-json.ts';
@@ -24,6 +25,9 @@ const headings: Record<LeftOut, string> = {
 /** kubectl apply copies each manifest into an annotation, and annotations hold this many bytes. */
 const APPLY_LIMIT = 256 * 1024;
 
+/** A file is printed without a cluster, and so without the users' rows. */
+const catalogue = { operators: shipped };
+
 /** Backups as pieces of YAML. What must not be applied comes as comments. It keeps references to the given owners only. */
 export function backupPieces(backups: Backup[], owners: Set<string>): string[] {
   const { deleted, obstacles, superseded } = choose(backups);
@@ -33,7 +37,7 @@ export function backupPieces(backups: Backup[], owners: Set<string>): string[] {
   const volumeOf = (object: Manifest) => (isA(object, Claims) ? digText(object, 'spec', 'volumeName') : undefined);
 
   function yaml(object: Manifest): string {
-    const manifest = creatable(object);
+    const manifest = creatable(object, catalogue);
     const references = object.metadata.ownerReferences?.filter(({ uid }) => owners.has(uid));
     if (references?.length) manifest.metadata.ownerReferences = references;
     const volume = volumes.get(volumeOf(object) ?? '');
@@ -48,7 +52,7 @@ export function backupPieces(backups: Backup[], owners: Set<string>): string[] {
     `Backup ${ids}: manifests only, Secrets included. They are for kubectl apply -f.`,
     'unstick restore does better: it also brings back owners, field managers, status and retained volumes.',
     ...(applied.some((object) => isA(object, Crds)) ? ['Apply it twice: instances need their CRD first.'] : []),
-    ...(applied.some((object) => Buffer.byteLength(stringifyExact(creatable(object))) > APPLY_LIMIT)
+    ...(applied.some((object) => Buffer.byteLength(stringifyExact(creatable(object, catalogue))) > APPLY_LIMIT)
       ? ['Add --server-side: some objects are too large for kubectl apply without it.']
       : []),
     ...applied.flatMap((object) => volumeOf(object) ?? []).flatMap((name) => (volumes.has(name) ? [] : freeing(name))),

@@ -3,6 +3,7 @@ import type { RestoreTarget } from '../../commands/target.ts';
 import { flatMapAsync, memoize } from '../../data/collections.ts';
 import { dig, digList, digText } from '../../data/dig.ts';
 import { type ConfiguredInterceptor, intercepts, readInterceptors } from '../../inspect/admission/interceptors.ts';
+import { readCatalogue } from '../../inspect/controllers/catalogue.ts';
 import { emptyScope } from '../../inspect/members/scope.ts';
 import { getWhole } from '../../inspect/reads/listing.ts';
 import type { Reader } from '../../inspect/reads/reader.ts';
@@ -38,6 +39,7 @@ export async function restoreScope(
   const saved = previous?.saved ?? (await readSaved(reader.cluster, target));
   const namespaces = new Map(insistOn(await reader.list(Namespaces)).map((item) => [item.name, item]));
   const typeOf = await typesFor(reader, saved.deleted);
+  const catalogue = await reader.once(readCatalogue);
   const reasonFor = leftOutAmong(saved.deleted);
   const extensions = new Set(
     saved.deleted.filter((one) => isA(one, ApiServices)).map((one) => dig(one, 'spec', 'group')),
@@ -73,7 +75,7 @@ export async function restoreScope(
     return {
       ref,
       saved: object,
-      manifest: creatable(object),
+      manifest: creatable(object, catalogue),
       state: await stateOf(reader, object, live),
       live,
       owners,

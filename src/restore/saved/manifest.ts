@@ -1,8 +1,10 @@
+import { knownOperator } from '../../catalogue/lookup.ts';
 import { unlessEmpty } from '../../data/collections.ts';
 import { dig } from '../../data/dig.ts';
 import { builtInFinalizers, Claims, Jobs, marks, Pods, Snapshots } from '../../kubernetes/builtins.ts';
 import type { Manifest } from '../../kubernetes/objects.ts';
-import { isA, isCustomResource, wasChosen } from './kinds.ts';
+import type { Catalogue } from '../../model/catalogue.ts';
+import { isA, isCustomResource, itemOf, wasChosen } from './kinds.ts';
 import { isToken } from './left-out.ts';
 
 type Path = string[];
@@ -41,10 +43,13 @@ export function without(object: Manifest, paths: Path[]): Manifest {
 }
 
 /** A saved object as a manifest that can be created again. It has no owners, and only a custom resource has a status. */
-export function creatable(object: Manifest): Manifest {
+export function creatable(object: Manifest, catalogue: Catalogue): Manifest {
   const { apiVersion, kind, metadata, status, ...rest } = without(object, [...ours, ...tiesOf(object)]);
   const { name, generateName, namespace, labels, annotations = {} } = metadata;
-  const finalizers = metadata.finalizers?.filter((finalizer) => !builtInFinalizers.has(finalizer));
+  const finalizers = metadata.finalizers?.filter(
+    (finalizer) =>
+      !builtInFinalizers.has(finalizer) && !knownOperator(catalogue, finalizer, itemOf(object).type)?.transient,
+  );
   return {
     apiVersion,
     kind,
