@@ -100,7 +100,7 @@ function dataLost({ data, abandoned }: Sum): Text {
   return sentences(
     ...kinds,
     abandoned.length > 0 &&
-      t`The data of ${names} is due for deletion, and is lost if its driver acts before the finalizer is removed.`,
+      t`The data of ${names} is due for deletion, and is lost if its driver acts before the object has gone.`,
   );
 }
 

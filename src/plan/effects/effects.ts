@@ -11,6 +11,7 @@ import { lastInLineage } from '../../model/lineage.ts';
 import type { Pruning } from '../../model/pruning.ts';
 import type { Member } from '../../model/scope.ts';
 import { flatten, type Text } from '../../text/text.ts';
+import { goesBeforeItsDisk } from '../causes/retained.ts';
 import type { Facts } from '../finding.ts';
 import type { Operation } from '../operation.ts';
 import { isCalledOff } from '../teardown/kept.ts';
@@ -23,7 +24,7 @@ export interface Effects {
   objects: Member[];
   /** Volumes and snapshot contents whose data is destroyed. */
   data: Item[];
-  /** Those of them on whose cleanup a step gives up, so that their data may stay after all. */
+  /** Those of them on whose cleanup a step or a provisioner gives up, so that their data may stay after all. */
   abandoned: Item[];
   /** What is at work now, and stops. */
   service: { pods: Item[]; loadBalancers: Item[]; callers: { item: Item; service: Item }[] };
@@ -127,7 +128,8 @@ function effectsOfMembers(facts: Facts, objects: Member[], rest: Pick<Effects, '
       (name) => facts.waits.get(guardKey(name, item))?.blockers.length && isAtWork(judgementFor(facts, item, name)),
     );
   const elsewhere = [...live, ...objects.filter(isHeldUp)].flatMap((member) => cleanupsOf(facts, member));
-  const abandoned = data.filter((item) => isAbandoned(facts, item));
+  const skipped = new Set(objects.flatMap((member) => (goesBeforeItsDisk(facts, member) ? member.item : [])));
+  const abandoned = data.filter((item) => skipped.has(item) || isAbandoned(facts, item));
   const hookJobs = new Set(items.filter(({ annotations }) => marks.hook in annotations).map(({ uid }) => uid));
   const isOurs = ({ uid, owners }: Item) => [{ uid }, ...owners].some((one) => hookJobs.has(one.uid));
   const losses = [
