@@ -2,12 +2,14 @@ import { expect, test } from 'vitest';
 import { waitedFor } from '../../src/inspect/controllers/waits.ts';
 import { createReader } from '../../src/inspect/reads/reader.ts';
 import { toItem } from '../../src/kubernetes/objects.ts';
+import { backupYaml } from '../../src/workflow/backup.ts';
 import { checkCluster } from '../../src/workflow/health.ts';
-import { engine, said, stepsOf } from '../support/engine.ts';
+import { approvalOf, engine, said, stepsOf } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
-import { configMap, crd, kettle, manifest, namespace, uniqueName } from '../support/manifests.ts';
+import { configMap, crd, kettle, manifest, namespace, pod, uniqueName } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
-import { createAll, expectUntouched, sharedPlane } from '../support/scenario.ts';
+import { createAll, expectUntouched, inNamespace, sharedPlane } from '../support/scenario.ts';
+import { bind, boundVolume, makeReady, operator, snapshotOf } from '../support/states.ts';
 
 const plane = sharedPlane();
 
@@ -167,6 +169,90 @@ test.concurrent("a volume's storage is left to Kubernetes until it has failed to
     `[force] remove kubernetes.io/pv-controller from PersistentVolume ${name}, leaving the storage`,
   ]);
   expect([attempt.outcome, said(attempt.leftovers)]).toEqual(['done', expect.stringContaining('its data stays')]);
+});
+
+test.concurrent.each([
+  ['lacks', ['external-attacher/disks-example-test'], true],
+  ['has', ['external-provisioner.volume.kubernetes.io/finalizer'], false],
+])("a volume that is deleted before its claim and %s its provisioner's finalizer", async (_, finalizers, stays) => {
+  const [name] = await inNamespace(plane);
+  const { volume } = await boundVolume(plane, name, 'Delete');
+  await plane.admin.patch(volume, { metadata: { finalizers: ['kubernetes.io/pv-protection', ...finalizers] } });
+  const words = `pvc data -n ${name}`;
+  const destroyed = 'The data on 1 volume is destroyed';
+  expect(said((await plane.unstick.plan(words)).cautions)).toContain(destroyed);
+
+  await plane.admin.delete(volume);
+  const { plan, attempt } = await plane.unstick.apply(words, ['delete']);
+  expect(attempt.outcome).toBe('done');
+  expect(plan.impact.data).toHaveLength(1);
+  expect(said(plan.notes).includes('the disk may stay')).toBe(stays);
+  expect(said(attempt.leftovers).includes(`The disk vol-${name} of volume`)).toBe(stays);
+  if (stays) expect(said(plan.cautions)).not.toContain(destroyed);
+});
+
+test.concurrent('a restored claim is rid of the finalizer of a snapshot that has gone, and keeps others', async () => {
+  const [name] = await inNamespace(plane);
+  const { claim } = await boundVolume(plane, name);
+  const finalizers = ['snapshot.storage.kubernetes.io/pvc-as-source-protection', `${name}.example.test/mine`];
+  await plane.admin.patch(claim, { metadata: { finalizers } });
+  await plane.admin.delete(claim);
+  const approval = approvalOf(await plane.unstick.plan(`pvc data -n ${name}`), ['force']);
+  expect((await plane.unstick.run(approval)).attempt.outcome).toBe('done');
+
+  const { id } = approval.ticket;
+  const yaml = await plane.unstick.using((cluster) => backupYaml(cluster, id));
+  expect(finalizers.map((one) => yaml.includes(one))).toEqual([false, true]);
+  expect((await plane.unstick.apply(`restore ${id}`)).attempt.outcome).toBe('done');
+  const restored = (await plane.admin.get(claim)).metadata.finalizers;
+  expect(finalizers.map((one) => restored.includes(one))).toEqual([false, true]);
+});
+
+/** The verdict on an object's one finalizer, and the workloads that it is about. */
+async function controllerOf(words) {
+  const { verdict, workloads } = (await plane.unstick.plan(words)).causes.find((one) => one.controller).controller;
+  return [verdict, ...workloads.map(({ name }) => name)];
+}
+
+test.concurrent('a Postgres pod cleans up after its databases, and the operator only once that has gone', async () => {
+  const [name] = await inNamespace(plane);
+  const group = 'postgresql.cnpg.io';
+  const rules = [{ apiGroups: [group], resources: ['databases', 'databases/status'], verbs: ['get', 'update'] }];
+  const containers = [{ name: 'postgres', image: 'none.invalid/postgresql', command: ['/controller/manager'] }];
+  const labels = { app: 'orders' };
+  const [, , postgres] = await createAll(
+    plane,
+    crd(group, 'Database'),
+    manifest('v1', 'ServiceAccount', { namespace: name, name: 'orders' }),
+    pod(name, 'orders-1', { containers, serviceAccountName: 'orders' }, { labels }),
+  );
+  const subject = { kind: 'ServiceAccount', name: 'orders', namespace: name };
+  await bind(plane, { role: name, rules, subject, boundIn: name });
+  await makeReady(plane, name, 'orders');
+  await operator(plane, { group, namespace: name, name: 'cnpg-controller-manager', replicas: 0 });
+  await held(
+    manifest(`${group}/v1`, 'Database', { namespace: name, name: 'a', finalizers: ['cnpg.io/deleteDatabase'] }),
+  );
+
+  const words = `databases.${group} a -n ${name}`;
+  expect(await controllerOf(words)).toEqual(['running', 'orders-1']);
+  await plane.admin.delete(postgres);
+  expect(await controllerOf(words)).toEqual(['scaled to zero', 'cnpg-controller-manager']);
+});
+
+test.concurrent("the snapshotter is found in a driver's pod, and not taken for the snapshot controller", async () => {
+  const [name] = await inNamespace(plane);
+  const { content } = await snapshotOf(plane, name, 'Delete');
+  const finalizers = ['snapshot.storage.kubernetes.io/volumesnapshotcontent-bound-protection'];
+  await plane.admin.patch(content, { metadata: { finalizers } });
+  await plane.admin.delete(content);
+  const grant = { group: 'snapshot.storage.k8s.io', namespace: name };
+  await operator(plane, { ...grant, name: 'snapshot-controller' });
+  const driver = await operator(plane, { ...grant, name: 'disk-csi-controller', replicas: 0 });
+  const containers = ['driver', 'csi-snapshotter'].map((one) => ({ name: one, image: `none.invalid/${one}` }));
+  await plane.admin.patch(driver, { spec: { template: { spec: { containers } } } });
+  const words = `volumesnapshotcontent ${content.metadata.name}`;
+  expect(await controllerOf(words)).toEqual(['scaled to zero', 'disk-csi-controller']);
 });
 
 // These change the one ConfigMap that every plan reads, so they run alone.
