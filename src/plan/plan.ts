@@ -3,11 +3,12 @@ import type { Item } from '../kubernetes/objects.ts';
 import { toldOf } from '../model/leftover.ts';
 import type { Leftover, Plan } from '../model/plan.ts';
 import type { Rules } from '../model/rules.ts';
-import { isFinished } from '../model/scope.ts';
+import { isFinished, type Member } from '../model/scope.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { flatten, type Text } from '../text/text.ts';
 import { afterServerErrors } from './causes/etcd.ts';
 import { causes } from './causes/index.ts';
+import { lingering } from './causes/survivors.ts';
 import { unexplained } from './causes/unexplained.ts';
 import type { LastRun } from './dead-ends.ts';
 import { costOf } from './effects/cautions.ts';
@@ -23,6 +24,7 @@ import type { Operation } from './operation.ts';
 import { milestone } from './order/milestones.ts';
 import { type Batch, toBatches, toSteps } from './order/steps.ts';
 import { awaited, statusOf, unreadBy } from './status.ts';
+import { teardownOf } from './teardown/teardown.ts';
 import { whatCanRun } from './what-can-run.ts';
 
 /** A plan, and what it takes to carry it out. */
@@ -36,9 +38,13 @@ export interface Planned {
   changesIn: number;
   /** For each target, the objects whose going would end the wait for it. */
   awaited: Item[][];
+  /** What has outlived its target, and may go at any moment. */
+  lingering: Item[];
   /** What is left behind if these operations run, and what is left behind regardless. */
   leftoversOf(operations: Operation[]): Leftover[];
   effectsOn(targets: number[]): Effects[];
+  /** The live Namespace, CRD or owner without whose deletion nothing would delete this member. */
+  goesWith(member: Member): Item | undefined;
 }
 
 /**
@@ -125,7 +131,13 @@ export function planWith(
     changesIn:
       findings.reduce((soonest, { changesAt = Infinity }) => Math.min(soonest, changesAt), Infinity) - facts.now,
     awaited: facts.scopes.map(awaited),
+    lingering: facts.scopes.flatMap(lingering),
     leftoversOf,
     effectsOn: (targets) => effectsOf(facts, { targets }),
+    goesWith(member) {
+      const { goesEarly, leaderOf } = teardownOf(facts);
+      const leader = member.item.deletedAt === undefined && !goesEarly(member) ? leaderOf(member) : undefined;
+      return leader === member ? undefined : leader?.item;
+    },
   };
 }
