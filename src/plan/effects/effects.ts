@@ -11,8 +11,10 @@ import { lastInLineage } from '../../model/lineage.ts';
 import type { Pruning } from '../../model/pruning.ts';
 import type { Member } from '../../model/scope.ts';
 import { flatten, type Text } from '../../text/text.ts';
+import { goesBeforeItsDisk } from '../causes/retained.ts';
 import type { Facts } from '../finding.ts';
 import type { Operation } from '../operation.ts';
+import { isCalledOff } from '../teardown/kept.ts';
 import { judgementFor, verdictFor } from '../verdict/look-up.ts';
 import { isAtWork } from '../verdict/standing.ts';
 
@@ -22,7 +24,7 @@ export interface Effects {
   objects: Member[];
   /** Volumes and snapshot contents whose data is destroyed. */
   data: Item[];
-  /** Those of them on whose cleanup a step gives up, so that their data may stay after all. */
+  /** Those of them on whose cleanup a step or a provisioner gives up, so that their data may stay after all. */
   abandoned: Item[];
   /** What is at work now, and stops. */
   service: { pods: Item[]; loadBalancers: Item[]; callers: { item: Item; service: Item }[] };
@@ -126,7 +128,8 @@ function effectsOfMembers(facts: Facts, objects: Member[], rest: Pick<Effects, '
       (name) => facts.waits.get(guardKey(name, item))?.blockers.length && isAtWork(judgementFor(facts, item, name)),
     );
   const elsewhere = [...live, ...objects.filter(isHeldUp)].flatMap((member) => cleanupsOf(facts, member));
-  const abandoned = data.filter((item) => isAbandoned(facts, item));
+  const skipped = new Set(objects.flatMap((member) => (goesBeforeItsDisk(facts, member) ? member.item : [])));
+  const abandoned = data.filter((item) => skipped.has(item) || isAbandoned(facts, item));
   const hookJobs = new Set(items.filter(({ annotations }) => marks.hook in annotations).map(({ uid }) => uid));
   const isOurs = ({ uid, owners }: Item) => [{ uid }, ...owners].some((one) => hookJobs.has(one.uid));
   const losses = [
@@ -162,7 +165,7 @@ function cleanupsOf(facts: Facts, { item, prunes }: Member): Elsewhere[] {
   // A volume's own cleanup is the loss of its data, or none.
   if (standsForData(item)) return [];
   return foreignFinalizers(item, facts.bodies.get(item.uid)).flatMap((finalizer): Elsewhere[] => {
-    if (verdictFor(facts, item, finalizer) === 'gone') return [];
+    if (verdictFor(facts, item, finalizer) === 'gone' || isCalledOff(facts, item, finalizer)) return [];
     if (isGitOps(item) && isPruningFinalizer(finalizer))
       return prunes?.remote ? [{ item, finalizer, kind: 'prunes', pruning: prunes }] : [];
     const cleanup = cleanupOf(facts.catalogue, finalizer, item, facts.bodies.get(item.uid));
