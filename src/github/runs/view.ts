@@ -2,7 +2,7 @@ import { approveCommand } from '../../approval/quorum.ts';
 import type { ApprovalRules } from '../../approval/rules.ts';
 import { toldOf } from '../../model/leftover.ts';
 import type { Plan } from '../../model/plan.ts';
-import type { Attempt, RunRecord } from '../../model/record.ts';
+import { type Attempt, isWhollyGone, type RunRecord } from '../../model/record.ts';
 import { byUrgency, firstFew, leftoverItems } from '../../render/advice.ts';
 import { causeItem } from '../../render/diagnosis.ts';
 import {
@@ -25,8 +25,8 @@ const MOST_SHOWN = 40;
 
 /** A report is one comment and is cut at its end, so long lists must not push out the backup and what to type. */
 export function abridged(attempt: Attempt): { shown: Attempt; overflow: Document } {
-  const gone = attempt.targets.filter(({ outcome }) => outcome === 'gone');
-  const targets = [...attempt.targets.filter(({ outcome }) => outcome !== 'gone'), ...gone];
+  const gone = attempt.targets.filter(isWhollyGone);
+  const targets = [...attempt.targets.filter((target) => !isWhollyGone(target)), ...gone];
   const leftovers = byUrgency(toldOf(attempt.leftovers));
   const more = leftovers.slice(MOST_SHOWN);
   const tally = t`Not all targets are named: ${gone.length} are verified gone, and ${targets.length - gone.length} are not.`;
