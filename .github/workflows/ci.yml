@@ -26,4 +26,6 @@ jobs:
           cache: npm
       # The tests fetch Kubernetes, etcd, Helm and the linters from conda-forge with it.
       - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
+      # Argo CD's tests make a network namespace, which Ubuntu lets only root do by default.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run

@@ -19,6 +19,11 @@ const sets = {
   },
   helm3: { variable: 'UNSTICK_TEST_HELM3_BIN', packages: ['kubernetes-helm=3.19.0'], programs: ['helm'] },
   helm4: { variable: 'UNSTICK_TEST_HELM4_BIN', packages: ['kubernetes-helm=4.2.0'], programs: ['helm'] },
+  argo: {
+    variable: 'UNSTICK_TEST_ARGO_BIN',
+    packages: ['argocd-cli=3.4.3', 'redis-server'],
+    programs: ['argocd', 'redis-server'],
+  },
   node20: { variable: 'UNSTICK_TEST_NODE20_BIN', packages: ['nodejs=20.20.2'], programs: ['node'] },
   node24: { variable: 'UNSTICK_TEST_NODE24_BIN', packages: ['nodejs=24.16.0'], programs: ['node'] },
   actionlint: {
