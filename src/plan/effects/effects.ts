@@ -122,8 +122,9 @@ function effectsOfMembers(facts: Facts, objects: Member[], rest: Pick<Effects, '
       callers.filter(({ uid }) => !going.has(uid)).map((item) => ({ item, service })),
     ),
   };
-  // A controller that is held up goes on with its cleanup once a step has cleared the way.
-  const isHeldUp = ({ item }: Member) =>
+  // A controller that is held up goes on with its cleanup once a step has cleared the way. So does one that prunes.
+  const isHeldUp = ({ item, prunes }: Member) =>
+    (!!prunes && item.deletedAt !== undefined) ||
     item.finalizers.some(
       (name) => facts.waits.get(guardKey(name, item))?.blockers.length && isAtWork(judgementFor(facts, item, name)),
     );
