@@ -28,21 +28,31 @@ export function fluxRelease(ref: Ref, body: unknown) {
   };
 }
 
-export function pruningOf(ref: Ref, body: Manifest): Pruning | undefined {
-  if (typeName(ref.type) === APPLICATIONS) return argoPruning(body);
-  if (dig(body, 'spec', 'suspend')) return undefined;
+/** What an Application or a Flux object says that it has deployed, and where. */
+export function inventoryOf(ref: Ref, body: Manifest): Pruning {
+  if (typeName(ref.type) === APPLICATIONS) return argoInventory(body);
   const kubeConfig = dig(body, 'spec', 'kubeConfig');
   const cluster = digText(kubeConfig, 'secretRef', 'name') ?? digText(kubeConfig, 'configMapRef', 'name') ?? 'unnamed';
   const remote = kubeConfig ? { by: 'kubeconfig' as const, cluster } : undefined;
-  if (typeName(ref.type) === FLUX_RELEASES) {
-    return { objects: [], release: fluxRelease(ref, body), remote };
-  }
-  const policy = digText(body, 'spec', 'deletionPolicy') ?? 'MirrorPrune';
-  if (policy === 'Orphan' || (policy === 'MirrorPrune' && !dig(body, 'spec', 'prune'))) return undefined;
-  return { objects: fluxInventory(body), remote };
+  return typeName(ref.type) === FLUX_RELEASES
+    ? { objects: [], release: fluxRelease(ref, body), remote }
+    : { objects: fluxInventory(body), remote };
 }
 
-const fluxInventory = (body: Manifest): Inventoried[] =>
+/** The same, unless its spec switches pruning off. */
+export function pruningOf(ref: Ref, body: Manifest): Pruning | undefined {
+  const policy = digText(body, 'spec', 'deletionPolicy') ?? 'MirrorPrune';
+  const orphans = policy === 'Orphan' || (policy === 'MirrorPrune' && !dig(body, 'spec', 'prune'));
+  const isSuspended = typeName(ref.type) !== APPLICATIONS && dig(body, 'spec', 'suspend');
+  return isSuspended || (typeName(ref.type) === KUSTOMIZATIONS && orphans) ? undefined : inventoryOf(ref, body);
+}
+
+export const inventoryKey = ({ group, kind, namespace = '', name }: Inventoried): string =>
+  `${group}/${kind}/${namespace}/${name}`;
+
+export const keyInInventory = ({ type, name, namespace }: Ref): string => inventoryKey({ ...type, name, namespace });
+
+export const fluxInventory = (body: Manifest): Inventoried[] =>
   digList(body, 'status', 'inventory', 'entries').flatMap((entry): Inventoried[] => {
     // Flux writes namespace_name_group_kind, with two underscores for a colon in the name.
     const [namespace, ...rest] = (digText(entry, 'id') ?? '').split('_');
@@ -50,44 +60,41 @@ const fluxInventory = (body: Manifest): Inventoried[] =>
     return [{ group, kind, name: rest.join('_').replaceAll('__', ':'), namespace: namespace || undefined }];
   });
 
-function argoPruning(body: Manifest): Pruning {
+/** One entry of an Application's `status.resources`. */
+export function argoResource(entry: unknown): Inventoried {
+  const [group = '', kind = '', name = '', namespace] = ['group', 'kind', 'name', 'namespace'].map((key) =>
+    digText(entry, key),
+  );
+  return { group, kind, name, namespace };
+}
+
+function argoInventory(body: Manifest): Pruning {
   const [name, server] = ['name', 'server'].map((key) => digText(body, 'spec', 'destination', key));
-  const objects = digList(body, 'status', 'resources').map((entry): Inventoried => {
-    const [group = '', kind = '', name = '', namespace] = ['group', 'kind', 'name', 'namespace'].map((key) =>
-      digText(entry, key),
-    );
-    return { group, kind, name, namespace };
-  });
+  const objects = digList(body, 'status', 'resources').map(argoResource);
   if (name && name !== 'in-cluster') return { objects, remote: { by: 'name', cluster: name } };
   const isLocal = !server || /^https:\/\/kubernetes\.default(\.svc(\.cluster\.local)?)?(:443)?\/?$/.test(server);
   return { objects, remote: isLocal ? undefined : { by: 'server', cluster: server } };
 }
 
-const FLUX_PRUNE = 'kustomize.toolkit.fluxcd.io/prune';
+export type Version = [major: number, minor: number];
 
-const isKeptFromFlux = ({ annotations, labels }: Item) =>
-  (annotations[FLUX_PRUNE] ?? labels[FLUX_PRUNE]) === 'disabled';
+export const isSince = ([major, minor]: Version, since: Version): boolean =>
+  major > since[0] || (major === since[0] && minor >= since[1]);
 
-const hasSyncOption = ({ annotations }: Item, option: string) =>
-  (annotations['argocd.argoproj.io/sync-options'] ?? '').split(',').some((one) => one.trim() === option);
+/** Whether a field manager is Argo CD or Flux, applying a manifest. Other products have a `helm-controller` too. */
+export const appliesManifests = (manager: string, { labels }: Item): boolean =>
+  /^argocd-(application-)?controller$/.test(manager) ||
+  (manager.endsWith('-controller') && `${manager.replace(/-controller$/, '')}.toolkit.fluxcd.io/name` in labels);
 
-/** Whether an object stays when its pruner is deleted. */
-export function optsOut(item: Item, pruner: Ref): boolean {
-  const type = typeName(pruner.type);
-  if (type === KUSTOMIZATIONS) return isKeptFromFlux(item);
-  return (
-    item.annotations['helm.sh/resource-policy'] === 'keep' ||
-    (type === APPLICATIONS && hasSyncOption(item, 'Delete=false'))
-  );
-}
+export const isGitOpsFinalizer = (finalizer: string): boolean =>
+  /(^|\.)(argocd\.argoproj\.io|fluxcd\.io)(\/|$)/.test(finalizer);
 
-/** Whether an object stays when its manifest leaves Git. */
-export const isNeverPruned = (item: Item): boolean => isKeptFromFlux(item) || hasSyncOption(item, 'Prune=false');
+export const TRACKING_ID = 'argocd.argoproj.io/tracking-id';
 
 /** The name of the Argo CD Application that an object's tracking marks point to. */
 export const trackedBy = ({ annotations, labels }: Item): string | undefined =>
   (
-    annotations['argocd.argoproj.io/tracking-id']?.split(':')[0] ??
+    annotations[TRACKING_ID]?.split(':')[0] ??
     labels['argocd.argoproj.io/instance'] ??
     labels['app.kubernetes.io/instance']
   )
@@ -114,6 +121,6 @@ export function managesNamespace(ref: Ref, body: Manifest, name: string): boolea
   const destination = isArgo
     ? digText(body, 'spec', 'destination', 'namespace')
     : digText(body, 'spec', 'targetNamespace');
-  const objects = isArgo ? argoPruning(body).objects : fluxInventory(body);
+  const objects = isArgo ? argoInventory(body).objects : fluxInventory(body);
   return destination === name || objects.some((one) => (one.kind === 'Namespace' ? one.name : one.namespace) === name);
 }

@@ -1,4 +1,5 @@
 import type { Item, Ref } from '../kubernetes/objects.ts';
+import type { Inventoried } from './pruning.ts';
 
 /** Why a controller that may be at work does not release one object that is being deleted. */
 export interface Wait {
@@ -12,7 +13,10 @@ export interface Wait {
 }
 
 /** What a controller reports that it needs, and does not get by waiting. */
-export type Lack = { kind: 'terminating'; namespace: string } | { kind: 'credentials'; ref: Ref };
+export type Lack =
+  | { kind: 'terminating'; namespace: string }
+  | { kind: 'credentials'; ref: Ref }
+  | { kind: 'confirmation'; application: Ref; objects: Inventoried[] };
 
 /** What a run's earlier inspections saw of controllers, by `guardKey`. */
 export interface History {

@@ -3,7 +3,7 @@ import { Crds, Namespaces } from '../kubernetes/builtins.ts';
 import { type Item, is, type Manifest, type Ref, type ResourceType, typeName } from '../kubernetes/objects.ts';
 import type { Text } from '../text/text.ts';
 import { isOver, type TargetState } from './plan.ts';
-import type { Pruning } from './pruning.ts';
+import type { Deployed, Pruning } from './pruning.ts';
 import { type CorruptValue, isServedToNobody, type Unreadable } from './reading.ts';
 
 /** One target and everything that goes with it. */
@@ -100,7 +100,9 @@ export interface Member {
   scope: Scope;
   /** Its manifest, when only etcd can show it. */
   stored?: Manifest;
-  /** What an Argo CD or Flux object prunes when it is deleted. */
+  /** What an Argo CD or Flux object has deployed. */
+  deployed?: Deployed;
+  /** Its inventory, if it is going to prune. One that is being deleted does only if its controller is at work. */
   prunes?: Pruning;
   /** The webhook configurations and APIServices that call a Service. */
   callers?: Item[];
@@ -153,6 +155,8 @@ export const hasUnseenContent = ({ unreadable }: Scope): boolean =>
 export interface Recreator {
   item: Item;
   by: 'owner' | 'Argo CD' | 'Flux';
+  /** It does not react to the deletion. The object comes back only when something else makes it sync. */
+  onlyAtNextSync?: boolean;
 }
 
 /** A change that the deletion needs, whoever makes it. */

@@ -1,4 +1,5 @@
-import { isNeverPruned } from '../catalogue/gitops.ts';
+import { isNeverPrunedByArgo } from '../catalogue/argo-cd.ts';
+import { isNeverPrunedByFlux } from '../catalogue/flux.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import type { TargetRequest } from '../commands/target.ts';
 import { flatMapAsync, groups, unique } from '../data/collections.ts';
@@ -35,7 +36,8 @@ export async function forecast(reader: Reader, removed: Named[]): Promise<Foreca
   });
   reader.expect(refs);
   // A read that fails here is made again below, and then stops the forecast.
-  const spared = (await flatMapAsync(refs, async (ref) => seenIn(await reader.get(ref)))).filter(isNeverPruned);
+  const live = await flatMapAsync(refs, async (ref) => seenIn(await reader.get(ref)));
+  const spared = live.filter((item) => isNeverPrunedByArgo(item) || isNeverPrunedByFlux(item));
   const sparedKeys = new Set(spared.map(refKey));
   const pruned = refs.filter((ref) => !sparedKeys.has(refKey(ref))).map(({ object }) => object);
 

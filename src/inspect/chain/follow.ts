@@ -1,17 +1,17 @@
-import { isDeployedBy, isGitOps, isPruningFinalizer, pruningOf, speaksFor } from '../../catalogue/gitops.ts';
+import { isDeployedBy, isGitOps, isPruningFinalizer, speaksFor } from '../../catalogue/gitops.ts';
 import { knownOperator } from '../../catalogue/lookup.ts';
 import { groupBy } from '../../data/collections.ts';
 import { Nodes } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
 import { guardKey } from '../../model/catalogue.ts';
 import type { Wait } from '../../model/chain.ts';
-import type { Pruning } from '../../model/pruning.ts';
+import { type Deployed, mayBePruned } from '../../model/pruning.ts';
 import { type Reading, seenIn } from '../../model/reading.ts';
 import { type Member, mustGo } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { waitedFor } from '../controllers/waits.ts';
 import { extenders } from '../members/gather.ts';
-import { prunedHere } from '../members/gitops.ts';
+import { deployedBy } from '../members/gitops.ts';
 import { see } from '../members/scope.ts';
 import type { Reader } from '../reads/reader.ts';
 import { refusedEvictions } from './evictions.ts';
@@ -29,7 +29,7 @@ export interface Held {
 /** What one controller waits for, and all that it prunes when it goes on. */
 interface Link {
   wait: Wait;
-  pruned?: { pruning: Pruning; objects: Reading };
+  pruned?: Reading<Deployed>;
 }
 
 /**
@@ -46,13 +46,14 @@ export async function followChains(reader: Reader, snapshot: Snapshot, holds: He
     holds.map(async (held) => ({ ...held, ...(await linkOf(reader, snapshot, held, reportsOf)) })),
   );
   const going = new Set(snapshot.scopes.flatMap(({ members }) => members.filter(mustGo).map(({ item }) => item.uid)));
-  const followed = links.filter((link) => link.wait.blockers.length && (link.isAtWork || mayBeUnblocked(link, going)));
+  const followed = links.filter((link) =>
+    link.isAtWork ? link.pruned || link.wait.blockers.length : mayBeUnblocked(link, going),
+  );
   const grown = await Promise.all(
     [...groupBy(followed, ({ member }) => member.scope)].map(([scope, same]) => {
       const additions = same.map(({ member, wait, pruned, isAtWork }) => {
-        member.prunes ??= pruned?.pruning;
-        const blockers = isAtWork ? wait.blockers : [];
-        return { member, blockers, pruned: pruned ? see(scope, 'effects', pruned.objects) : [] };
+        if (pruned) see(scope, 'effects', pruned);
+        return { member, blockers: isAtWork ? wait.blockers : [], prunes: !!pruned };
       });
       return reader.once(extenders).get(scope)?.(additions);
     }),
@@ -85,14 +86,17 @@ async function linkOf(
   const wait: Wait = { blockers: [], users: [], evictions: [], lack: await lackOf(reader, item, reports, namespaces) };
 
   if (isGitOps(item) && isPruningFinalizer(finalizer)) {
-    const pruning = body && pruningOf(item, body);
-    if (!pruning) return { wait };
-    const objects = await prunedHere(reader, item, pruning);
+    const pruned = await deployedBy(reader, item);
+    const [deployed] = seenIn(pruned);
+    if (!deployed) return { wait, pruned };
+    if (deployed.prunesNothing) return { wait };
+    const { inventory, unconfirmed } = deployed;
     // What it deployed to another cluster can have a namesake in this one.
-    const deployed = seenIn(objects).filter(
-      (one) => one.uid !== item.uid && (pruning.remote ? isDeployedBy(one, item) : speaksFor(item, one)),
+    const blockers = mayBePruned(deployed).filter(
+      (one) => isBeingDeleted(one) && (inventory.remote ? isDeployedBy(one, item) : speaksFor(item, one)),
     );
-    return { wait: { ...wait, blockers: deployed.filter(isBeingDeleted) }, pruned: { pruning, objects } };
+    if (isAtWork && unconfirmed.length) wait.lack ??= { kind: 'confirmation', application: item, objects: unconfirmed };
+    return { wait: { ...wait, blockers }, pruned };
   }
   if (operator?.waitsFor) {
     const awaited = seenIn(await waitedFor(reader, operator, item, body));

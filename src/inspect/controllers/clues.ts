@@ -1,3 +1,4 @@
+import { appliesManifests, isGitOpsFinalizer } from '../../catalogue/gitops.ts';
 import { isWorkloadOf } from '../../catalogue/lookup.ts';
 import { cachedOn, unique } from '../../data/collections.ts';
 import { isCustom } from '../../kubernetes/builtins.ts';
@@ -17,7 +18,7 @@ export interface Clues {
   words: string[];
   /** Field managers that added the finalizer to an object that somebody else made. */
   managers: string[];
-  /** Those that made the object with its finalizer, as a GitOps tool does. */
+  /** Those that made the object with its finalizer, as a pipeline does. */
   authors: string[];
   statusWriters: string[];
 }
@@ -28,12 +29,16 @@ const isKubernetes = /^(kube-(controller-manager|apiserver|scheduler)|kubelet|ku
 const isClient =
   /^(|helm|unknown|node|node-fetch|undici|curl|go-http-client|openapi-generator|swagger-codegen|python.*|kopf|okhttp|fabric8.*|kubernetes.*client|terraform.*|hashicorp|pulumi.*|mozilla|k9s|oc)$/i;
 
+/** Argo CD and Flux write whatever finalizer a manifest has, and never take it off. That says nothing of its controller. */
+const writersOf = (finalizer: string, item: Item) =>
+  item.writers.filter(
+    ({ manager }) => !isKubernetes.test(manager) && (isGitOpsFinalizer(finalizer) || !appliesManifests(manager, item)),
+  );
+
 export function cluesFor(finalizer: string, held: [Item, ...Item[]], operator?: Operator): Clues {
   const { type } = held[0];
   const [domain = '', path = ''] = finalizer.toLowerCase().split('/');
-  const writers = held
-    .flatMap((item) => item.writers)
-    .filter(({ manager }) => !isKubernetes.test(manager) && !isClient.test(manager));
+  const writers = held.flatMap((item) => writersOf(finalizer, item)).filter(({ manager }) => !isClient.test(manager));
   const who = (wrote: (writer: Item['writers'][number]) => boolean) =>
     unique(writers.filter(wrote).map(({ manager }) => manager));
   const statusWriters = who(({ fields }) => fields.includes('status'));
@@ -108,10 +113,9 @@ export const isNamesake = (clues: Clues, name: string): boolean =>
   (clues.managers.some((manager) => isAlike(name, manager)) && distinctive(name).length > 0);
 
 /** The last write, not before `since`, that something other than Kubernetes or a person made to a deleted object. */
-export function lastWriteTo(held: Item[], since: number): Controller['lastWrite'] {
+export function lastWriteTo(finalizer: string, held: Item[], since: number): Controller['lastWrite'] {
   const [last] = held
-    .flatMap(({ writers, deletedAt = Infinity }) => writers.filter(({ at }) => at > deletedAt && at >= since))
-    .filter(({ manager }) => !isKubernetes.test(manager))
+    .flatMap((item) => writersOf(finalizer, item).filter(({ at }) => at > (item.deletedAt ?? Infinity) && at >= since))
     .sort((a, b) => b.at - a.at);
   return last && { manager: last.manager, at: last.at };
 }

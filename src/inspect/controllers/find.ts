@@ -69,7 +69,7 @@ export async function controllerFinder(reader: Reader) {
       leases: named.filter((lease) => !holderOf(lease, runners)),
       unboundRoles,
       managers: clues.managers,
-      lastWrite: lastWriteTo(held, now - Math.max(reader.cluster.rules.stuckAfter, RECENT)),
+      lastWrite: lastWriteTo(finalizer, held, now - Math.max(reader.cluster.rules.stuckAfter, RECENT)),
       unread: unique(unread),
       waiting: everywhere?.complete
         ? everywhere.items.filter((item) => item.deletedAt !== undefined && item.finalizers.includes(finalizer))

@@ -1,9 +1,10 @@
-import { isGitOps, isPruningFinalizer, pruningOf } from '../../catalogue/gitops.ts';
+import { isGitOps, isPruningFinalizer } from '../../catalogue/gitops.ts';
 import { uniqueBy } from '../../data/collections.ts';
 import { Claims, Crds, Namespaces, Nodes, ResourceClaims, Services, Volumes } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Manifest, type Ref, type ResourceType, typeName } from '../../kubernetes/objects.ts';
 import { isReclaimed } from '../../kubernetes/storage.ts';
 import { isInChain } from '../../model/lineage.ts';
+import { mayBePruned } from '../../model/pruning.ts';
 import { decodable, isRemovable, type Reading } from '../../model/reading.ts';
 import {
   holdsNamespace,
@@ -17,7 +18,6 @@ import {
 import { unavailableApis } from '../admission/apis.ts';
 import { instancesOf, namespaceContent } from '../reads/contents.ts';
 import { hiddenInstances } from '../reads/hidden.ts';
-import { getWhole } from '../reads/listing.ts';
 import type { Reader } from '../reads/reader.ts';
 import { attachedTo } from './attached.ts';
 import { noteServices, strandedCallers } from './callers.ts';
@@ -30,17 +30,17 @@ import {
   ownership,
   ownsNeighboursOnly,
 } from './dependents.ts';
-import { prunedHere } from './gitops.ts';
+import { deployedBy } from './gitops.ts';
 import { checkSize, markTooLarge, sizeOf, unlessTooLarge } from './limits.ts';
 import { callersOf } from './references.ts';
 import { see, seeContent } from './scope.ts';
 import { dataOf, type Hold, holdsOnClaim, holdsOnResourceClaim, holdsOnVolume } from './storage.ts';
 
-/** What a member's controller waits for, and what it prunes once those have gone. */
+/** What a member's controller waits for, and whether it prunes once those have gone. */
 interface Addition {
   member: Member;
   blockers: Item[];
-  pruned: Item[];
+  prunes: boolean;
 }
 
 /** For each target, the function that adds to it after its first members are known. It says whether any was new. */
@@ -137,11 +137,24 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
       if (other.namespace === 'kube-system' && is(item, Nodes) && other.owners.length)
         scope.ownInKubeSystem.push(other.uid);
     }
-    if (item.deletedAt !== undefined || !isGitOps(item) || !item.finalizers.some(isPruningFinalizer)) return;
-    const [found] = see(scope, 'effects', await getWhole(reader.cluster, item));
-    member.prunes = found && pruningOf(item, found.body);
-    const pruned = member.prunes ? see(scope, 'effects', await prunedHere(reader, item, member.prunes)) : [];
-    for (const one of pruned) add(one, 'pruned', member);
+    if (isGitOps(item)) await followDeployer(member);
+  }
+
+  async function followDeployer(member: Member): Promise<void> {
+    const { item } = member;
+    // Whether one that is stuck goes on to prune depends on its controller, which is looked for later.
+    const isStuck = item.deletedAt !== undefined && mustGo(member);
+    const reading = await deployedBy(reader, item);
+    const mayPrune = !isStuck && item.finalizers.some(isPruningFinalizer);
+    [member.deployed] = see(scope, mayPrune ? 'effects' : 'report', reading);
+    if (mayPrune) addPruned(member);
+  }
+
+  function addPruned(member: Member): void {
+    const { deployed } = member;
+    if (!deployed || deployed.prunesNothing) return;
+    member.prunes = deployed.inventory;
+    for (const item of mayBePruned(deployed)) add(item, 'pruned', member);
   }
 
   async function open(member: Member): Promise<void> {
@@ -209,7 +222,7 @@ export function gatherer(reader: Reader, scope: Scope, previous?: Scope) {
     let grown = false;
     await bounded(async () => {
       // All that the target dooms comes first, since that tells the two kinds of blocker apart.
-      for (const { member, pruned } of additions) for (const item of pruned) add(item, 'pruned', member);
+      for (const { member, prunes } of additions) if (prunes) addPruned(member);
       grown = fresh.length > 0;
       await close();
       for (const { member, blockers } of additions)

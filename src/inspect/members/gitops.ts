@@ -1,74 +1,111 @@
-import { APPLICATIONS, isDeployedBy, optsOut, trackedBy } from '../../catalogue/gitops.ts';
-import { typeOfKind } from '../../cluster/discovery.ts';
-import { dig } from '../../data/dig.ts';
+import { argoFate, unconfirmedIn } from '../../catalogue/argo-cd.ts';
+import { kustomizationFate } from '../../catalogue/flux.ts';
+import {
+  APPLICATIONS,
+  inventoryKey,
+  inventoryOf,
+  isDeployedBy,
+  isPruningFinalizer,
+  keyInInventory,
+  pruningOf,
+} from '../../catalogue/gitops.ts';
+import { memoize } from '../../data/collections.ts';
 import { isMarkedFor, releaseNameOf } from '../../helm/marks.ts';
-import { groupOf, type Item } from '../../kubernetes/objects.ts';
-import type { Inventoried, Pruning } from '../../model/pruning.ts';
-import { decodable, merge, narrow, type Reading, readingOf, refine } from '../../model/reading.ts';
-import type { Recreator } from '../../model/scope.ts';
+import { Crds } from '../../kubernetes/builtins.ts';
+import { type Item, typeName } from '../../kubernetes/objects.ts';
+import { combined, type Deployed, type Fate, type Inventoried, kept, type Pruning } from '../../model/pruning.ts';
+import { decodable, merge, narrow, type Reading, readingOf, refine, seenIn } from '../../model/reading.ts';
+import { type Text, t } from '../../text/text.ts';
 import { everything } from '../reads/contents.ts';
-import { unservedIn } from '../reads/extensions.ts';
+import { findInventoried } from '../reads/inventoried.ts';
 import { type Found, getWhole } from '../reads/listing.ts';
 import type { Reader } from '../reads/reader.ts';
+import { releasedObjects, releaseFate, storedManifest } from './flux-release.ts';
+import { readApplication, readKustomizeVersion, targetsUnknownCluster } from './gitops-settings.ts';
 
-async function find(reader: Reader, { group, kind, name, namespace }: Inventoried): Promise<Reading> {
-  const type = typeOfKind(reader.discovery, group, kind);
-  if (!type) return unservedIn(reader.discovery, group);
-  if (/^\.{0,2}$/.test(name) || (type.namespaced && /^\.{0,2}$/.test(namespace ?? ''))) return readingOf([]);
-  return reader.get({ type, name, namespace: type.namespaced ? namespace : undefined });
+const deployers = (reader: Reader) =>
+  memoize(
+    async (deployer: Item): Promise<Reading<Deployed>> => {
+      const reading = await getWhole(reader.cluster, deployer);
+      const [found] = seenIn(reading);
+      return found ? read(reader, { item: deployer, body: found.body }) : refine(reading, () => []);
+    },
+    ({ uid }) => uid,
+  );
+
+/** What an Argo CD Application or a Flux object has deployed, and what of that its deletion prunes. */
+export const deployedBy = (reader: Reader, deployer: Item): Promise<Reading<Deployed>> =>
+  reader.once(deployers)(deployer);
+
+async function read(reader: Reader, deployer: Found): Promise<Reading<Deployed>> {
+  const { item: self, body } = deployer;
+  const inventory = inventoryOf(self, body);
+  const [prunesNothing, { listed, fateOf }] = await Promise.all([
+    whyNothingIsPruned(reader, deployer, inventory),
+    rulesOf(reader, deployer, inventory),
+  ]);
+  // An inventory that is missing is not empty: the controller may not have written it yet.
+  const candidates = listed ?? (prunesNothing ? readingOf<Item>([]) : await searchMarks(reader, self, inventory));
+  const isArgo = typeName(self.type) === APPLICATIONS;
+
+  return refine(decodable(candidates), (items) => {
+    const objects = items
+      .filter((item) => item.uid !== self.uid && (mayBeHere(inventory) || isDeployedBy(item, self)))
+      .map((item) => ({ item, fate: prunesNothing ? combined(fateOf(item), kept(prunesNothing)) : fateOf(item) }));
+    const going = new Set(objects.flatMap(({ item, fate }) => (fate.is === 'kept' ? [] : keyInInventory(item))));
+    const isPruned = (one: Inventoried) =>
+      !prunesNothing && (inventory.remote ? !(isArgo && one.kind === Crds.kind) : going.has(inventoryKey(one)));
+    return [
+      {
+        inventory: prunesNothing ? inventory : { ...inventory, objects: inventory.objects.filter(isPruned) },
+        prunesNothing,
+        objects,
+        unconfirmed: isArgo ? unconfirmedIn(self, body).filter(isPruned) : [],
+      },
+    ];
+  });
 }
 
-/** What an Argo CD Application or a Flux object prunes in this cluster when it is deleted. */
-export async function prunedHere(
+/** This cluster can be registered under any name. Another address may be this cluster's too, if the marks say so. */
+const mayBeHere = ({ remote }: Pruning) => !remote || remote.by === 'name';
+
+async function whyNothingIsPruned(reader: Reader, deployer: Found, { remote }: Pruning): Promise<Text | undefined> {
+  const { item, body } = deployer;
+  if (!item.finalizers.some(isPruningFinalizer)) return t`it has no finalizer that prunes`;
+  if (!pruningOf(item, body)) return t`it is suspended or not set to prune`;
+  const isLost =
+    remote && typeName(item.type) === APPLICATIONS && (await targetsUnknownCluster(reader, deployer, remote));
+  return isLost ? t`Argo CD does not know its destination cluster` : undefined;
+}
+
+/** What each kind of deployer goes by. `listed` is absent if it has no list of its objects. */
+async function rulesOf(
   reader: Reader,
-  pruner: Item,
+  deployer: Found,
   { objects, release, remote }: Pruning,
-): Promise<Reading> {
-  const isMarked = (item: Item) => isDeployedBy(item, pruner);
+): Promise<{ listed?: Reading; fateOf(item: Item): Fate }> {
+  if (release) {
+    const stored = remote ? undefined : await storedManifest(reader, release);
+    return {
+      listed: stored && (await releasedObjects(reader, deployer, stored)),
+      fateOf: (item) => releaseFate(deployer, stored, item),
+    };
+  }
+  const listed = objects.length
+    ? merge(await Promise.all(objects.map((one) => findInventoried(reader, one))))
+    : undefined;
+  if (typeName(deployer.item.type) === APPLICATIONS) {
+    const application = await readApplication(reader, deployer);
+    return { listed, fateOf: (item) => argoFate(application, item) };
+  }
+  const version = await reader.once(readKustomizeVersion);
+  return { listed, fateOf: (item) => kustomizationFate(deployer.item, version, item) };
+}
+
+async function searchMarks(reader: Reader, deployer: Item, { release }: Pruning): Promise<Reading> {
   const isReleased = (item: Item) =>
     !!release &&
     (isMarkedFor(item, { name: release.name, namespace: release.target ?? '' }) ||
       (releaseNameOf(item) === release.name && item.namespace === release.namespace));
-  // This cluster can be registered under any name. Another address may be this cluster's too, if the marks say so.
-  const mayBeHere = !remote || remote.by === 'name';
-  // An inventory that is missing is not empty: the controller may not have written it yet.
-  const candidates = objects.length
-    ? narrow(merge(await Promise.all(objects.map((one) => find(reader, one)))), (item) => mayBeHere || isMarked(item))
-    : narrow(await everything(reader), (item) => isMarked(item) || (mayBeHere && isReleased(item)));
-  return decodable(narrow(candidates, (item) => item.uid !== pruner.uid && !optsOut(item, pruner)));
-}
-
-/** The live owner, Application or Flux object that will create this object again. */
-export async function recreatorsOf(reader: Reader, item: Item): Promise<Reading<Recreator>> {
-  const { labels, namespace } = item;
-  const owner = item.owners.find(({ controller }) => controller);
-  const application = trackedBy(item);
-  const applications = application ? reader.served(APPLICATIONS) : undefined;
-  const live = (reading: Reading, by: Recreator['by'], test = (_: Item) => true) =>
-    refine(reading, (items) =>
-      items.filter((one) => one.deletedAt === undefined && test(one)).map((item) => ({ item, by })),
-    );
-
-  async function flux(group: string, kind: string) {
-    const type = typeOfKind(reader.discovery, group, kind);
-    const [name, namespace] = [labels[`${group}/name`], labels[`${group}/namespace`]];
-    const found =
-      type && name && namespace ? await getWhole(reader.cluster, { type, name, namespace }) : readingOf<Found>([]);
-    return live(
-      refine(found, (all) => all.flatMap(({ item, body }) => (dig(body, 'spec', 'suspend') ? [] : item))),
-      'Flux',
-    );
-  }
-  const [owners, kustomizations, releases, argo] = await Promise.all([
-    owner ? find(reader, { ...owner, group: groupOf(owner.apiVersion), namespace }) : readingOf<Item>([]),
-    flux('kustomize.toolkit.fluxcd.io', 'Kustomization'),
-    flux('helm.toolkit.fluxcd.io', 'HelmRelease'),
-    applications ? reader.list(applications) : readingOf<Item>([]),
-  ]);
-  return merge([
-    live(owners, 'owner', ({ uid }) => uid === owner?.uid),
-    kustomizations,
-    releases,
-    live(argo, 'Argo CD', ({ name }) => name === application),
-  ]);
+  return narrow(await everything(reader), (item) => isDeployedBy(item, deployer) || isReleased(item));
 }

@@ -1,12 +1,24 @@
-import { trackedBy } from '../../catalogue/gitops.ts';
-import { flatMapAsync, groups } from '../../data/collections.ts';
-import { dig } from '../../data/dig.ts';
-import { foreignFinalizers } from '../../kubernetes/builtins.ts';
-import type { Item } from '../../kubernetes/objects.ts';
+import { createsNamespace, healsItself, isWantedBy } from '../../catalogue/argo-cd.ts';
+import { correctsDrift, isAppliedBy } from '../../catalogue/flux.ts';
+import {
+  APPLICATIONS,
+  inventoryKey,
+  inventoryOf,
+  isDeployedBy,
+  KUSTOMIZATIONS,
+  trackedBy,
+} from '../../catalogue/gitops.ts';
+import { memoize } from '../../data/collections.ts';
+import { digText } from '../../data/dig.ts';
+import { FLUX_RELEASES, foreignFinalizers, Namespaces } from '../../kubernetes/builtins.ts';
+import { groupIn, groupOf, type Item, is, type Ref, refKey, toItem } from '../../kubernetes/objects.ts';
+import type { Inventoried } from '../../model/pruning.ts';
+import { merge, narrow, type Reading, readingOf, refine, seenIn } from '../../model/reading.ts';
 import { mustGo, type Recreator, type Scope } from '../../model/scope.ts';
-import { getWhole } from '../reads/listing.ts';
+import { namespaceContent } from '../reads/contents.ts';
+import { findInventoried } from '../reads/inventoried.ts';
+import { type Found, getWhole, listAs } from '../reads/listing.ts';
 import type { Reader } from '../reads/reader.ts';
-import { recreatorsOf } from './gitops.ts';
 import { see } from './scope.ts';
 
 /** Notes what would create a target's held content again, if that were deleted while its Namespace or CRD is active. */
@@ -24,27 +36,83 @@ export async function readRecreators(reader: Reader, scopes: Scope[]): Promise<v
 
   const contested = [...held].filter(({ item, role }) => role === 'content' && item.deletedAt === undefined);
   await Promise.all(
-    groups(contested, ({ item }) => originOf(item)).map(async (same) => {
-      const { item, scope } = same[0];
-      const staying = see(scope, 'report', await recreatorsOf(reader, item)).filter((one) => !byUid.has(one.item.uid));
-      const [recreator] = await flatMapAsync(staying, async (one) => ((await heals(reader, scope, one)) ? [one] : []));
-      for (const member of same) member.recreator = recreator;
+    contested.map(async (member) => {
+      const recreators = see(member.scope, 'report', await recreatorsOf(reader, member.item));
+      member.recreator = recreators.find(({ item, onlyAtNextSync }) => !onlyAtNextSync && !byUid.has(item.uid));
     }),
   );
 }
 
-/** Objects that share this have the same recreator. */
-const originOf = (item: Item) =>
-  JSON.stringify([
-    item.owners.find(({ controller }) => controller)?.uid,
-    trackedBy(item),
-    Object.entries(item.labels).filter(([key]) => key.includes('.toolkit.fluxcd.io/')),
-  ]);
+/** Thousands of objects can share an owner or a deployer. */
+const sharedReads = (reader: Reader) => ({
+  owner: memoize((owner: Inventoried) => findInventoried(reader, owner), inventoryKey),
+  deployer: memoize((ref: Ref) => getWhole(reader.cluster, ref), refKey),
+});
 
-/** Argo CD puts back a deleted object only with `selfHeal`. Otherwise it waits for the next commit or sync. */
-async function heals(reader: Reader, scope: Scope, { item, by }: Recreator): Promise<boolean> {
-  if (by !== 'Argo CD') return true;
-  const [found] = see(scope, 'report', await getWhole(reader.cluster, item));
-  const automated = dig(found?.body, 'spec', 'syncPolicy', 'automated');
-  return !found || (dig(automated, 'selfHeal') === true && dig(automated, 'enabled') !== false);
+/**
+ * The live owner, Applications and Flux objects that will create this object again, those that do so at once first.
+ * `previous` is the same run's last look at it as a target.
+ */
+export async function recreatorsOf(reader: Reader, item: Item, previous?: Scope): Promise<Reading<Recreator>> {
+  const readings = await Promise.all([
+    ownerOf(reader, item),
+    ...[KUSTOMIZATIONS, FLUX_RELEASES].map((type) => fluxObjectOf(reader, item, type)),
+    applicationsOf(reader, item, previous),
+  ]);
+  return refine(merge(readings), (all) =>
+    all.filter((one) => one.item.deletedAt === undefined).sort((a, b) => +!!a.onlyAtNextSync - +!!b.onlyAtNextSync),
+  );
+}
+
+async function ownerOf(reader: Reader, { owners, namespace }: Item): Promise<Reading<Recreator>> {
+  const owner = owners.find(({ controller }) => controller);
+  if (!owner) return readingOf([]);
+  const found = await reader.once(sharedReads).owner({ ...owner, group: groupOf(owner.apiVersion), namespace });
+  return refine(found, (all) => all.flatMap((item) => (item.uid === owner.uid ? { item, by: 'owner' } : [])));
+}
+
+async function fluxObjectOf(reader: Reader, object: Item, typeName: string): Promise<Reading<Recreator>> {
+  const type = reader.served(typeName);
+  const [name, namespace] = ['name', 'namespace'].map((key) => object.labels[`${groupIn(typeName)}/${key}`]);
+  if (!type || !name || !namespace) return readingOf([]);
+  return refine(await reader.once(sharedReads).deployer({ type, name, namespace }), (all) =>
+    all
+      .filter(({ body }) => isAppliedBy(body, object))
+      .map(({ item, body }) => ({ item, by: 'Flux', onlyAtNextSync: !correctsDrift(item, body, object) })),
+  );
+}
+
+async function applicationsOf(reader: Reader, object: Item, previous?: Scope): Promise<Reading<Recreator>> {
+  const candidates = await likelyApplications(reader, object, previous);
+  const found = await Promise.all(seenIn(candidates).map(reader.once(sharedReads).deployer));
+  const isHere = ({ item, body }: Found) => !inventoryOf(item, body).remote || isDeployedBy(object, item);
+  return refine(merge([refine(candidates, (): Found[] => []), ...found]), (all) =>
+    all
+      .filter((one) => isHere(one) && isWantedBy(one.item, one.body, object))
+      .map(({ item, body }) => ({ item, by: 'Argo CD', onlyAtNextSync: !healsItself(item, body) })),
+  );
+}
+
+/** A namespace that Argo CD made has no mark. Its content has, as long as there is any. */
+async function likelyApplications(reader: Reader, object: Item, previous?: Scope): Promise<Reading> {
+  const type = reader.served(APPLICATIONS);
+  if (!type) return readingOf([]);
+  const isNamespace = is(object, Namespaces);
+  const content = isNamespace ? seenIn(await namespaceContent(reader, object.name)) : [];
+  const names = new Set([object, ...content].flatMap((item) => trackedBy(item) ?? []));
+  if (previous?.recreator?.by === 'Argo CD') names.add(previous.recreator.item.name);
+  const marked = names.size ? narrow(await reader.list(type), ({ name }) => names.has(name)) : readingOf<Item>([]);
+  if (!isNamespace || object.deletedAt === undefined || previous) return marked;
+  const makers = narrow(await reader.once(namespaceMakers), ({ namespace }) => namespace === object.name);
+  return merge([marked, refine(makers, (all) => all.map(({ item }) => item))]);
+}
+
+/** This reads every Application whole, and so is only for the first look at a namespace that may have been emptied. */
+async function namespaceMakers(reader: Reader): Promise<Reading<{ item: Item; namespace: string }>> {
+  const type = reader.served(APPLICATIONS);
+  if (!type) return readingOf([]);
+  return listAs(reader.cluster, type, { whole: true }, (body) => {
+    const namespace = digText(body, 'spec', 'destination', 'namespace');
+    return namespace && createsNamespace(body, namespace) ? { item: toItem(type, body), namespace } : undefined;
+  });
 }

@@ -8,6 +8,7 @@ import type { Facts } from '../finding.ts';
 import { agree, askFor, distinct, forKubectl, fullName, named } from '../phrases.ts';
 import { judgementFor } from '../verdict/look-up.ts';
 import { isAtWork, type Standing } from '../verdict/standing.ts';
+import { howToConfirm, needsConfirming } from './deployers.ts';
 
 /** `sentences` are added to the cause, each after a space. `advice` takes the place of the controller's logs. */
 interface Explanation {
@@ -68,11 +69,14 @@ function lacking(lack: Lack): Text {
       return t`to clean up, it has to create something in namespace ${lack.namespace}, and a terminating namespace refuses that.`;
     case 'credentials':
       return t`it needs ${fullName(lack.ref)}, which no longer exists.`;
+    case 'confirmation':
+      return needsConfirming(lack.objects);
   }
 }
 
 /** Nothing can be put back into a terminating namespace. */
 function restore({ namespaces }: Facts, lack: Lack): Advice | undefined {
+  if (lack.kind === 'confirmation') return howToConfirm(lack.application);
   if (lack.kind !== 'credentials' || namespaces.get(lack.ref.namespace ?? '')?.deletedAt !== undefined)
     return undefined;
   return { text: t`Create ${fullName(lack.ref)} again, so that the cleanup runs.`, commands: [] };

@@ -15,16 +15,21 @@ export const comesBack: Diagnose = (facts) => [...targetsAgain(facts), ...conten
 const targetsAgain: Diagnose = ({ scopes }) =>
   groups(
     scopes.flatMap(({ recreator, ...scope }) => (recreator ? [{ ...scope, ...recreator }] : [])),
-    ({ item }) => item.uid,
+    ({ item, onlyAtNextSync }) => `${item.uid} ${onlyAtNextSync}`,
   ).map((same) => {
     const { item, by } = same[0];
     const names = list(same.map(({ target }) => target.name));
     const who = whoIs(same[0]);
     const already = same.every(({ successor }) => successor);
+    const targets = same.map(({ index }) => index);
+    if (same[0].onlyAtNextSync && !already) {
+      const note = t`${who} still deploys ${names}. It does not react to a deletion, but its next sync or upgrade undoes this one.`;
+      return { targets, notes: [note] };
+    }
     const fix = by === 'owner' ? t`change or delete that owner` : t`remove it from Git, or suspend the sync`;
     const text = t`${names} ${already ? t`was` : t`will be`} created again by ${who}. To be rid of it, ${fix}.`;
     return {
-      targets: same.map(({ index }) => index),
+      targets,
       cause: { kind: 'comes-back', key: `comes-back ${refKey(item)}`, summary: text },
       leftovers: already ? [{ key: `comes-back ${refKey(item)}`, text, commands: [], followUp: by !== 'owner' }] : [],
     };

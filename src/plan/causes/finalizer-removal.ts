@@ -13,6 +13,7 @@ import { gone, marked } from '../order/milestones.ts';
 import { named, timeOfDay } from '../phrases.ts';
 import { wentWithThePlan } from '../teardown/memory.ts';
 import type { Standing } from '../verdict/standing.ts';
+import { isAccountedFor, leftUnpruned } from './deployers.ts';
 import { guardsIn } from './guards.ts';
 import { skippedCleanup } from './skipped-cleanup.ts';
 
@@ -89,7 +90,10 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
       ...(item.finalizers.includes(name) ? [{ ...common, action: removeFinalizer(item, name, repair) }] : []),
     ];
   });
-  const leftovers = skippedCleanup(facts, name, [first.item, ...others.map(({ item }) => item)]);
+  const leftovers = [first, ...others].flatMap((member) => leftUnpruned(facts, name, member));
+  // A deployer whose objects are all known needs no general words on what it leaves.
+  const [vague, ...more] = [first, ...others].filter((member) => !isAccountedFor(name, member)).map(({ item }) => item);
+  if (vague) leftovers.unshift(...skippedCleanup(facts, name, [vague, ...more]));
   const tooSoon = [first, ...others].filter((member) => isHarmless(member) && !isStuck(member));
   const notes = routineLater(facts, name, tooSoon);
   return [{ targets: targetsOf([first, ...others]), operations, leftovers, notes }, turn];

@@ -9,6 +9,7 @@ import { conversion } from './conversion.ts';
 import { corrupt } from './corrupt.ts';
 import { cycle } from './cycle.ts';
 import { dependents } from './dependents.ts';
+import { deployers } from './deployers.ts';
 import { finalizer } from './finalizer.ts';
 import { limitedRights } from './limited-rights.ts';
 import { namespace } from './namespace.ts';
@@ -48,6 +49,7 @@ export const causes: Diagnose[] = [
   failedContent,
   namespace,
   comesBack,
+  deployers,
   references,
   reclaimed,
   retained,

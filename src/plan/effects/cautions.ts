@@ -50,9 +50,13 @@ function beginning(scopes: Scope[], effects: Sum): Text[] {
   const what = [...(roots.length ? [named(roots)] : []), ...others];
   if (!objects.length) return [];
   const pruned = objects.filter(({ role }) => role === 'pruned').length;
+  const isUnsure = objects.some(
+    ({ prunes, deployed }) => prunes && deployed?.objects.some(({ fate }) => fate.is === 'unknown'),
+  );
+  const extent = incomplete ? t`at least ` : isUnsure ? t`up to ` : [];
   const opening = sentences(
     t`Nobody has begun to delete ${list(what)}.`,
-    t`This destroys ${incomplete ? t`at least ` : []}${count(objects.length, 'object')}${pruned ? t` (${pruned} through GitOps pruning)` : []}${elsewhere.length ? t` in this cluster` : []}${pods.length ? t` and stops ${count(pods.length, 'running pod')}` : []}.`,
+    t`This destroys ${extent}${count(objects.length, 'object')}${pruned ? t` (${pruned} through GitOps pruning)` : []}${elsewhere.length ? t` in this cluster` : []}${pods.length ? t` and stops ${count(pods.length, 'running pod')}` : []}.`,
     dataLost(effects),
     !data.length && !elsewhere.length && !incomplete && t`No volume's data is destroyed.`,
     MANIFESTS_ONLY,

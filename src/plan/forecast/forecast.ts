@@ -9,6 +9,7 @@ import type { Cause, CauseKind, Leftover } from '../../model/plan.ts';
 import { type Member, mustGo } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { count, list, listOf, type Text, t, words } from '../../text/text.ts';
+import { unprunedKey } from '../causes/deployers.ts';
 import { lossesIn } from '../effects/cautions.ts';
 import { agree, fullName, named, tally } from '../phrases.ts';
 import type { Planned } from '../plan.ts';
@@ -61,7 +62,14 @@ export function forecastOf(
     losesData: effects.some(({ data, elsewhere }) => data.length || elsewhere.some(({ kind }) => kind !== 'unknown')),
     abandoned: abandoned.map((one) => describe(snapshot, one, going)),
     hangs,
-    leaks: [...abandoned.flatMap((one) => uncleaned(snapshot, one)), ...leftRunning(snapshot), ...plan.leftovers],
+    leaks: uniqueBy(
+      [
+        ...abandoned.flatMap((one) => uncleaned(snapshot, one)),
+        ...leftRunning(snapshot, plan.leftovers),
+        ...plan.leftovers,
+      ],
+      ({ key }) => key,
+    ),
     order: [...first, ...plan.steps.map(({ summary }) => summary)],
     warnings: [
       ...plan.refusals,
@@ -104,7 +112,7 @@ function unattended(snapshot: Snapshot, holds: Hold[]): Forecast['hangs'] {
 }
 
 /** What unstick's own plan would have deleted, or a reader would expect to go. */
-function leftRunning({ scopes }: Snapshot): Leftover[] {
+function leftRunning({ scopes }: Snapshot, told: Leftover[]): Leftover[] {
   const members = scopes.flatMap((scope) => scope.members);
   const leak = ({ item }: Member, text: Text) => ({ key: refKey(item), text, commands: [], followUp: true });
   const callers = members.filter(({ role }) => role === 'caller');
@@ -116,9 +124,12 @@ function leftRunning({ scopes }: Snapshot): Leftover[] {
       ...callers.map((one) =>
         leak(one, t`${fullName(one.item)} stays without its Service, and can then block other requests and deletions.`),
       ),
-      ...idle.map((one) =>
-        leak(one, t`${fullName(one.item)} is suspended or not set to prune, so whatever it deployed stays.`),
-      ),
+      ...idle.map((one) => {
+        const named = told.find(({ key }) => key === unprunedKey(one.item));
+        return named
+          ? { ...named, followUp: true }
+          : leak(one, t`${fullName(one.item)} is suspended or not set to prune, so whatever it deployed stays.`);
+      }),
     ],
     ({ key }) => key,
   );

@@ -1,7 +1,7 @@
 import type { ObjectTarget } from '../../commands/target.ts';
 import { uniqueBy } from '../../data/collections.ts';
 import { type Gatherer, gatherer } from '../../inspect/members/gather.ts';
-import { recreatorsOf } from '../../inspect/members/gitops.ts';
+import { recreatorsOf } from '../../inspect/members/recreators.ts';
 import { referencesInto } from '../../inspect/members/references.ts';
 import { emptyScope, see, seeContent } from '../../inspect/members/scope.ts';
 import { instancesOf, namespaceContent } from '../../inspect/reads/contents.ts';
@@ -49,7 +49,7 @@ export async function objectScope(reader: Reader, index: number, target: ObjectT
   await gather.bounded(async () => {
     const [references, recreators] = await settledAll([
       namespace ? referencesInto(reader, namespace) : readingOf<Item>([]),
-      live ? recreatorsOf(reader, live) : readingOf<Recreator>([]),
+      live ? recreatorsOf(reader, live, previous) : readingOf<Recreator>([]),
       gatherMembers(),
       // Started now, since the content is asked for only after the dependents.
       namespace && namespaceContent(reader, namespace),
@@ -57,7 +57,7 @@ export async function objectScope(reader: Reader, index: number, target: ObjectT
     const going = new Set(scope.members.flatMap(({ item, role }) => (role === 'displaced' ? [] : item.uid)));
     const outside = uniqueBy([...scope.references, ...see(scope, 'report', references)], ({ uid }) => uid);
     scope.references = outside.filter(({ uid }) => !going.has(uid));
-    [scope.recreator] = see(scope, 'report', recreators);
+    scope.recreator = see(scope, 'report', recreators).find(({ item }) => !going.has(item.uid));
   });
   return scope;
 }
