@@ -115,7 +115,8 @@ test.concurrent('what an Application prunes once it is unblocked is protected', 
 
 test.concurrent('a Kustomization leads to what it applied, unless it would not prune that', async () => {
   const name = await fresh();
-  await held(configMap(name, 'lock', { finalizers: ['gone.example.test/lock'] }));
+  const labels = { [`${FLUX}/name`]: 'prunes', [`${FLUX}/namespace`]: name };
+  await held(configMap(name, 'lock', { labels, finalizers: ['gone.example.test/lock'] }));
   const status = { inventory: { entries: [{ id: `${name}_lock__ConfigMap`, v: 'v1' }] } };
   const kustomization = (own, prune) =>
     manifest(

@@ -153,7 +153,10 @@ test.concurrent('Argo CD and Flux are named as recreators, and what they would p
       'Application',
       { name: 'shop', namespace: name, finalizers: ['resources-finalizer.argocd.argoproj.io'] },
       {
-        spec: { destination: { server: 'https://kubernetes.default.svc' } },
+        spec: {
+          destination: { server: 'https://kubernetes.default.svc' },
+          syncPolicy: { automated: { selfHeal: true } },
+        },
         status: { resources: [{ kind: 'ConfigMap', namespace: name, name: 'by-argo' }] },
       },
     ),

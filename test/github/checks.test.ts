@@ -195,8 +195,10 @@ describe.concurrent('the check on a pull request that removes an operator', () =
       `_kettles.${group}_apiextensions.k8s.io_CustomResourceDefinition`,
     ].map((id) => ({ id }));
     const status = { resources: [{ group: 'apps', kind: 'Deployment', namespace: home, name: 'brewer' }] };
-    const labels = { [`${groups.HelmRelease}/name`]: 'chart', [`${groups.HelmRelease}/namespace`]: home };
-    await plane.admin.patch(workload, { metadata: { labels } });
+    const marks = (kind, name) => ({ [`${groups[kind]}/name`]: name, [`${groups[kind]}/namespace`]: home });
+    const labels = marks('Kustomization', 'all');
+    await plane.admin.patch(crd(group), { metadata: { labels } });
+    await plane.admin.patch(workload, { metadata: { labels: { ...labels, ...marks('HelmRelease', 'chart') } } });
     const deployers = await createAll(
       plane,
       deployer('Kustomization', 'all', ['finalizers.fluxcd.io'], {
@@ -215,7 +217,7 @@ describe.concurrent('the check on a pull request that removes an operator', () =
     );
     for (const report of [flux, helm, argo]) expect(report).toContain(`neutral: ${headline}`);
     expect(flux).toMatch(/also deletes Kettle .* will hang if the operator stops first/);
-    expect(lax).toMatch(/^neutral: Merging deletes 1 object .*not set to prune, so whatever it deployed stays/s);
+    expect(lax).toMatch(/^neutral: Merging deletes 1 object .*brewer in place: it has no finalizer that prunes/s);
   });
 });
 
