@@ -113,3 +113,57 @@ test.concurrent("a tenant's HelmRelease uninstalls another namespace's release o
   await plane.admin.patch(configMap(name, 'app'), { metadata: { labels } });
   expect(await firstStep()).toMatch(/^\[delete\] mark the release/);
 });
+
+const fluxLabels = (name) => ({ [`${group}/name`]: name, [`${group}/namespace`]: name });
+const doomedBy = (plan) => plan.impact.objects.map(({ name }) => name).sort();
+
+test.concurrent.each([3, 4])('the plan for a live HelmRelease names what Helm %i uninstalls', async (major) => {
+  const release = await helmRelease(plane, major);
+  const { name } = release;
+  const labels = fluxLabels(name);
+  const keep = { 'helm.sh/resource-policy': 'keep' };
+  const definition = crd(`${name}.example.test`);
+  await release.install(
+    [plain('app'), plain('kept-by-hand'), plain('kept', keep), plain('hook', { 'helm.sh/hook': 'post-install' })],
+    { crds: [{ ...definition, metadata: { ...definition.metadata, labels } }] },
+  );
+  await plane.admin.patch(configMap(name, 'kept-by-hand'), { metadata: { annotations: keep } });
+  await plane.admin.patch(configMap(name, 'kept'), { metadata: { annotations: { 'helm.sh/resource-policy': null } } });
+  await createAll(plane, helmReleaseObject(name, name, {}), configMap(name, 'only-labelled', { labels }));
+
+  const plan = await plane.unstick.plan(`helmrelease ${name} -n ${name}`);
+  expect(doomedBy(plan)).toEqual(['app', name, 'kept-by-hand', release.record().metadata.name]);
+  expect(said(plan.leftovers)).toContain(`leaves ConfigMap ${name}/kept in place`);
+  expect(said(plan.leftovers)).toContain(`${definition.metadata.name} in place: Helm never deletes a chart's crds/`);
+
+  expect((await release.helm(['uninstall', name])).code).toBe(0);
+  expect(await release.left()).toEqual(['hook', 'kept', 'only-labelled']);
+  expect(await plane.admin.get(definition)).toBeDefined();
+});
+
+test.concurrent('without a readable record, whatever has the marks of a HelmRelease counts as pruned', async () => {
+  const release = await helmRelease(plane, 4);
+  const { name } = release;
+  await release.install([plain('kept', { 'helm.sh/resource-policy': 'keep', 'unstick/protected': 'true' })]);
+  await createAll(plane, helmReleaseObject(name, name, {}));
+  const refusals = async () => said((await plane.unstick.plan(`helmrelease ${name} -n ${name}`)).refusals);
+  expect(await refusals()).toBe('');
+  await plane.admin.patch(release.record(), { data: { release: btoa('cut short') } });
+  expect(await refusals()).toContain('kept is protected');
+});
+
+test.concurrent("a release's object is said to come back only with drift detection", async () => {
+  const name = uniqueName();
+  const [, flux] = await createAll(
+    plane,
+    namespace(name),
+    helmReleaseObject(name, name, {}),
+    configMap(name, 'app', { labels: fluxLabels(name) }),
+  );
+  for (const mode of [null, 'warn', 'enabled']) {
+    await plane.admin.patch(flux, { spec: { driftDetection: { mode } } });
+    const { causes, notes } = await plane.unstick.plan(`cm app -n ${name}`);
+    expect(said(causes).includes('will be created again by Flux')).toBe(mode === 'enabled');
+    expect(said(notes).includes('next sync or upgrade')).toBe(mode !== 'enabled');
+  }
+});

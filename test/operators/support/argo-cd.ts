@@ -67,6 +67,9 @@ export async function startArgo(plane) {
     await until(async () => (await admin.get(controller)).status.readyReplicas);
   }
 
+  /** Commits some objects, and returns an Application for them. `options` are `application`'s. */
+  const manifestOf = async (name, objects, options) => application(name, await git.commit(name, objects), options);
+
   await createAll(plane, definitions);
   await install();
   return {
@@ -76,9 +79,10 @@ export async function startArgo(plane) {
     when,
     synced,
     refresh,
-    /** Commits some objects, and returns the Application that has synced them. `options` are `application`'s. */
+    manifestOf,
+    /** Creates that Application, and returns it once it has synced. */
     async deploy(name, objects, options) {
-      const app = await admin.create(application(name, await git.commit(name, objects), options));
+      const app = await admin.create(await manifestOf(name, objects, options));
       await synced(app);
       return refresh(app);
     },

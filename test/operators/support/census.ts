@@ -1,4 +1,4 @@
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { until } from '../../support/processes.ts';
 
 const KINDS = [
@@ -39,6 +39,7 @@ export async function census({ admin }, stem, more = []) {
   return {
     gone,
     /** All that the plan named has gone, and nothing else has. The garbage collector may take a moment. */
-    expectAsPlanned: (plan) => expect.poll(gone, { timeout: 60_000, interval: 300 }).toEqual(doomedBy(plan)),
+    expectAsPlanned: (plan) =>
+      vi.waitFor(async () => expect(await gone()).toEqual(doomedBy(plan)), { timeout: 60_000, interval: 300 }),
   };
 }
