@@ -161,7 +161,12 @@ describe.concurrent('an Application', () => {
     const remote = await deployed({ spec: { destination: { server: 'https://prod.example.test' } } });
     for (const { application } of [local, remote]) await plane.admin.delete(application);
     expect((await remote.plan()).impact.elsewhere).toMatchObject([{ cluster: 'https://prod.example.test' }]);
-    expect(prunedBy(await local.plan())).toEqual(['settings']);
+    expect(said((await remote.plan()).leftovers)).toContain(`does not prune ConfigMap ${remote.name}/settings`);
+    const overdue = await local.plan();
+    expect([prunedBy(overdue), said(overdue.notes)]).toEqual([
+      ['settings'],
+      expect.stringContaining('may still prune'),
+    ]);
     const annotations = { 'unstick/protected': 'true' };
     const settings = await plane.admin.patch(local.settings, { metadata: { annotations } });
     const plan = await local.plan();

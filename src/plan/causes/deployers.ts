@@ -1,15 +1,15 @@
 import { APPLICATIONS, isDeployedBy, isPruningFinalizer, speaksFor } from '../../catalogue/gitops.ts';
 import { cachedOn, groupBy, groups } from '../../data/collections.ts';
 import { Namespaces } from '../../kubernetes/builtins.ts';
-import { type Item, is, type Ref, refKey, typeName } from '../../kubernetes/objects.ts';
+import { type Item, type Ref, refKey, typeName } from '../../kubernetes/objects.ts';
 import { lineage } from '../../model/lineage.ts';
 import type { Advice, Leftover } from '../../model/plan.ts';
 import { DELETION_APPROVED, type Deployed, type Inventoried, mayBePruned } from '../../model/pruning.ts';
-import { isTakenDown, type Member, mustGo } from '../../model/scope.ts';
+import { isTakenDown, type Member, mustGo, type Scope } from '../../model/scope.ts';
 import { excerpt } from '../../text/redact.ts';
 import { flatten, list, listOf, type Text, t } from '../../text/text.ts';
 import type { Diagnose, Facts, Finding } from '../finding.ts';
-import { agree, forKubectl, fullName, named, qualified } from '../phrases.ts';
+import { agree, distinct, forKubectl, fullName, named, qualified } from '../phrases.ts';
 import { judgementFor, verdictFor } from '../verdict/look-up.ts';
 import { stillThere } from './survivors.ts';
 
@@ -78,34 +78,37 @@ function mayStay(facts: Facts, { item }: Member, deployed: Deployed): Text[] {
   );
 }
 
+const prunedIn = cachedOn(({ members }: Scope) =>
+  groupBy(
+    members.filter(({ role }) => role === 'pruned'),
+    ({ item }) => refKey(item),
+  ),
+);
+
 /** A deployer that takes down what it needs in order to finish. */
 function prunesItself(facts: Facts, member: Member): Text[] {
   const { item, scope } = member;
   const finalizer = item.finalizers.find(isPruningFinalizer);
   if (!finalizer || !mustGo(member)) return [];
-  const parts = (judgementFor(facts, item, finalizer)?.workloads ?? []).flatMap(({ workload, account, role }) => [
-    workload,
-    account,
-    ...(role ? [role] : []),
-  ]);
-  const needed = new Set(parts.map(refKey));
-  const pruned = (test: (one: Item) => boolean) =>
-    scope.members.filter((one) => one.role === 'pruned' && test(one.item) && lineage(one).includes(member));
-  const controller = pruned((one) => needed.has(refKey(one)));
-  const wayOut = t`To keep what it deployed, take ${finalizer} off it before deleting it.`;
+  const isPruned = (ref: Ref) =>
+    prunedIn(scope)
+      .get(refKey(ref))
+      ?.some((one) => lineage(one).includes(member));
+  const controller = (judgementFor(facts, item, finalizer)?.workloads ?? [])
+    .flatMap(({ workload, account, role }) => [workload, account, ...(role ? [role] : [])])
+    .filter(isPruned);
+  const outcome = t`the deletion cannot finish until its finalizer is removed. To keep what it deployed, take ${finalizer} off it first.`;
   if (controller.length) {
-    const names = list(controller.map((one) => fullName(one.item)));
+    const names = listOf(distinct(controller), fullName);
     return [
-      t`${fullName(item)} prunes its own controller: ${names}. That stops partway, so some of what it deployed may stay, and the deletion cannot finish until its finalizer is removed. ${wayOut}`,
+      t`${fullName(item)} prunes its own controller: ${names}. If that stops partway, the rest stays, and ${outcome}`,
     ];
   }
   // Flux does not wait for what it prunes.
   const waitsForHome =
-    typeName(item.type) === APPLICATIONS && pruned((one) => is(one, Namespaces) && one.name === item.namespace).length;
+    typeName(item.type) === APPLICATIONS && isPruned({ type: Namespaces, name: item.namespace ?? '' });
   return waitsForHome
-    ? [
-        t`${fullName(item)} prunes the namespace that it is in. Each waits for the other, so the deletion cannot finish until its finalizer is removed. ${wayOut}`,
-      ]
+    ? [t`${fullName(item)} prunes the namespace that it is in. Each waits for the other, so ${outcome}`]
     : [];
 }
 
@@ -154,7 +157,33 @@ export function leftUnpruned(facts: Facts, finalizer: string, { item: deployer, 
     (same) =>
       t`${named(same)}${same[0]?.namespace ? t` in ${same[0].namespace}` : []} ${agree(same, 'is', 'are')} not pruned with ${fullName(deployer)}, and ${agree(same, 'stays', 'stay')}, unmanaged.`,
   );
-  if (!doubtful.length) return running;
-  const text = t`${fullName(deployer)} does not prune ${listOf(doubtful, ({ item }) => fullName(item), SHOWN)}, which it lists as deployed. Delete what is no longer wanted.`;
-  return [...running, { key: `${unprunedKey(deployer)} listed`, text, commands: [], followUp: true }];
+  const listed = (key: string, names: Text, followUp: boolean): Leftover => ({
+    key: `${unprunedKey(deployer)} ${key}`,
+    text: t`${fullName(deployer)} does not prune ${names}, which it lists as deployed. Delete what is no longer wanted.`,
+    commands: [],
+    followUp,
+  });
+  if (doubtful.length)
+    running.push(
+      listed(
+        'here',
+        listOf(doubtful, ({ item }) => fullName(item), SHOWN),
+        true,
+      ),
+    );
+  // The skipped cleanup is a to-do already, and names the other cluster.
+  const { remote, objects } = deployed.inventory;
+  if (remote && objects.length && !deployed.prunesNothing)
+    running.push(listed('elsewhere', inventoried(objects), false));
+  return running;
+}
+
+/** Why a plan that removes this finalizer says both that a deployer's objects go and that they stay. */
+export function mayStillPrune(finalizer: string, members: Member[]): Text[] {
+  const pruning = members.flatMap(({ item, prunes }) => (prunes && item.deletedAt !== undefined ? item : []));
+  return isPruningFinalizer(finalizer) && pruning.length
+    ? [
+        t`The controller of ${named(pruning)} may still prune, so the plan counts that. What it has not pruned when ${finalizer} is removed stays.`,
+      ]
+    : [];
 }

@@ -13,7 +13,7 @@ import { gone, marked } from '../order/milestones.ts';
 import { named, timeOfDay } from '../phrases.ts';
 import { wentWithThePlan } from '../teardown/memory.ts';
 import type { Standing } from '../verdict/standing.ts';
-import { isAccountedFor, leftUnpruned } from './deployers.ts';
+import { isAccountedFor, leftUnpruned, mayStillPrune } from './deployers.ts';
 import { guardsIn } from './guards.ts';
 import { skippedCleanup } from './skipped-cleanup.ts';
 
@@ -95,7 +95,7 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
   const [vague, ...more] = [first, ...others].filter((member) => !isAccountedFor(name, member)).map(({ item }) => item);
   if (vague) leftovers.unshift(...skippedCleanup(facts, name, [vague, ...more]));
   const tooSoon = [first, ...others].filter((member) => isHarmless(member) && !isStuck(member));
-  const notes = routineLater(facts, name, tooSoon);
+  const notes = [...routineLater(facts, name, tooSoon), ...mayStillPrune(name, [first, ...others])];
   return [{ targets: targetsOf([first, ...others]), operations, leftovers, notes }, turn];
 }
 
