@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { beforeEach, describe, expect, test } from 'vitest';
 import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import {
   configMap,
@@ -175,6 +175,7 @@ describe.concurrent('a deletion that needs confirming', () => {
   test.each([
     ['an object', withOptions('Delete=confirm'), []],
     ['the Application', {}, ['Delete=confirm']],
+    ['Prune=confirm', withOptions('Prune=confirm'), []],
   ])('by %s waits for a person, whose command the plan gives', async (_, metadata, syncOptions) => {
     const name = uniqueName();
     const app = await argo.deploy(name, [configMap(name, 'ledger', metadata), deployment(name, 'web')], {
@@ -241,6 +242,7 @@ describe.concurrent('what comes back', () => {
     expect(said(plan.causes).includes(claim(name))).toBe(selfHeal);
     expect(said(plan.notes).includes('its next sync')).toBe(!selfHeal);
     if (selfHeal) return void (await until(() => isBack(settings)));
+    await argo.when(app, ({ status }) => status.sync.status === 'OutOfSync');
     const { operation, status } = await argo.refresh(app);
     expect([operation, status.sync.status, await isBack(settings)]).toEqual([undefined, 'OutOfSync', false]);
   });
@@ -281,17 +283,23 @@ test.concurrent('Argo CD is not the controller of a finalizer that it only appli
 
 // These stop Argo CD, so they come last and one at a time.
 describe('without Argo CD', () => {
-  test('an Application that prunes the controller is said not to finish, and does not', async () => {
+  beforeEach(() => argo.install());
+
+  test('an Application that prunes the controller is warned of, and stops partway', async () => {
     const name = uniqueName();
     const earlier = configMap(name, 'first', { annotations: { 'argocd.argoproj.io/sync-wave': '-1' } });
-    const app = await argo.deploy(name, [earlier, controller]);
+    // Without something slow in its wave, the controller can get to the end in the moment before it is stopped.
+    const slow = configMap(name, 'slow', { finalizers: ['slow.example.test/hold'] });
+    const app = await argo.deploy(name, [earlier, slow, controller]);
     const plan = await patient().plan(wordsFor(name));
     expect(said(plan.cautions)).toContain(`prunes its own controller: Deployment ${HOME}/${CONTROLLER}`);
     await patient().run(approvalOf(plan, ['delete']), untilItWaits());
     await until(async () => !(await plane.admin.get(controller)) && argo.kubelet.running() === 2);
-    expect((await plane.admin.get(app)).metadata.finalizers).toEqual([PRUNE]);
-    await argo.install();
-    await until(async () => !(await plane.admin.get(app)));
+    await plane.admin.patch(slow, { metadata: { finalizers: null } });
+    const { plan: stuck, attempt } = await plane.unstick.apply(wordsFor(name), ['force']);
+    expect(stepsOf(stuck)).toEqual([`[force] remove ${PRUNE} from Application ${name}`]);
+    expect(said(attempt.leftovers)).toContain(`ConfigMap first in ${name} is not pruned`);
+    expect([await plane.admin.get(app), (await plane.admin.get(earlier)).kind]).toEqual([undefined, 'ConfigMap']);
   });
 
   test('a forced Application lists what it leaves running, with requests that delete it', async () => {
@@ -310,7 +318,6 @@ describe('without Argo CD', () => {
     const gone = await before.gone();
     expect(gone).toEqual(expect.arrayContaining([`ConfigMap ${name}/settings`, `Deployment ${name}/web`]));
     expect(gone).not.toContain(`ConfigMap ${name}/kept`);
-    await argo.install();
   });
 
   test("an Application that prunes Argo CD's namespace is said not to finish, and does not", async () => {

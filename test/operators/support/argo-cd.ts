@@ -4,6 +4,7 @@ import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll } from 'vitest';
 import { binaries } from '../../support/binaries.ts';
+import { deployment } from '../../support/manifests.ts';
 import { until } from '../../support/processes.ts';
 import { createAll } from '../../support/scenario.ts';
 import { application, CONTROLLER, controller, definitions, installation, PORTS } from './argo-manifests.ts';
@@ -31,6 +32,12 @@ export async function startArgo(plane) {
   };
   const listening = (...ports) => until(() => Promise.all(ports.map(listens))).catch(orLogs('Argo CD did not start'));
 
+  const isReady = (workload) =>
+    until(async () => {
+      const { spec, status } = await admin.get(workload);
+      return (status.readyReplicas ?? 0) === spec.replicas;
+    });
+
   /** Waits until the live Application passes a test, and returns it. */
   async function when(app, test) {
     let live;
@@ -41,15 +48,17 @@ export async function startArgo(plane) {
     await until(passes).catch((cause) => orLogs(`Never true: ${test}\n${JSON.stringify(live?.status)}`)(cause));
     return live;
   }
-  const synced = (app) =>
-    when(
+  /** Waits for the sync, and for its Deployments. Argo CD's own word on health can lag by minutes for a new CRD. */
+  async function synced(app) {
+    const { status } = await when(
       app,
       ({ operation, status }) =>
-        !operation &&
-        status.operationState.phase === 'Succeeded' &&
-        status.sync.status === 'Synced' &&
-        status.health.status === 'Healthy',
+        !operation && status.operationState.phase === 'Succeeded' && status.sync.status === 'Synced',
     );
+    for (const { name, namespace } of status.resources.filter(({ kind }) => kind === 'Deployment')) {
+      await isReady(deployment(namespace, name));
+    }
+  }
   /** Waits until Argo CD has compared the Application with the cluster afresh. */
   async function refresh(app) {
     await admin.patch(app, { metadata: { annotations: { [REFRESH]: 'normal' } } });
@@ -64,7 +73,7 @@ export async function startArgo(plane) {
       if (!(await admin.get(object))) await admin.create(object);
     }
     await listening(PORTS.controller);
-    await until(async () => (await admin.get(controller)).status.readyReplicas);
+    await isReady(controller);
   }
 
   /** Commits some objects, and returns an Application for them. `options` are `application`'s. */

@@ -73,6 +73,9 @@ export const controller = part(
     `--namespace=${HOME}`,
     `--repo-server=127.0.0.1:${PORTS.repositories}`,
     '--repo-server-plaintext',
+    // By default it looks again after two minutes or more, which a test cannot wait for if an event is missed.
+    '--app-resync=20',
+    '--app-resync-jitter=0',
     '--commit-server=127.0.0.1:1',
     `--metrics-port=${PORTS.controller}`,
   ],
