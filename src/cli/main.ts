@@ -5,7 +5,6 @@ import { backupYaml } from '../workflow/backup.ts';
 import { printBackupFile } from './backup-file.ts';
 import { connect } from './connect.ts';
 import { leftovers } from './leftovers.ts';
-import { delayOptimizer } from './optimizer.ts';
 import { exitCode, report } from './output.ts';
 import { historyCommand, scanCommand } from './overview.ts';
 import { suggestions } from './suggestions.ts';
@@ -14,7 +13,6 @@ type ClusterCommand = Extract<TerminalCommand, { kind: 'scan' | 'history' | 'lef
 
 /** Carries out a command on the caller's own cluster, and gives the exit code. */
 export async function main(command: ClusterCommand, env: Environment): Promise<number> {
-  delayOptimizer();
   let cluster: Cluster | undefined;
   try {
     if (command.kind === 'backup-file') {

@@ -12,7 +12,6 @@ import { propose } from '../workflow/propose.ts';
 import { apply } from './apply.ts';
 import { commentFor, namespaceOf } from './comment.ts';
 import { connect } from './connect.ts';
-import { delayOptimizer } from './optimizer.ts';
 import { exitCode, printAs, report } from './output.ts';
 import { suggestions } from './suggestions.ts';
 
@@ -20,7 +19,6 @@ type Command<Kind> = Extract<TerminalCommand, { kind: Kind }>;
 
 /** Carries out a command that names targets, and gives the exit code. Rights in one namespace are enough to plan. */
 export async function planOrApply(command: Command<'plan' | 'apply'>, env: Environment): Promise<number> {
-  delayOptimizer();
   let cluster: Cluster | undefined;
   try {
     cluster = await connect({ ...command, evenUnidentified: true }, env);
