@@ -8,7 +8,7 @@ import { exec } from '../support/processes.ts';
 test('the workflows, action.yml and the shell scripts are clean under actionlint and shellcheck', async () => {
   const env = { PATH: `${await binaries('actionlint')}:${process.env.PATH}` };
   const clean = { code: 0, stdout: '', stderr: '' };
-  const workflows = ['.github/workflows/ci.yml', 'deploy/repository/workflow.yml'];
+  const workflows = ['.github/workflows/ci.yml', 'deploy/repository/workflow.yml', '.github/workflows/nightly.yml'];
   expect(await exec('actionlint', workflows, { env, cwd: root })).toEqual(clean);
   expect(await exec('shellcheck', ['--shell=bash', '.ci/run', 'deploy/kubeconfig.sh'], { env, cwd: root })).toEqual(
     clean,
