@@ -58,7 +58,7 @@ export interface Kube {
 }
 
 /** Requests in flight, each on its own connection or all on one. To a distant server most of them are on the wire, so it takes more to keep it as busy. */
-const IN_FLIGHT = { connections: 16, streams: 64, far: 96 };
+export const IN_FLIGHT = { connections: 16, streams: 64, far: 96 };
 const FAR = 15;
 /** How long after it last refused a connection an API server may still be starting. */
 const START_UP = 30_000;

@@ -57,6 +57,19 @@ test('a server without HTTP/2 is spoken to in HTTP/1.1', async (context) => {
   expect(await many(3, () => kube.text({ path }))).toEqual(['1.1', '1.1', '1.1']);
 });
 
+test('in HTTP/1.1 there are no more connections than requests at once, deletions included', async (context) => {
+  const { kube } = await served(
+    context,
+    ({ request, response }) => response.end(`${request.socket.remotePort}`),
+    createServer,
+  );
+  const ports = new Set();
+  await many(8, async () => {
+    for (let sent = 0; sent < 25; sent++) ports.add(await kube.text({ method: 'DELETE', path, body: {} }));
+  });
+  expect(ports.size).toBeLessThanOrEqual(8);
+});
+
 test('large bodies with characters of several bytes pass whole, many at once', async (context) => {
   const { kube } = await served(context, async ({ request, response }) => response.end(await buffer(request)));
   const body = { value: 'é€'.repeat(200_000) };

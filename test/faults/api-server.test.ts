@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
+import { IN_FLIGHT } from '../../src/cluster/client.ts';
 import { cancelPlan } from '../../src/run/store/journal.ts';
 import { readRecord } from '../../src/store/records.ts';
 import { checkCluster } from '../../src/workflow/health.ts';
@@ -79,8 +80,9 @@ test.concurrent('deletions share kept-alive connections', async () => {
     approval,
   );
   expect(attempt.outcome).toBe('done');
-  // How many it takes depends on the machine's load. One that closed after each deletion would make it one for each.
-  expect(connections.size).toBeLessThan(names.length);
+  // The proxy speaks HTTP/1.1, where each request in flight has a connection. A busy machine makes the server seem far
+  // away, and two requests skip the queue: the lock's heartbeat and the run's record.
+  expect(connections.size).toBeLessThanOrEqual(IN_FLIGHT.far + 2);
 });
 
 test.concurrent('a conflict is worked out again from the object as it is now', async () => {

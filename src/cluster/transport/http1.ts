@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { ConnectionOptions } from 'node:tls';
 import { type Dispatcher, Pool } from 'undici';
 import type { Transport } from './transport.ts';
@@ -10,6 +11,9 @@ export function http1(
 ): Transport {
   return {
     async request({ timeout, ...exchange }) {
+      // undici frees a connection one turn of the event loop after its reply, and opens another for a request that comes
+      // sooner. With this wait there are never more connections than requests in flight.
+      await setImmediate();
       const { statusCode, headers, body } = await dispatcher.request({
         ...exchange,
         origin,
