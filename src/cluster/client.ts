@@ -2,7 +2,6 @@ import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { stringifyExact, tryParse } from '../data/exact-json.ts';
-import { requestEnded } from '../data/garbage.ts';
 import { ApiError } from './errors.ts';
 import { isCacheStarting, retryWindow, THROTTLED_PATIENCE } from './retry.ts';
 import { textOf } from './transport/gzip.ts';
@@ -113,7 +112,6 @@ export function createKube({ server, transport, headers }: Connection): Kube {
       const reply = await dispatch(call, signal);
       quickest = Math.min(quickest, performance.now() - sent);
       const body = await textOf(reply);
-      requestEnded();
       if (reply.status < 300) {
         limit.concurrency = Math.min(throttled ? limit.concurrency + 1 : Infinity, width());
         return body;

@@ -1,5 +1,4 @@
 import { tryParse } from '../data/exact-json.ts';
-import { pageRead } from '../data/garbage.ts';
 import type { Manifest, ResourceType } from '../kubernetes/objects.ts';
 import { type Kube, notKubernetes } from './client.ts';
 import { tolerate } from './errors.ts';
@@ -65,7 +64,6 @@ export async function* pages(kube: Kube, type: ResourceType, options: ListOption
     if (page.items === undefined && !page.kind?.endsWith('List')) notKubernetes({ path }, 'a list');
     page.items ??= [];
     page.metadata ??= {};
-    pageRead(text.length);
     yield page;
     token = page.metadata.continue;
     if (!token) return;

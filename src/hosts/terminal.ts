@@ -3,6 +3,7 @@ import manifest from '../../package.json' with { type: 'json' };
 import { print, printAs, report } from '../cli/output.ts';
 import { parseArguments, type TerminalCommand } from '../commands/terminal.ts';
 import { terminalHelp } from '../render/help.ts';
+import { keepMemoryLow } from './memory.ts';
 
 /** Each command loads only what it needs. Resolves to the exit code. */
 async function dispatch(command: TerminalCommand): Promise<number> {
@@ -43,6 +44,7 @@ async function dispatch(command: TerminalCommand): Promise<number> {
   }
 }
 
+keepMemoryLow();
 try {
   process.exitCode = await dispatch(parseArguments(process.argv.slice(2)));
 } catch (error) {

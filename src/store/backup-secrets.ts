@@ -7,7 +7,6 @@ import { tolerate } from '../cluster/errors.ts';
 import { getObject, METADATA, replaceObject } from '../cluster/objects.ts';
 import { digText } from '../data/dig.ts';
 import { parseExact } from '../data/exact-json.ts';
-import { discarded } from '../data/garbage.ts';
 import { linesOf } from '../data/lines.ts';
 import { Secrets } from '../kubernetes/builtins.ts';
 import type { Manifest, Ref } from '../kubernetes/objects.ts';
@@ -70,7 +69,6 @@ export async function writeBatch(kube: Kube, name: BatchName, gzipped: Buffer[][
       [CHECKSUM]: sha256,
     };
     const data = { part: Buffer.concat(gzipped[part] ?? []).toString('base64') };
-    discarded(data.part.length);
     const manifest = { metadata: homeMetadata(ref, 'backup', { annotations }), type: 'unstick/backup', data };
     if (await createAtHome(kube, ref, manifest).catch(tolerate(409))) return;
     // Either our own write whose reply was lost, or a part of a batch that a crash left unfinished.

@@ -1,6 +1,5 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { memoize } from '../../data/collections.ts';
-import { discarded } from '../../data/garbage.ts';
 import type { StoredRelease } from './stored.ts';
 
 /** A revision as it is kept in memory. A release can have hundreds, each with megabytes of nearly the same manifest. */
@@ -9,14 +8,11 @@ export type PackedRelease = Omit<StoredRelease, 'manifest'> & { packedManifest: 
 /** Makes the function that packs the revisions of one release. They share each hook that has not changed. */
 export function packer(): (stored: StoredRelease) => PackedRelease {
   const shared = memoize((text: string) => text);
-  return ({ manifest, hooks, ...rest }) => {
-    discarded(manifest.length);
-    return {
-      ...rest,
-      hooks: hooks.map((hook) => ({ ...hook, manifest: shared(hook.manifest) })),
-      packedManifest: deflateRawSync(manifest, { level: 1 }),
-    };
-  };
+  return ({ manifest, hooks, ...rest }) => ({
+    ...rest,
+    hooks: hooks.map((hook) => ({ ...hook, manifest: shared(hook.manifest) })),
+    packedManifest: deflateRawSync(manifest, { level: 1 }),
+  });
 }
 
 export const manifestOf = ({ packedManifest }: PackedRelease): string => inflateRawSync(packedManifest).toString();

@@ -4,7 +4,6 @@ import { typeOfKind } from '../../cluster/discovery.ts';
 import { newAllowance } from '../../config/read-yaml.ts';
 import { unique, uniqueBy } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
-import { discarded } from '../../data/garbage.ts';
 import { see } from '../../inspect/members/scope.ts';
 import { everything } from '../../inspect/reads/contents.ts';
 import { removedApi, undiscovered } from '../../inspect/reads/extensions.ts';
@@ -37,7 +36,6 @@ export async function declaredIn(records: Decoded[]) {
   for (const record of records.toReversed()) {
     for (const text of record.stored ? splitDocuments(manifestOf(record.stored)) : []) {
       const key = createHash('sha256').update(text).digest('base64');
-      discarded(text.length);
       if (parsed.has(key)) continue;
       parsed.add(key);
       // Parsing takes as long as the lists that are under way, and they stall unless their replies are read.

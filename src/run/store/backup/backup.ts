@@ -3,7 +3,6 @@ import { usableEtcd } from '../../../cluster/cluster.ts';
 import { eachManifest } from '../../../cluster/fetch.ts';
 import { groupBy } from '../../../data/collections.ts';
 import { stringifyExact } from '../../../data/exact-json.ts';
-import { discarded } from '../../../data/garbage.ts';
 import { isAdmission } from '../../../kubernetes/builtins.ts';
 import type { Item, Manifest } from '../../../kubernetes/objects.ts';
 import { contentOf, type Entry, identityOf, noteSaved, type Saved } from '../../../model/backup.ts';
@@ -77,7 +76,6 @@ export async function openBackup(context: RunContext, resumed: boolean) {
         lines += `${stringifyExact(entry)}\n`;
         if (lines.length < 2 ** 18) return;
         const written = write(lines);
-        discarded(2 * lines.length);
         lines = '';
         await written;
       }
