@@ -2,7 +2,6 @@ import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { stringifyExact, tryParse } from '../data/exact-json.ts';
-import { requestEnded } from '../data/garbage.ts';
 import { ApiError } from './errors.ts';
 import { isCacheStarting, retryWindow, THROTTLED_PATIENCE } from './retry.ts';
 import { textOf } from './transport/gzip.ts';
@@ -58,7 +57,7 @@ export interface Kube {
 }
 
 /** Requests in flight, each on its own connection or all on one. To a distant server most of them are on the wire, so it takes more to keep it as busy. */
-const IN_FLIGHT = { connections: 16, streams: 64, far: 96 };
+export const IN_FLIGHT = { connections: 16, streams: 64, far: 96 };
 const FAR = 15;
 /** How long after it last refused a connection an API server may still be starting. */
 const START_UP = 30_000;
@@ -113,7 +112,6 @@ export function createKube({ server, transport, headers }: Connection): Kube {
       const reply = await dispatch(call, signal);
       quickest = Math.min(quickest, performance.now() - sent);
       const body = await textOf(reply);
-      requestEnded();
       if (reply.status < 300) {
         limit.concurrency = Math.min(throttled ? limit.concurrency + 1 : Infinity, width());
         return body;
