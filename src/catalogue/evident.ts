@@ -28,3 +28,7 @@ export function evidentIdentifiers({ type }: Item, body: Manifest | undefined): 
   const found = isCustom(type) ? uniqueBy(search(body?.status, 'status', 0), ([, value]) => value) : [];
   return listOf(found, ([key, value]) => t`${excerpt(key, 60)} ${excerpt(value)}`, SHOWN);
 }
+
+/** The ARN or link of what an object itself stands for. A field such as `roleArn` only refers to something. */
+export const ownIdentifiers = (body: Manifest): string[] =>
+  [...search(body.status, 'status', 0)].flatMap(([key, value]) => (/^(arn|self_?link)$/i.test(key) ? value : []));

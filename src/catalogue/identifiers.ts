@@ -11,7 +11,7 @@ export const ITEMISED = 50;
 
 /** Whether each of so many objects has to be read, for its identifiers or for a field that its row asks about. */
 export const needsBodies = (operator: Operator | undefined, count: number): boolean =>
-  count <= ITEMISED || Boolean(operator?.identifiers ?? operator?.unless ?? operator?.waitsFor);
+  count <= ITEMISED || Boolean(operator?.identifiers ?? operator?.unless ?? operator?.waitsFor ?? operator?.takes);
 
 /** The values that name one thing outside the object, by label. */
 export type Identified = Map<string, string>;

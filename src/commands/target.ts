@@ -49,6 +49,9 @@ const remembered = {
   controllers: z.array(z.string()).optional(),
 };
 
+export const Memory = z.object(remembered);
+export type Memory = z.infer<typeof Memory>;
+
 /** A Helm release, with the flags that shape its plan. */
 export const ReleaseTarget = z.object({
   kind: z.literal('release'),

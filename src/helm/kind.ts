@@ -8,8 +8,9 @@ import { deletionState, isFinished, leavesUnknown } from '../model/scope.ts';
 import { Problem } from '../text/problem.ts';
 import { request, t, words } from '../text/text.ts';
 import { asFluxWould, isDeleted, managersOf, storageNamespaceOf } from './inspect/flux.ts';
+import { ownInKubeSystem } from './inspect/kube-system.ts';
 import { claimedNamespace, findRecords, tillerRecords } from './inspect/records.ts';
-import { releaseScope } from './inspect/scope.ts';
+import { releaseEdges, releaseScope } from './inspect/scope.ts';
 import { releaseNameOf } from './marks.ts';
 import { isPendingStatus, type ReleaseScope, TILLER_HOME } from './release.ts';
 
@@ -22,6 +23,8 @@ export const releaseKind: TargetKind<Unplaced<ReleaseTarget>, ReleaseTarget, Rel
     return [asFluxWould(target, deleted), ...deleted.map(({ item }) => targetOf(item))];
   },
   inspect: releaseScope,
+  edgesOf: releaseEdges,
+  ownInKubeSystem,
   stateOf(scope) {
     const { target, release, members, successor } = scope;
     const status = release.latest?.status;

@@ -1,4 +1,5 @@
 import type { Target, TargetRequest } from '../commands/target.ts';
+import type { Edge, Search } from '../graph/graph.ts';
 import type { TargetState } from '../model/plan.ts';
 import type { Scope } from '../model/scope.ts';
 import type { Reader } from './reads/reader.ts';
@@ -15,8 +16,12 @@ export interface ResolveOptions {
 export interface TargetKind<R = TargetRequest, T = Target, S = Scope> {
   /** Turns what was typed into targets that are pinned by UID. They may be of other kinds too. */
   resolve(reader: Reader, request: R, options: ResolveOptions): Promise<Target[]>;
-  /** Finds the target and all that goes with it. `previous` is the same run's last look at it. */
+  /** Finds the target, and names its first members. `previous` is the same run's last look at it. */
   inspect(reader: Reader, index: number, target: T, previous?: S): Promise<S>;
+  /** The edges of the target as a whole, besides those to its first members. */
+  edgesOf?(search: Search, scope: S): Promise<Edge[]>;
+  /** The UIDs of the members in `kube-system` that are its own, and so not protected for being there. */
+  ownInKubeSystem?(scope: S): string[];
   /** A run is done when every target's state is over. That need not mean gone. */
   stateOf(scope: S): TargetState;
   /** Throws for a state that means "done" to a run, and is a mistake as a first request. */

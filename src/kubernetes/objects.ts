@@ -38,6 +38,8 @@ export interface Item extends Ref {
   writers: { manager: string; at: number; finalizers: string[]; fields: string[] }[];
   /** Those of its field managers that are Argo CD's or Flux's. Absent when there are none. */
   gitOpsManagers?: string[];
+  /** Whether a CRD has a conversion webhook, if its field managers tell. */
+  converts?: boolean;
 }
 
 /** One entry of `managedFields`. */
@@ -96,6 +98,13 @@ function gitOpsManagersIn({ managedFields = [] }: Manifest['metadata']): string[
   return found.length ? found.map(({ manager = '' }) => manager) : undefined;
 }
 
+function convertsBy({ managedFields = [] }: Manifest['metadata']): boolean | undefined {
+  const specs = managedFields.flatMap(({ fieldsV1 }) => dig(fieldsV1, 'f:spec') ?? []);
+  const hasWebhook = (spec: unknown) =>
+    ['f:webhook', 'f:webhookClientConfig'].some((key) => dig(spec, 'f:conversion', key));
+  return specs.length ? specs.some(hasWebhook) : undefined;
+}
+
 // Shared, since a scan holds an item for every object in the cluster.
 const NOTHING: Record<string, string> = {};
 const NO_OWNERS: OwnerReference[] = [];
@@ -129,6 +138,7 @@ export function toItem(type: ResourceType, { metadata }: Manifest): Item {
       },
     ),
     gitOpsManagers: gitOpsManagersIn(metadata),
+    converts: type.resource === 'customresourcedefinitions' ? convertsBy(metadata) : undefined,
   };
 }
 

@@ -1,5 +1,13 @@
-import { digText } from '../data/dig.ts';
-import { Claims, GroupSnapshotContents, GroupSnapshots, SnapshotContents, Snapshots, Volumes } from './builtins.ts';
+import { digList, digText } from '../data/dig.ts';
+import {
+  Claims,
+  GroupSnapshotContents,
+  GroupSnapshots,
+  Pods,
+  SnapshotContents,
+  Snapshots,
+  Volumes,
+} from './builtins.ts';
 import { is, type Manifest, type Ref } from './objects.ts';
 
 /** Each kind of claim on stored data, with the cluster-scoped object that stands for the data and points back at it. */
@@ -31,3 +39,10 @@ export function claimRefOf(volume: Manifest | undefined): { namespace?: string; 
 
 /** The UID of the claim that has a volume, or had it last. */
 export const claimOf = (volume: Manifest | undefined): string | undefined => claimRefOf(volume).uid;
+
+/** The claims that a pod mounts by name. */
+export function claimsOf(pod: Ref, body: Manifest | undefined): Ref[] {
+  const volumes = is(pod, Pods) ? digList(body, 'spec', 'volumes') : [];
+  const names = volumes.flatMap((volume) => digText(volume, 'persistentVolumeClaim', 'claimName') ?? []);
+  return names.map((name) => ({ type: Claims, name, namespace: pod.namespace }));
+}

@@ -31,33 +31,44 @@ const Condition = z
 export type Condition = z.output<typeof Condition>;
 
 /** Which objects a finalizer waits for. With `type` alone, it is every one of them in the namespace. */
-const Link = z
-  .strictObject({
-    type: line(317)
-      .toLowerCase()
-      .regex(/^[a-z\d-]+(\.([a-z\d.-]+|\{group\}))?$/, 'expected a plural with its group, such as jobs.batch')
-      .optional(),
-    /** Their field or label that holds the object's name, or else `equals`. */
-    field: path.optional(),
-    equals: line(317).optional(),
-    /** The object owns them. */
-    owned: z.literal(true).optional(),
-    /** The object's own field that holds their names, or whole references to them. */
-    namedIn: path.optional(),
-    anyNamespace: z.boolean().optional(),
-    /** All of these hold for them. */
-    where: several(Condition).optional(),
-    /** All of these hold for the object. */
-    onlyIf: several(Condition).optional(),
-  })
-  .refine(({ type, namedIn }) => type || namedIn, 'give a type')
-  .refine(
-    ({ field, owned, namedIn }) => [field, owned, namedIn].filter(Boolean).length < 2,
-    'give only one of field, owned and namedIn',
-  )
-  .refine(({ field, equals }) => field || !equals, 'equals needs a field')
-  .refine(({ namedIn, where }) => !namedIn || !where, 'where cannot be used with namedIn');
-export type Link = z.output<typeof Link>;
+const link = {
+  type: line(317)
+    .toLowerCase()
+    .regex(/^[a-z\d-]+(\.([a-z\d.-]+|\{group\}))?$/, 'expected a plural with its group, such as jobs.batch')
+    .optional(),
+  /** Their field or label that holds the object's name, or else `equals`. */
+  field: path.optional(),
+  equals: line(317).optional(),
+  /** The object owns them. */
+  owned: z.literal(true).optional(),
+  /** The object's own field that holds their names, or whole references to them. */
+  namedIn: path.optional(),
+  anyNamespace: z.boolean().optional(),
+  /** All of these hold for them. */
+  where: several(Condition).optional(),
+  /** All of these hold for the object. */
+  onlyIf: several(Condition).optional(),
+};
+export type Link = z.output<z.ZodObject<typeof link>>;
+
+const checked = <T extends z.ZodType<Link>>(schema: T) =>
+  schema
+    .refine(({ type, namedIn }) => type || namedIn, 'give a type')
+    .refine(
+      ({ field, owned, namedIn }) => [field, owned, namedIn].filter(Boolean).length < 2,
+      'give only one of field, owned and namedIn',
+    )
+    .refine(({ field, equals }) => field || !equals, 'equals needs a field')
+    .refine(({ namedIn, where }) => !namedIn || !where, 'where cannot be used with namedIn');
+
+/** What a cleanup deletes in this cluster, without an owner reference to show it. */
+const Taken = z.strictObject({
+  ...link,
+  /** The cleanup may act in another cluster. This field has the UID of what it deletes, once that is known. */
+  uidIn: path.optional(),
+  /** If this is found, the cleanup deletes nothing else. */
+  isAll: z.boolean().optional(),
+});
 
 /** `${NAME}` is left to the shell. */
 export const PLACEHOLDER = /(?<!\$)\{([a-z][\w -]*)\}/gi;
@@ -76,7 +87,8 @@ export const OperatorRow = z
     outside: z.boolean().optional(),
     /** The finalizer keeps the object while what it waits for still uses it. Otherwise it stands for a cleanup. */
     guard: z.boolean().optional(),
-    waitsFor: several(Link).optional(),
+    waitsFor: several(checked(z.strictObject(link))).optional(),
+    takes: several(checked(Taken)).optional(),
     /** Reads on from "its controller deletes", and may be `nothing`. A cleanup without it may delete anything. */
     deletes: sentence.optional(),
     /** Any one of these switches the cleanup off. */
@@ -87,10 +99,16 @@ export const OperatorRow = z
     transient: z.boolean().optional(),
     leak: sentence.optional(),
     identifiers: z.record(line(40), path).optional(),
+    /** The labels of those identifiers that each name one thing, which another object may then stand for too. */
+    identity: several(line(40)).optional(),
     byHand: z.strictObject({ text: sentence, commands: several(sentence).optional() }).optional(),
     source: sentence.optional(),
   })
   .refine(({ guard, waitsFor }) => !guard || waitsFor, { path: ['guard'], error: 'a guard needs waitsFor' })
+  .refine(({ identity = [], identifiers = {} }) => identity.every((label) => label in identifiers), {
+    path: ['identity'],
+    error: 'each entry has to be the label of an identifier',
+  })
   .refine(
     ({ byHand, identifiers = {} }) =>
       [...(byHand?.commands ?? []).join().matchAll(PLACEHOLDER)].every(([, label = '']) =>

@@ -13,7 +13,7 @@ export const isInChain = (member: Member): boolean =>
 
 /**
  * Makes the function that derives a member's value from its parent's. Each is derived once, since owners can be
- * thousands deep. An inspection can still move members, so the function must not be kept beyond one plan.
+ * thousands deep.
  */
 export function inherited<T>(derive: (member: Member, ofParent: T | undefined) => T): (member: Member) => T {
   const known = new Map<Member, T>();

@@ -45,8 +45,9 @@ export interface Impact {
   data: ObjectName[];
   pods: ObjectName[];
   loadBalancers: ObjectName[];
-  /** Webhook configurations and APIServices that lose their Service. */
+  /** Webhook configurations, APIServices and CRDs that lose their Service. */
   callers: ObjectName[];
+  breaks: { object: ObjectName; loses: 'controller' | 'driver' | 'data'; sure: boolean }[];
   elsewhere: {
     kind: 'unknown' | 'deletes' | 'prunes';
     object: ObjectName;

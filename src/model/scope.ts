@@ -1,4 +1,4 @@
-import type { Expected, Target } from '../commands/target.ts';
+import type { Expected, Memory, Target } from '../commands/target.ts';
 import { Crds, Namespaces } from '../kubernetes/builtins.ts';
 import { type Item, is, type Manifest, type Ref, type ResourceType, typeName } from '../kubernetes/objects.ts';
 import type { Text } from '../text/text.ts';
@@ -19,22 +19,20 @@ export interface Scope {
   /** A later object that has the target's name. */
   successor?: Item;
   deletion: Deletion;
+  /** What this inspection was handed, and once it has ended, what it hands to the next. */
+  memory: Memory;
+  /** The first members, from which the graph leads to the others. Absent if it deletes nothing at all. */
+  named?: Pick<Member, 'item' | 'role' | 'stored'>[];
   members: Member[];
   unreadable: Gap[];
   /** Values in etcd that the API server cannot decode. */
   corrupt: CorruptValue[];
   /** Instances that only etcd shows, because their CRD is gone. */
   hidden: { type: string; keys: string[] }[];
-  /** Live objects that keep a claim or volume in use, by the UID of what they use. */
-  users: Map<string, Item[]>;
-  /** Objects outside the target that point into it and will outlive it. */
-  references: Item[];
   /** UIDs of objects in `kube-system` that are the target's own, and so not protected for being there. */
   ownInKubeSystem: string[];
   /** What it deletes by name is deleted without its dependents. */
   orphans?: boolean;
-  /** What will create the target again. */
-  recreator?: Recreator;
   /** Changes that its steps make besides those to its members, for admission to be asked about. */
   writes: Write[];
   /** All that this or an earlier inspection said would go with it. */
@@ -54,6 +52,9 @@ export type Deletion = { state: 'not asked' } | { state: 'asked'; at: number } |
 
 export const deletionAt = (at: number | undefined): Deletion =>
   at === undefined ? { state: 'not asked' } : { state: 'asked', at };
+
+/** The target as the next inspection has to be given it. */
+export const withMemory = ({ target, memory }: Scope): Target => ({ ...target, ...memory });
 
 export const isBegun = ({ deletion }: Scope): boolean => deletion.state !== 'not asked';
 
@@ -81,6 +82,8 @@ export interface Member {
    * These are shown, backed up and protected, but not waited for:
    * - `reclaimed`: a volume or snapshot content whose data goes with its claim or snapshot.
    * - `pruned` by Argo CD or Flux, and `attached` to what goes: a Node's pods, an account's tokens, a Service's Endpoints.
+   * - `composed`: deleted by a known operator's cleanup, as a Crossplane claim's composite is.
+   * - `released`: a deletion that waits for a member, and what that goes on to take.
    * - `displaced`: a step may delete it, though it is not the target's. An APIService or an old hook, say.
    */
   role:
@@ -95,21 +98,19 @@ export interface Member {
     | 'reclaimed'
     | 'pruned'
     | 'attached'
+    | 'composed'
+    | 'released'
     | 'displaced';
   parent?: Member;
   scope: Scope;
+  /** It may stay after all. Protection, consent and the backup count it all the same. */
+  isPossible?: boolean;
   /** Its manifest, when only etcd can show it. */
   stored?: Manifest;
   /** What an Argo CD or Flux object has deployed. */
   deployed?: Deployed;
   /** Its inventory, if it is going to prune. One that is being deleted does only if its controller is at work. */
   prunes?: Pruning;
-  /** The webhook configurations and APIServices that call a Service. */
-  callers?: Item[];
-  /** What stays, and would create it again if it went ahead of its Namespace or CRD. */
-  recreator?: Recreator;
-  /** What its cleanup will wait for, once it is deleted. */
-  waitsFor?: Item[];
 }
 
 const awaitedRoles = new Set<Member['role']>([
@@ -124,8 +125,9 @@ const awaitedRoles = new Set<Member['role']>([
 ]);
 export const mustGo = (member: Member): boolean => awaitedRoles.has(member.role);
 
-/** Whether a member goes for certain, by a step, by Kubernetes or by pruning. */
-export const isTakenDown = (member: Member): boolean => mustGo(member) || member.role === 'pruned';
+/** Whether a member goes for certain, by a step, by Kubernetes, by pruning or by a cleanup. */
+export const isTakenDown = (member: Member): boolean =>
+  mustGo(member) || member.role === 'pruned' || member.role === 'composed';
 
 export const leavesDependents = ({ item, role, scope }: Member): boolean =>
   item.finalizers.includes('orphan') || (role === 'target' && !!scope.orphans && item.deletedAt === undefined);

@@ -1,10 +1,10 @@
+import type { Graph } from '../graph/graph.ts';
 import type { Item, Manifest } from '../kubernetes/objects.ts';
 import type { Admission } from './admission.ts';
 import type { Catalogue } from './catalogue.ts';
-import type { History, Wait } from './chain.ts';
+import type { History } from './chain.ts';
 import type { Controller } from './controller.ts';
 import type { Plan } from './plan.ts';
-import type { Reading } from './reading.ts';
 import type { Scope } from './scope.ts';
 
 /** All that planning may know about a cluster. */
@@ -13,6 +13,7 @@ export interface Snapshot {
   /** By the cluster's clock. */
   now: number;
   scopes: Scope[];
+  graph: Graph;
   namespaces: Map<string, Item>;
   /** Whole objects by UID, for the few whose spec or status matters. Never a Secret or ConfigMap. */
   bodies: Map<string, Manifest>;
@@ -21,10 +22,6 @@ export interface Snapshot {
   /** By `controllerKey`. */
   controllers: Map<string, Controller>;
   catalogue: Catalogue;
-  /** What still uses each object that a guard holds, by `guardKey`. */
-  guards: Map<string, Reading>;
-  /** Why a controller that may be at work has not released an object, by `guardKey`. */
-  waits: Map<string, Wait>;
   history: History;
   admission: Admission;
   apiServices: UnavailableApi[];

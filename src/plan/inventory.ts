@@ -13,6 +13,8 @@ const roles: Partial<Record<Member['role'], string>> = {
   reclaimed: 'data destroyed',
   pruned: 'pruned',
   attached: 'goes with it',
+  composed: 'deleted by its controller',
+  released: 'goes on afterwards',
   displaced: 'in the way',
   holder: 'holds it',
   caller: 'calls its Service',

@@ -4,18 +4,18 @@ import { Namespaces } from '../kubernetes/builtins.ts';
 import { type Item, is } from '../kubernetes/objects.ts';
 import { forbiddenIn } from '../kubernetes/refusals.ts';
 import type { Plan, TargetStatus } from '../model/plan.ts';
-import { isFinished, leavesUnknown, mustGo, type Scope } from '../model/scope.ts';
+import { isFinished, leavesUnknown, mustGo, type Scope, withMemory } from '../model/scope.ts';
 import { describeSurvivors } from './causes/survivors.ts';
 
 /** As many as fit in a command. */
 const MOST_ORPHANS = 20;
 
 export function statusOf(scope: Scope): TargetStatus {
-  const { target, title, state, deletion, unreadable, members } = scope;
+  const { title, state, deletion, unreadable, members } = scope;
   const left = members.filter((member) => mustGo(member) && !member.parent);
   const isOrphaned = state === 'stranded' && left.length > 0 && left.every(({ role }) => role === 'dependent');
   return {
-    target,
+    target: withMemory(scope),
     title,
     state,
     since: deletion.state === 'asked' ? new Date(deletion.at).toISOString() : undefined,

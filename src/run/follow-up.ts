@@ -4,6 +4,7 @@ import { createReader } from '../inspect/reads/reader.ts';
 import { typeName } from '../kubernetes/objects.ts';
 import type { Plan } from '../model/plan.ts';
 import type { Scope } from '../model/scope.ts';
+import { withMemory } from '../model/scope.ts';
 import type { Node } from '../plan/order/graph.ts';
 import { inspect } from '../targets/inspect.ts';
 import { plan } from '../targets/kinds.ts';
@@ -33,14 +34,15 @@ export async function followUp({ cluster, report }: RunContext, latest: Inspecti
   return plan(await inspect(await createReader(cluster), targets), cluster.rules, results.borrowed, lastRun).plan;
 }
 
-function withLessons({ target, members }: Scope, failures: (Failure & { node: Node })[], results: Results): Target {
+function withLessons(scope: Scope, failures: (Failure & { node: Node })[], results: Results): Target {
+  const target = withMemory(scope);
   const refused = failures.flatMap(({ refusal, node: { action } }) =>
     refusal && action.verb ? { ...refusal, verb: action.verb, type: typeName(action.subject.type) } : [],
   );
   const oversized = failures.flatMap(({ cause, node }) => (cause === 'too large' && node.member?.item.uid) || []);
   return {
     ...target,
-    failed: unlessEmpty(members.map(({ item }) => item.uid).filter((uid) => results.serverErrors.has(uid))),
+    failed: unlessEmpty(scope.members.map(({ item }) => item.uid).filter((uid) => results.serverErrors.has(uid))),
     refused: unlessEmpty(
       uniqueBy([...refused, ...(target.refused ?? [])], ({ verb, type, by }) => `${verb} ${type} ${by.name}`),
     ),

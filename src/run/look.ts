@@ -2,6 +2,7 @@ import type { Cluster } from '../cluster/cluster.ts';
 import type { Target } from '../commands/target.ts';
 import { createReader } from '../inspect/reads/reader.ts';
 import { isVerified } from '../model/plan.ts';
+import { withMemory } from '../model/scope.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Planned } from '../plan/plan.ts';
 import { inspect } from '../targets/inspect.ts';
@@ -39,5 +40,5 @@ async function inspectAgain(cluster: Cluster, approved: Target[], { since }: Res
     // A failure surfaces where the listing is awaited.
     for (const { item, parent } of dependents) reader.list(item.type, parent?.item.namespace).catch(() => undefined);
   }
-  return inspect(reader, previous?.scopes.map(({ target }) => target) ?? approved, previous);
+  return inspect(reader, previous?.scopes.map(withMemory) ?? approved, previous);
 }

@@ -1,16 +1,13 @@
 import type { Target } from '../commands/target.ts';
 import { flatMapAsync, memoize, unique } from '../data/collections.ts';
+import { buildGraph } from '../graph/build.ts';
+import { MANY_NAMESPACES } from '../graph/edges/dependents.ts';
 import { inspectAdmission } from '../inspect/admission/admission.ts';
 import { unavailableApis } from '../inspect/admission/apis.ts';
 import { readInterceptors } from '../inspect/admission/interceptors.ts';
 import { neededWrites } from '../inspect/admission/writes.ts';
 import { readCatalogue } from '../inspect/controllers/catalogue.ts';
 import { gatherEvidence } from '../inspect/controllers/evidence.ts';
-import { readGuards } from '../inspect/controllers/waits.ts';
-import { readAwaited } from '../inspect/members/awaited.ts';
-import { MANY_NAMESPACES, settleSharedDependents } from '../inspect/members/dependents.ts';
-import { fitTogether } from '../inspect/members/limits.ts';
-import { readRecreators } from '../inspect/members/recreators.ts';
 import { see } from '../inspect/members/scope.ts';
 import { readSurvivors } from '../inspect/members/survivors.ts';
 import { readBodies, readMemberBodies, suspectedOfSize } from '../inspect/reads/bodies.ts';
@@ -21,12 +18,18 @@ import { decodable } from '../model/reading.ts';
 import { HOME_NAMESPACE } from '../model/rules.ts';
 import { holdsNamespace, isNamespaceTarget, type Scope } from '../model/scope.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { rememberTeardown } from '../plan/teardown/memory.ts';
-import { withChains } from './chain.ts';
+import { toFacts } from '../plan/facts.ts';
+import { historyAfter } from '../plan/verdict/standing.ts';
 import { kindOf } from './kinds.ts';
+import { memoriesOf } from './memory.ts';
 
-/** Reads everything that bears on the targets. `previous` is the same run's last snapshot of them. */
-export async function inspect(reader: Reader, targets: Target[], previous?: Snapshot): Promise<Snapshot> {
+/** Reads everything that bears on the targets. `previous` is the same run's last snapshot of them. They are `unordered` if a merge deletes them. */
+export async function inspect(
+  reader: Reader,
+  targets: Target[],
+  previous?: Snapshot,
+  unordered = false,
+): Promise<Snapshot> {
   const { cluster } = reader;
   const involved = unique(
     targets.flatMap((target) => (isNamespaceTarget(target) ? target.name : (target.namespace ?? []))),
@@ -50,31 +53,43 @@ export async function inspect(reader: Reader, targets: Target[], previous?: Snap
   ]);
   const etcdState: Snapshot['etcd'] =
     etcd instanceof Error ? { state: 'failed', reason: etcd.message } : { state: etcd ? 'verified' : 'absent' };
-  const snapshot = await withChains(reader, () => examine(reader, scopes, etcdState), previous);
+  const snapshot = await buildGraph({
+    reader,
+    scopes,
+    previous,
+    ofKind: async (search, scope) => kindOf(scope.target).edgesOf?.(search, scope) ?? [],
+    examine: (graph) => examine(reader, { scopes, graph, etcd: etcdState, unordered }),
+  });
   await Promise.all(scopes.map((scope) => readSurvivors(reader, scope, previous?.scopes[scope.index])));
-  return snapshot;
+  for (const [index, memory] of memoriesOf(snapshot).entries()) Object.assign(scopes[index] ?? {}, { memory });
+  return previous
+    ? { ...snapshot, history: historyAfter(toFacts(previous, cluster.rules), cluster.kube.now()) }
+    : snapshot;
 }
 
 /** Reads why the targets' members do not go, short of what their controllers wait for. */
-async function examine(reader: Reader, scopes: Scope[], etcd: Snapshot['etcd']): Promise<Snapshot> {
+async function examine(
+  reader: Reader,
+  found: Pick<Snapshot, 'scopes' | 'graph' | 'etcd' | 'unordered'>,
+): Promise<Snapshot> {
   const { cluster } = reader;
+  const { scopes, graph, unordered = false } = found;
+  for (const scope of scopes) {
+    const kind = kindOf(scope.target);
+    scope.state = kind.stateOf(scope);
+    scope.ownInKubeSystem = kind.ownInKubeSystem?.(scope) ?? [];
+  }
   const [apis, catalogue] = await Promise.all([reader.once(unavailableApis), reader.once(readCatalogue)]);
-  await settleSharedDependents(reader);
-  fitTogether(scopes, cluster.rules);
-  for (const scope of scopes) scope.state = kindOf(scope.target).stateOf(scope);
   const namespaces = await readNamespaces(reader, scopes);
   // If they cannot be read, that is a gap of each target that they could hold.
   const apiServices = apis.complete && scopes.some(holdsNamespace) ? apis.items : [];
 
   const [evidence, admission] = await Promise.all([
-    gatherEvidence(reader, scopes, readMemberBodies(reader, scopes)),
+    gatherEvidence(reader, scopes, readMemberBodies(reader, scopes, graph), unordered),
     inspectAdmission(reader, neededWrites({ scopes, apiServices, namespaces }), namespaces, scopes),
-    readRecreators(reader, scopes),
   ]);
   const crds = [...admission.invalid, ...admission.unconverted, ...scopes.flatMap(({ unreadable }) => unreadable)];
-  const [guards] = await Promise.all([
-    readGuards(reader, scopes, evidence.bodies),
-    readAwaited(reader, scopes, evidence.bodies),
+  await Promise.all([
     readBodies(reader, unique(crds.flatMap(({ crd }) => crd ?? [])), evidence.bodies),
     readBodies(
       reader,
@@ -82,21 +97,18 @@ async function examine(reader: Reader, scopes: Scope[], etcd: Snapshot['etcd']):
       evidence.bodies,
     ),
   ]);
-  return rememberTeardown({
+  return {
+    ...found,
     cluster: { name: cluster.name, uid: cluster.uid, version: cluster.version },
     now: cluster.kube.now(),
-    scopes,
     namespaces,
     catalogue,
-    guards,
-    waits: new Map(),
     history: noHistory,
     admission,
     apiServices,
-    etcd,
     etcdPrefix: cluster.etcdPrefix,
     ...evidence,
-  });
+  };
 }
 
 /** A namespace's annotation protects what is in it, so one that cannot be read is a gap of the targets that reach it. */

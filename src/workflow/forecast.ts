@@ -1,19 +1,15 @@
 import { isNeverPrunedByArgo } from '../catalogue/argo-cd.ts';
 import { isNeverPrunedByFlux } from '../catalogue/flux.ts';
-import type { Cluster } from '../cluster/cluster.ts';
 import type { TargetRequest } from '../commands/target.ts';
-import { flatMapAsync, groups, unique } from '../data/collections.ts';
-import { controllersBeyond, isWorkload } from '../inspect/controllers/beyond.ts';
-import { createReader, type Reader } from '../inspect/reads/reader.ts';
+import { flatMapAsync, groups } from '../data/collections.ts';
+import type { Reader } from '../inspect/reads/reader.ts';
 import { refKey } from '../kubernetes/objects.ts';
 import type { Forecast } from '../model/forecast.ts';
 import { seenIn } from '../model/reading.ts';
-import type { Snapshot } from '../model/snapshot.ts';
-import { abandonments, describe } from '../plan/forecast/abandoned.ts';
-import { forecastOf, goingWithMerge } from '../plan/forecast/forecast.ts';
+import { forecastOf } from '../plan/forecast/forecast.ts';
 import { fullName } from '../plan/phrases.ts';
 import { plan } from '../targets/kinds.ts';
-import { list, type Text, t } from '../text/text.ts';
+import { t } from '../text/text.ts';
 import { inspectRequests } from './propose.ts';
 
 interface Named {
@@ -41,13 +37,9 @@ export async function forecast(reader: Reader, removed: Named[]): Promise<Foreca
   const sparedKeys = new Set(spared.map(refKey));
   const pruned = refs.filter((ref) => !sparedKeys.has(refKey(ref))).map(({ object }) => object);
 
-  const inspected = await inspectRequests(reader, requestsForNamed(pruned), { missing: 'skip' });
-  const going = goingIn(inspected);
-  const { holds, controllers, unread } = await controllersBeyond(reader, inspected.controllers, going);
-  const snapshot = { ...inspected, controllers, unordered: true };
-  const found = forecastOf(snapshot, plan(snapshot, reader.cluster.rules), holds, unread);
-
-  const goingKeys = new Set(going.map(refKey));
+  const snapshot = await inspectRequests(reader, requestsForNamed(pruned), { missing: 'skip' }, true);
+  const found = forecastOf(snapshot, plan(snapshot, reader.cluster.rules));
+  const goingKeys = new Set(snapshot.scopes.flatMap(({ members }) => members.map(({ item }) => refKey(item))));
   const staying = spared
     .filter((item) => !goingKeys.has(refKey(item)))
     .map((item) => ({
@@ -57,27 +49,4 @@ export async function forecast(reader: Reader, removed: Named[]): Promise<Foreca
       followUp: false,
     }));
   return { ...found, leaks: [...found.leaks, ...staying] };
-}
-
-const goingIn = ({ scopes }: Snapshot) =>
-  scopes.flatMap(({ members }) => goingWithMerge(members)).map(({ item }) => item);
-
-/** For a plan, which looks after its own objects: the operators that it deletes while other objects need them. */
-export async function stillNeeded(cluster: Cluster, inspected: Snapshot): Promise<Text[]> {
-  const going = goingIn(inspected);
-  if (!going.some(isWorkload)) return [];
-  const { holds, controllers, unread } = await controllersBeyond(
-    await createReader(cluster),
-    inspected.controllers,
-    going,
-  );
-  const snapshot = { ...inspected, controllers };
-  const keys = new Set(going.map(refKey));
-  const elsewhere = holds.filter(({ item }) => !keys.has(refKey(item)));
-  return [
-    ...abandonments(snapshot, elsewhere, keys).map((one) => t`${describe(snapshot, one, keys).headline}.`),
-    ...(unread.length
-      ? [t`It may remove an operator that is still needed: ${list(unique(unread), 5)} could not be read.`]
-      : []),
-  ];
 }

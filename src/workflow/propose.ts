@@ -2,20 +2,24 @@ import type { Cluster } from '../cluster/cluster.ts';
 import type { Target, TargetRequest } from '../commands/target.ts';
 import { targetWords } from '../commands/words.ts';
 import { flatMapAsync, uniqueBy } from '../data/collections.ts';
-import { TooLarge } from '../inspect/members/limits.ts';
+import { isTooLarge, TooLarge } from '../inspect/members/limits.ts';
 import { createReader, type Reader } from '../inspect/reads/reader.ts';
 import type { ResolveOptions } from '../inspect/target-kind.ts';
 import type { Plan } from '../model/plan.ts';
-import { type Gap, leavesUnknown, type Scope } from '../model/scope.ts';
+import { type Gap, leavesUnknown } from '../model/scope.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { inspect } from '../targets/inspect.ts';
 import { kindOf, plan } from '../targets/kinds.ts';
 import { withBackupSize } from './backup-size.ts';
 
-export async function inspectRequests(reader: Reader, requests: TargetRequest[], options: ResolveOptions) {
+export async function inspectRequests(
+  reader: Reader,
+  requests: TargetRequest[],
+  options: ResolveOptions,
+  unordered = false,
+) {
   const targets = await flatMapAsync(requests, (asked) => kindOf(asked).resolve(reader, asked, options));
-  const snapshot = await inspect(reader, uniqueBy(targets, targetWords));
-  const isTooLarge = ({ unreadable }: Scope) => unreadable.some(({ reason }) => reason === 'too-large');
+  const snapshot = await inspect(reader, uniqueBy(targets, targetWords), undefined, unordered);
   if (snapshot.scopes.length && snapshot.scopes.every(isTooLarge)) throw new TooLarge(reader.cluster.rules);
   for (const scope of snapshot.scopes) await kindOf(scope.target).checkRequest?.(reader, scope);
   return snapshot;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { waitedFor } from '../../src/inspect/controllers/waits.ts';
+import { linkedBy } from '../../src/graph/edges/catalogued.ts';
 import { createReader } from '../../src/inspect/reads/reader.ts';
 import { toItem } from '../../src/kubernetes/objects.ts';
 import { backupYaml } from '../../src/workflow/backup.ts';
@@ -141,10 +141,10 @@ test.concurrent('every form of link finds its objects', async () => {
       [{ namedIn: 'spec.references.*' }, ['away', 'plain']],
       [{ type: 'absents.example.test' }, []],
     ]) {
-      const { items } = await waitedFor(reader, { waitsFor: [link] }, item, body);
+      const { items } = await linkedBy(reader, [link], item, body);
       expect(items.map((found) => found.name).sort(), JSON.stringify(link)).toEqual(expected);
     }
-    expect((await waitedFor(reader, { waitsFor: [{ namedIn: 'spec.references.*' }] }, item)).complete).toBe(false);
+    expect((await linkedBy(reader, [{ namedIn: 'spec.references.*' }], item)).complete).toBe(false);
   });
 });
 

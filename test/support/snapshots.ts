@@ -1,6 +1,7 @@
 import { shipped } from '../../src/catalogue/shipped.ts';
 import { targetOf } from '../../src/commands/target.ts';
 import { memoize } from '../../src/data/collections.ts';
+import { graphOf } from '../../src/graph/graph.ts';
 import { labelledRevision } from '../../src/helm/format/record.ts';
 import { neededWrites } from '../../src/inspect/admission/writes.ts';
 import { emptyScope } from '../../src/inspect/members/scope.ts';
@@ -100,11 +101,13 @@ function blocksOf(failure, writes) {
  * A snapshot of `targets`. Any of a snapshot's own fields can be given too.
  * - `running`: the finalizers that have a controller.
  * - `webhook`: how a webhook fails, and `intercepts`: on which writes. The default is all but unstick's own.
+ * - `edges`: those of the graph.
  * - `current`: what has become of an object, or nothing if it has gone.
  */
 export function snapshot({
   targets,
   running = [],
+  edges = [],
   webhook = undefined,
   intercepts = (write) => write.target !== undefined,
   current = (item) => item,
@@ -130,8 +133,7 @@ export function snapshot({
     complaints: new Map(),
     controllers: new Map(controllers),
     catalogue: { operators: shipped },
-    guards: new Map(),
-    waits: new Map(),
+    graph: graphOf(edges),
     history: noHistory,
     admission: { blocks, invalid: [], unconverted: [], unread: [], onLoan: [] },
     apiServices: [],

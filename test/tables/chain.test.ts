@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { waitsFor } from '../../src/graph/graph.ts';
 import { names, phraseOf } from '../../src/inspect/chain/mentions.ts';
 import { remarksIn } from '../../src/inspect/chain/reports.ts';
 import { Claims, Namespaces, Volumes } from '../../src/kubernetes/builtins.ts';
-import { guardKey } from '../../src/model/catalogue.ts';
 import { defaultRules } from '../../src/model/rules.ts';
 import { toFacts } from '../../src/plan/facts.ts';
 import { historyAfter, standings, TURN } from '../../src/plan/verdict/standing.ts';
@@ -43,7 +43,7 @@ test('no status names an object whose name it does not hold', () => {
 
 const kettle = (name, fields = {}) => object(Kettles, name, { ...held, deletedAt: LONG_AGO, ...fields });
 const waitsOf = (pairs) =>
-  new Map(pairs.map(([item, blockers]) => [guardKey(DRAIN, item), { blockers, users: [], evictions: [] }]));
+  pairs.flatMap(([item, blockers]) => waitsFor(item, blockers, { as: 'blocker', finalizer: DRAIN }));
 const factsOf = (situation) => toFacts(snapshot({ running: [DRAIN], ...situation }), defaultRules);
 const standingOf = (facts, index) => standings(facts)(facts.doomed[index], DRAIN);
 
@@ -51,16 +51,16 @@ test('however objects wait for each other, one of them has a step', () => {
   const edges = fc.array(fc.uniqueArray(fc.nat(4)), { minLength: 5, maxLength: 5 });
   const hasStep = fc.property(edges, (all) => {
     const items = all.map((_, index) => kettle(`k${index}`));
-    const waits = waitsOf(all.map((to, from) => [items[from], to.filter((n) => n !== from).map((n) => items[n])]));
+    const edges = waitsOf(all.map((to, from) => [items[from], to.filter((n) => n !== from).map((n) => items[n])]));
     const targets = [target({ ...items[0], content: items.slice(1) })];
-    return planFor({ targets, waits, running: [DRAIN] }).plan.steps.length > 0;
+    return planFor({ targets, edges, running: [DRAIN] }).plan.steps.length > 0;
   });
   fc.assert(hasStep, { seed: 1 });
 });
 
 test('a controller gets its turn once its blocker has gone, and no longer', () => {
   const [parent, child] = [kettle('parent'), kettle('child')];
-  const before = factsOf({ targets: [target({ ...parent, content: [child] })], waits: waitsOf([[parent, [child]]]) });
+  const before = factsOf({ targets: [target({ ...parent, content: [child] })], edges: waitsOf([[parent, [child]]]) });
   expect(standingOf(before, 0)).toEqual({ kind: 'waiting' });
   const after = { targets: [target(parent)], history: historyAfter(before, NOW) };
   expect(standingOf(factsOf(after), 0)).toEqual({ kind: 'its turn', until: NOW + TURN });

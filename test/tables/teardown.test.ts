@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { approvedSteps } from '../../src/approval/steps.ts';
+import { waitsFor } from '../../src/graph/graph.ts';
 import {
   Claims,
   ClusterRoles,
@@ -12,9 +13,7 @@ import {
   Secrets,
   ServiceAccounts,
 } from '../../src/kubernetes/builtins.ts';
-import { guardKey } from '../../src/model/catalogue.ts';
 import { controllerKey } from '../../src/model/controller.ts';
-import { readingOf } from '../../src/model/reading.ts';
 import { defaultRules } from '../../src/model/rules.ts';
 import { plan } from '../../src/targets/kinds.ts';
 import { NOW, object, planFor, release, snapshot, target } from '../support/snapshots.ts';
@@ -89,7 +88,7 @@ describe('promise 10: the order of deletions', () => {
     ['a mounted claim', { targets: [liveNamespace(claim, mounting)] }, ['web', 'data', 'shop']],
     [
       'a guard',
-      { targets: [liveNamespace(guarded, user)], guards: new Map([[guardKey(DRAIN, guarded), readingOf([user])]]) },
+      { targets: [liveNamespace(guarded, user)], edges: waitsFor(guarded, [user], { as: 'guard', finalizer: DRAIN }) },
       ['user', 'guarded', 'shop'],
     ],
     [
@@ -177,7 +176,7 @@ describe('promise 10: a teardown', () => {
       targets: [liveNamespace({ ...kettle, createdAt: NOW }, operator)],
       controllers: runBy(controller),
     });
-    given.scopes[0].target.plannedAt = NOW - 1000;
+    given.scopes[0].memory.plannedAt = NOW - 1000;
     const planned = plan(given, defaultRules);
     expect(deletions(planned)).toEqual(expected);
     expect(planned.plan.steps[0].needs).toEqual(['delete', ...more]);

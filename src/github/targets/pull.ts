@@ -1,9 +1,9 @@
 import type { Cluster } from '../../cluster/cluster.ts';
 import { discover } from '../../cluster/discovery.ts';
 import { firstFew } from '../../render/advice.ts';
-import { alert, section } from '../../render/document.ts';
+import { section } from '../../render/document.ts';
 import { withBackupSize } from '../../workflow/backup-size.ts';
-import { requestsForNamed, stillNeeded } from '../../workflow/forecast.ts';
+import { requestsForNamed } from '../../workflow/forecast.ts';
 import { examine } from '../../workflow/propose.ts';
 import type { Repository } from '../repository.ts';
 import { diffReader, readPull } from './diff.ts';
@@ -21,13 +21,8 @@ export async function planForPull(
   const { removed, undetermined } = removalsIn(await diffFor(paths), discovery, namespace);
 
   const found = removed.length ? await examine(cluster, requestsForNamed(removed), { missing: 'skip' }) : undefined;
-  const [plan, warnings = []] = found
-    ? await Promise.all([withBackupSize(cluster, found), stillNeeded(cluster, found.snapshot)])
-    : [];
-  const remarks = [
-    ...alert('warning', warnings.slice(0, 10)),
-    ...section('Undetermined', firstFew(undetermined, 3, 'undetermined')),
-  ];
+  const plan = found && (await withBackupSize(cluster, found));
+  const remarks = section('Undetermined', firstFew(undetermined, 3, 'undetermined'));
   const landed = pull.merged && pull.base.ref === repository.defaultBranch;
   return { plan, forecast: !landed, remarks };
 }

@@ -137,7 +137,7 @@ async function vanishedKinds(reader: Reader, scope: Scope, objects: Named[]): Pr
   const vanished = objects.filter(({ group, kind }) => {
     const crd = crds.find(({ body }) => JSON.stringify([group, kind]) === kindOfCrd(body))?.item;
     const gaps = [...(crd ? [servesNoVersion(crd)] : []), ...undiscovered(reader.discovery, group)];
-    if (!gaps.length && scope.target.aggregated?.includes(group)) gaps.push(removedApi(group));
+    if (!gaps.length && scope.memory.aggregated?.includes(group)) gaps.push(removedApi(group));
     see(scope, 'content', readingOf([], gaps));
     return !gaps.length;
   });

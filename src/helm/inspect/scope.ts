@@ -1,7 +1,9 @@
 import { ApiError, asApiError } from '../../cluster/errors.ts';
 import type { ReleaseTarget } from '../../commands/target.ts';
 import { unique } from '../../data/collections.ts';
-import { gatherer } from '../../inspect/members/gather.ts';
+import { makeAgain } from '../../graph/edges/recreators.ts';
+import type { Edge, Search } from '../../graph/graph.ts';
+import { targetVertex } from '../../graph/graph.ts';
 import { emptyScope, see } from '../../inspect/members/scope.ts';
 import { unservedTypes } from '../../inspect/reads/contents.ts';
 import { failedRead } from '../../inspect/reads/listing.ts';
@@ -12,10 +14,9 @@ import { merge, narrow, type Reading, readingOf, seenIn } from '../../model/read
 import { deletionAt, isBegun, type Scope } from '../../model/scope.ts';
 import { t } from '../../text/text.ts';
 import { isUninstallStatus, type Release, type ReleaseScope, TILLER_HOME } from '../release.ts';
-import { rememberOwners } from './departed.ts';
+import { formerOwners } from './departed.ts';
 import { isDeleted, managersOf } from './flux.ts';
 import { lastingHooks, releaseHooks } from './hooks.ts';
-import { ownInKubeSystem } from './kube-system.ts';
 import { releaseObjects } from './objects.ts';
 import { claimedNamespace, decodeRecords, findRecords, tillerRecords } from './records.ts';
 import { passedBefore, restoredSince } from './undone.ts';
@@ -120,8 +121,7 @@ export async function releaseScope(
   if (latest && passedBefore(latest.revision.item, release.restored)) for (const hook of hooks) hook.passed = false;
   if (isUninstallStatus(status) && !release.restored) scope.deletion = deletionAt(latest?.revision.changedAt);
   else if (purged) scope.deletion = previous.deletion;
-  scope.target = { ...target, aggregated: aggregatedGroups(target, objects) };
-  scope.ownInKubeSystem.push(...tiller.map(({ revision }) => revision.item.uid));
+  scope.memory = { ...scope.memory, aggregated: aggregatedGroups(target, objects) };
   // Unlocking deletes nothing, so it has no members.
   if (target.unlock) {
     scope.writes = latest ? [{ verb: 'UPDATE', ref: latest.revision.item }] : [];
@@ -130,21 +130,28 @@ export async function releaseScope(
   const managers = see(scope, 'effects', managing);
   scope.orphans = managers.some((manager) => isDeleted(manager) && manager.uninstall.orphans);
   // Within a run, the inspection before has noted the owners.
-  if (isBegun(scope) && !previous) await rememberOwners(reader, scope, departed);
-  const gather = gatherer(reader, scope, previous);
-  for (const { revision } of records) gather.add(revision.item, 'record');
-  for (const item of objects) {
-    const isHome = is(item, Namespaces) && item.name === target.namespace;
-    if (isHome && (target.keepHistory || status === 'uninstalled')) sorted.kept.push({ item, why: 'history' });
-    else gather.add(item, 'target');
-  }
+  if (isBegun(scope) && !previous)
+    scope.memory = { ...scope.memory, owners: await formerOwners(reader, scope, departed) };
+  const isKept = (item: Item) =>
+    is(item, Namespaces) && item.name === target.namespace && (target.keepHistory || status === 'uninstalled');
+  sorted.kept.push(...objects.filter(isKept).map((item) => ({ item, why: 'history' as const })));
+  scope.named = [
+    ...records.map(({ revision: { item } }) => ({ item, role: 'record' as const })),
+    ...objects.flatMap((item) => (isKept(item) ? [] : { item, role: 'target' as const })),
+    ...due.flatMap(({ existing }) => (existing ? { item: existing.item, role: 'displaced' as const } : [])),
+  ];
   if (purged) release.unproven = new Set([...sorted.unproven, ...previous.release.unproven]);
-  await gather.bounded(() => gather.finish(due.flatMap(({ existing }) => existing?.item ?? [])));
-  scope.ownInKubeSystem.push(...ownInKubeSystem(scope));
   release.managers = managers.map(({ item }) => item);
-  const manager = release.managers.find(({ deletedAt }) => deletedAt === undefined);
-  if (manager) scope.recreator = { item: manager, by: 'Flux' };
   return scope;
+}
+
+/** Flux installs a release again, unless its HelmRelease is being deleted. */
+export async function releaseEdges(_: Search, scope: ReleaseScope): Promise<Edge[]> {
+  const live = scope.release.managers.filter(({ deletedAt }) => deletedAt === undefined);
+  return makeAgain(
+    live.map((item) => ({ item, by: 'Flux' })),
+    targetVertex(scope),
+  );
 }
 
 /** The groups whose objects an APIService could hide by going. A release's own APIService goes after its objects. */

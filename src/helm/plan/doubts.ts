@@ -1,4 +1,6 @@
 import { speaksFor } from '../../catalogue/gitops.ts';
+import type { Graph } from '../../graph/graph.ts';
+import { callersOf } from '../../graph/queries.ts';
 import type { Item } from '../../kubernetes/objects.ts';
 import { firstInLineage } from '../../model/lineage.ts';
 import { isBegun, type Member } from '../../model/scope.ts';
@@ -12,14 +14,14 @@ export const hasUnknownHooks = ({ target, release: { latest } }: ReleaseScope): 
  * What only an untrusted record ties to the release from beyond its own namespace, and what goes with that. While its
  * hooks are unknown, it is everything.
  */
-export function doubtfulObjects(scope: ReleaseScope): Item[] {
-  const { members, target, release } = scope;
+export function doubtfulObjects(graph: Graph, scope: ReleaseScope): Item[] {
+  const { members, target, memory, release } = scope;
   if (hasUnknownHooks(scope)) return members.map(({ item }) => item);
-  const claimedOwners = new Set(target.owners?.flatMap(({ uid, unproven }) => (unproven ? uid : [])));
+  const claimedOwners = new Set(memory.owners?.flatMap(({ uid, unproven }) => (unproven ? uid : [])));
   const isDoubtful = ({ item }: Member) =>
     (release.unproven.has(item.uid) && item.namespace !== target.namespace) ||
     item.owners.some(({ uid }) => claimedOwners.has(uid));
-  return members.filter(firstInLineage(isDoubtful)).flatMap(({ item, callers = [] }) => [item, ...callers]);
+  return members.filter(firstInLineage(isDoubtful)).flatMap(({ item }) => [item, ...callersOf(graph, item)]);
 }
 
 /** The deleted HelmReleases that ask for this uninstall from another namespace, with nothing to show for their claim. */

@@ -78,7 +78,7 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
         (item) => ({ item, after: [uninstalling.prepared(index), uninstalling.unguarded(index)] }),
       ),
     },
-    { targets: [index], delays: workloadsLast(facts, scope), doubts: doubtfulObjects(scope) },
+    { targets: [index], delays: workloadsLast(facts, scope), doubts: doubtfulObjects(facts.graph, scope) },
     ...deleteObjects(facts, scope, needs, isHome, (member) => (isHome(member) ? order.home : order.object)),
   ];
 }

@@ -46,7 +46,7 @@ export async function inspectAdmission(
   /** The webhook or policy that stopped a write's dry run, or else a write like it in the run before. */
   function refusalOf({ verb, ref, target }: Write, error?: ApiError) {
     if (error?.interceptor) return { by: error.interceptor, message: error.summary };
-    return scopes[target ?? -1]?.target.refused?.find((one) => one.verb === verb && one.type === typeName(ref.type));
+    return scopes[target ?? -1]?.memory.refused?.find((one) => one.verb === verb && one.type === typeName(ref.type));
   }
 
   async function judge(write: Write, matching: ConfiguredInterceptor[], trial?: Trial): Promise<void> {

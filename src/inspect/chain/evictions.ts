@@ -1,11 +1,11 @@
 import type { V1PodDisruptionBudget } from '@kubernetes/client-node';
 import { flatMapAsync } from '../../data/collections.ts';
+import { podsOn } from '../../graph/edges/attached.ts';
 import { DaemonSets, Nodes, podHasFinished } from '../../kubernetes/builtins.ts';
 import type { Item } from '../../kubernetes/objects.ts';
 import { selects } from '../../kubernetes/selectors.ts';
 import { DO_NOT_DISRUPT, type Wait } from '../../model/chain.ts';
 import { seenIn } from '../../model/reading.ts';
-import { podsOn } from '../members/attached.ts';
 import type { Reader } from '../reads/reader.ts';
 /** Those of a node's pods that a drain may not evict, because of a disruption budget or their own annotation. */
 export async function refusedEvictions(reader: Reader, node: Item, awaited: Item[]): Promise<Wait['evictions']> {

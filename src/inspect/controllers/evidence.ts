@@ -19,12 +19,17 @@ import { byController, type FinalizerHold, finalizerHolds } from './held.ts';
 const SAMPLE = 8;
 
 /** What it takes to judge why the members do not go. */
-export async function gatherEvidence(reader: Reader, scopes: Scope[], memberBodies: Promise<Snapshot['bodies']>) {
+export async function gatherEvidence(
+  reader: Reader,
+  scopes: Scope[],
+  memberBodies: Promise<Snapshot['bodies']>,
+  unordered: boolean,
+) {
   const members = scopes.flatMap((scope) => scope.members);
-  // The controller of what is only pruned matters if it may be among the workloads that go.
+  // The controller of what is only pruned matters if it may be among the workloads that go, or a merge may hang.
   const stopsWorkload = members.some(({ item }) => item.type.group === 'apps' && item.deletedAt === undefined);
   const doomed = uniqueBy(
-    members.filter(stopsWorkload ? isTakenDown : mustGo).map(({ item }) => item),
+    members.filter(stopsWorkload || unordered ? isTakenDown : mustGo).map(({ item }) => item),
     ({ uid }) => uid,
   );
   // Controllers take the longest to look for, so that starts before a Namespace's second list of finalizers is known.

@@ -25,7 +25,7 @@ export function leasesOf(clues: Clues, leases: Found<V1Lease>[], now: number): L
 }
 
 /** A holder starts with its pod's name. That pod may have gone, and then its name still starts with its workload's. */
-export const holderOf = ({ holder }: Lease, runners: Runner[]): Runner | undefined =>
+export const holderOf = ({ holder }: Pick<Lease, 'holder'>, runners: Runner[]): Runner | undefined =>
   runners.find(({ pods }) =>
     pods.some((pod) => holder === pod || holder.startsWith(`${pod}_`) || holder.startsWith(`${pod}-`)),
   ) ?? runners.find(({ name }) => holder.startsWith(`${name}-`) && podSuffix.test(holder.slice(name.length)));

@@ -1,7 +1,8 @@
 import type { V1ClusterRole, V1PolicyRule, V1RoleBinding } from '@kubernetes/client-node';
 import { cachedOn, unique } from '../../data/collections.ts';
-import { isCustom } from '../../kubernetes/builtins.ts';
-import type { Item, ResourceType } from '../../kubernetes/objects.ts';
+import { ClusterRoleBindings, ClusterRoles, isCustom, RoleBindings, Roles } from '../../kubernetes/builtins.ts';
+import type { Item, Ref, ResourceType } from '../../kubernetes/objects.ts';
+import { refKey } from '../../kubernetes/objects.ts';
 import { type Access, RIGHTS, type Rights } from '../../model/controller.ts';
 import { HOME_NAMESPACE } from '../../model/rules.ts';
 import type { Found } from '../reads/listing.ts';
@@ -18,6 +19,7 @@ export type Subject =
 export interface Grant {
   subject: Subject;
   role: Role;
+  binding: Ref;
   /** `*` for a ClusterRoleBinding. */
   namespace: string;
 }
@@ -29,8 +31,8 @@ const isStock = ({ labels }: Pick<Item, 'labels'>) => 'kubernetes.io/bootstrappi
 export interface Binding {
   /** `*` for a ClusterRoleBinding. */
   namespace: string;
-  /** `namespace/name`, with no namespace for a ClusterRole. */
-  role: string;
+  binding: Ref;
+  role: Ref;
   subjects: Subject[];
 }
 
@@ -40,7 +42,11 @@ export function toBinding({ metadata = {}, roleRef, subjects = [] }: V1RoleBindi
   if (isStock({ labels }) && name.startsWith('system:')) return undefined;
   return {
     namespace: namespace ?? '*',
-    role: `${roleRef.kind === 'Role' ? namespace : ''}/${roleRef.name}`,
+    binding: { type: namespace ? RoleBindings : ClusterRoleBindings, name, namespace },
+    role:
+      roleRef.kind === 'Role'
+        ? { type: Roles, name: roleRef.name, namespace }
+        : { type: ClusterRoles, name: roleRef.name },
     subjects: subjects
       .map((subject) => toSubject(subject.kind, subject.name, subject.namespace ?? namespace))
       .filter((subject) => !(subject.kind === 'ServiceAccount' && subject.namespace === HOME_NAMESPACE)),
@@ -50,11 +56,11 @@ export function toBinding({ metadata = {}, roleRef, subjects = [] }: V1RoleBindi
 /** Who is granted what, and the roles that nobody is granted. */
 export function resolveBindings(found: Found<V1ClusterRole>[], bindings: Binding[]) {
   const roles = found.map(({ item, body }): Role => ({ item, rules: body.rules ?? [] }));
-  const byName = new Map(roles.map((role) => [`${role.item.namespace ?? ''}/${role.item.name}`, role]));
+  const byName = new Map(roles.map((role) => [refKey(role.item), role]));
   const grants: Grant[] = [];
-  for (const { namespace, role: name, subjects } of bindings) {
-    const role = byName.get(name);
-    if (role) for (const subject of subjects) grants.push({ subject, role, namespace });
+  for (const { namespace, binding, role: ref, subjects } of bindings) {
+    const role = byName.get(refKey(ref));
+    if (role) for (const subject of subjects) grants.push({ subject, role, binding, namespace });
   }
   const bound = new Set(grants.map(({ role }) => role));
   // A part of an aggregated role is in use without being bound.
@@ -78,6 +84,9 @@ const writes = (rule: V1PolicyRule) => has(rule.verbs, 'update', 'patch') && !ru
 
 const covers = (rule: V1PolicyRule, { group, resource }: ResourceType) =>
   has(rule.apiGroups, group) && has(rule.resources, resource, `${resource}/finalize`);
+
+export const allows = ({ rules }: Role, verb: string, type: ResourceType): boolean =>
+  rules.some((rule) => covers(rule, type) && has(rule.verbs, verb));
 
 export function rightsIn({ item, rules }: Role, type: ResourceType): Rights {
   const levels = rules

@@ -4,28 +4,39 @@ import type { ListOptions } from '../../cluster/list.ts';
 import { flatMapAsync, unique, uniqueBy } from '../../data/collections.ts';
 import * as types from '../../kubernetes/builtins.ts';
 import { type Ref, type ResourceType, typeName } from '../../kubernetes/objects.ts';
-import { type Reading, refine, seenIn, take } from '../../model/reading.ts';
+import { merge, type Reading, refine, seenIn, take } from '../../model/reading.ts';
+import type { Found } from '../reads/listing.ts';
 import { listAs } from '../reads/listing.ts';
 import type { Reader } from '../reads/reader.ts';
+import type { Binding } from './rbac.ts';
 import { resolveBindings, toBinding } from './rbac.ts';
 import { accountOf, type Runner, runnersOf, type Template } from './workloads.ts';
 
 const workloadTypes = [types.Deployments, types.StatefulSets, types.DaemonSets];
 
 /** Anybody's binding can name the controller's account, and no selector asks for a role or a subject. */
-async function readBindings(reader: Reader) {
+export async function readBindings(reader: Reader): Promise<Reading<Binding>> {
   const [wide, local] = await Promise.all([
     reader.whole<V1RoleBinding>(types.ClusterRoleBindings),
     listAs(reader.cluster, types.RoleBindings, { whole: true }, (body) => toBinding(body as unknown as V1RoleBinding)),
   ]);
-  return { wide: refine(wide, (all) => all.flatMap(({ body }) => toBinding(body) ?? [])), local };
+  return merge([refine(wide, (all) => all.flatMap(({ body }) => toBinding(body) ?? [])), local]);
 }
+
+export const readRoles = async (reader: Reader): Promise<Reading<Found<V1ClusterRole>>> =>
+  merge(await Promise.all([types.ClusterRoles, types.Roles].map((type) => reader.whole<V1ClusterRole>(type))));
+
+export const readLeases = (reader: Reader): Promise<Reading<Found<V1Lease>>> =>
+  reader.whole(types.Leases, { fieldSelector: 'metadata.namespace!=kube-node-lease' });
 
 /** Reads that note in `unread` what they could not see. */
 export function readsOf(reader: Reader, unread: string[]) {
-  const seen = <T>(reading: Reading<T>, type: ResourceType) => take(reading, () => unread.push(typeName(type)));
+  const seen = <T>(reading: Reading<T>) =>
+    take(reading, (gaps) =>
+      unread.push(...gaps.unreadable.map(({ type }) => type), ...gaps.corrupt.map(({ ref }) => typeName(ref.type))),
+    );
   const whole = <T>(wanted: ResourceType[], options?: ListOptions) =>
-    flatMapAsync(wanted, async (type) => seen(await reader.whole<T>(type, options), type));
+    flatMapAsync(wanted, async (type) => seen(await reader.whole<T>(type, options)));
   const podsOf = (namespace: string, account: string) =>
     whole<V1Pod>([types.Pods], {
       namespace,
@@ -36,17 +47,14 @@ export function readsOf(reader: Reader, unread: string[]) {
   return {
     async clusterWide() {
       const [roles, bindings, leases, namespaces] = await Promise.all([
-        whole<V1ClusterRole>([types.ClusterRoles, types.Roles]),
-        reader.once(readBindings),
-        whole<V1Lease>([types.Leases], { fieldSelector: 'metadata.namespace!=kube-node-lease' }),
+        readRoles(reader).then(seen),
+        reader.once(readBindings).then(seen),
+        readLeases(reader).then(seen),
         reader.list(types.Namespaces),
       ]);
       // Namespaces only suggest where else to look.
       return {
-        ...resolveBindings(roles, [
-          ...seen(bindings.wide, types.ClusterRoleBindings),
-          ...seen(bindings.local, types.RoleBindings),
-        ]),
+        ...resolveBindings(roles, bindings),
         leases,
         namespaces: seenIn(namespaces),
       };
@@ -55,7 +63,7 @@ export function readsOf(reader: Reader, unread: string[]) {
     /** Narrows many namespaces to those with a workload whose name `stands out`. A few are cheaper to read as they are. */
     async mayHaveWorkload(namespaces: string[], standsOut: (name: string) => boolean): Promise<string[]> {
       if (namespaces.length <= FEW) return namespaces;
-      const workloads = await flatMapAsync(workloadTypes, async (type) => seen(await reader.list(type), type));
+      const workloads = await flatMapAsync(workloadTypes, async (type) => seen(await reader.list(type)));
       const homes = new Set(workloads.flatMap(({ name, namespace }) => (standsOut(name) ? namespace : [])));
       return namespaces.filter((namespace) => homes.has(namespace));
     },
@@ -90,7 +98,7 @@ export function readsOf(reader: Reader, unread: string[]) {
           account: accountOf(body.spec?.jobTemplate.spec?.template.spec),
           by: item,
         })),
-        ...seen(tokens, types.Secrets),
+        ...seen(tokens),
       ];
     },
   };

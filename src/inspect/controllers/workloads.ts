@@ -17,6 +17,8 @@ export interface Runner {
   programs: string[];
   /** Its images, without registry and tag. */
   images: string[];
+  /** Its arguments, the values of its environment and the paths that it mounts from a node. */
+  settings: string[];
   pods: string[];
 }
 
@@ -71,6 +73,14 @@ function runner(item: Item, name: string, spec: V1PodSpec | undefined, wanted: n
     account: accountOf(spec),
     programs: unique(paths.map((path) => path.slice(path.lastIndexOf('/') + 1))),
     images,
+    settings: [
+      ...containers.flatMap(({ args = [], command = [], env = [] }) => [
+        ...command,
+        ...args,
+        ...env.map(({ value = '' }) => value),
+      ]),
+      ...(spec?.volumes ?? []).flatMap(({ hostPath }) => hostPath?.path ?? []),
+    ],
     pods: pods.map((pod) => pod.item.name),
   };
 }

@@ -41,3 +41,5 @@ export function fitTogether(scopes: Scope[], { objectLimit }: Rules): void {
     if (total > objectLimit) markTooLarge(scope);
   }
 }
+
+export const isTooLarge = ({ unreadable }: Scope): boolean => unreadable.some(({ reason }) => reason === 'too-large');

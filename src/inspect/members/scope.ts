@@ -1,4 +1,5 @@
 import type { Target } from '../../commands/target.ts';
+import { Memory } from '../../commands/target.ts';
 import { uniqueBy } from '../../data/collections.ts';
 import type { Item } from '../../kubernetes/objects.ts';
 import { decodable, type Reading, take, type Unreadable } from '../../model/reading.ts';
@@ -11,12 +12,11 @@ export const emptyScope = (index: number, target: Target, noun: Text): Scope => 
   title: t`${noun} ${target.name}${target.namespace ? t` in ${target.namespace}` : []}`,
   state: 'live',
   deletion: { state: 'not asked' },
+  memory: Memory.parse(target),
   members: [],
   unreadable: [],
   corrupt: [],
   hidden: [],
-  users: new Map(),
-  references: [],
   ownInKubeSystem: [],
   writes: [],
   expected: [],
@@ -33,6 +33,10 @@ export const see = <T>(scope: Scope, affects: Gap['affects'], reading: Reading<T
 
 /** The same for the target or its content, where an undecodable value is something to delete. */
 export function seeContent(scope: Scope, reading: Reading): Item[] {
-  if (!reading.complete) scope.corrupt.push(...reading.corrupt);
+  if (!reading.complete) scope.corrupt = uniqueBy([...scope.corrupt, ...reading.corrupt], ({ key }) => key);
   return see(scope, 'content', decodable(reading));
+}
+
+export function seeHidden(scope: Scope, hidden: Scope['hidden']): void {
+  scope.hidden = uniqueBy([...scope.hidden, ...hidden], ({ keys }) => keys[0]);
 }

@@ -1,5 +1,5 @@
 import type { Expected } from '../../commands/target.ts';
-import { flatMapAsync, groups, uniqueBy, unlessEmpty } from '../../data/collections.ts';
+import { flatMapAsync, groups, uniqueBy } from '../../data/collections.ts';
 import { Events, isContainer } from '../../kubernetes/builtins.ts';
 import { type Item, is, typeName } from '../../kubernetes/objects.ts';
 import { isReclaimed, standsForData } from '../../kubernetes/storage.ts';
@@ -14,22 +14,24 @@ import { see } from './scope.ts';
  * that, so that a wrong forecast of any controller shows up. `previous` is the same run's last look at the target.
  */
 export async function readSurvivors(reader: Reader, scope: Scope, previous?: Scope): Promise<void> {
-  const foretold = forecastFor(scope);
-  const earlier = [...(previous?.expected ?? []), ...(scope.target.expected ?? [])];
-  scope.expected = uniqueBy([...earlier, ...foretold.map(({ expected }) => expected)], ({ uid }) => uid);
-  if (isFinished(scope)) {
-    scope.survivors = await survivorsAmong(reader, scope);
-    return;
-  }
-  // An approval can come a day later. Its plan carries the outermost of those that the target does not wait for.
-  const outermost = foretold.flatMap(({ expected, isOutermost }) => (isOutermost ? expected : []));
-  const carried = uniqueBy([...(scope.target.expected ?? []), ...outermost], ({ uid }) => uid);
-  scope.target = { ...scope.target, expected: unlessEmpty(carried) };
+  const foretold = forecastFor(scope).map(({ expected }) => expected);
+  scope.expected = uniqueBy(
+    [...(previous?.expected ?? []), ...(scope.memory.expected ?? []), ...foretold],
+    ({ uid }) => uid,
+  );
+  if (isFinished(scope)) scope.survivors = await survivorsAmong(reader, scope);
 }
+
+/** An approval can come a day later. Its plan carries the outermost of those that the target does not wait for. */
+export const toLookForLater = (scope: Scope): Expected[] =>
+  isFinished(scope) ? [] : forecastFor(scope).flatMap(({ expected, isOutermost }) => (isOutermost ? expected : []));
 
 /** A Namespace or CRD stands for its content. What is only in the way goes only if its step is needed. */
 function forecastFor({ members }: Scope): { expected: Expected; isOutermost: boolean }[] {
-  const obstacleAbove = firstInLineage(({ role }) => ['holder', 'blocker', 'displaced'].includes(role));
+  const obstacleAbove = firstInLineage(
+    ({ role, isPossible }) =>
+      ['holder', 'blocker', 'displaced', 'released'].includes(role) || (role === 'composed' && isPossible),
+  );
   const isContent = ({ item, role, parent }: Member) =>
     role === 'content' ||
     (!!parent && isContainer(parent.item) && [item.namespace, typeName(item.type)].includes(parent.item.name));

@@ -4,11 +4,14 @@ import { eachManifest } from '../../cluster/fetch.ts';
 import { collectionPath } from '../../cluster/paths.ts';
 import { groups, unique } from '../../data/collections.ts';
 import { stringifyExact } from '../../data/exact-json.ts';
+import type { Graph } from '../../graph/graph.ts';
+import { referrersOf } from '../../graph/queries.ts';
 import { Attachments, ConfigMaps, Namespaces, Pods, Secrets, Services } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Manifest } from '../../kubernetes/objects.ts';
 import { contentFailure, saysTooLarge } from '../../kubernetes/refusals.ts';
 import { standsForData } from '../../kubernetes/storage.ts';
-import type { Scope } from '../../model/scope.ts';
+import type { Member, Scope } from '../../model/scope.ts';
+import { mustGo } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { readCatalogue } from '../controllers/catalogue.ts';
 import { see } from '../members/scope.ts';
@@ -23,12 +26,12 @@ const isTelling = (item: Item) =>
 const mayBeTooLargeToMark = ({ deletedAt, finalizers }: Item) => deletedAt === undefined && finalizers.length > 0;
 
 /** The objects to measure, because a namespace or a step has reported one as too large. */
-export function suspectedOfSize({ members, target }: Scope, bodies: Snapshot['bodies']): Item[] {
+export function suspectedOfSize({ members, memory }: Scope, bodies: Snapshot['bodies']): Item[] {
   const items = members.map(({ item }) => item);
   const isReported = items.some(
     (item) => is(item, Namespaces) && saysTooLarge(contentFailure(bodies.get(item.uid)) ?? ''),
   );
-  return items.filter((item) => mayBeTooLargeToMark(item) && (isReported || target.oversized?.includes(item.uid)));
+  return items.filter((item) => mayBeTooLargeToMark(item) && (isReported || memory.oversized?.includes(item.uid)));
 }
 
 /** Adds these objects' spec and status to `bodies`, and the size in `bytes` of some. A read that fails is thrown. */
@@ -49,7 +52,7 @@ export async function readBodies(reader: Reader, items: Item[], bodies: Snapshot
 }
 
 /** The bodies that decide what the targets' deletion sets off. One that cannot be read is a gap of its target. */
-export async function readMemberBodies(reader: Reader, scopes: Scope[]): Promise<Snapshot['bodies']> {
+export async function readMemberBodies(reader: Reader, scopes: Scope[], graph: Graph): Promise<Snapshot['bodies']> {
   const members = scopes.flatMap((scope) => scope.members);
   const bodies = new Map(
     members.flatMap(({ item, stored }): [string, Manifest][] => (stored ? [[item.uid, stored]] : [])),
@@ -57,9 +60,12 @@ export async function readMemberBodies(reader: Reader, scopes: Scope[]): Promise
   const catalogue = await reader.once(readCatalogue);
   const hasKnownCleanup = ({ finalizers, type }: Item) =>
     finalizers.some((name) => knownOperator(catalogue, name, type));
-  const wanted = [...members, ...scopes.flatMap((scope) => scope.references.map((item) => ({ item, scope })))].filter(
-    ({ item }) => isTelling(item) || (item.deletedAt === undefined && hasKnownCleanup(item)),
-  );
+  // Those are read with the evidence on their controllers, and only if that needs them.
+  const isStuck = (one: Member | { item: Item }) => 'role' in one && mustGo(one) && one.item.deletedAt !== undefined;
+  const wanted = [
+    ...members,
+    ...scopes.flatMap((scope) => referrersOf(graph, scope).map((item) => ({ item, scope }))),
+  ].filter((one) => isTelling(one.item) || (!isStuck(one) && hasKnownCleanup(one.item)));
   await Promise.all(
     groups(wanted, ({ item }) => collectionPath(item.type, item.namespace)).map(async (same) => {
       const items = same.map(({ item }) => item);

@@ -7,7 +7,15 @@ import type { ListOptions } from '../../cluster/list.ts';
 import { collectionPath } from '../../cluster/paths.ts';
 import { groupBy, groups, memoize } from '../../data/collections.ts';
 import { Events, Namespaces } from '../../kubernetes/builtins.ts';
-import { type Item, is, type Manifest, type Ref, type ResourceType, typeName } from '../../kubernetes/objects.ts';
+import {
+  type Item,
+  is,
+  type Manifest,
+  type Ref,
+  type ResourceType,
+  refKey,
+  typeName,
+} from '../../kubernetes/objects.ts';
 import { merge, type Reading, readingOf } from '../../model/reading.ts';
 import { sievesAround } from './around.ts';
 import { discoverWithExtensions, undiscovered } from './extensions.ts';
@@ -38,7 +46,7 @@ export interface Reader {
   once<T>(compute: (reader: Reader) => T): T;
 }
 
-const isSwept = (type: ServedType) =>
+export const isSwept = (type: ServedType) =>
   type.verbs.includes('list') && type.verbs.includes('delete') && !isAlias(type) && typeName(type) !== Events.resource;
 
 export async function createReader(cluster: Cluster): Promise<Reader> {
@@ -84,6 +92,8 @@ export async function createReader(cluster: Cluster): Promise<Reader> {
     return inBulk(listType, cluster, type, namespace);
   }
 
+  const getSingly = memoize((ref: Ref & { type: ServedType }) => getOne(cluster, ref), refKey);
+
   async function get(ref: Ref): Promise<Reading> {
     const type = servedAs(ref.type);
     const isListed = lists.has(collectionPath(type, ref.namespace)) || lists.has(collectionPath(type));
@@ -92,7 +102,7 @@ export async function createReader(cluster: Cluster): Promise<Reader> {
       const listing = await list(type, ref.namespace);
       if (listing.complete) return readingOf(byName(listing.items).get(ref.name) ?? []);
     }
-    return getOne(cluster, { ...ref, type });
+    return getSingly({ ...ref, type });
   }
 
   async function sweep(where: Where): Promise<Reading> {

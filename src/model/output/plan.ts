@@ -51,7 +51,10 @@ const EffectsJson = z.object({
   data: objects('The volumes and snapshot contents whose data is destroyed.'),
   pods: objects('The running pods that stop.'),
   loadBalancers: objects('The Services whose load balancers stop serving.'),
-  callers: objects('The webhook configurations and APIServices that stay, and lose their Service.'),
+  callers: objects('The webhook configurations, APIServices and CRDs that stay, and lose their Service.'),
+  breaks: z
+    .array(z.object({ object: ObjectJson, loses: z.enum(['controller', 'driver', 'data']), sure: z.boolean() }))
+    .describe('What stays, and loses its controller, its storage driver or its data.'),
   elsewhere: z.array(ElsewhereJson).describe('What controllers delete outside this cluster.'),
 });
 

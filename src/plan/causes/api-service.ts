@@ -17,7 +17,7 @@ export const apiService: Diagnose = ({ apiServices, scopes, namespaces }) => {
 
   return (held.length ? apiServices : []).map(({ item, service, dead, message }): Finding => {
     // There is no point in putting it back if its Service goes with the target.
-    const losesService = held.some(({ target }) => target.services?.includes(service));
+    const losesService = held.some(({ memory }) => memory.services?.includes(service));
     const goes = dead || losesService;
     const label: Label = {
       key: `api ${item.name}`,

@@ -34,7 +34,7 @@ export const builtIn: Diagnose = (facts) => {
     // In a chain of foreground deletions, Kubernetes can only go on at the far end.
     const behind = new Set(name === 'foregroundDeletion' ? deleting.map(({ parent }) => parent?.item.uid) : []);
     const operations = members
-      .filter(({ item, scope }) => isBegun(scope) && !scope.target.failed?.includes(item.uid) && !behind.has(item.uid))
+      .filter(({ item, scope }) => isBegun(scope) && !scope.memory.failed?.includes(item.uid) && !behind.has(item.uid))
       .map(
         (member): Operation => ({
           ...on(member),

@@ -1,5 +1,6 @@
 import { remove } from '../../actions/delete.ts';
-import { groups } from '../../data/collections.ts';
+import { groups, unique } from '../../data/collections.ts';
+import { memberOf } from '../../graph/queries.ts';
 import { isAdmission, Pods } from '../../kubernetes/builtins.ts';
 import { is } from '../../kubernetes/objects.ts';
 import { lineage } from '../../model/lineage.ts';
@@ -33,7 +34,8 @@ export const callers: Diagnose = (facts) =>
     const { scope } = members[0];
     const { ahead } = teardownOf(facts);
     const uncalled = milestone.uncalled(scope.index);
-    const leadersOf = (caller: Member) => servicesOf(caller).flatMap((service) => lineage(service).filter(isPending));
+    const leadersOf = (caller: Member) =>
+      calledBy(facts, caller).flatMap((service) => lineage(service).filter(isPending));
     const later = scope.members.filter(
       (member) => isPending(member) && !ahead.has(member) && !isAdmission(member.item),
     );
@@ -46,8 +48,8 @@ export const callers: Diagnose = (facts) =>
     };
   });
 
-const servicesOf = ({ item, scope }: Member) =>
-  scope.members.filter(({ callers }) => callers?.some(({ uid }) => uid === item.uid));
+const calledBy = ({ graph }: Facts, { item, scope }: Member) =>
+  unique(graph.from(item, 'needs').flatMap(({ to, as }) => (as === 'service' && memberOf(scope, to)) || []));
 
 /** Its controller may register it anew, so an approval is about its name. */
 function first(member: Member): Operation {
@@ -62,12 +64,12 @@ function first(member: Member): Operation {
   });
 }
 
-function again({ admission }: Facts, member: Member): Operation[] {
+function again(facts: Facts, member: Member): Operation[] {
   const { item, scope } = member;
   const pods = scope.members.map((one) => one.item).filter((one) => is(one, Pods));
   // A webhook that blocks the deletion could keep those very pods from going.
-  const blocks = admission.blocks.some(({ interceptor }) => interceptor.item.uid === item.uid);
-  const services = servicesOf(member).map((service) => service.item);
+  const blocks = facts.admission.blocks.some(({ interceptor }) => interceptor.item.uid === item.uid);
+  const services = calledBy(facts, member).map((service) => service.item);
   if (services.length && !pods.length) return [];
   const after = [milestone.uncalled(scope.index), gone(blocks ? services : [...services, ...pods])];
   return [

@@ -1,6 +1,6 @@
 import { unique } from '../../data/collections.ts';
+import { awaitedBy, waitOf } from '../../graph/queries.ts';
 import type { Item } from '../../kubernetes/objects.ts';
-import { guardKey } from '../../model/catalogue.ts';
 import { DO_NOT_DISRUPT, type Lack, type Wait } from '../../model/chain.ts';
 import type { Advice } from '../../model/plan.ts';
 import { list, type Text, t } from '../../text/text.ts';
@@ -20,7 +20,7 @@ interface Explanation {
 
 /** What the controller of some objects waits for or lacks, in words. They all have the same standing. */
 export function explainWait(facts: Facts, finalizer: string, items: Item[], { kind }: Standing): Explanation {
-  const waits = items.flatMap((item) => facts.waits.get(guardKey(finalizer, item)) ?? []);
+  const waits = items.map((item) => waitOf(facts.graph, item, finalizer));
   const blockers = distinct(waits.flatMap((wait) => wait.blockers));
   const users = distinct(waits.flatMap((wait) => wait.users));
   const evictions = waits.flatMap((wait) => wait.evictions);
@@ -30,7 +30,7 @@ export function explainWait(facts: Facts, finalizer: string, items: Item[], { ki
   const outside = [...blockers, ...users].find(({ uid }) => !going.has(uid));
 
   const sentences = [
-    ...(blockers.length ? waitsFor(facts, finalizer, items) : []),
+    ...(blockers.length ? sayBlockers(facts, finalizer, items) : []),
     ...(kind === 'loop' ? t` That wait leads back to it, so nothing in the loop can finish by itself.` : []),
     ...(evictions.length ? t` It cannot drain the node: ${list(evictions.map(refusal), 5)}.` : []),
     ...(lack ? t` Waiting cannot help: ${lacking(lack)}` : []),
@@ -47,9 +47,9 @@ export function explainWait(facts: Facts, finalizer: string, items: Item[], { ki
 /** The first few show what the others are like. */
 const SHOWN = 3;
 
-function waitsFor({ waits }: Facts, finalizer: string, items: Item[]): Text {
+function sayBlockers({ graph }: Facts, finalizer: string, items: Item[]): Text {
   const waiting = distinct(items)
-    .map((item) => ({ item, blockers: waits.get(guardKey(finalizer, item))?.blockers ?? [] }))
+    .map((item) => ({ item, blockers: awaitedBy(graph, item, 'blocker', finalizer) }))
     .filter(({ blockers }) => blockers.length);
   const sentences = waiting.slice(0, SHOWN).flatMap(({ item, blockers }) => {
     const who = distinct(items).length > 1 ? named([item]) : t`It`;

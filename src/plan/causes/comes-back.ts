@@ -1,4 +1,5 @@
 import { groups } from '../../data/collections.ts';
+import { recreatorOf } from '../../graph/queries.ts';
 import { refKey } from '../../kubernetes/objects.ts';
 import type { Advice } from '../../model/plan.ts';
 import type { Recreator } from '../../model/scope.ts';
@@ -12,9 +13,12 @@ import { isNewcomer, teardownOf } from '../teardown/teardown.ts';
 export const comesBack: Diagnose = (facts) => [...targetsAgain(facts), ...contentAgain(facts)];
 
 /** A target that its owner, Argo CD or Flux will create again. The new one has another UID, and is never touched. */
-const targetsAgain: Diagnose = ({ scopes }) =>
+const targetsAgain: Diagnose = ({ scopes, graph }) =>
   groups(
-    scopes.flatMap(({ recreator, ...scope }) => (recreator ? [{ ...scope, ...recreator }] : [])),
+    scopes.flatMap((scope) => {
+      const recreator = recreatorOf(graph, scope);
+      return recreator ? [{ ...scope, ...recreator }] : [];
+    }),
     ({ item, onlyAtNextSync }) => `${item.uid} ${onlyAtNextSync}`,
   ).map((same) => {
     const { item, by } = same[0];
@@ -41,10 +45,10 @@ const whoIs = ({ item, by }: Recreator) => t`${by === 'owner' ? t`its owner` : w
 const contentAgain: Diagnose = (facts) => {
   const { ahead, lastChance } = teardownOf(facts);
   const contested = [...ahead.keys()].filter(
-    (member) => member.recreator || (isNewcomer(member) && lastChance.has(member)),
+    (member) => recreatorOf(facts.graph, member) || (isNewcomer(member) && lastChance.has(member)),
   );
-  return groups(contested, ({ recreator }) => recreator?.item.uid).map((members) => {
-    const { recreator } = members[0];
+  return groups(contested, (member) => recreatorOf(facts.graph, member)?.item.uid).map((members) => {
+    const recreator = recreatorOf(facts.graph, members[0]);
     const items = members.map(({ item }) => item);
     const it = agree(items, 'it', 'them');
     const what = recreator

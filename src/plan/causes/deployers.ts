@@ -8,6 +8,7 @@ import { DELETION_APPROVED, type Deployed, type Inventoried, mayBePruned } from 
 import { isTakenDown, type Member, mustGo, type Scope } from '../../model/scope.ts';
 import { excerpt } from '../../text/redact.ts';
 import { flatten, list, listOf, type Text, t } from '../../text/text.ts';
+import { goingIn } from '../effects/breaks.ts';
 import type { Diagnose, Facts, Finding } from '../finding.ts';
 import { agree, distinct, forKubectl, fullName, named, qualified } from '../phrases.ts';
 import { judgementFor, verdictFor } from '../verdict/look-up.ts';
@@ -27,12 +28,6 @@ export const deployers: Diagnose = (facts) =>
       return [{ targets: [index], cautions, leftovers: leftInPlace(facts, member, deployed), notes: hooks(member) }];
     }),
   );
-
-/** The members that go, by UID. */
-const goingIn = cachedOn(({ scopes }: Facts) => {
-  const members = scopes.flatMap((scope) => scope.members.filter(({ role }) => role !== 'displaced'));
-  return groupBy(members, ({ item }) => item.uid);
-});
 
 /** What it deployed to another cluster can have a namesake in this one. */
 const ownObjects = (deployer: Item, { objects, inventory }: Deployed) =>

@@ -47,7 +47,7 @@ export function etcdByHand({ etcd }: Facts, why: Text, keys: string[]): Advice {
  * where the API steps alone would have ended the object, and at no lower risk, so it is never a way round a refusal.
  */
 export function afterServerErrors(facts: Facts, operations: Operation[]): Finding[] {
-  const failed = new Set(facts.scopes.flatMap(({ target }) => target.failed ?? []));
+  const failed = new Set(facts.scopes.flatMap(({ memory }) => memory.failed ?? []));
   for (const { item } of facts.intercepted) failed.delete(item.uid);
   const ending = operations.filter(
     ({ action, member }) =>

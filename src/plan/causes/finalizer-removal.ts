@@ -11,7 +11,7 @@ import type { Facts, Finding } from '../finding.ts';
 import { type Operation, on, targetsOf } from '../operation.ts';
 import { gone, marked } from '../order/milestones.ts';
 import { named, timeOfDay } from '../phrases.ts';
-import { wentWithThePlan } from '../teardown/memory.ts';
+import { wentWithThePlan } from '../teardown/blame.ts';
 import type { Standing } from '../verdict/standing.ts';
 import { isAccountedFor, leftUnpruned, mayStillPrune } from './deployers.ts';
 import { guardsIn } from './guards.ts';

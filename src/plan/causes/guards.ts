@@ -1,8 +1,7 @@
 import { groupBy, memoize, unique } from '../../data/collections.ts';
+import { awaitedBy } from '../../graph/queries.ts';
 import type { Item } from '../../kubernetes/objects.ts';
-import { guardKey } from '../../model/catalogue.ts';
 import { lineage } from '../../model/lineage.ts';
-import { take } from '../../model/reading.ts';
 import type { Member } from '../../model/scope.ts';
 import { list, type Text, t } from '../../text/text.ts';
 import type { Facts } from '../finding.ts';
@@ -10,17 +9,14 @@ import { type Milestone, milestone } from '../order/milestones.ts';
 import { agree, distinct, fullName } from '../phrases.ts';
 
 /** Who uses the objects that guards hold. */
-export function guardsIn({ guards, catalogue, doomed, provisional }: Facts) {
+export function guardsIn({ graph, catalogue, doomed, provisional }: Facts) {
   const members = memoize(() => groupBy(doomed, ({ item }) => item.uid));
 
   function usersOf(finalizer: string, item: Item) {
-    const reading = guards.get(guardKey(finalizer, item));
-    const unread: string[] = [];
-    const users = reading
-      ? take(reading, (gaps) =>
-          unread.push(...gaps.unreadable.map(({ type }) => type), ...gaps.corrupt.map(({ key }) => key)),
-        )
-      : [];
+    const users = awaitedBy(graph, item, 'guard', finalizer);
+    const unread = graph
+      .from(item, 'may wait for')
+      .flatMap((edge) => (edge.finalizer === finalizer ? edge.unread : []));
     return {
       staying: users.filter(({ uid }) => !members().has(uid)),
       going: users.flatMap(({ uid }) => members().get(uid) ?? []),

@@ -20,6 +20,7 @@ import { reclaimed } from './reclaimed.ts';
 import { references } from './references.ts';
 import { retained } from './retained.ts';
 import { schema } from './schema.ts';
+import { stillCleaning } from './still-cleaning.ts';
 import { storage } from './storage.ts';
 import { stranded } from './stranded.ts';
 import { survivors } from './survivors.ts';
@@ -29,6 +30,7 @@ import { unserved } from './unserved.ts';
 /** The causes that any kind of target can have, in the order in which a plan tells them. */
 export const causes: Diagnose[] = [
   orderedTeardown,
+  stillCleaning,
   callers,
   stranded,
   corrupt,

@@ -56,7 +56,7 @@ function wake(facts: Facts, member: Member): Operation[] {
     .inside(member)
     .some((content) => foreignFinalizers(content.item).length && !ahead.has(content));
   // A nudge would change the revision that an etcd step was approved for.
-  if ((live && !takesRounds) || scope.target.failed?.includes(item.uid)) return [];
+  if ((live && !takesRounds) || scope.memory.failed?.includes(item.uid)) return [];
   return [
     { ...on(member), action: nudge(item), label: labels.nudge, needs: [], optional: true, after: [marked(item)] },
   ];

@@ -1,6 +1,7 @@
 import { cleanupOf } from '../../catalogue/cleanup.ts';
 import type { Consent } from '../../commands/consent.ts';
 import { groups, unique } from '../../data/collections.ts';
+import { recreatorOf } from '../../graph/queries.ts';
 import { isAdmission } from '../../kubernetes/builtins.ts';
 import { typeName } from '../../kubernetes/objects.ts';
 import { isBegun, type Member, type Scope } from '../../model/scope.ts';
@@ -70,7 +71,8 @@ function deletions(facts: Facts, teardown: Teardown, wave: Group<Member>[], numb
   const label: Label = { key: `ahead ${shownAs(number)}`, say: (subjects) => deleteAhead(facts, subjects) };
   return members.map((member) => {
     // If it comes back, its successor is made for nothing, and is still there when the controller is due to go.
-    const isContested = teardown.lastChance.has(member) && (member.recreator !== undefined || isNewcomer(member));
+    const isContested =
+      teardown.lastChance.has(member) && (recreatorOf(facts.graph, member) !== undefined || isNewcomer(member));
     const begins: Consent[] = isBegun(member.scope) ? [] : ['delete'];
     return deletion(member, {
       label,

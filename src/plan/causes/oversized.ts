@@ -25,7 +25,7 @@ export function tooLargeToMark(facts: Facts): Member[] {
   );
   return measured.filter((member) => {
     const size = sizeOf(facts, member);
-    if (member.scope.target.oversized?.includes(member.item.uid)) return true;
+    if (member.scope.memory.oversized?.includes(member.item.uid)) return true;
     if (size > ETCD_LIMIT - HEADROOM && size <= ETCD_LIMIT) return true;
     const namespace = lineage(member).find(({ item }) => is(item, Namespaces));
     const isReported = namespace && saysTooLarge(contentFailure(facts.bodies.get(namespace.item.uid)) ?? '');

@@ -1,3 +1,4 @@
+import { referrersOf } from '../../graph/queries.ts';
 import { storageOf } from '../../kubernetes/handles.ts';
 import { claimOf, isLeftToProvisioner } from '../../kubernetes/storage.ts';
 import { RECLAIM } from '../../model/leftover.ts';
@@ -9,10 +10,11 @@ import { fullName } from '../phrases.ts';
  * A run does not wait for a provisioner to delete a volume, and cannot tell a slow one from a dead one. So it records
  * each such volume, and `leftovers` lists those that are still there.
  */
-export const reclaimed: Diagnose = ({ scopes, bodies }) =>
-  scopes.map(({ index, members, references }) => {
+export const reclaimed: Diagnose = ({ scopes, bodies, graph }) =>
+  scopes.map((scope) => {
+    const { index, members } = scope;
     const going = members.filter(({ role }) => role === 'reclaimed').map(({ item }) => item);
-    const leftovers = [...going, ...references].flatMap((item) => {
+    const leftovers = [...going, ...referrersOf(graph, scope)].flatMap((item) => {
       const body = bodies.get(item.uid);
       const claim = claimOf(body);
       if (!claim || !isLeftToProvisioner(item, body)) return [];

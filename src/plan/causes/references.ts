@@ -1,6 +1,7 @@
 import { targetOf } from '../../commands/target.ts';
 import { requestWords } from '../../commands/words.ts';
 import { groups } from '../../data/collections.ts';
+import { referrersOf } from '../../graph/queries.ts';
 import { ApiServices, ClusterRoleBindings, Volumes } from '../../kubernetes/builtins.ts';
 import { snapshotHandleOf, storageOf } from '../../kubernetes/handles.ts';
 import { type Item, is, refKey, typeName } from '../../kubernetes/objects.ts';
@@ -13,8 +14,9 @@ import { agree, named } from '../phrases.ts';
 /** Cluster-scoped objects that point into the target and outlive it. They are reported, and never touched. */
 export const references: Diagnose = (facts) => {
   const going = new Set(facts.doomed.map(({ item }) => item.uid));
-  return facts.scopes.map(({ index, target, references }) => {
-    const staying = references.filter(
+  return facts.scopes.map((scope) => {
+    const { index, target } = scope;
+    const staying = referrersOf(facts.graph, scope).filter(
       (item) => !going.has(item.uid) && !isLeftToProvisioner(item, facts.bodies.get(item.uid)),
     );
     const leftovers = groups(staying, ({ type }) => typeName(type)).flatMap((same) => {

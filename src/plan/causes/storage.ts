@@ -1,5 +1,6 @@
 import { groups } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
+import { usersOf } from '../../graph/queries.ts';
 import { Attachments, Claims, Pods, Volumes } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
 import { isInChain } from '../../model/lineage.ts';
@@ -14,10 +15,10 @@ export const storage: Diagnose = (facts) => [...inUse(facts), ...held(facts)];
 
 const usedAs = (claims: Item[]) => words(claims.every((claim) => is(claim, Claims)) ? 'mounted' : 'used');
 
-const inUse = ({ doomed }: Facts): Finding[] =>
+const inUse = ({ doomed, graph }: Facts): Finding[] =>
   doomed.flatMap((member): Finding[] => {
     const { item, scope } = member;
-    const [user, ...others] = scope.users.get(item.uid) ?? [];
+    const [user, ...others] = usersOf(graph, member);
     if (!user) return [];
     const users = [user, ...others];
     const targets = [scope.index];

@@ -2,12 +2,13 @@ import { groupBy, groups, unique } from '../../data/collections.ts';
 import { namespaceOf, Volumes } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
 import type { Inventoried, Pruning } from '../../model/pruning.ts';
-import type { Scope } from '../../model/scope.ts';
+import type { Member, Scope } from '../../model/scope.ts';
 import { excerpt } from '../../text/redact.ts';
 import { count, flatten, list, listOf, type Text, t } from '../../text/text.ts';
 import type { Facts } from '../finding.ts';
 import type { Node } from '../order/graph.ts';
 import { agree, fullName, named, qualified } from '../phrases.ts';
+import { describeBreaks, describeTwins } from './breaks.ts';
 import { type Effects, effectsOf } from './effects.ts';
 import { type Sum, sum } from './sum.ts';
 
@@ -19,7 +20,12 @@ export function costOf(facts: Facts, scopes: Scope[], operations: Node[]): Text[
   );
   const ofTargets = new Set(effectsOn(scopes));
   const besides = unique(operations.flatMap(({ effects }) => effects)).filter((one) => !ofTargets.has(one));
-  return [...beginning(live, sum(effectsOn(live))), ...finishing(sum(effectsOn(begun))), ...clearing(sum(besides))];
+  return [
+    ...beginning(live, sum(effectsOn(live))),
+    ...finishing(sum(effectsOn(begun))),
+    ...clearing(sum(besides)),
+    ...describeBreaks(facts, sum([...ofTargets, ...besides]).breaks),
+  ];
 }
 
 /** What some deletions cost besides their objects, whoever makes them. */
@@ -29,6 +35,7 @@ export function lossesIn(several: Effects[]): Text[] {
   const loss = sentences(dataLost(effects), stopped);
   return [
     ...(loss.length ? [loss] : []),
+    ...describeTwins(effects.breaks),
     ...reachedFurther(effects),
     ...serviceLost(effects),
     ...lostElsewhere(effects),
@@ -50,9 +57,7 @@ function beginning(scopes: Scope[], effects: Sum): Text[] {
   const what = [...(roots.length ? [named(roots)] : []), ...others];
   if (!objects.length) return [];
   const pruned = objects.filter(({ role }) => role === 'pruned').length;
-  const isUnsure = objects.some(
-    ({ prunes, deployed }) => prunes && deployed?.objects.some(({ fate }) => fate.is === 'unknown'),
-  );
+  const isUnsure = objects.some(({ isPossible }) => isPossible);
   const extent = incomplete ? t`at least ` : isUnsure ? t`up to ` : [];
   const opening = sentences(
     t`Nobody has begun to delete ${list(what)}.`,
@@ -68,7 +73,7 @@ function beginning(scopes: Scope[], effects: Sum): Text[] {
 function finishing(effects: Sum): Text[] {
   const { objects, pods, data } = effects;
   const taken = objects.filter(
-    ({ item, role }) => ['dependent', 'pruned', 'attached'].includes(role) && item.deletedAt === undefined,
+    ({ item, role }) => ['dependent', 'pruned', 'attached', 'composed'].includes(role) && item.deletedAt === undefined,
   );
   const loss = sentences(
     taken.length > 0 && t`It takes ${named(taken.map(({ item }) => item))} with it.`,
@@ -108,13 +113,21 @@ function dataLost({ data, abandoned }: Sum): Text {
   );
 }
 
-/** Dependents in a namespace other than their owner's are what a reader expects least. */
-function reachedFurther({ objects }: Sum): Text[] {
+/** What a reader expects least, such as dependents in a namespace other than their owner's. */
+function reachedFurther({ objects, released }: Sum): Text[] {
   const far = objects.filter(
     ({ item, role, parent }) => role === 'dependent' && parent && namespaceOf(item) !== namespaceOf(parent.item),
   );
   const names = listOf(far, ({ item }) => fullName(item), 5);
-  return far.length ? [t`It reaches further, through owner references: ${names}.`] : [];
+  const those = (role: Member['role']) => objects.flatMap((one) => (one.role === role ? [fullName(one.item)] : []));
+  const [composed, next] = [those('composed'), those('released')];
+  const waiting = t`${list(released.map(fullName))} has been waiting for this one`;
+  return [
+    far.length > 0 && t`It reaches further, through owner references: ${names}.`,
+    composed.length > 0 && t`Controllers go on to delete ${list(composed, 10)}.`,
+    released.length > 0 &&
+      t`The deletion of ${waiting}, and goes on${next.length ? t` to take ${list(next, 10)}` : []}.`,
+  ].filter((text) => text !== false);
 }
 
 function serviceLost({ objects, loadBalancers, callers }: Sum): Text[] {

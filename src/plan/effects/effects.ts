@@ -3,10 +3,10 @@ import { isGitOps, isPruningFinalizer } from '../../catalogue/gitops.ts';
 import { cachedOn, groupBy, groups, memoize, unique } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
 import { digest } from '../../data/digest.ts';
+import { awaitedBy, callersOf } from '../../graph/queries.ts';
 import { foreignFinalizers, Jobs, marks, Pods, Services, VOLUME_CLEANUP } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
 import { isReclaimed, standsForData } from '../../kubernetes/storage.ts';
-import { guardKey } from '../../model/catalogue.ts';
 import { lastInLineage } from '../../model/lineage.ts';
 import type { Pruning } from '../../model/pruning.ts';
 import type { Member } from '../../model/scope.ts';
@@ -17,6 +17,8 @@ import type { Operation } from '../operation.ts';
 import { isCalledOff } from '../teardown/kept.ts';
 import { judgementFor, verdictFor } from '../verdict/look-up.ts';
 import { isAtWork } from '../verdict/standing.ts';
+import type { Break } from './breaks.ts';
+import { breaksOf, lossOf } from './breaks.ts';
 
 /** All that the going of some members sets off. */
 export interface Effects {
@@ -29,6 +31,10 @@ export interface Effects {
   /** What is at work now, and stops. */
   service: { pods: Item[]; loadBalancers: Item[]; callers: { item: Item; service: Item }[] };
   elsewhere: Elsewhere[];
+  /** What stays, and loses its controller, its storage driver or its data. */
+  breaks: Break[];
+  /** The deletions that have been waiting for these objects, and go on. */
+  released: Item[];
   /** Something could not be seen, so there may be more. */
   incomplete: boolean;
   /** Nobody has asked for these, since the target's own deletion does not doom them. */
@@ -106,7 +112,11 @@ function indexEffects(facts: Facts) {
   };
 }
 
-function effectsOfMembers(facts: Facts, objects: Member[], rest: Pick<Effects, 'incomplete' | 'unasked'>): Effects {
+function effectsOfMembers(facts: Facts, members: Member[], rest: Pick<Effects, 'incomplete' | 'unasked'>): Effects {
+  // Nothing is done to a deletion that was only waiting. What counts is what it does next.
+  const isReleased = ({ role, item }: Member) => role === 'released' && item.deletedAt !== undefined;
+  const released = members.filter(isReleased);
+  const objects = released.length ? members.filter((member) => !isReleased(member)) : members;
   const bodyOf = ({ uid }: Item) => facts.bodies.get(uid);
   const data = objects.map(({ item }) => item).filter((item) => isReclaimed(item, bodyOf(item)));
   // What is being deleted already is stopping, or being cleaned up, whatever a step does.
@@ -118,17 +128,20 @@ function effectsOfMembers(facts: Facts, objects: Member[], rest: Pick<Effects, '
     loadBalancers: items.filter(
       (item) => is(item, Services) && digText(bodyOf(item), 'spec', 'type') === 'LoadBalancer',
     ),
-    callers: objects.flatMap(({ item: service, callers = [] }) =>
-      callers.filter(({ uid }) => !going.has(uid)).map((item) => ({ item, service })),
+    callers: objects.flatMap(({ item: service }) =>
+      (is(service, Services) ? callersOf(facts.graph, service) : [])
+        .filter(({ uid }) => !going.has(uid))
+        .map((item) => ({ item, service })),
     ),
   };
   // A controller that is held up goes on with its cleanup once a step has cleared the way. So does one that prunes.
   const isHeldUp = ({ item, prunes }: Member) =>
     (!!prunes && item.deletedAt !== undefined) ||
     item.finalizers.some(
-      (name) => facts.waits.get(guardKey(name, item))?.blockers.length && isAtWork(judgementFor(facts, item, name)),
+      (name) => awaitedBy(facts.graph, item, 'blocker', name).length && isAtWork(judgementFor(facts, item, name)),
     );
-  const elsewhere = [...live, ...objects.filter(isHeldUp)].flatMap((member) => cleanupsOf(facts, member));
+  const elsewhere = [...live, ...objects.filter(isHeldUp), ...released].flatMap((member) => cleanupsOf(facts, member));
+  const breaks = breaksOf(facts, objects, [...data, ...elsewhere.map(({ item }) => item)]);
   const skipped = new Set(objects.flatMap((member) => (goesBeforeItsDisk(facts, member) ? member.item : [])));
   const abandoned = data.filter((item) => skipped.has(item) || isAbandoned(facts, item));
   const hookJobs = new Set(items.filter(({ annotations }) => marks.hook in annotations).map(({ uid }) => uid));
@@ -141,8 +154,19 @@ function effectsOfMembers(facts: Facts, objects: Member[], rest: Pick<Effects, '
       workloadOf,
     ).flatMap((pods) => pods.map((pod, nth) => [workloadOf(pod), nth])),
     ...elsewhere.flatMap(lossesElsewhere),
+    ...breaks.map(lossOf),
   ];
-  return { ...rest, objects, data, abandoned, service, elsewhere, fingerprints: losses.map((loss) => digest(...loss)) };
+  return {
+    ...rest,
+    objects,
+    data,
+    abandoned,
+    service,
+    elsewhere,
+    breaks,
+    released: released.map(({ item }) => item),
+    fingerprints: unique(losses.map((loss) => digest(...loss))),
+  };
 }
 
 /** Whether what should delete a volume's or snapshot's data has gone, or has failed to for too long. */
@@ -169,6 +193,8 @@ function cleanupsOf(facts: Facts, { item, prunes }: Member): Elsewhere[] {
     if (verdictFor(facts, item, finalizer) === 'gone' || isCalledOff(facts, item, finalizer)) return [];
     if (isGitOps(item) && isPruningFinalizer(finalizer))
       return prunes?.remote ? [{ item, finalizer, kind: 'prunes', pruning: prunes }] : [];
+    // An object in this cluster is never elsewhere.
+    if (facts.graph.from(item, 'takes').some(({ wholeCleanupOf }) => wholeCleanupOf === finalizer)) return [];
     const cleanup = cleanupOf(facts.catalogue, finalizer, item, facts.bodies.get(item.uid));
     return cleanup.kind === 'nothing' ? [] : [{ item, finalizer, ...cleanup }];
   });

@@ -1,11 +1,13 @@
+import { uniqueBy } from '../../data/collections.ts';
 import { type Impact, objectName } from '../../model/plan.ts';
 import { excerpt } from '../../text/redact.ts';
+import { whatIsLost } from './breaks.ts';
 import type { Effects, Elsewhere } from './effects.ts';
 import { sum } from './sum.ts';
 
 /** Names what the cautions say in sentences. `coversAll`: no target is left out of these effects. */
 export function impactOf(effects: Effects[], coversAll: boolean): Impact {
-  const { incomplete, objects, data, pods, loadBalancers, callers, elsewhere } = sum(effects);
+  const { incomplete, objects, data, pods, loadBalancers, callers, elsewhere, breaks } = sum(effects);
   return {
     complete: coversAll && !incomplete,
     objects: objects.map(({ item }) => objectName(item)),
@@ -13,6 +15,11 @@ export function impactOf(effects: Effects[], coversAll: boolean): Impact {
     pods: pods.map(objectName),
     loadBalancers: loadBalancers.map(objectName),
     callers: callers.map(({ item }) => objectName(item)),
+    breaks: uniqueBy(breaks, (one) => one.from.uid + whatIsLost(one)).map((one) => ({
+      object: objectName(one.from),
+      loses: whatIsLost(one),
+      sure: !one.isPossible,
+    })),
     elsewhere: elsewhere.map((effect) => ({
       kind: effect.kind,
       object: objectName(effect.item),

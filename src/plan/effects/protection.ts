@@ -1,20 +1,30 @@
 import { memoize, unique, uniqueBy } from '../../data/collections.ts';
 import { matchesGlob } from '../../data/glob.ts';
-import { isMarkedProtected, marks, Namespaces, namespaceOf } from '../../kubernetes/builtins.ts';
+import { isMarkedProtected, marks, Namespaces, Nodes, namespaceOf, Pods } from '../../kubernetes/builtins.ts';
 import { type Item, is, type Ref } from '../../kubernetes/objects.ts';
 import { HOME_NAMESPACE, systemNamespaces } from '../../model/rules.ts';
+import type { Member } from '../../model/scope.ts';
 import { isFinished } from '../../model/scope.ts';
 import { type Text, t } from '../../text/text.ts';
 import type { Facts, Finding } from '../finding.ts';
 import type { Operation } from '../operation.ts';
 import { fullName } from '../phrases.ts';
+import { sharing } from './breaks.ts';
 import { effectsOf } from './effects.ts';
 
 const final = (reason: Text) => t`${reason}. No flag overrides that.`;
 
 /** Makes the test for why an object may not be changed or destroyed, whatever is approved. */
 function protection({ rules, namespaces, scopes }: Facts) {
-  const exempted = new Set(scopes.flatMap(({ ownInKubeSystem }) => ownInKubeSystem));
+  // Every node has pods of the system, and their controllers make them again.
+  const isOnNode = ({ item, parent }: Member) =>
+    parent && is(parent.item, Nodes) && is(item, Pods) && item.owners.length;
+  const exempted = new Set(
+    scopes.flatMap(({ ownInKubeSystem, members }) => [
+      ...ownInKubeSystem,
+      ...members.filter(isOnNode).map(({ item }) => item.uid),
+    ]),
+  );
   const ruleFor = memoize((name: string) =>
     rules.protected.find((pattern) => matchesGlob(pattern.toLowerCase(), name)),
   );
@@ -62,5 +72,16 @@ export function protectedThings(facts: Facts, operations: Operation[]): Finding[
         }))
       : [];
   });
-  return uniqueBy(hits, ({ target }) => target).map(({ target, refusal }) => ({ targets: [target], refusal }));
+  const shared = doomed.flatMap(({ objects, breaks }) =>
+    breaks.flatMap((one) => {
+      if (one.relation !== 'same as') return [];
+      const reason = why(one.from) ?? (one.claim && why(one.claim));
+      const refusal = reason && t`${sharing(one)}, and that is protected: ${reason}`;
+      return refusal ? unique(objects.map(({ scope }) => scope.index)).map((target) => ({ target, refusal })) : [];
+    }),
+  );
+  return uniqueBy([...hits, ...shared], ({ target }) => target).map(({ target, refusal }) => ({
+    targets: [target],
+    refusal,
+  }));
 }

@@ -8,7 +8,7 @@ import type { Reach } from '../../model/plan.ts';
 import { t } from '../../text/text.ts';
 import type { Facts } from '../finding.ts';
 import type { Operation } from '../operation.ts';
-import { fullName } from '../phrases.ts';
+import { distinct, fullName } from '../phrases.ts';
 import type { Effects } from './effects.ts';
 
 /** Where some operations and their effects land. */
@@ -37,6 +37,9 @@ export function reachOf(facts: Facts, operations: Pick<Operation, 'action'>[], e
       ...uniqueBy(homeless, refKey).map((ref) => fullName(ref)),
       ...created.map(({ subject }) => t`whatever a new ${fullName(subject)} does`),
       ...uniqueBy(remote, ({ item }) => item.uid).map(({ item }) => t`another cluster, through ${fullName(item)}`),
+      ...distinct(effects.flatMap(({ breaks }) => breaks.map(({ from }) => from))).map(
+        (item) => t`${fullName(item)}, which stays`,
+      ),
       ...(effects.some(({ incomplete }) => incomplete) ? [t`what could not be read`] : []),
     ],
   };

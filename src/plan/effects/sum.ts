@@ -1,4 +1,4 @@
-import { uniqueBy } from '../../data/collections.ts';
+import { unique, uniqueBy } from '../../data/collections.ts';
 import { Events } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
 import type { Effects } from './effects.ts';
@@ -25,6 +25,8 @@ export function sum(several: Effects[]) {
       ({ elsewhere }) => elsewhere,
       ({ item, finalizer }) => item.uid + finalizer,
     ),
+    breaks: unique(several.flatMap(({ breaks }) => breaks)),
+    released: all(({ released }) => released, uid),
     unasked: all(({ unasked }) => unasked, uid),
     incomplete: several.some(({ incomplete }) => incomplete),
   };

@@ -1,6 +1,10 @@
+import { cleanupOf } from '../../catalogue/cleanup.ts';
 import { isGitOps } from '../../catalogue/gitops.ts';
+import { knownOperator, rowText } from '../../catalogue/lookup.ts';
 import { targetOf } from '../../commands/target.ts';
 import { groups, unique, uniqueBy } from '../../data/collections.ts';
+import type { FinalizerHold } from '../../inspect/controllers/held.ts';
+import { finalizerHolds } from '../../inspect/controllers/held.ts';
 import { Events } from '../../kubernetes/builtins.ts';
 import { type Item, is, refKey } from '../../kubernetes/objects.ts';
 import type { Forecast } from '../../model/forecast.ts';
@@ -10,11 +14,12 @@ import { type Member, mustGo } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { count, list, listOf, type Text, t, words } from '../../text/text.ts';
 import { unprunedKey } from '../causes/deployers.ts';
+import type { Abandonment } from '../effects/breaks.ts';
+import { abandonments, cleanupsNeeding, headlineOf, spread, whatFollows } from '../effects/breaks.ts';
 import { lossesIn } from '../effects/cautions.ts';
 import { agree, fullName, named, tally } from '../phrases.ts';
 import type { Planned } from '../plan.ts';
 import { verdictFor } from '../verdict/look-up.ts';
-import { abandonments, describe, type Hold, heldIn, spread, uncleaned } from './abandoned.ts';
 
 /** That a target is live, and that Git would bring it back, is what a merge is about to change. */
 const noObstacle: CauseKind[] = ['live', 'comes-back', 'in-progress'];
@@ -24,18 +29,12 @@ const isObstacle = ({ kind, targets }: Cause, { scopes }: Snapshot) =>
   kind === 'helm' ? targets.some((index) => scopes[index]?.state !== 'live') : !noObstacle.includes(kind);
 
 /** unstick would delete callers and obstacles as well. A merge does not. */
-export function goingWithMerge(members: Member[]): Member[] {
+function goingWithMerge(members: Member[]): Member[] {
   const onlyByUnstick = firstInLineage(({ role }) => ['caller', 'holder', 'displaced'].includes(role));
   return members.filter((member) => !is(member.item, Events) && !onlyByUnstick(member));
 }
 
-/** `holds` are the finalizers whose controllers the snapshot has, on whatever object. */
-export function forecastOf(
-  snapshot: Snapshot,
-  { plan, effectsOn }: Planned,
-  holds: Hold[],
-  unread: string[],
-): Forecast {
+export function forecastOf(snapshot: Snapshot, { plan, effectsOn }: Planned): Forecast {
   const effects = effectsOn(snapshot.scopes.map(({ index }) => index)).map((one) => ({
     ...one,
     objects: goingWithMerge(one.objects),
@@ -44,18 +43,18 @@ export function forecastOf(
   const items = uniqueBy(members, ({ item }) => item.uid).map(({ item }) => item);
   const going = new Set(items.map(refKey));
   const planned = new Set(members.filter(mustGo).map(({ item }) => refKey(item)));
-  const abandoned = abandonments(snapshot, holds, going);
-  const pruned = holds.filter(({ item }) => going.has(refKey(item)) && !planned.has(refKey(item)));
+  const abandoned = abandonments(members.flatMap((member) => cleanupsNeeding(snapshot.graph, member)));
+  const pruned = finalizerHolds(items.filter((item) => !planned.has(refKey(item))));
   const hangs = [...plan.causes.filter((cause) => isObstacle(cause, snapshot)), ...unattended(snapshot, pruned)];
   const first = abandoned.flatMap((one) => {
-    const held = heldIn(one).filter((item) => !planned.has(refKey(item)));
+    const held = one.items.filter((item) => !planned.has(refKey(item)));
     return held.length
       ? [
           t`delete ${spread(held)} while ${named(one.workloads)} still runs, and wait until ${agree(held, 'it has', 'they have')} gone`,
         ]
       : [];
   });
-  const unseen = unique([...plan.targets.flatMap(({ unverified }) => unverified), ...unread]);
+  const unseen = unique(plan.targets.flatMap(({ unverified }) => unverified));
   return {
     objects: items.length,
     destroyed: [...whatGoes(members, items), ...lossesIn(effects)],
@@ -76,8 +75,13 @@ export function forecastOf(
       ...(unseen.length ? [t`There may be more, since ${list(unseen, 5)} could not be read.`] : []),
     ],
     concerns: {
-      targets: [...plan.targets.map(({ target }) => target), ...[...abandoned.flatMap(heldIn), ...items].map(targetOf)],
-      causes: unique(abandoned.flatMap((one) => one.holds.map(({ finalizer }) => `finalizer ${finalizer}`))),
+      targets: [
+        ...plan.targets.map(({ target }) => target),
+        ...[...abandoned.flatMap((one) => one.items), ...items].map(targetOf),
+      ],
+      causes: unique(
+        abandoned.flatMap((one) => one.edges.flatMap(({ finalizer }) => (finalizer ? `finalizer ${finalizer}` : []))),
+      ),
     },
   };
 }
@@ -101,7 +105,7 @@ function whatGoes(members: Member[], items: Item[]): Text[] {
 }
 
 /** A plan does not wait for what is pruned, so it has no cause for it. Flux and Argo CD may wait. */
-function unattended(snapshot: Snapshot, holds: Hold[]): Forecast['hangs'] {
+function unattended(snapshot: Snapshot, holds: FinalizerHold[]): Forecast['hangs'] {
   const judged = holds.map((hold) => ({ ...hold, verdict: verdictFor(snapshot, hold.item, hold.finalizer) }));
   return groups(judged, ({ finalizer, verdict }) => `${finalizer} ${verdict}`).flatMap((same) => {
     const { finalizer, verdict } = same[0];
@@ -134,3 +138,32 @@ function leftRunning({ scopes }: Snapshot, told: Leftover[]): Leftover[] {
     ({ key }) => key,
   );
 }
+
+function describe(snapshot: Snapshot, one: Abandonment, going: Set<string>): Forecast['abandoned'][number] {
+  const finalizers = unique(one.edges.flatMap(({ finalizer }) => finalizer ?? []));
+  const deleted = one.items.filter((item) => going.has(refKey(item)));
+  const staying = one.items.filter((item) => !going.has(refKey(item)));
+  const details = [
+    finalizers.length > 0 &&
+      (one.isSure ? t`Only that operator clears ${list(finalizers)}.` : t`It may be what clears ${list(finalizers)}.`),
+    deleted.length > 0 &&
+      t`The merge also deletes ${listOf(deleted, fullName, 10)}, which will hang if the operator stops first.`,
+    staying.length > 0 && whatFollows(one, staying),
+  ];
+  return { headline: headlineOf(snapshot, one), details: details.filter((detail) => detail !== false) };
+}
+
+/** What the controller would have cleaned up. */
+const uncleaned = ({ catalogue, bodies }: Snapshot, { edges }: Abandonment): Leftover[] =>
+  groups(edges, ({ from, finalizer }) => `${finalizer} ${from.type.kind}`).flatMap((same) => {
+    const { from: item, finalizer } = same[0];
+    if (!finalizer) return [];
+    const cleanup = cleanupOf(catalogue, finalizer, item, bodies.get(item.uid));
+    const operator = knownOperator(catalogue, finalizer, item.type);
+    const known = operator?.leak && rowText(operator, operator.leak);
+    if (cleanup.kind === 'nothing' && !known) return [];
+    const what = cleanup.kind === 'deletes' ? cleanup.what : t`whatever ${finalizer} stands for`;
+    const cost = known ? t`Unless switched off in the object, that has a cost. ${known}` : t`That leaves ${what}.`;
+    const text = t`Without the operator, nothing cleans up after ${named(same.map(({ from }) => from))}. ${cost}`;
+    return { key: `uncleaned ${finalizer} ${item.type.kind}`, text, commands: [], followUp: true };
+  });

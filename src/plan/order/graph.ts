@@ -87,6 +87,7 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
     const needs = [...operation.needs];
     // A routine step may only set off what the target's own deletion dooms.
     if (effects.some(({ unasked }) => unasked.length)) needs.push('delete');
+    if (effects.some(({ breaks }) => breaks.length)) needs.push('force');
     if (member && doubted.has(member.item.uid)) needs.push('force');
     return {
       ...operation,

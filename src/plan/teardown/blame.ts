@@ -1,9 +1,9 @@
 import type { Verdict } from '../../model/controller.ts';
+import { controllerKey } from '../../model/controller.ts';
 import { isBegun, type Member } from '../../model/scope.ts';
 import { type Text, t } from '../../text/text.ts';
 import { guardsIn } from '../causes/guards.ts';
 import type { Facts } from '../finding.ts';
-import { wentWithThePlan } from './memory.ts';
 import { teardownOf } from './teardown.ts';
 
 /** A controller that seems well is not in the way of objects that nobody has deleted yet. */
@@ -35,3 +35,7 @@ export function controllersFate(facts: Facts, finalizer: string, held: Member[],
     return t` It went with this very deletion, before it had cleaned up.`;
   return goesTooSoon(facts, held) ? t` It runs inside that namespace, and may stop before it has cleaned up.` : [];
 }
+
+/** Whether this finalizer's controller was alive when the deletion was planned, and went with it. */
+export const wentWithThePlan = ({ item, scope }: Member, finalizer: string): boolean =>
+  scope.memory.controllers?.includes(controllerKey(finalizer, item.type)) ?? false;

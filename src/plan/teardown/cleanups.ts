@@ -3,6 +3,7 @@ import { ConfigMaps, foreignFinalizers, RBAC, Secrets, ServiceAccounts } from '.
 import { is, type Ref } from '../../kubernetes/objects.ts';
 import type { Member } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { distinct } from '../phrases.ts';
 import type { Judgement } from '../verdict/judge.ts';
 import { judgementFor } from '../verdict/look-up.ts';
 
@@ -13,6 +14,8 @@ export interface DueCleanup {
   finalizers: string[];
   /** The workloads, accounts and roles that are or may be those controllers'. */
   controller: Ref[];
+  /** The storage drivers that go too, and have to delete a claim's data first. */
+  drivers: Ref[];
   /** Its CRD, if that goes ahead in its place. */
   crd?: Member;
 }
@@ -25,11 +28,15 @@ export function cleanupsIn(snapshot: Snapshot, members: Member[]): DueCleanup[] 
       const judgement = judgementFor(snapshot, item, finalizer);
       return judgement && judgement.verdict !== 'gone' ? { finalizer, parts: partsOf(judgement) } : [];
     });
-    if (!alive.length) return [];
+    const driven = snapshot.graph
+      .from(item, 'takes')
+      .flatMap(({ to, role }) => (role === 'reclaimed' ? snapshot.graph.from(to, 'needs') : []));
+    if (!alive.length && !driven.length) return [];
     return {
       member,
       finalizers: alive.map(({ finalizer }) => finalizer),
-      controller: alive.flatMap(({ parts }) => parts),
+      controller: [...alive.flatMap(({ parts }) => parts), ...driven.map(({ to }) => to)],
+      drivers: distinct(driven.flatMap(({ workload }) => workload ?? [])),
     };
   });
 }

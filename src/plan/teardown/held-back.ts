@@ -1,6 +1,6 @@
 import { groupBy, groups, memoize, unique } from '../../data/collections.ts';
 import { Crds, FLUX_RELEASES } from '../../kubernetes/builtins.ts';
-import { is, typeName } from '../../kubernetes/objects.ts';
+import { is, refKey, typeName } from '../../kubernetes/objects.ts';
 import type { Member, Scope } from '../../model/scope.ts';
 import type { Facts } from '../finding.ts';
 import { type DueCleanup, isSupport, sharesGroup } from './cleanups.ts';
@@ -28,7 +28,8 @@ export function outlastedBy(
       ...[item.namespace, undefined].flatMap((where) => support.get(where) ?? []).filter(isNamed),
       ...crds.filter((crd) => sharesGroup(crd.item, item)),
     ],
-    ({ member: { item }, finalizers }) => [typeName(item.type), item.namespace, finalizers].join(' '),
+    ({ member: { item }, finalizers, drivers }) =>
+      [typeName(item.type), item.namespace, finalizers, drivers.map(refKey)].join(' '),
   );
   const scopesOf = memoize((members: Member[]) => unique(members.map(({ scope }) => scope)));
 

@@ -1,8 +1,9 @@
 import { isDeployedBy, isGitOps } from '../../catalogue/gitops.ts';
 import { groupBy, memoize, unique } from '../../data/collections.ts';
-import { digList, digText } from '../../data/dig.ts';
-import { Claims, Crds, isContainer, isCustom, Namespaces, Pods } from '../../kubernetes/builtins.ts';
-import { type Item, is, type Manifest, type Ref, refKey, typeName } from '../../kubernetes/objects.ts';
+import { awaitedBy } from '../../graph/queries.ts';
+import { Crds, isContainer, isCustom, Namespaces } from '../../kubernetes/builtins.ts';
+import { is, type Ref, refKey, typeName } from '../../kubernetes/objects.ts';
+import { claimsOf } from '../../kubernetes/storage.ts';
 import { lineage } from '../../model/lineage.ts';
 import { type Member, mustGo } from '../../model/scope.ts';
 import { guardsIn } from '../causes/guards.ts';
@@ -13,14 +14,14 @@ export type Relations = ReturnType<typeof relationsIn>;
 
 /** How the objects that go depend on each other, whichever targets they are under. */
 export function relationsIn(facts: Facts) {
-  const { doomed, bodies } = facts;
+  const { doomed, bodies, graph } = facts;
   const byUid = groupBy(doomed, ({ item }) => item.uid);
   const byName = groupBy(doomed, ({ item }) => item.name);
   const deployers = doomed.filter(({ item }) => isGitOps(item));
   const guards = guardsIn(facts);
   const mounts = groupBy(
     doomed.flatMap((pod) => claimsOf(pod.item, bodies.get(pod.item.uid)).map((claim) => ({ pod, claim }))),
-    ({ claim }) => claim,
+    ({ claim }) => refKey(claim),
   );
   const find = (ref: Ref): Member[] => (byName.get(ref.name) ?? []).filter(({ item }) => refKey(item) === refKey(ref));
   const pruned = groupBy(
@@ -64,7 +65,10 @@ export function relationsIn(facts: Facts) {
     /** What has to go before the object can: what its finalizers wait for, and the pods that mount a claim. */
     usersOf: (member: Member): Member[] => [
       ...member.item.finalizers.flatMap((finalizer) => guards.goFirst(finalizer, member)),
-      ...(member.waitsFor ?? []).flatMap(find).filter((other) => !withOwners(other).includes(member)),
+      ...member.item.finalizers
+        .flatMap((name) => awaitedBy(graph, member.item, 'cleanup', name))
+        .flatMap(find)
+        .filter((other) => !withOwners(other).includes(member)),
       ...(mounts.get(refKey(member.item)) ?? []).map(({ pod }) => pod),
     ],
 
@@ -75,10 +79,4 @@ export function relationsIn(facts: Facts) {
         .filter((other) => !is(other.item, item.type) && (isSupport(other.item) || isCustom(other.item.type)))
         .filter((other) => !item.namespace || !other.item.namespace || other.item.namespace === item.namespace),
   };
-}
-
-function claimsOf(pod: Item, body: Manifest | undefined): string[] {
-  const volumes = is(pod, Pods) ? digList(body, 'spec', 'volumes') : [];
-  const names = volumes.flatMap((volume) => digText(volume, 'persistentVolumeClaim', 'claimName') ?? []);
-  return names.map((name) => refKey({ type: Claims, name, namespace: pod.namespace }));
 }

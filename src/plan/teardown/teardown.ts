@@ -1,4 +1,5 @@
 import { cachedOn, groups, unique, uniqueBy } from '../../data/collections.ts';
+import { recreatorOf } from '../../graph/queries.ts';
 import { isContainer } from '../../kubernetes/builtins.ts';
 import { typeName } from '../../kubernetes/objects.ts';
 import { firstInLineage } from '../../model/lineage.ts';
@@ -32,7 +33,7 @@ export const teardownOf = cachedOn(workOut);
 export const isPending = ({ role, item }: Member): boolean => role === 'target' && item.deletedAt === undefined;
 
 /** Created since the first plan of this deletion, probably in place of what that plan deleted. */
-export const isNewcomer = ({ item, scope }: Member): boolean => item.createdAt > (scope.target.plannedAt ?? Infinity);
+export const isNewcomer = ({ item, scope }: Member): boolean => item.createdAt > (scope.memory.plannedAt ?? Infinity);
 
 function workOut(facts: Facts): Teardown {
   // Where Kubernetes has begun every deletion, there is no order left to choose.
@@ -52,7 +53,7 @@ function workOut(facts: Facts): Teardown {
   const controllerOf = ({ controller }: DueCleanup) => partsOf(controller);
 
   // What is made again at once goes only when its Namespace or CRD refuses it. That is safe if its controller stays.
-  const comesBack = (member: Member) => member.recreator?.by === 'owner' || isNewcomer(member);
+  const comesBack = (member: Member) => recreatorOf(facts.graph, member)?.by === 'owner' || isNewcomer(member);
   const cleanups = all.filter((one) => {
     const family = withOwners(one.member);
     return (

@@ -14,9 +14,10 @@ export function deleteAhead(facts: Facts, subjects: Ref[]): Text {
   if (subjects.every((subject) => is(subject, Crds)))
     return t`delete ${what}, ahead of ${agree(subjects, 'its', 'their')} instances`;
   if (!own.length) return t`delete ${what}, ahead of what ${agree(subjects, 'it owns or uses', 'they own or use')}`;
-  const workloads = own.flatMap(({ member, finalizers }) =>
-    finalizers.map((finalizer) => judgementFor(facts, member.item, finalizer)?.workloads[0]?.workload),
-  );
+  const workloads = own.flatMap(({ member, finalizers, drivers }) => [
+    ...finalizers.map((finalizer) => judgementFor(facts, member.item, finalizer)?.workloads[0]?.workload),
+    ...drivers,
+  ]);
   const who = workloads.every((workload) => workload !== undefined)
     ? list(distinct(workloads).map(fullName))
     : agree(subjects, 'its controller', 'their controllers');

@@ -1,9 +1,10 @@
 import { memoize } from '../../data/collections.ts';
+import { awaitedBy, memberOf, usersOf, waitOf } from '../../graph/queries.ts';
 import { foreignFinalizers } from '../../kubernetes/builtins.ts';
 import { refKey } from '../../kubernetes/objects.ts';
 import { guardKey } from '../../model/catalogue.ts';
 import type { History } from '../../model/chain.ts';
-import { type Member, mustGo, type Scope } from '../../model/scope.ts';
+import { type Member, mustGo } from '../../model/scope.ts';
 import type { Facts } from '../finding.ts';
 import type { Judgement } from './judge.ts';
 import { judgementFor, verdictFor } from './look-up.ts';
@@ -43,15 +44,16 @@ export const holdsIn = ({ doomed, bodies }: Facts): { member: Member; name: stri
 
 /** Makes the function that tells where each controller stands. */
 export function standings(facts: Facts): (member: Member, finalizer: string) => Standing {
-  const { waits, history, now, rules } = facts;
-  const membersOf = memoize((scope: Scope) => new Map(scope.members.filter(mustGo).map((one) => [one.item.uid, one])));
+  const { history, now, rules } = facts;
   const works = ({ item }: Member, name: string) => isAtWork(judgementFor(facts, item, name));
 
   /** No step moves a claim or volume that is in use, so the way out through `--force` has to stay. */
   function blockersOf(member: Member, name: string): Member[] {
     const { item, scope } = member;
-    const blockers = works(member, name) ? (waits.get(guardKey(name, item))?.blockers ?? []) : [];
-    return blockers.flatMap(({ uid }) => (scope.users.has(uid) ? [] : (membersOf(scope).get(uid) ?? [])));
+    const blockers = works(member, name) ? awaitedBy(facts.graph, item, 'blocker', name) : [];
+    return blockers
+      .flatMap((one) => memberOf(scope, one) ?? [])
+      .filter((one) => mustGo(one) && !usersOf(facts.graph, one).length);
   }
   const graph = waitGraph(facts, (member) => member.item.finalizers.flatMap((name) => blockersOf(member, name)));
 
@@ -60,7 +62,7 @@ export function standings(facts: Facts): (member: Member, finalizer: string) => 
     const key = guardKey(name, item);
     const blockers = blockersOf(member, name);
     const ahead = blockers.filter((blocker) => !graph.leadsTo(blocker, member));
-    if (waits.get(key)?.lack) return { kind: 'hopeless', goFirst: ahead };
+    if (waitOf(facts.graph, item, name).lack) return { kind: 'hopeless', goFirst: ahead };
     const isLoop = ahead.length < blockers.length && graph.opensLoop(member);
     if (blockers.length && !isLoop) return { kind: 'waiting' };
     const afterBlockers = isLoop ? 0 : (history.unblockedAt.get(key) ?? 0) + TURN;
@@ -76,7 +78,7 @@ export function standings(facts: Facts): (member: Member, finalizer: string) => 
 
   /** One that is at work and waits for something is not at fault. */
   function isFailing(member: Member, name: string): boolean {
-    const { blockers = [], users = [], evictions = [] } = waits.get(guardKey(name, member.item)) ?? {};
+    const { blockers, users, evictions } = waitOf(facts.graph, member.item, name);
     const isExcused = works(member, name) && blockers.length + users.length + evictions.length > 0;
     const isGone = verdictFor(facts, member.item, name) === 'gone';
     return !isGone && !isExcused && ['overdue', 'hopeless'].includes(byItself(member, name).kind);

@@ -51,6 +51,7 @@ const effectsJson = (impact: Impact, say: Say): Body['effects'] => ({
   pods: impact.pods.map(objectJson),
   loadBalancers: impact.loadBalancers.map(objectJson),
   callers: impact.callers.map(objectJson),
+  breaks: impact.breaks.map((one) => ({ ...one, object: objectJson(one.object) })),
   elsewhere: impact.elsewhere.map((effect) => ({
     kind: effect.kind,
     object: objectJson(effect.object),

@@ -5,7 +5,7 @@ import { see } from '../../inspect/members/scope.ts';
 import type { TargetKind } from '../../inspect/target-kind.ts';
 import { deletionState, isBegun, isNamespaceTarget } from '../../model/scope.ts';
 import { resolveObjects } from './resolve.ts';
-import { objectScope } from './scope.ts';
+import { objectEdges, objectScope } from './scope.ts';
 
 /** A Kubernetes object of any type. A Namespace or CRD can be a target after it has gone, for what it left. */
 export const objectKind: TargetKind<ObjectRequest, ObjectTarget> = {
@@ -17,6 +17,7 @@ export const objectKind: TargetKind<ObjectRequest, ObjectTarget> = {
     ]);
     return Object.assign(scope, { releases: releases && !scope.successor ? see(scope, 'report', releases) : [] });
   },
+  edgesOf: objectEdges,
   stateOf(scope) {
     const isUndecodable = !isBegun(scope) && scope.corrupt.some(({ ref }) => ref.name === scope.target.name);
     return deletionState(scope, scope.root !== undefined || isUndecodable);

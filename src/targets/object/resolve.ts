@@ -7,9 +7,9 @@ import { type ObjectRequest, spellings, type Target, targetOf } from '../../comm
 import { nearest } from '../../commands/usage.ts';
 import { requestWords } from '../../commands/words.ts';
 import { flatMapAsync, unique } from '../../data/collections.ts';
+import { referencesInto } from '../../graph/edges/services.ts';
 import { releaseOf } from '../../helm/inspect/flux.ts';
 import { checkSize } from '../../inspect/members/limits.ts';
-import { referencesInto } from '../../inspect/members/references.ts';
 import { namespaceContent } from '../../inspect/reads/contents.ts';
 import { hiddenInstances, unservedCrds } from '../../inspect/reads/hidden.ts';
 import type { Reader } from '../../inspect/reads/reader.ts';

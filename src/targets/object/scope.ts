@@ -1,9 +1,12 @@
 import type { ObjectTarget } from '../../commands/target.ts';
-import { uniqueBy } from '../../data/collections.ts';
-import { type Gatherer, gatherer } from '../../inspect/members/gather.ts';
-import { recreatorsOf } from '../../inspect/members/recreators.ts';
-import { referencesInto } from '../../inspect/members/references.ts';
-import { emptyScope, see, seeContent } from '../../inspect/members/scope.ts';
+import { flatMapAsync } from '../../data/collections.ts';
+import { orphansOf } from '../../graph/edges/dependents.ts';
+import { makeAgain, recreatorsOf } from '../../graph/edges/recreators.ts';
+import { referencesInto } from '../../graph/edges/services.ts';
+import type { Edge, Search } from '../../graph/graph.ts';
+import { targetVertex } from '../../graph/graph.ts';
+import { markTooLarge, unlessTooLarge } from '../../inspect/members/limits.ts';
+import { emptyScope, see, seeContent, seeHidden } from '../../inspect/members/scope.ts';
 import { instancesOf, namespaceContent } from '../../inspect/reads/contents.ts';
 import { removedApi, undiscovered } from '../../inspect/reads/extensions.ts';
 import { hiddenInstances, readHidden, typeNamed } from '../../inspect/reads/hidden.ts';
@@ -11,6 +14,7 @@ import type { Reader } from '../../inspect/reads/reader.ts';
 import { Crds, isContainer, isCustom, isIncidental, marks, Namespaces } from '../../kubernetes/builtins.ts';
 import { parseKey } from '../../kubernetes/etcd-keys.ts';
 import { groupIn, type Item, is, type Ref } from '../../kubernetes/objects.ts';
+import type { Reading } from '../../model/reading.ts';
 import { isAbsent, readingOf, seenIn, type Unreadable } from '../../model/reading.ts';
 import { deletionAt, hasUnseenContent, isNamespaceTarget, type Recreator, type Scope } from '../../model/scope.ts';
 import { t } from '../../text/text.ts';
@@ -18,9 +22,8 @@ import { t } from '../../text/text.ts';
 export async function objectScope(reader: Reader, index: number, target: ObjectTarget, previous?: Scope) {
   const type = await typeNamed(reader, target.type);
   const scope = emptyScope(index, target, isNamespaceTarget(target) ? t`namespace` : t`${type?.kind ?? target.type}`);
-  const gather = gatherer(reader, scope, previous);
   if (!type) return unservedScope(reader, scope, target);
-  scope.target = { ...target, aggregated: type.aggregated ? [type.group] : [] };
+  scope.memory = { ...scope.memory, aggregated: type.aggregated ? [type.group] : [] };
   const ref: Ref = { type, name: target.name, namespace: target.namespace };
   const found = await reader.get(ref);
   const [live] = seeContent(scope, found);
@@ -35,37 +38,44 @@ export async function objectScope(reader: Reader, index: number, target: ObjectT
   else if (scope.root) scope.deletion = deletionAt(scope.root.deletedAt);
   else if (previous) scope.deletion = previous.deletion;
 
-  async function gatherMembers() {
-    if (scope.root) gather.add(scope.root, 'target');
-    else if (target.uid && !unread) await gather.addOrphans({ ...ref, uid: target.uid });
-    if (absent && is(ref, Namespaces)) await gather.addNamespaceContent(target.name);
-    if (absent && is(ref, Crds)) await addHidden(reader, scope, gather, target.name);
+  async function contentLeft(): Promise<NonNullable<Scope['named']>> {
+    const asContent = (reading: Reading) =>
+      seeContent(scope, reading).map((item) => ({ item, role: 'content' as const }));
+    if (absent && is(ref, Namespaces)) {
+      seeHidden(scope, await hiddenInstances(reader, target.name));
+      return asContent(await namespaceContent(reader, target.name));
+    }
+    if (!is(ref, Crds)) return [];
+    const hidden = absent ? await hiddenContent(reader, scope, target.name) : [];
     // The API server goes on serving the instances of a CRD that it can no longer read.
-    const orphaned = is(ref, Crds) && scope.corrupt.length > 0 && reader.served(target.name);
-    if (orphaned) gather.addContent(await reader.list(orphaned));
-    await gather.finish();
+    const orphaned = scope.corrupt.length > 0 && reader.served(target.name);
+    return [...hidden, ...(orphaned ? asContent(await reader.list(orphaned)) : [])];
   }
-  const namespace = is(ref, Namespaces) && !scope.successor ? target.name : undefined;
-  await gather.bounded(async () => {
-    const [references, recreators] = await settledAll([
-      namespace ? referencesInto(reader, namespace) : readingOf<Item>([]),
-      live ? recreatorsOf(reader, live, previous) : readingOf<Recreator>([]),
-      gatherMembers(),
-      // Started now, since the content is asked for only after the dependents.
-      namespace && namespaceContent(reader, namespace),
-    ]);
-    const going = new Set(scope.members.flatMap(({ item, role }) => (role === 'displaced' ? [] : item.uid)));
-    const outside = uniqueBy([...scope.references, ...see(scope, 'report', references)], ({ uid }) => uid);
-    scope.references = outside.filter(({ uid }) => !going.has(uid));
-    scope.recreator = see(scope, 'report', recreators).find(({ item }) => !going.has(item.uid));
-  });
+
+  const left = await contentLeft().catch(unlessTooLarge);
+  if (!left) markTooLarge(scope);
+  scope.named = [...(scope.root ? [{ item: scope.root, role: 'target' as const }] : []), ...(left ?? [])];
   return scope;
 }
 
-/** `Promise.all`, except that nothing is still at work on the scope when a failure is passed on. */
-async function settledAll<T extends unknown[] | []>(values: T) {
-  await Promise.allSettled(values);
-  return Promise.all(values);
+/** What an object has left behind if it has gone, what points into a namespace, and what will make it again. */
+export async function objectEdges(search: Search, scope: Scope): Promise<Edge[]> {
+  const { reader, previous } = search;
+  const { target, root, successor } = scope;
+  const vertex = targetVertex(scope);
+  const live = root ?? successor;
+  const earlier = previous?.graph.to(vertex, 'makes again').map(({ from }) => from);
+  const hasGone = !root && 'uid' in target && target.uid && !hasUnseenContent(scope);
+  const [references, recreators, orphans] = await Promise.all([
+    isNamespaceTarget(target) && !successor ? referencesInto(reader, target.name) : readingOf<Item>([]),
+    live ? recreatorsOf(reader, live, earlier) : readingOf<Recreator>([]),
+    orphansOf(search, scope, hasGone ? [{ ...target, type: reader.served(target.type) }] : []),
+  ]);
+  return [
+    ...orphans,
+    ...see(scope, 'report', references).map((from): Edge => ({ relation: 'refers to', from, to: vertex })),
+    ...makeAgain(see(scope, 'report', recreators), vertex),
+  ];
 }
 
 /** A type that is no longer served has taken its objects with it only if a CRD defined it, and that has gone. */
@@ -97,10 +107,11 @@ async function isStandIn(reader: Reader, item: Item): Promise<boolean> {
   return reader.cluster.kube.now() - item.createdAt < 3_600_000 && !seen.some(isNew);
 }
 
-async function addHidden(reader: Reader, scope: Scope, gather: Gatherer, type: string): Promise<void> {
-  for (const hidden of (await hiddenInstances(reader)).filter((entry) => entry.type === type)) {
-    const { instances, corrupt } = await readHidden(reader, hidden);
-    for (const { item, stored } of instances) gather.add(item, 'content', undefined, stored);
+async function hiddenContent(reader: Reader, scope: Scope, type: string) {
+  const hidden = (await hiddenInstances(reader)).filter((entry) => entry.type === type);
+  return flatMapAsync(hidden, async (entry) => {
+    const { instances, corrupt } = await readHidden(reader, entry);
     scope.corrupt.push(...corrupt);
-  }
+    return instances.map((instance) => ({ ...instance, role: 'content' as const }));
+  });
 }

@@ -5,23 +5,75 @@ import {
   inventoryKey,
   inventoryOf,
   isDeployedBy,
+  isGitOps,
   isPruningFinalizer,
   keyInInventory,
   pruningOf,
+  speaksFor,
 } from '../../catalogue/gitops.ts';
-import { memoize } from '../../data/collections.ts';
+import { flatMapAsync, memoize } from '../../data/collections.ts';
 import { isMarkedFor, releaseNameOf } from '../../helm/marks.ts';
+import { releasedObjects, releaseFate, storedManifest } from '../../inspect/members/flux-release.ts';
+import { readApplication, readKustomizeVersion, targetsUnknownCluster } from '../../inspect/members/gitops-settings.ts';
+import { see } from '../../inspect/members/scope.ts';
+import { everything } from '../../inspect/reads/contents.ts';
+import { findInventoried } from '../../inspect/reads/inventoried.ts';
+import { type Found, getWhole } from '../../inspect/reads/listing.ts';
+import type { Reader } from '../../inspect/reads/reader.ts';
 import { Crds } from '../../kubernetes/builtins.ts';
 import { type Item, typeName } from '../../kubernetes/objects.ts';
-import { combined, type Deployed, type Fate, type Inventoried, kept, type Pruning } from '../../model/pruning.ts';
+import {
+  combined,
+  type Deployed,
+  type Fate,
+  type Inventoried,
+  kept,
+  mayBePruned,
+  type Pruning,
+} from '../../model/pruning.ts';
 import { decodable, merge, narrow, type Reading, readingOf, refine, seenIn } from '../../model/reading.ts';
+import { mustGo } from '../../model/scope.ts';
 import { type Text, t } from '../../text/text.ts';
-import { everything } from '../reads/contents.ts';
-import { findInventoried } from '../reads/inventoried.ts';
-import { type Found, getWhole } from '../reads/listing.ts';
-import type { Reader } from '../reads/reader.ts';
-import { releasedObjects, releaseFate, storedManifest } from './flux-release.ts';
-import { readApplication, readKustomizeVersion, targetsUnknownCluster } from './gitops-settings.ts';
+import type { Edge, FindFromMembers } from '../graph.ts';
+
+/** An Argo CD or Flux object takes what it prunes. */
+export const pruned: FindFromMembers = ({ reader }, scope, fresh) =>
+  flatMapAsync(
+    fresh.filter(({ item }) => isGitOps(item)),
+    async (member) => {
+      const { item } = member;
+      // Whether one that is stuck goes on to prune depends on its controller, which `blockers` looks at.
+      const isStuck = item.deletedAt !== undefined && mustGo(member);
+      const mayPrune = !isStuck && item.finalizers.some(isPruningFinalizer);
+      const found = see(scope, mayPrune ? 'effects' : 'report', await deployedBy(reader, item));
+      return found.flatMap((deployed) => deploymentEdges(item, deployed, mayPrune));
+    },
+  );
+
+export function deploymentEdges(from: Item, deployed: Deployed, mayPrune: boolean): Edge[] {
+  const prunes = mayPrune && !deployed.prunesNothing;
+  const going = prunes ? deployed.objects.filter(({ fate }) => fate.is !== 'kept') : [];
+  return [
+    { relation: 'deploys', from, deployed, prunes },
+    ...going.map(
+      ({ item, fate }): Edge => ({
+        relation: 'takes',
+        from,
+        to: item,
+        role: 'pruned',
+        isPossible: fate.is === 'unknown' || undefined,
+      }),
+    ),
+  ];
+}
+
+/** What it has deleted, and waits for. What it deployed to another cluster can have a namesake in this one. */
+export const blockersAmong = (deployer: Item, deployed: Deployed): Item[] =>
+  mayBePruned(deployed).filter(
+    (one) =>
+      one.deletedAt !== undefined &&
+      (deployed.inventory.remote ? isDeployedBy(one, deployer) : speaksFor(deployer, one)),
+  );
 
 const deployers = (reader: Reader) =>
   memoize(

@@ -1,8 +1,13 @@
+import { flatMapAsync } from '../../data/collections.ts';
+import { see } from '../../inspect/members/scope.ts';
+import type { Found } from '../../inspect/reads/listing.ts';
+import type { Reader } from '../../inspect/reads/reader.ts';
 import { Endpoints, Nodes, Pods, Secrets, ServiceAccounts, Services } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
 import { decodable, narrow, type Reading, readingOf, refine } from '../../model/reading.ts';
-import type { Found } from '../reads/listing.ts';
-import type { Reader } from '../reads/reader.ts';
+import type { FindFromMembers } from '../graph.ts';
+import { takes } from '../graph.ts';
+import { isInListedNamespace } from './content.ts';
 
 export const podsOn = (reader: Reader, node: string): Promise<Reading<Found>> =>
   reader.whole(Pods, { fieldSelector: `spec.nodeName=${node}` });
@@ -19,3 +24,11 @@ export async function attachedTo(reader: Reader, item: Item): Promise<Reading> {
   }
   return is(item, Services) ? decodable(await reader.get({ type: Endpoints, name, namespace })) : readingOf([]);
 }
+
+export const attached: FindFromMembers = ({ reader }, scope, fresh) =>
+  flatMapAsync(
+    fresh.filter(
+      (one) => [Nodes, ServiceAccounts, Services].some((type) => is(one.item, type)) && !isInListedNamespace(one),
+    ),
+    async ({ item }) => takes(item, see(scope, 'effects', await attachedTo(reader, item)), 'attached'),
+  );

@@ -2,48 +2,44 @@ import { holds, segments, valuesAt, wordsAt } from '../../catalogue/conditions.t
 import { knownOperator } from '../../catalogue/lookup.ts';
 import { flatMapAsync, groupBy, memoize, uniqueBy } from '../../data/collections.ts';
 import { dig, digText } from '../../data/dig.ts';
+import { finalizerHolds } from '../../inspect/controllers/held.ts';
+import { see } from '../../inspect/members/scope.ts';
+import { unservedIn } from '../../inspect/reads/extensions.ts';
+import type { Found } from '../../inspect/reads/listing.ts';
+import type { Reader } from '../../inspect/reads/reader.ts';
 import { Nodes, Pods } from '../../kubernetes/builtins.ts';
 import { groupIn, groupOf, type Item, is, type Manifest, type ResourceType } from '../../kubernetes/objects.ts';
-import { guardKey, type Link, type Operator } from '../../model/catalogue.ts';
+import type { Link } from '../../model/catalogue.ts';
 import { merge, narrow, type Reading, readingOf, refine, seenIn } from '../../model/reading.ts';
-import { mustGo, type Scope } from '../../model/scope.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
+import { mustGo } from '../../model/scope.ts';
 import { Problem } from '../../text/problem.ts';
-import { attachedTo } from '../members/attached.ts';
-import { unservedIn } from '../reads/extensions.ts';
-import type { Found } from '../reads/listing.ts';
-import type { Reader } from '../reads/reader.ts';
-import { readCatalogue } from './catalogue.ts';
-import { finalizerHolds } from './held.ts';
+import type { Edge, FindWithEvidence } from '../graph.ts';
+import { waitsFor } from '../graph.ts';
+import { attachedTo } from './attached.ts';
 
-/** What still uses each object that a guard holds, by `guardKey`. */
-export async function readGuards(
-  reader: Reader,
-  scopes: Scope[],
-  bodies: Snapshot['bodies'],
-): Promise<Snapshot['guards']> {
-  const catalogue = await reader.once(readCatalogue);
-  const items = scopes.flatMap(({ members }) => members.filter(mustGo)).map(({ item }) => item);
-  const held = finalizerHolds(items, bodies);
+/** What the catalogue says that each guard waits for, and each cleanup will once its object is deleted. */
+export const catalogued: FindWithEvidence = async ({ reader, scopes }, examined) => {
+  const { catalogue, bodies } = await examined;
+  const held = scopes
+    .flatMap(({ members }) => members.filter(mustGo))
+    .flatMap(({ item, scope }) => finalizerHolds([item], bodies).map((hold) => ({ ...hold, scope })));
   // Only now, so that a bad row stops no plan that has no use for the catalogue.
   if (held.length && catalogue.invalid) throw new Problem(catalogue.unread ?? []);
-  return new Map(
-    await flatMapAsync(held, async ({ item, finalizer }): Promise<[string, Reading][]> => {
-      const operator = knownOperator(catalogue, finalizer, item.type);
-      if (!operator?.guard) return [];
-      return [[guardKey(finalizer, item), await waitedFor(reader, operator, item, bodies.get(item.uid))]];
-    }),
-  );
-}
+  return flatMapAsync(held, async ({ item, finalizer, scope }): Promise<Edge[]> => {
+    const row = knownOperator(catalogue, finalizer, item.type);
+    if (!row?.waitsFor || (!row.guard && item.deletedAt !== undefined)) return [];
+    const reading = await linkedBy(reader, row.waitsFor, item, bodies.get(item.uid));
+    if (!row.guard) return waitsFor(item, see(scope, 'report', reading), { as: 'cleanup', finalizer });
+    const edges = waitsFor(item, seenIn(reading), { as: 'guard', finalizer });
+    if (reading.complete) return edges;
+    const unread = [...reading.unreadable.map(({ type }) => type), ...reading.corrupt.map(({ key }) => key)];
+    return [...edges, { relation: 'may wait for', from: item, finalizer, unread }];
+  });
+};
 
-/** The objects that a row says this object's finalizer waits for, be it a guard or a cleanup. */
-export async function waitedFor(
-  reader: Reader,
-  { waitsFor = [] }: Operator,
-  item: Item,
-  body?: Manifest,
-): Promise<Reading> {
-  const readings = waitsFor
+/** The objects that a row's links lead to from this one. */
+export async function linkedBy(reader: Reader, links: Link[], item: Item, body?: Manifest): Promise<Reading> {
+  const readings = links
     .filter(({ onlyIf = [] }) => !body || onlyIf.every((condition) => holds(condition, body)))
     .map((link) => (link.namedIn ? named(reader, link, link.namedIn, item, body) : linked(reader, link, item)));
   return refine(merge(await Promise.all(readings)), (all) =>
@@ -100,7 +96,8 @@ async function named(reader: Reader, link: Link, path: string, item: Item, body?
   const readings = valuesAt(body, segments(path))
     .flat()
     .map(async (reference) => {
-      const field = (...path: string[]) => digText(reference, ...path);
+      // A whole manifest has its name and namespace in its metadata.
+      const field = (...path: string[]) => digText(reference, ...path) ?? digText(reference, 'metadata', ...path);
       const name = typeof reference === 'string' ? reference : (field('name') ?? field('resourceRef', 'name'));
       const given = link.type && fill(link.type, item);
       const group = given

@@ -8,21 +8,22 @@ import {
   KUSTOMIZATIONS,
   trackedBy,
 } from '../../catalogue/gitops.ts';
-import { memoize } from '../../data/collections.ts';
+import { flatMapAsync, memoize } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
+import { see } from '../../inspect/members/scope.ts';
+import { namespaceContent } from '../../inspect/reads/contents.ts';
+import { findInventoried } from '../../inspect/reads/inventoried.ts';
+import { type Found, getWhole, listAs } from '../../inspect/reads/listing.ts';
+import type { Reader } from '../../inspect/reads/reader.ts';
 import { FLUX_RELEASES, foreignFinalizers, Namespaces } from '../../kubernetes/builtins.ts';
 import { groupIn, groupOf, type Item, is, type Ref, refKey, toItem } from '../../kubernetes/objects.ts';
 import type { Inventoried } from '../../model/pruning.ts';
 import { merge, narrow, type Reading, readingOf, refine, seenIn } from '../../model/reading.ts';
-import { mustGo, type Recreator, type Scope } from '../../model/scope.ts';
-import { namespaceContent } from '../reads/contents.ts';
-import { findInventoried } from '../reads/inventoried.ts';
-import { type Found, getWhole, listAs } from '../reads/listing.ts';
-import type { Reader } from '../reads/reader.ts';
-import { see } from './scope.ts';
+import { mustGo, type Recreator } from '../../model/scope.ts';
+import type { Edge, FindWithEvidence, Vertex } from '../graph.ts';
 
-/** Notes what would create a target's held content again, if that were deleted while its Namespace or CRD is active. */
-export async function readRecreators(reader: Reader, scopes: Scope[]): Promise<void> {
+/** What would create a target's held content again, if that were deleted while its Namespace or CRD is active. */
+export const recreatedContent: FindWithEvidence = ({ reader, scopes }) => {
   const members = scopes.flatMap((scope) => scope.members.filter(mustGo));
   const byUid = new Map(members.map((member) => [member.item.uid, member]));
   const held = new Set(
@@ -35,13 +36,17 @@ export async function readRecreators(reader: Reader, scopes: Scope[]): Promise<v
     for (const owner of item.owners.flatMap(({ uid }) => byUid.get(uid) ?? [])) held.add(owner);
 
   const contested = [...held].filter(({ item, role }) => role === 'content' && item.deletedAt === undefined);
-  await Promise.all(
-    contested.map(async (member) => {
-      const recreators = see(member.scope, 'report', await recreatorsOf(reader, member.item));
-      member.recreator = recreators.find(({ item, onlyAtNextSync }) => !onlyAtNextSync && !byUid.has(item.uid));
-    }),
-  );
-}
+  return flatMapAsync(contested, async ({ item, scope }) => {
+    const recreators = see(scope, 'report', await recreatorsOf(reader, item));
+    return makeAgain(
+      recreators.filter((one) => !one.onlyAtNextSync && !byUid.has(one.item.uid)),
+      item,
+    );
+  });
+};
+
+export const makeAgain = (recreators: Recreator[], to: Vertex): Edge[] =>
+  recreators.map(({ item, ...how }) => ({ relation: 'makes again', from: item, to, ...how }));
 
 /** Thousands of objects can share an owner or a deployer. */
 const sharedReads = (reader: Reader) => ({
@@ -51,13 +56,13 @@ const sharedReads = (reader: Reader) => ({
 
 /**
  * The live owner, Applications and Flux objects that will create this object again, those that do so at once first.
- * `previous` is the same run's last look at it as a target.
+ * `earlier` are those that the same run's last look at it as a target found.
  */
-export async function recreatorsOf(reader: Reader, item: Item, previous?: Scope): Promise<Reading<Recreator>> {
+export async function recreatorsOf(reader: Reader, item: Item, earlier?: Item[]): Promise<Reading<Recreator>> {
   const readings = await Promise.all([
     ownerOf(reader, item),
     ...[KUSTOMIZATIONS, FLUX_RELEASES].map((type) => fluxObjectOf(reader, item, type)),
-    applicationsOf(reader, item, previous),
+    applicationsOf(reader, item, earlier),
   ]);
   return refine(merge(readings), (all) =>
     all.filter((one) => one.item.deletedAt === undefined).sort((a, b) => +!!a.onlyAtNextSync - +!!b.onlyAtNextSync),
@@ -82,8 +87,8 @@ async function fluxObjectOf(reader: Reader, object: Item, typeName: string): Pro
   );
 }
 
-async function applicationsOf(reader: Reader, object: Item, previous?: Scope): Promise<Reading<Recreator>> {
-  const candidates = await likelyApplications(reader, object, previous);
+async function applicationsOf(reader: Reader, object: Item, earlier?: Item[]): Promise<Reading<Recreator>> {
+  const candidates = await likelyApplications(reader, object, earlier);
   const found = await Promise.all(seenIn(candidates).map(reader.once(sharedReads).deployer));
   const isHere = ({ item, body }: Found) => !inventoryOf(item, body).remote || isDeployedBy(object, item);
   return refine(merge([refine(candidates, (): Found[] => []), ...found]), (all) =>
@@ -94,15 +99,15 @@ async function applicationsOf(reader: Reader, object: Item, previous?: Scope): P
 }
 
 /** A namespace that Argo CD made has no mark. Its content has, as long as there is any. */
-async function likelyApplications(reader: Reader, object: Item, previous?: Scope): Promise<Reading> {
+async function likelyApplications(reader: Reader, object: Item, earlier?: Item[]): Promise<Reading> {
   const type = reader.served(APPLICATIONS);
   if (!type) return readingOf([]);
   const isNamespace = is(object, Namespaces);
   const content = isNamespace ? seenIn(await namespaceContent(reader, object.name)) : [];
   const names = new Set([object, ...content].flatMap((item) => trackedBy(item) ?? []));
-  if (previous?.recreator?.by === 'Argo CD') names.add(previous.recreator.item.name);
+  for (const one of earlier ?? []) if (is(one, type)) names.add(one.name);
   const marked = names.size ? narrow(await reader.list(type), ({ name }) => names.has(name)) : readingOf<Item>([]);
-  if (!isNamespace || object.deletedAt === undefined || previous) return marked;
+  if (!isNamespace || object.deletedAt === undefined || earlier) return marked;
   const makers = narrow(await reader.once(namespaceMakers), ({ namespace }) => namespace === object.name);
   return merge([marked, refine(makers, (all) => all.map(({ item }) => item))]);
 }

@@ -1,0 +1,113 @@
+import { isGitOps, isPruningFinalizer } from '../../catalogue/gitops.ts';
+import { knownOperator } from '../../catalogue/lookup.ts';
+import { flatMapAsync } from '../../data/collections.ts';
+import { refusedEvictions } from '../../inspect/chain/evictions.ts';
+import { lackOf } from '../../inspect/chain/lack.ts';
+import { likelyBlockers } from '../../inspect/chain/likely.ts';
+import { type Reports, reporter } from '../../inspect/chain/reports.ts';
+import { see } from '../../inspect/members/scope.ts';
+import type { Reader } from '../../inspect/reads/reader.ts';
+import { foreignFinalizers, Nodes } from '../../kubernetes/builtins.ts';
+import { type Item, is } from '../../kubernetes/objects.ts';
+import type { Wait } from '../../model/chain.ts';
+import type { Deployed } from '../../model/pruning.ts';
+import { type Reading, seenIn } from '../../model/reading.ts';
+import { isFinished, type Member, mustGo } from '../../model/scope.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { judgementFor } from '../../plan/verdict/look-up.ts';
+import { isAtWork, mayRun } from '../../plan/verdict/standing.ts';
+import type { FindWithEvidence } from '../graph.ts';
+import { waitsFor } from '../graph.ts';
+import { linkedBy } from './catalogued.ts';
+import { blockersAmong, deployedBy, deploymentEdges } from './pruned.ts';
+
+/** One finalizer of a member that is being deleted. Only a controller that `isAtWork` goes on once it is unblocked. */
+interface Held {
+  member: Member;
+  finalizer: string;
+  isAtWork: boolean;
+}
+
+/** What one controller waits for, and all that it prunes when it goes on. */
+interface Link {
+  wait: Wait;
+  pruned?: Reading<Deployed>;
+}
+
+/** What the controllers of stuck objects wait for, or lack. One that is down waits for nothing. */
+export const blockers: FindWithEvidence = async ({ reader, scopes }, examined) => {
+  const snapshot = await examined;
+  const members = scopes.flatMap((scope) => (isFinished(scope) ? [] : scope.members.filter(mustGo)));
+  const holds = members
+    .filter(({ item }) => isBeingDeleted(item))
+    .flatMap((member) =>
+      foreignFinalizers(member.item, snapshot.bodies.get(member.item.uid)).flatMap((finalizer): Held[] => {
+        const judgement = judgementFor(snapshot, member.item, finalizer);
+        return mayRun(judgement) ? [{ member, finalizer, isAtWork: isAtWork(judgement) }] : [];
+      }),
+    );
+  const reportsOf = reporter(
+    reader,
+    snapshot.bodies,
+    holds.map(({ member }) => member.item),
+  );
+  const going = new Set(members.map(({ item }) => item.uid));
+  return flatMapAsync(holds, async (held) => {
+    const link = { ...held, ...(await linkOf(reader, snapshot, held, reportsOf)) };
+    const {
+      member: { item, scope },
+      finalizer,
+      wait,
+      pruned,
+    } = link;
+    const prunes = pruned && (held.isAtWork || mayBeUnblocked(link, going)) ? see(scope, 'effects', pruned) : [];
+    return [
+      ...prunes.flatMap((deployed) => deploymentEdges(item, deployed, true)),
+      ...waitsFor(item, wait.blockers, { as: 'blocker', finalizer, isFollowed: held.isAtWork }),
+      ...waitsFor(item, wait.users, { as: 'user', finalizer }),
+      ...wait.evictions.flatMap(({ pod, budget }) => waitsFor(item, [pod], { as: 'eviction', finalizer, budget })),
+      ...(wait.lack ? [{ relation: 'lacks' as const, from: item, finalizer, lack: wait.lack }] : []),
+    ];
+  });
+};
+
+/**
+ * A controller that cannot be seen may still prune, if the plan's steps clear its way. A blocker with the same
+ * finalizer does not count, since one step takes that from both.
+ */
+const mayBeUnblocked = ({ finalizer, wait, pruned }: Held & Link, going: Set<string>): boolean =>
+  !!pruned && wait.blockers.some(({ uid, finalizers }) => going.has(uid) && !finalizers.includes(finalizer));
+
+const isBeingDeleted = ({ deletedAt }: Item) => deletedAt !== undefined;
+
+/** A read that fails here only hides a blocker, and the finalizer then needs `--force` as it would without one. */
+async function linkOf(
+  reader: Reader,
+  { catalogue, bodies, namespaces }: Snapshot,
+  { member: { item, scope }, finalizer, isAtWork }: Held,
+  reportsOf: (item: Item) => Promise<Reports>,
+): Promise<Link> {
+  const body = bodies.get(item.uid);
+  const operator = knownOperator(catalogue, finalizer, item.type);
+  const reports = await reportsOf(item);
+  const wait: Wait = { blockers: [], users: [], evictions: [], lack: await lackOf(reader, item, reports, namespaces) };
+
+  if (isGitOps(item) && isPruningFinalizer(finalizer)) {
+    const pruned = await deployedBy(reader, item);
+    const [deployed] = seenIn(pruned);
+    if (!deployed) return { wait, pruned };
+    if (deployed.prunesNothing) return { wait };
+    const { unconfirmed } = deployed;
+    if (isAtWork && unconfirmed.length) wait.lack ??= { kind: 'confirmation', application: item, objects: unconfirmed };
+    return { wait: { ...wait, blockers: blockersAmong(item, deployed) }, pruned };
+  }
+  if (operator?.waitsFor) {
+    const awaited = seenIn(await linkedBy(reader, operator.waitsFor, item, body));
+    const live = awaited.filter((one) => !isBeingDeleted(one));
+    const evictions = is(item, Nodes) ? await refusedEvictions(reader, item, live) : [];
+    return {
+      wait: { ...wait, blockers: awaited.filter(isBeingDeleted), users: operator.guard ? live : [], evictions },
+    };
+  }
+  return { wait: { ...wait, blockers: isAtWork ? await likelyBlockers(reader, scope, item, reports) : [] } };
+}
