@@ -17,9 +17,10 @@ import { released } from './edges/released.ts';
 import { callers, conversions, strandedCallers } from './edges/services.ts';
 import { corruptData, storage } from './edges/storage.ts';
 import { twins } from './edges/twins.ts';
-import type { Edge, FindForTarget, FindFromMembers, FindWithEvidence, Graph, Search } from './graph.ts';
+import type { Edge, Graph } from './graph.ts';
 import { graphOf, targetVertex } from './graph.ts';
 import { membersOf } from './members.ts';
+import type { FindForTarget, FindFromMembers, FindWithEvidence, Search } from './search.ts';
 
 // Each kind of edge is a file in `edges/`, and a line in one of these lists.
 

@@ -1,10 +1,8 @@
 import { groupBy, memoize } from '../data/collections.ts';
-import type { Reader } from '../inspect/reads/reader.ts';
 import type { Item, Manifest, Ref } from '../kubernetes/objects.ts';
 import type { Lack } from '../model/chain.ts';
 import type { Deployed } from '../model/pruning.ts';
 import type { Member, Recreator, Scope } from '../model/scope.ts';
-import type { Snapshot } from '../model/snapshot.ts';
 
 /** An object, or a target as a whole. */
 export interface Vertex {
@@ -111,24 +109,3 @@ export const takes = (from: Vertex, items: Item[], role: Member['role']): Takes[
 
 export const waitsFor = (from: Item, items: Item[], how: Omit<WaitsFor, 'relation' | 'from' | 'to'>): WaitsFor[] =>
   items.map((to) => ({ relation: 'waits for', from, to, ...how }));
-
-/** What the search for edges is given. */
-export interface Search {
-  reader: Reader;
-  /** With the members that the graph gives them so far. */
-  scopes: Scope[];
-  graph: Graph;
-  /** The UIDs of all those members. */
-  going: Set<string>;
-  /** The same run's last snapshot. */
-  previous?: Snapshot;
-}
-
-/** Finds the edges of one target's members that are new, or have a new role. */
-export type FindFromMembers = (search: Search, scope: Scope, fresh: Member[]) => Promise<Edge[]>;
-
-/** Finds edges of one target as a whole. */
-export type FindForTarget = (search: Search, scope: Scope) => Promise<Edge[]>;
-
-/** Finds edges while the members' bodies and controllers are read. It awaits `examined` if it needs those. */
-export type FindWithEvidence = (search: Search, examined: Promise<Snapshot>) => Promise<Edge[]>;

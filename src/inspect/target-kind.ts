@@ -1,5 +1,6 @@
 import type { Target, TargetRequest } from '../commands/target.ts';
-import type { Edge, Search } from '../graph/graph.ts';
+import type { Edge } from '../graph/graph.ts';
+import type { Search } from '../graph/search.ts';
 import type { TargetState } from '../model/plan.ts';
 import type { Scope } from '../model/scope.ts';
 import type { Reader } from './reads/reader.ts';

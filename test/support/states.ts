@@ -141,7 +141,7 @@ export async function boundVolume({ admin }, name, policy = 'Retain', suffix = '
           capacity: { storage: '1Mi' },
           persistentVolumeReclaimPolicy: policy,
           claimRef: { namespace: name, name: `data${suffix}` },
-          csi: { driver: 'disks.example.test', volumeHandle: `vol-${name}` },
+          csi: { driver: 'disks.example.test', volumeHandle: `vol-${name}${suffix}` },
         },
       },
     ),

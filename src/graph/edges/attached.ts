@@ -5,8 +5,8 @@ import type { Reader } from '../../inspect/reads/reader.ts';
 import { Endpoints, Nodes, Pods, Secrets, ServiceAccounts, Services } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
 import { decodable, narrow, type Reading, readingOf, refine } from '../../model/reading.ts';
-import type { FindFromMembers } from '../graph.ts';
 import { takes } from '../graph.ts';
+import type { FindFromMembers } from '../search.ts';
 import { isInListedNamespace } from './content.ts';
 
 export const podsOn = (reader: Reader, node: string): Promise<Reading<Found>> =>

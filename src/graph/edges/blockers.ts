@@ -16,8 +16,8 @@ import { isFinished, type Member, mustGo } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { judgementFor } from '../../plan/verdict/look-up.ts';
 import { isAtWork, mayRun } from '../../plan/verdict/standing.ts';
-import type { FindWithEvidence } from '../graph.ts';
 import { waitsFor } from '../graph.ts';
+import type { FindWithEvidence } from '../search.ts';
 import { linkedBy } from './catalogued.ts';
 import { blockersAmong, deployedBy, deploymentEdges } from './pruned.ts';
 

@@ -13,8 +13,9 @@ import type { Link } from '../../model/catalogue.ts';
 import { merge, narrow, type Reading, readingOf, refine, seenIn } from '../../model/reading.ts';
 import { mustGo } from '../../model/scope.ts';
 import { Problem } from '../../text/problem.ts';
-import type { Edge, FindWithEvidence } from '../graph.ts';
+import type { Edge } from '../graph.ts';
 import { waitsFor } from '../graph.ts';
+import type { FindWithEvidence } from '../search.ts';
 import { attachedTo } from './attached.ts';
 
 /** What the catalogue says that each guard waits for, and each cleanup will once its object is deleted. */

@@ -7,8 +7,8 @@ import { see } from '../../inspect/members/scope.ts';
 import { decodable } from '../../model/reading.ts';
 import { judgementFor } from '../../plan/verdict/look-up.ts';
 import { mayRun } from '../../plan/verdict/standing.ts';
-import type { FindWithEvidence } from '../graph.ts';
 import { takes } from '../graph.ts';
+import type { FindWithEvidence } from '../search.ts';
 import { linkedBy } from './catalogued.ts';
 
 /** What a known operator deletes inside the cluster when it cleans up, such as a Crossplane claim's composite. */

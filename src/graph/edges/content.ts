@@ -8,8 +8,8 @@ import { is } from '../../kubernetes/objects.ts';
 import { decodable } from '../../model/reading.ts';
 import type { Member } from '../../model/scope.ts';
 import { holdsNamespace, isNamespaceTarget, mustGo } from '../../model/scope.ts';
-import type { FindForTarget, FindFromMembers } from '../graph.ts';
 import { takes, targetVertex } from '../graph.ts';
+import type { FindForTarget, FindFromMembers } from '../search.ts';
 
 /** A Namespace takes all that is in it, and a CRD its instances. */
 export const content: FindFromMembers = ({ reader }, scope, fresh) =>

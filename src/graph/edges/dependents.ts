@@ -8,9 +8,10 @@ import { groupOf, type Item, type OwnerReference, type ResourceType, typeName } 
 import { decodable, isRemovable, merge, type Reading, readingOf, refine, seenIn } from '../../model/reading.ts';
 import type { Member, Scope } from '../../model/scope.ts';
 import { leavesDependents, leavesUnknown } from '../../model/scope.ts';
-import type { Edge, FindForTarget, FindFromMembers, Search, Takes, Vertex } from '../graph.ts';
+import type { Edge, Takes, Vertex } from '../graph.ts';
 import { targetVertex } from '../graph.ts';
 import { memberOf } from '../queries.ts';
+import type { FindForTarget, FindFromMembers, Search } from '../search.ts';
 import { isInListedNamespace } from './content.ts';
 
 /** `uid` is unknown for an undecodable object, and `type` for one whose type is no longer served. */

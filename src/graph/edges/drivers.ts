@@ -15,7 +15,8 @@ import { typeName } from '../../kubernetes/objects.ts';
 import { isReclaimed, storageKinds } from '../../kubernetes/storage.ts';
 import type { Reading } from '../../model/reading.ts';
 import { readingOf } from '../../model/reading.ts';
-import type { Edge, FindWithEvidence } from '../graph.ts';
+import type { Edge } from '../graph.ts';
+import type { FindWithEvidence } from '../search.ts';
 import { rightsAtStake } from './operators.ts';
 import { allOfKind } from './storage.ts';
 

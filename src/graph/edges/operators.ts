@@ -27,7 +27,8 @@ import { isFinished, mustGo } from '../../model/scope.ts';
 import type { Judgement } from '../../plan/verdict/judge.ts';
 import { judge } from '../../plan/verdict/judge.ts';
 import { isRelated } from '../../plan/verdict/rank.ts';
-import type { Edge, FindWithEvidence, Search } from '../graph.ts';
+import type { Edge } from '../graph.ts';
+import type { FindWithEvidence, Search } from '../search.ts';
 
 /** A pod of a workload is only replaced. */
 const isWorkload = (item: Item) =>

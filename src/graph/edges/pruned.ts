@@ -34,7 +34,8 @@ import {
 import { decodable, merge, narrow, type Reading, readingOf, refine, seenIn } from '../../model/reading.ts';
 import { mustGo } from '../../model/scope.ts';
 import { type Text, t } from '../../text/text.ts';
-import type { Edge, FindFromMembers } from '../graph.ts';
+import type { Edge } from '../graph.ts';
+import type { FindFromMembers } from '../search.ts';
 
 /** An Argo CD or Flux object takes what it prunes. */
 export const pruned: FindFromMembers = ({ reader }, scope, fresh) =>

@@ -20,7 +20,8 @@ import { groupIn, groupOf, type Item, is, type Ref, refKey, toItem } from '../..
 import type { Inventoried } from '../../model/pruning.ts';
 import { merge, narrow, type Reading, readingOf, refine, seenIn } from '../../model/reading.ts';
 import { mustGo, type Recreator } from '../../model/scope.ts';
-import type { Edge, FindWithEvidence, Vertex } from '../graph.ts';
+import type { Edge, Vertex } from '../graph.ts';
+import type { FindWithEvidence } from '../search.ts';
 
 /** What would create a target's held content again, if that were deleted while its Namespace or CRD is active. */
 export const recreatedContent: FindWithEvidence = ({ reader, scopes }) => {

@@ -19,8 +19,9 @@ import type { Reading } from '../../model/reading.ts';
 import { decodable, merge, refine, seenIn } from '../../model/reading.ts';
 import type { Member, Scope } from '../../model/scope.ts';
 import { isBegun, isFinished, mustGo } from '../../model/scope.ts';
-import type { Edge, FindForTarget, FindFromMembers, FindWithEvidence, Graph, Needs, Search } from '../graph.ts';
+import type { Edge, Graph, Needs } from '../graph.ts';
 import { takes, targetVertex } from '../graph.ts';
+import type { FindForTarget, FindFromMembers, FindWithEvidence, Search } from '../search.ts';
 
 const keyOf = ({ namespace, name }: Pick<Reference, 'namespace' | 'name'>) => `${namespace}/${name}`;
 

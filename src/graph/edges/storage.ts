@@ -11,8 +11,9 @@ import { isReclaimed, storageKinds } from '../../kubernetes/storage.ts';
 import { isRemovable, merge, type Reading, readingOf, refine } from '../../model/reading.ts';
 import type { Member, Scope } from '../../model/scope.ts';
 import { mustGo } from '../../model/scope.ts';
-import type { Edge, FindForTarget, FindFromMembers, Vertex } from '../graph.ts';
+import type { Edge, Vertex } from '../graph.ts';
 import { takes, targetVertex, waitsFor } from '../graph.ts';
+import type { FindForTarget, FindFromMembers } from '../search.ts';
 
 /** A claim takes its volume, or leaves it behind. It waits for the pods that mount it, and a volume for its claim. */
 export const storage: FindFromMembers = ({ reader }, scope, fresh) =>

@@ -18,7 +18,8 @@ import { decodable, merge, seenIn } from '../../model/reading.ts';
 import type { Scope } from '../../model/scope.ts';
 import { isFinished } from '../../model/scope.ts';
 import { redactIdentifier } from '../../text/redact.ts';
-import type { Edge, FindWithEvidence } from '../graph.ts';
+import type { Edge } from '../graph.ts';
+import type { FindWithEvidence } from '../search.ts';
 
 /** Two objects can stand for one disk, snapshot or cloud resource. Deleting either then destroys what the other has. */
 export const twins: FindWithEvidence = async ({ reader, scopes }, examined) => {
