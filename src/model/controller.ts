@@ -1,3 +1,4 @@
+import { isCustom } from '../kubernetes/builtins.ts';
 import type { Item, Ref, ResourceType } from '../kubernetes/objects.ts';
 
 export const controllerKey = (finalizer: string, { group, resource }: ResourceType): string =>
@@ -56,39 +57,27 @@ export interface Access {
 export const atLeast = ({ rights }: Pick<Access, 'rights'>, least: Rights): boolean =>
   RIGHTS.indexOf(rights) >= RIGHTS.indexOf(least);
 
+/** Only a custom type's role shows its controller. Many products have rights on the status of a Service. */
+export const hasControllerRole = (access: Access, type: ResourceType): boolean =>
+  isCustom(type) && atLeast(access, 'group');
+
 export const mayWrite = ({ mayWriteIn }: Pick<Access, 'mayWriteIn'>, { namespace = '*' }: Ref): boolean =>
   mayWriteIn.includes('*') || mayWriteIn.includes(namespace);
 
-/** One reason to take a candidate for the controller, or not to. The manager is the finalizer's field manager. */
+/** One reason to take a candidate for the controller, or not to. The field manager is the one that added the finalizer. */
 export type Sign =
+  | 'delegate' // it runs a container that the catalogue says does the work in the operator's place
   | 'catalogued'
-  | 'runs its delegate' // a container that the catalogue says does the work in the operator's place
-  | 'is the manager' // helm-controller for helm-controller
-  | 'much like the manager' // keda-operator for keda
-  | 'part of the manager' // velero for velero-server
-  | 'extends the manager' // keda-admission for keda
-  | 'runs the manager' // its command, image or container has the manager's name
-  | 'could run the manager' // the same, for a name that many programs have
-  | 'wrote the status'
-  | 'wrote the object'
-  | 'holds the lease'
-  | 'named for the kind' // application-controller for Applications
-  | 'named for the product' // a word of the finalizer's domain, or of the API group
-  | 'named for the part' // a second such word, or what follows the finalizer's slash
-  | 'named as its controller' // such a word or the Kind, followed only by operator or controller
-  | 'named as a controller'
-  | 'image of the product'
-  | 'writes related types' // in API groups that share a word with the finalizer
-  | 'owns the domain' // it has a controller's rights on the API group that the finalizer is named after
+  | 'named for kind' // application-controller for Applications
+  | 'field manager' // helm-controller for helm-controller
+  | 'like field manager' // keda-operator for keda
+  | 'wrote status'
+  | 'owns domain' // it manages custom types of the finalizer's domain
+  | 'named as controller' // acme-operator for acme.io/cleanup
+  | 'related' // a word of its name, its image or its other types is the product's
   // Against:
-  | 'not the manager'
-  | 'named for the type alone' // while the finalizer is of another product's domain
   | 'side job' // a webhook or a dashboard, say
-  | 'borrows its account' // which is named after something else
-  | 'shares its account'
-  | 'has other work' // and might do this as well
-  | 'catalogued for other types'
-  | 'another product'; // which rules it out
+  | 'maybe a sibling'; // the field manager or the catalogue points to another workload
 
 export interface Workload extends Ref {
   wanted: number;

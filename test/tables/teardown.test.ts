@@ -37,7 +37,7 @@ const fromGit = { labels: { [`${Kustomizations.group}/name`]: 'apps', [`${Kustom
 function runBy(deployment) {
   const account = object(ServiceAccounts, 'operator', { namespace: deployment.namespace });
   const workload = { ...deployment, wanted: 1, ready: 1 };
-  const candidate = { account, workload, rights: 'status', mayWriteIn: ['*'], signs: ['is the manager'] };
+  const candidate = { account, workload, rights: 'status', mayWriteIn: ['*'], signs: ['field manager'] };
   const evidence = { candidates: [candidate], outsiders: [], leases: [], unboundRoles: [], managers: [], unread: [] };
   return new Map([Kettles, Kitchens, Namespaces].map((type) => [controllerKey(DRAIN, type), evidence]));
 }

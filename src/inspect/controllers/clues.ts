@@ -4,16 +4,15 @@ import { cachedOn, unique } from '../../data/collections.ts';
 import { isCustom } from '../../kubernetes/builtins.ts';
 import type { Item, ResourceType } from '../../kubernetes/objects.ts';
 import type { Operator } from '../../model/catalogue.ts';
-import type { Controller, Sign } from '../../model/controller.ts';
-import { distinctive, domainWords, isControllerName, isControllerOf, likeness, mentions, squash } from './names.ts';
+import type { Controller } from '../../model/controller.ts';
+import { distinctive, domainWords, isAlike, isControllerOf, squash } from './names.ts';
 
 /** What the held objects themselves say about their controller's name. */
 export interface Clues {
   type: ResourceType;
   operator?: Operator;
-  /** What comes before the finalizer's slash, and after it. */
+  /** What comes before the finalizer's slash. */
   domain: string;
-  path: string;
   /** The product's words in that domain, and in the API group of a custom type. */
   words: string[];
   /** Field managers that added the finalizer to an object that somebody else made. */
@@ -37,7 +36,7 @@ const writersOf = (finalizer: string, item: Item) =>
 
 export function cluesFor(finalizer: string, held: [Item, ...Item[]], operator?: Operator): Clues {
   const { type } = held[0];
-  const [domain = '', path = ''] = finalizer.toLowerCase().split('/');
+  const [domain = ''] = finalizer.toLowerCase().split('/');
   const writers = held.flatMap((item) => writersOf(finalizer, item)).filter(({ manager }) => !isClient.test(manager));
   const who = (wrote: (writer: Item['writers'][number]) => boolean) =>
     unique(writers.filter(wrote).map(({ manager }) => manager));
@@ -52,7 +51,6 @@ export function cluesFor(finalizer: string, held: [Item, ...Item[]], operator?: 
     type,
     operator,
     domain,
-    path,
     words: unique([...domainWords(domain), ...groupWords]),
     managers: adders.filter((manager) => !authors.includes(manager)),
     authors,
@@ -61,56 +59,25 @@ export function cluesFor(finalizer: string, held: [Item, ...Item[]], operator?: 
   };
 }
 
-const byLikeness = [
-  ['same', 'is the manager'],
-  ['alike', 'much like the manager'],
-  ['shorter', 'part of the manager'],
-  ['longer', 'extends the manager'],
-] as const;
+/** The names of a custom type, unless they are as common as `Cluster`. */
+export const kindWords = (type: ResourceType): string[] =>
+  isCustom(type) ? [type.kind.toLowerCase(), type.resource].filter((word) => distinctive(word).length) : [];
 
-const kindWords = (type: ResourceType) => (isCustom(type) ? [type.kind.toLowerCase(), type.resource] : []);
-const tellingWords = cachedOn(({ words, type }: Clues) =>
-  [...words, ...kindWords(type)].filter((word) => distinctive(word).length),
-);
-const isAlike = (name: string, other: string) => ['same', 'alike'].includes(likeness(name, other) ?? '');
-
-function isNamedAsController(clues: Clues, name: string): boolean {
-  // Every account in the cluster is asked about, and few have the word at all.
-  const letters = squash(name);
-  return tellingWords(clues).some((word) => letters.includes(word) && isControllerOf(name, word));
-}
-
-/** What a name alone says for the workload, account or user that has it. */
-export function signsInName(clues: Clues, name: string): Sign[] {
-  const { type, operator, words, path } = clues;
-  const kinds = kindWords(type);
-  const matches = (other: string) => isAlike(name, other);
-  const mentioned = words.filter((word) => mentions(name, word));
-  const isPart = mentions(name, distinctive(path)[0] ?? '');
-  const own = domainWords(clues.domain);
-  const isForeign = own.length > 0 && !own.some((word) => mentions(type.group, word) || mentions(name, word));
-  const signs: (Sign | false | undefined)[] = [
-    operator && isWorkloadOf(operator, name) && 'catalogued',
-    byLikeness.find(([degree]) => clues.managers.some((manager) => likeness(name, manager) === degree))?.[1],
-    clues.statusWriters.some((writer) => !clues.managers.includes(writer) && matches(writer)) && 'wrote the status',
-    clues.authors.some(matches) && 'wrote the object',
-    isControllerName(name) &&
-      kinds.some((kind) => distinctive(kind).length && mentions(name, kind)) &&
-      'named for the kind',
-    mentioned.length > 0 && 'named for the product',
-    (mentioned.length > 1 || isPart) && 'named for the part',
-    isNamedAsController(clues, name) && 'named as its controller',
-    isControllerName(name) && 'named as a controller',
-    isForeign && mentioned.length > 0 && 'named for the type alone',
-  ];
-  return signs.filter((sign) => typeof sign === 'string');
-}
+const tellingWords = cachedOn(({ words, type }: Clues) => [
+  ...words.filter((word) => distinctive(word).length),
+  ...kindWords(type),
+]);
 
 /** Whether a name is the controller's own, as opposed to one that merely has a word in common with it. */
-export const isNamesake = (clues: Clues, name: string): boolean =>
-  (!!clues.operator && isWorkloadOf(clues.operator, name)) ||
-  isNamedAsController(clues, name) ||
-  (clues.managers.some((manager) => isAlike(name, manager)) && distinctive(name).length > 0);
+export function isNamesake(clues: Clues, name: string): boolean {
+  // Every account in the cluster is asked about, and few have the word at all.
+  const letters = squash(name);
+  return (
+    (!!clues.operator && isWorkloadOf(clues.operator, name)) ||
+    tellingWords(clues).some((word) => letters.includes(word) && isControllerOf(name, word)) ||
+    (clues.managers.some((manager) => isAlike(name, manager)) && distinctive(name).length > 0)
+  );
+}
 
 /** The last write, not before `since`, that something other than Kubernetes or a person made to a deleted object. */
 export function lastWriteTo(finalizer: string, held: Item[], since: number): Controller['lastWrite'] {

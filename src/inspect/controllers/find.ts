@@ -4,12 +4,11 @@ import { isCustom } from '../../kubernetes/builtins.ts';
 import type { Item } from '../../kubernetes/objects.ts';
 import { atLeast, type Candidate, type Controller, mayWrite } from '../../model/controller.ts';
 import type { Reader } from '../reads/reader.ts';
-import { candidatesOf } from './candidates.ts';
+import { candidatesOf, productsOf } from './candidates.ts';
 import { readCatalogue } from './catalogue.ts';
 import { type Clues, cluesFor, isNamesake, lastWriteTo } from './clues.ts';
 import { accountsIn, outsidersIn, relevantAccounts } from './holders.ts';
 import { holderOf, leasesOf } from './leases.ts';
-import { productsOf } from './products.ts';
 import { type Role, rightsIn } from './rbac.ts';
 import { readsOf } from './reads.ts';
 
@@ -49,8 +48,8 @@ export async function controllerFinder(reader: Reader) {
       const accounts = relevant.filter(({ namespace }) => namespace === home).map(({ name }) => name);
       return read.runners(home, accounts, standsOut);
     });
-    const around = { operators: catalogue.operators, products, runners };
-    const candidates = candidatesOf(clues, { all, relevant, copies }, named, around);
+    const installed = { operators: catalogue.operators, products, runners };
+    const candidates = candidatesOf(clues, { all, relevant, copies }, named, installed);
 
     const vacant = candidates.filter((candidate) => !candidate.workload && mayBeUsedElsewhere(clues, candidate));
     const [uses, everywhere] = await Promise.all([
@@ -89,12 +88,11 @@ function wasTheControllers(clues: Clues, role: Role, held: Item[]): boolean {
 
 const mayBeUsedElsewhere = (clues: Clues, candidate: Candidate) =>
   atLeast(candidate, isCustom(clues.type) ? 'type' : 'status') ||
-  candidate.signs.includes('writes related types') ||
+  candidate.signs.some((sign) => sign === 'owns domain' || sign === 'related') ||
   isNamesake(clues, candidate.account.name);
 
 /** Advice to repair a controller says what else it would then delete. */
 const mayNeedRepair = (clues: Clues, candidate: Candidate, held: Item[]) =>
   candidate.workload &&
-  !candidate.signs.includes('another product') &&
   (atLeast(candidate, 'type') || isNamesake(clues, candidate.workload.name)) &&
   (!candidate.workload.ready || !held.every((item) => mayWrite(candidate, item)));

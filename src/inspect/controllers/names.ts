@@ -55,6 +55,7 @@ export function domainWords(domain: string): string[] {
   return labels.filter((label) => distinctive(label).length).map((label) => squash(label.replace(/-finalizers?$/, '')));
 }
 
+/** `keda-operator` is alike to `keda`, `velero` shorter than `velero-node-agent`, and `keda-admission` longer than `keda`. */
 export function likeness(name: string, other: string): 'same' | 'alike' | 'shorter' | 'longer' | undefined {
   const [own, others] = [distinctive(name), distinctive(other)];
   // Helm puts a release's name in front.
@@ -64,3 +65,6 @@ export function likeness(name: string, other: string): 'same' | 'alike' | 'short
   if (others.length && isControllerOf(name, others.join(''))) return 'alike';
   return within(others, own) ? 'longer' : undefined;
 }
+
+export const isAlike = (name: string, other: string): boolean =>
+  ['same', 'alike'].includes(likeness(name, other) ?? '');

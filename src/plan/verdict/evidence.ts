@@ -2,8 +2,7 @@ import type { Ref } from '../../kubernetes/objects.ts';
 import { atLeast, type Controller, type Workload } from '../../model/controller.ts';
 import { count, list, type Text, t } from '../../text/text.ts';
 import { fullName, plural, timeOfDay } from '../phrases.ts';
-import type { Deployed, Doubt, Judgement, Trace } from './judge.ts';
-import { has, isNamedByManager } from './rank.ts';
+import { type Deployed, type Doubt, has, type Judgement, type Trace } from './judge.ts';
 
 /** More reasons for the same answer only bury the first. */
 const MOST = 3;
@@ -45,17 +44,16 @@ function health({ wanted, ready, trouble }: Workload): Text {
 
 function reasons(candidate: Deployed, { managers }: Controller, things: string): Text {
   const { role, lease, rights } = candidate;
-  const isManager = isNamedByManager(candidate) || has(candidate, 'runs the manager');
   const [first = t`it may update ${things}`, second] = [
     has(candidate, 'catalogued') && t`unstick knows this operator by that name`,
-    isManager && t`the finalizer was added by ${list(managers)}`,
+    has(candidate, 'field manager', 'like field manager') && t`the finalizer was added by ${list(managers)}`,
     lease?.fresh && t`it holds ${fullName(lease)}`,
     role &&
       atLeast(candidate, 'type') &&
       t`${fullName(role)} gives it rights on ${rights === 'status' ? t`the status or finalizers of ` : []}${things}`,
-    has(candidate, 'wrote the status', 'wrote the object') && t`it wrote to the object`,
-    has(candidate, 'owns the domain', 'writes related types') && t`it manages other types of the finalizer's domain`,
-    has(candidate, 'named for the kind', 'named for the product') && t`its name fits`,
+    has(candidate, 'wrote status') && t`it wrote the object's status`,
+    has(candidate, 'owns domain') && t`it manages other types of the finalizer's domain`,
+    has(candidate, 'named for kind', 'named as controller') && t`its name fits`,
   ].filter((reason) => Array.isArray(reason));
   return second ? t`${first}, and ${second}` : first;
 }

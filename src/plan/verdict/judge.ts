@@ -5,13 +5,14 @@ import {
   atLeast,
   type Candidate,
   type Controller,
+  hasControllerRole,
   type Lease,
   mayWrite,
+  type Sign,
   type Verdict,
   WORKLOAD_STATES,
   type Workload,
 } from '../../model/controller.ts';
-import { has, isNamedByManager, isRelated, rank } from './rank.ts';
 
 type State = (typeof WORKLOAD_STATES)[number];
 
@@ -43,6 +44,52 @@ export type Trace =
 
 const isDeployed = (candidate: Candidate): candidate is Deployed => candidate.workload !== undefined;
 
+export const has = ({ signs }: Candidate, ...some: Sign[]): boolean => some.some((sign) => signs.includes(sign));
+
+/** Whether anything but its rights connects a candidate with the finalizer. */
+export const isRelated = ({ signs }: Candidate): boolean =>
+  signs.some((sign) => sign !== 'side job' && sign !== 'maybe a sibling');
+
+type Test = (candidate: Candidate, held: Ref) => unknown;
+
+/** What makes a candidate the controller, from the best evidence to the weakest. One in no tier is never named. */
+const TIERS: Test[] = [
+  (one) => has(one, 'delegate'),
+  (one) => has(one, 'catalogued'),
+  // Before the field manager, since a product's API server can add the finalizer that its controller removes.
+  (one) => has(one, 'named for kind') && atLeast(one, 'type'),
+  (one) => has(one, 'field manager'),
+  (one) => has(one, 'like field manager', 'wrote status'),
+  (one, held) => hasControllerRole(one, held.type),
+  (one) => one.lease?.fresh,
+  (one) => has(one, 'owns domain'),
+  (one) => has(one, 'named as controller', 'named for kind'),
+  (one, held) => atLeast(one, 'type') && (isCustom(held.type) || isRelated(one)),
+];
+
+/** These only choose among candidates that are in the same tiers. */
+const TIE_BREAKS: Test[] = [mayWrite, isRelated, (one) => one.rights === 'status', isDeployed];
+
+/** The candidates in the highest tier that has any. Each later test narrows them, unless it would leave none. */
+function likeliest(candidates: Candidate[], held: Ref): Candidate[] {
+  const ranked = candidates.filter(
+    (one) => !has(one, 'side job', 'maybe a sibling') && TIERS.some((tier) => tier(one, held)),
+  );
+  // Anyone can choose a name, so one without permission does not displace a controller that evidently has it.
+  const permitted = ranked.filter((one) => mayWrite(one, held));
+  const isServed = permitted.some(
+    (one) =>
+      one.workload &&
+      (hasControllerRole(one, held.type) || has(one, 'catalogued', 'field manager') || one.lease?.fresh),
+  );
+  let best = isServed ? permitted : ranked;
+  for (const test of [...TIERS, ...TIE_BREAKS]) {
+    const passed = best.filter((one) => test(one, held));
+    if (passed.length) best = passed;
+  }
+  return best;
+}
+
 function stateOf(candidate: Deployed, held: Ref): State {
   if (!candidate.workload.wanted) return 'scaled to zero';
   if (!candidate.workload.ready && !candidate.lease?.fresh) return 'failing';
@@ -51,7 +98,8 @@ function stateOf(candidate: Deployed, held: Ref): State {
 
 /** Whether the controller of a held object is there, and which workload it is. */
 export function judge(controller: Controller, held: Ref, operator?: Operator): Judgement {
-  const { best, rest } = rank(controller.candidates, held, operator);
+  const open = controller.candidates.filter((one) => one.workload || mayWrite(one, held));
+  const best = likeliest(open, held);
   const workloads = best
     .filter(isDeployed)
     .map((candidate) => ({ ...candidate, state: stateOf(candidate, held) }))
@@ -62,7 +110,7 @@ export function judge(controller: Controller, held: Ref, operator?: Operator): J
     return { verdict: state, workloads, doubts: [], traces: [] };
   }
   const traces = tracesOf(controller, best, operator);
-  const doubts = doubtsOf(controller, [...best, ...rest], held, traces.length > 0, operator);
+  const doubts = doubtsOf(controller, open, held, traces.length > 0, operator);
   const renewed = doubts.filter((doubt) => doubt.kind === 'lease' && doubt.lease.certain);
   if (renewed.length && !traces.some(({ kind }) => kind === 'unused account')) {
     return { verdict: 'running', workloads: [], doubts: renewed, traces: [] };
@@ -74,8 +122,7 @@ function tracesOf({ candidates, unboundRoles, leases }: Controller, best: Candid
   // A deployment pipeline's account has no workload either, and may have the company's name.
   const wasItsAccount = (candidate: Candidate) =>
     atLeast(candidate, 'group') ||
-    isNamedByManager(candidate) ||
-    has(candidate, 'catalogued', 'named as its controller');
+    has(candidate, 'catalogued', 'field manager', 'like field manager', 'named as controller');
   const unused = best.filter((candidate) => !candidate.workload && wasItsAccount(candidate));
   const names = operator?.workloads ?? [];
   const isAbsent =
@@ -100,7 +147,7 @@ function doubtsOf(
   const { outsiders, leases, lastWrite, unread } = controller;
   const candidates = open.filter(isDeployed).filter((candidate) => {
     // The signs of a removal may be those of an earlier installation, so they do not outweigh a likely successor.
-    const isLikely = isRelated(candidate) || (isCustom(held.type) && atLeast(candidate, 'group'));
+    const isLikely = isRelated(candidate) || hasControllerRole(candidate, held.type);
     if (isLikely && !has(candidate, 'side job')) return true;
     return !removed && (candidate.workload.wanted > 0 || atLeast(candidate, 'type'));
   });
