@@ -77,7 +77,7 @@ export type Sign =
   | 'related' // a word of its name, its image or its other types is the product's
   // Against:
   | 'side job' // a webhook or a dashboard, say
-  | 'maybe a sibling'; // the field manager or the catalogue points to another workload
+  | 'maybe another'; // it has other work, or the field manager or the catalogue points to another workload
 
 export interface Workload extends Ref {
   wanted: number;

@@ -160,6 +160,30 @@ test.each([
     'not visible',
   ],
   [
+    'an operator with other work is not named for plain rights',
+    [app('grinder', [...edits, otherTypes])],
+    {},
+    'not visible',
+  ],
+  [
+    'plain rights are not enough when the field manager has another name',
+    [app('tuner', edits)],
+    { manager: 'brewer' },
+    'not visible',
+  ],
+  [
+    'an account that outranks a workload does not make it gone',
+    [app('kettle-operator', reconciles, absent), app('tuner', edits)],
+    {},
+    'not visible',
+  ],
+  [
+    "another vendor's admin in another namespace is not named for the Kind",
+    [app('kettle-operator', everything, { boundIn: 'else' })],
+    {},
+    'gone',
+  ],
+  [
     'the copies that serve other namespaces are not it',
     ['east', 'west'].map((namespace) => app('kettle-operator', reconciles, { namespace, boundIn: namespace })),
     {},

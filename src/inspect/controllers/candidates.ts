@@ -3,7 +3,7 @@ import { unique } from '../../data/collections.ts';
 import { isCustom, ServiceAccounts } from '../../kubernetes/builtins.ts';
 import type { Operator } from '../../model/catalogue.ts';
 import { atLeast, type Candidate, hasControllerRole, type Lease, type Sign } from '../../model/controller.ts';
-import { type Clues, isNamesake, kindWords } from './clues.ts';
+import { type Clues, isNamesake } from './clues.ts';
 import { type Account, type Accounts, ownsDomain } from './holders.ts';
 import { holderOf } from './leases.ts';
 import {
@@ -58,11 +58,16 @@ export function candidatesOf(clues: Clues, accounts: Accounts, leases: Lease[], 
       .filter((lease) => lease.certain && holderOf(lease, installed.runners) === runner)
       .sort((a, b) => b.renewedAt - a.renewedAt);
     const hasRights = known && accounts.relevant.includes(known);
-    return hasRights || lease?.fresh || isNamesake(clues, runner.name) ? candidate(account, runner, lease) : [];
+    // Many vendors have a Backup, so the Kind alone says little of one whose rights are for other namespaces.
+    const kindCounts = account.rights === 'none' || namesProduct(clues, runner.name);
+    const isNamed = isNamesake(kindCounts ? clues : { ...clues, kinds: [] }, runner.name);
+    return hasRights || lease?.fresh || isNamed ? candidate(account, runner, lease) : [];
   });
   const unused = accounts.relevant.filter((account) => !used.has(account));
   return [...workloads, ...unused.flatMap((account) => candidate(account))];
 }
+
+const namesProduct = ({ words }: Clues, name: string) => words.some((word) => mentions(name, word));
 
 const withoutSuffix = (account: string) => account.replace(/-(sa|serviceaccount|service-account)$/, '');
 
@@ -105,14 +110,14 @@ function signsOf(
   const isSideJob = sideJobsOf(name).some((job) => !ownWords.includes(job));
   // A catalogued name can be that of a container, as a CSI driver's provisioner is.
   const names = runner && !isSideJob && !borrowsAccount(runner) ? [name, ...programs] : [name];
-  const hasProduct = words.some((word) => mentions(name, word));
-  // Many vendors have a Backup, and `provider-*` fits many workloads. So such a name needs rights to back it.
+  const hasProduct = namesProduct(clues, name);
+  // A Kind, or a pattern such as `provider-*`, fits many products. One with other work needs rights to back its name.
   const nameCounts = hasProduct || hasRights || !other;
-  const hasKind = nameCounts && isControllerName(name) && kindWords(type).some((kind) => mentions(name, kind));
+  const hasKind = nameCounts && isControllerName(name) && clues.kinds.some((kind) => mentions(name, kind));
   const writesProduct = groupsWritten(account.grants).any.some(
     (group) => group !== type.group && domainWords(group).some((word) => words.includes(word)),
   );
-  const isSameVendor = writesProduct || images.some((image) => words.some((word) => mentions(image, word)));
+  const isSameVendor = writesProduct || images.some((image) => namesProduct(clues, image));
 
   const signs = signsThatHold({
     delegate: operator && hasRights && programs.some((program) => isDelegateOf(operator, program)),
@@ -133,8 +138,10 @@ function signsOf(
       // One vendor's products share a domain, as Argo CD and Argo Workflows do.
       (isSameVendor && (hasRights || other !== 'in catalogue' || !isNotManager)),
   });
+  // One with other work, and nothing that connects it, is still in doubt if the clues are too common to exclude it.
+  const isUnconnected = other && !isReconciler && !signs.length;
   const mayHaveAddedIt = hasRights && other === 'own types' && (runsManager || !words.length);
-  if (other && !signs.length && !isReconciler && !mayHaveAddedIt) return 'another product';
+  if (isUnconnected && !mayHaveAddedIt) return 'another product';
 
   const domain = domainWords(clues.domain);
   const isThirdParty = domain.length > 0 && !domain.some((word) => mentions(type.group, word) || mentions(name, word));
@@ -142,11 +149,13 @@ function signsOf(
   const isInOtherRow = operator?.workloads?.length && isCatalogued(installed, name);
   const against = signsThatHold({
     'side job': isSideJob,
-    'maybe a sibling':
+    'maybe another':
       (isNotManager && (isThirdParty || !isReconciler)) ||
       // The rights of a shared account may be there for a workload that has been removed.
       (sharesAccount && isManagerKnown && !isLikeManager && !hasKind) ||
-      (other && account.rights === 'none' && !signs.some((sign) => sign !== 'related')) ||
+      isUnconnected ||
+      // A vendor's operators name their Leases after one domain.
+      (other && account.rights === 'none' && signs.every((sign) => sign === 'related')) ||
       isInOtherRow,
   });
   return signs.includes('catalogued') || signs.includes('field manager') ? signs : [...signs, ...against];

@@ -15,6 +15,8 @@ export interface Clues {
   domain: string;
   /** The product's words in that domain, and in the API group of a custom type. */
   words: string[];
+  /** A custom type's Kind and plural, unless they are as common as `Cluster`. */
+  kinds: string[];
   /** Field managers that added the finalizer to an object that somebody else made. */
   managers: string[];
   /** Those that made the object with its finalizer, as a pipeline does. */
@@ -52,6 +54,7 @@ export function cluesFor(finalizer: string, held: [Item, ...Item[]], operator?: 
     operator,
     domain,
     words: unique([...domainWords(domain), ...groupWords]),
+    kinds: isCustom(type) ? [type.kind.toLowerCase(), type.resource].filter((word) => distinctive(word).length) : [],
     managers: adders.filter((manager) => !authors.includes(manager)),
     authors,
     // The status of a Pod or a Service says nothing about a third party's finalizer on it.
@@ -59,14 +62,9 @@ export function cluesFor(finalizer: string, held: [Item, ...Item[]], operator?: 
   };
 }
 
-/** The names of a custom type, unless they are as common as `Cluster`. */
-export const kindWords = (type: ResourceType): string[] =>
-  isCustom(type) ? [type.kind.toLowerCase(), type.resource].filter((word) => distinctive(word).length) : [];
-
-const tellingWords = cachedOn(({ words, type }: Clues) => [
-  ...words.filter((word) => distinctive(word).length),
-  ...kindWords(type),
-]);
+const tellingWords = cachedOn(({ words, kinds }: Clues) =>
+  [...words, ...kinds].filter((word) => distinctive(word).length),
+);
 
 /** Whether a name is the controller's own, as opposed to one that merely has a word in common with it. */
 export function isNamesake(clues: Clues, name: string): boolean {

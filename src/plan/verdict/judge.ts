@@ -48,7 +48,7 @@ export const has = ({ signs }: Candidate, ...some: Sign[]): boolean => some.some
 
 /** Whether anything but its rights connects a candidate with the finalizer. */
 export const isRelated = ({ signs }: Candidate): boolean =>
-  signs.some((sign) => sign !== 'side job' && sign !== 'maybe a sibling');
+  signs.some((sign) => sign !== 'side job' && sign !== 'maybe another');
 
 type Test = (candidate: Candidate, held: Ref) => unknown;
 
@@ -70,11 +70,12 @@ const TIERS: Test[] = [
 /** These only choose among candidates that are in the same tiers. */
 const TIE_BREAKS: Test[] = [mayWrite, isRelated, (one) => one.rights === 'status', isDeployed];
 
+const isInTier = (one: Candidate, held: Ref) =>
+  !has(one, 'side job', 'maybe another') && TIERS.some((tier) => tier(one, held));
+
 /** The candidates in the highest tier that has any. Each later test narrows them, unless it would leave none. */
 function likeliest(candidates: Candidate[], held: Ref): Candidate[] {
-  const ranked = candidates.filter(
-    (one) => !has(one, 'side job', 'maybe a sibling') && TIERS.some((tier) => tier(one, held)),
-  );
+  const ranked = candidates.filter((one) => isInTier(one, held));
   // Anyone can choose a name, so one without permission does not displace a controller that evidently has it.
   const permitted = ranked.filter((one) => mayWrite(one, held));
   const isServed = permitted.some(
@@ -147,7 +148,7 @@ function doubtsOf(
   const { outsiders, leases, lastWrite, unread } = controller;
   const candidates = open.filter(isDeployed).filter((candidate) => {
     // The signs of a removal may be those of an earlier installation, so they do not outweigh a likely successor.
-    const isLikely = isRelated(candidate) || hasControllerRole(candidate, held.type);
+    const isLikely = isInTier(candidate, held) || isRelated(candidate) || hasControllerRole(candidate, held.type);
     if (isLikely && !has(candidate, 'side job')) return true;
     return !removed && (candidate.workload.wanted > 0 || atLeast(candidate, 'type'));
   });
