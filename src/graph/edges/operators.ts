@@ -25,8 +25,7 @@ import type { Reading } from '../../model/reading.ts';
 import { decodable, readingOf, seenIn } from '../../model/reading.ts';
 import { isFinished, mustGo } from '../../model/scope.ts';
 import type { Judgement } from '../../plan/verdict/judge.ts';
-import { judge } from '../../plan/verdict/judge.ts';
-import { isRelated } from '../../plan/verdict/rank.ts';
+import { isRelated, judge } from '../../plan/verdict/judge.ts';
 import type { Edge } from '../graph.ts';
 import type { FindWithEvidence, Search } from '../search.ts';
 
