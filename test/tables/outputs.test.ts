@@ -1,3 +1,4 @@
+import { targetVertex } from '../../src/graph/graph.ts';
 import { expect, test } from 'vitest';
 import { aimAtContext } from '../../src/cli/connect.ts';
 import { consentFlags } from '../../src/commands/table.ts';
@@ -122,7 +123,8 @@ test('a scan of a fleet', async () => {
 test('like to-dos are one item, and the worst comes first', () => {
   const bindings = ['a', 'b', 'c', 'd'].map((name) => object(ClusterRoleBindings, name));
   const references = [...bindings, object(ValidatingWebhooks, 'gate')];
-  const { plan } = planFor({ targets: [target(object(Namespaces, 'shop'), { references })] });
+  const edges = references.map((from) => ({ relation: 'refers to', from, to: targetVertex({ index: 0 }) }));
+  const { plan } = planFor({ targets: [target(object(Namespaces, 'shop'))], edges });
   expect(plainText(planView(plan, { layout: 'brief' })).match(/To do: .*/g)).toEqual([
     expect.stringContaining('ValidatingWebhookConfiguration gate calls a Service in shop'),
     expect.stringMatching(/4 ClusterRoleBindings still grant .* a b c d/),
