@@ -192,7 +192,7 @@ describe.concurrent('a retained volume', () => {
     await untilPhase(volume, 'Released');
     await plane.unstick.apply(`pv ${name}-disk`, ['delete', 'force']);
     expect(await listed(name)).toMatchObject([{ kind: 'disk', state: 'outside', size: '1Mi', note: undefined }]);
-    await boundVolume(plane, name, 'Retain', '-again');
+    await boundVolume(plane, name, 'Retain', '-again', {}, { volumeHandle: `vol-${name}` });
     expect(said((await listed(name))[0].note)).toContain(`Volume ${name}-disk-again has this disk now`);
     expect(await statesOf(name)).toEqual(['disk shared']);
 
@@ -211,7 +211,10 @@ describe.concurrent('a retained volume', () => {
       'Somebody has protected it',
       ({ volume }) => plane.admin.patch(volume, { metadata: { annotations: { 'unstick/protected': 'true' } } }),
     ],
-    ['-again has this disk now', ({ name }) => boundVolume(plane, name, 'Retain', '-again')],
+    [
+      '-again has this disk now',
+      ({ name }) => boundVolume(plane, name, 'Retain', '-again', {}, { volumeHandle: `vol-${name}` }),
+    ],
   ])('is not offered for clearing when the list says "%s"', async ([note, change]) => {
     const state = await released();
     await change(state);

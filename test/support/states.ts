@@ -128,20 +128,27 @@ export async function chaosExperiment(plane, name = 'cpu-load') {
 }
 
 /** A volume and its claim `data`, bound. */
-export async function boundVolume({ admin }, name, policy = 'Retain', suffix = '', more = {}) {
+export async function boundVolume(
+  { admin },
+  name,
+  policy = 'Retain',
+  suffix = '',
+  more = {},
+  { driver = 'disks.example.test', volumeHandle = `vol-${name}${suffix}` } = {},
+) {
   const common = { storageClassName: '', accessModes: ['ReadWriteOnce'] };
   const volume = await admin.create(
     manifest(
       'v1',
       'PersistentVolume',
-      { name: `${name}-disk${suffix}`, annotations: { 'pv.kubernetes.io/provisioned-by': 'disks.example.test' } },
+      { name: `${name}-disk${suffix}`, annotations: { 'pv.kubernetes.io/provisioned-by': driver } },
       {
         spec: {
           ...common,
           capacity: { storage: '1Mi' },
           persistentVolumeReclaimPolicy: policy,
           claimRef: { namespace: name, name: `data${suffix}` },
-          csi: { driver: 'disks.example.test', volumeHandle: `vol-${name}${suffix}` },
+          csi: { driver, volumeHandle },
         },
       },
     ),

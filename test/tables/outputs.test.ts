@@ -1,7 +1,7 @@
-import { targetVertex } from '../../src/graph/graph.ts';
 import { expect, test } from 'vitest';
 import { aimAtContext } from '../../src/cli/connect.ts';
 import { consentFlags } from '../../src/commands/table.ts';
+import { targetVertex } from '../../src/graph/graph.ts';
 import {
   ApiServices,
   ClusterRoleBindings,

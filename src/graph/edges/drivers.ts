@@ -30,13 +30,15 @@ export const drivers: FindWithEvidence = async (search) => {
   const stake = await rightsAtStake(search);
   if (!stake.atStake.some(servesStorage)) return [];
   const unread: string[] = [];
-  const [stored, candidates, leases] = await Promise.all([
+  const registry = reader.served('csidrivers.storage.k8s.io');
+  const [stored, candidates, leases, registered] = await Promise.all([
     flatMapAsync(storageKinds, async (kind) => {
       const all = stake.seen(await allOfKind(reader, kind));
       return all.flatMap((found) => (isReclaimed(found.item, found.body) ? { ...found, kind } : []));
     }),
     provisioners(reader, stake.all.filter(servesStorage), unread),
     readLeases(reader).then(stake.seen),
+    registry ? reader.list(registry).then(stake.seen) : [],
   ]);
   const message = 'it may show that a storage driver which goes is still in use';
   stake.seen(
@@ -48,7 +50,10 @@ export const drivers: FindWithEvidence = async (search) => {
 
   const byDriver = groupBy(stored, ({ body }) => driverOf(body));
   const evident = new Map(
-    [...byDriver.keys()].map((name) => [name, name ? evidentlyServing(name, candidates, leases) : []]),
+    [...byDriver.keys(), ...registered.map(({ name }) => name)].map((name) => [
+      name,
+      name ? evidentlyServing(name, candidates, leases) : [],
+    ]),
   );
   const unassigned = candidates.filter((one) => isProvisioner(one) && ![...evident.values()].flat().includes(one));
   // A server before 1.29 does not say when a volume was released. One that a run has released is no older than its plan.
