@@ -10,7 +10,6 @@ import { afterServerErrors } from './causes/etcd.ts';
 import { causes } from './causes/index.ts';
 import { lingering } from './causes/survivors.ts';
 import { unexplained } from './causes/unexplained.ts';
-import type { LastRun } from './dead-ends.ts';
 import { costOf } from './effects/cautions.ts';
 import { type Effects, effectsOf } from './effects/effects.ts';
 import { impactOf } from './effects/impact.ts';
@@ -25,7 +24,7 @@ import { milestone } from './order/milestones.ts';
 import { type Batch, toBatches, toSteps } from './order/steps.ts';
 import { awaited, statusOf, unreadBy } from './status.ts';
 import { teardownOf } from './teardown/teardown.ts';
-import { whatCanRun } from './what-can-run.ts';
+import { type LastRun, whatCanRun } from './what-can-run.ts';
 
 /** A plan, and what it takes to carry it out. */
 export interface Planned {

@@ -5,14 +5,13 @@ import { Crds, marks } from '../../kubernetes/builtins.ts';
 import { type Item, is } from '../../kubernetes/objects.ts';
 import type { Facts, Finding } from '../../plan/finding.ts';
 import type { Label, Operation } from '../../plan/operation.ts';
-import { gone } from '../../plan/order/milestones.ts';
+import { gone, uninstalling } from '../../plan/order/milestones.ts';
 import { forKubectl, fullName, named } from '../../plan/phrases.ts';
 import { listOf, request, type Text, t, words } from '../../text/text.ts';
 import { cleanHook } from '../actions/clean-hook.ts';
 import { runHook } from '../actions/run-hook.ts';
 import { type Hook, isJobOrPod, type Revision } from '../release.ts';
 import { dangerOf, describePod, obstacleTo, reuse } from './hook-checks.ts';
-import { uninstalling } from './milestones.ts';
 
 interface Uninstall {
   index: number;
@@ -56,7 +55,9 @@ function inTurn({ index, needs, objects, latest }: Uninstall, { event, object, d
     targets: [index],
     needs: danger ? [...needs, 'force' as const] : needs,
     argument: digest,
-    after: pre ? earlier : [...earlier, uninstalling.prepared(index), uninstalling.emptied(index), gone(objects)],
+    after: pre
+      ? earlier
+      : [...earlier, uninstalling.prepared(index), uninstalling.objectsDeleted(index), gone(objects)],
     provides: [
       uninstalling.hook(index, event, position),
       pre ? uninstalling.prepared(index) : uninstalling.uninstalled(index),

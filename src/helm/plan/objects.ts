@@ -14,14 +14,13 @@ import { type Item, is, type Ref, typeName } from '../../kubernetes/objects.ts';
 import type { Member } from '../../model/scope.ts';
 import type { Facts, Finding } from '../../plan/finding.ts';
 import { deletion, type Label, type Operation } from '../../plan/operation.ts';
-import { milestone } from '../../plan/order/milestones.ts';
+import { milestone, uninstalling } from '../../plan/order/milestones.ts';
 import { fullName, named, tally } from '../../plan/phrases.ts';
 import { teardownOf } from '../../plan/teardown/teardown.ts';
 import { deleteAhead } from '../../plan/teardown/words.ts';
 import { list, type Text, t } from '../../text/text.ts';
 import { isHelmHook } from '../marks.ts';
 import type { Release, ReleaseScope } from '../release.ts';
-import { uninstalling } from './milestones.ts';
 
 export function deleteObjects(
   facts: Facts,
@@ -82,7 +81,7 @@ export function deleteObjects(
     const holds = (container: Item, item: Item) => [item.namespace, typeName(item.type)].includes(container.name);
     const contents = ({ item: container }: Member) =>
       phase === 'containers' ? tops.flatMap(({ item }) => (holds(container, item) ? milestone.deleted(item) : [])) : [];
-    const unguarded = uninstalling.unguarded(scope.index);
+    const webhooks = uninstalling.webhooksDeleted(scope.index);
     return {
       targets: [scope.index],
       cautions: taken.length
@@ -92,10 +91,10 @@ export function deleteObjects(
         deletion(member, {
           label,
           needs: unproven || taken.length ? [...needs, 'force'] : needs,
-          provides: phase === 'webhooks' ? [...provides, unguarded] : provides,
+          provides: phase === 'webhooks' ? [...provides, webhooks] : provides,
           after: [
             ...after,
-            ...(phase === 'webhooks' ? [] : [unguarded]),
+            ...(phase === 'webhooks' ? [] : [webhooks]),
             ...contents(member),
             ...(is(member.item, ClusterRoles) && !isAggregating(member) && phase === 'others' ? aggregators : []),
           ],

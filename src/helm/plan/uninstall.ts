@@ -5,7 +5,7 @@ import { firstInLineage } from '../../model/lineage.ts';
 import { isBegun, isFinished, type Member, mustGo } from '../../model/scope.ts';
 import type { Delay, Diagnose, Facts, Finding } from '../../plan/finding.ts';
 import { deletion, type Label, type Operation, on } from '../../plan/operation.ts';
-import { gone, milestone } from '../../plan/order/milestones.ts';
+import { gone, milestone, uninstalling } from '../../plan/order/milestones.ts';
 import { agree } from '../../plan/phrases.ts';
 import { teardownOf } from '../../plan/teardown/teardown.ts';
 import { count, t } from '../../text/text.ts';
@@ -13,7 +13,6 @@ import { setStatus } from '../actions/set-status.ts';
 import { isPendingStatus, isRelease, type ReleaseScope } from '../release.ts';
 import { doubtfulManagers, doubtfulObjects } from './doubts.ts';
 import { hookFindings } from './hooks.ts';
-import { uninstalling } from './milestones.ts';
 import { deleteObjects } from './objects.ts';
 import { describeRelease } from './report.ts';
 
@@ -38,12 +37,12 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
   const order = {
     object: {
       after: [uninstalling.prepared(index)],
-      provides: [uninstalling.emptied(index), uninstalling.uninstalled(index)],
+      provides: [uninstalling.objectsDeleted(index), uninstalling.uninstalled(index)],
     },
     home: {
       after: [
         uninstalling.uninstalled(index),
-        uninstalling.purged(index),
+        uninstalling.recordsPurged(index),
         gone(objects),
         gone(itemsOf(({ role }) => role === 'record')),
       ],
@@ -60,7 +59,7 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
           item,
           after: [
             uninstalling.uninstalled(index),
-            uninstalling.purged(index),
+            uninstalling.recordsPurged(index),
             gone(target.keepHistory ? objects : itemsOf(mustGo)),
           ],
         })),
@@ -75,7 +74,7 @@ function findings(facts: Facts, scope: ReleaseScope): Finding[] {
       operations: recordOperations(facts, scope, needs, objects),
       // What an ordered teardown deletes besides the release's own objects follows the hooks too.
       delays: itemsOf((member) => member.role === 'caller' || (member.role !== 'target' && ahead.has(member))).map(
-        (item) => ({ item, after: [uninstalling.prepared(index), uninstalling.unguarded(index)] }),
+        (item) => ({ item, after: [uninstalling.prepared(index), uninstalling.webhooksDeleted(index)] }),
       ),
     },
     { targets: [index], delays: workloadsLast(facts, scope), doubts: doubtfulObjects(facts.graph, scope) },
@@ -127,13 +126,13 @@ function recordOperations({ scopes }: Facts, scope: ReleaseScope, needs: Consent
     label: label('mark', () => t`mark the release as uninstalling`),
     after: hooksPassed,
     // An uninstall that cannot finish is not begun. A type that cannot be read yet only puts off its end.
-    serves: [hasUnservedType(scope) ? uninstalling.emptied(index) : uninstalling.purged(index)],
+    serves: [hasUnservedType(scope) ? uninstalling.objectsDeleted(index) : uninstalling.recordsPurged(index)],
     provides: [uninstalling.prepared(index), milestone.begun(index)],
   });
   const closing = {
     needs,
     after: [uninstalling.prepared(index), uninstalling.uninstalled(index), gone(objects)],
-    provides: [uninstalling.purged(index)],
+    provides: [uninstalling.recordsPurged(index)],
   };
   // The newest record goes last: after a crash it still says that the uninstall had begun.
   const last = { after: [...closing.after, gone(records.flatMap((member) => (member === newest ? [] : member.item)))] };

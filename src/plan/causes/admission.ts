@@ -5,7 +5,7 @@ import type { Write } from '../../model/scope.ts';
 import { sh } from '../../text/shell.ts';
 import { type Text, t, words } from '../../text/text.ts';
 import type { Diagnose, Facts, Finding } from '../finding.ts';
-import { milestone } from '../order/milestones.ts';
+import { type Milestone, milestone } from '../order/milestones.ts';
 import { askFor, forKubectl, fullName, named } from '../phrases.ts';
 import { teardownOf } from '../teardown/teardown.ts';
 import { exemptions } from './exemptions.ts';
@@ -93,7 +93,7 @@ function describe({ interceptor, failure, message = '', writes }: Block): Text {
   }
 }
 
-function byHand(finding: Finding, { interceptor, failure }: Block, withholds: string[]): Finding {
+function byHand(finding: Finding, { interceptor, failure }: Block, withholds: Milestone[]): Finding {
   const path = `/webhooks/${interceptor.index}/${failure === 'dead' || failure === 'unreachable' ? 'failurePolicy' : 'rules'}`;
   const patch = JSON.stringify([{ op: 'replace', path, value: path.endsWith('rules') ? [] : 'Ignore' }]);
   const advice = {

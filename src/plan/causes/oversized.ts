@@ -8,6 +8,7 @@ import type { Member } from '../../model/scope.ts';
 import { t, words } from '../../text/text.ts';
 import type { Diagnose, Facts, Finding } from '../finding.ts';
 import type { Operation } from '../operation.ts';
+import { milestone } from '../order/milestones.ts';
 import { forKubectl, fullName, named } from '../phrases.ts';
 import { skippedCleanup } from './skipped-cleanup.ts';
 
@@ -51,7 +52,7 @@ export const oversized: Diagnose = (facts) =>
         },
       },
     };
-    const cleared = `no finalizers ${item.uid}`;
+    const cleared = milestone.noFinalizers(item);
     const delays = [{ item, after: [cleared] }];
     if (foreignFinalizers(item).length < item.finalizers.length)
       return [{ ...finding, delays, withholds: [cleared], blocks: true }];

@@ -5,10 +5,12 @@ import { isAdmission } from '../../kubernetes/builtins.ts';
 import { refKey } from '../../kubernetes/objects.ts';
 import { inherited } from '../../model/lineage.ts';
 import type { Member } from '../../model/scope.ts';
+import { Problem } from '../../text/problem.ts';
+import { list, type Text, t } from '../../text/text.ts';
 import { type Effects, effectsOf } from '../effects/effects.ts';
 import type { Facts, Finding } from '../finding.ts';
 import type { Operation } from '../operation.ts';
-import { type Milestone, milestone, type ObjectCondition } from './milestones.ts';
+import { isMandatory, type Milestone, milestone, type ObjectCondition } from './milestones.ts';
 
 /** An operation in the dependency graph, which is the only thing that orders a plan. */
 export interface Node extends Omit<Operation, 'after'> {
@@ -127,4 +129,29 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
       dependsOn: fromOthers(edges((node) => node.dependsOn)),
     };
   });
+}
+
+/** Throws unless every operation can get its turn. Conditions do not count, since Kubernetes may meet them itself. */
+export function checkOrder(nodes: Node[]): void {
+  function refuse(why: Text, test: (node: Node) => unknown): void {
+    const steps = nodes.filter(test).map(({ label, action }) => label.say([action.subject]));
+    if (steps.length) throw new Problem(t`This is a bug in unstick. These steps ${why}: ${list(steps)}.`);
+  }
+  const edges = nodes.flatMap((node): Record<'from' | 'to', Node | Milestone>[] => [
+    ...node.requires.map((from) => ({ from, to: node })),
+    ...node.provides.map((to) => ({ from: node, to })),
+  ]);
+  const incoming = groupBy(edges, ({ to }) => to);
+  const outgoing = groupBy(edges, ({ from }) => from);
+  const isUnprovided = (name: Milestone) => isMandatory(name) && !incoming.has(name);
+  refuse(t`wait for one that the plan lacks`, ({ dependsOn }) => dependsOn.some(isUnprovided));
+
+  const reached = [...outgoing.keys()].filter((one) => !incoming.has(one));
+  for (const one of reached) {
+    for (const { to } of outgoing.get(one) ?? []) {
+      incoming.get(to)?.pop();
+      if (!incoming.get(to)?.length) reached.push(to);
+    }
+  }
+  refuse(t`wait in or behind a cycle`, (node) => incoming.get(node)?.length);
 }

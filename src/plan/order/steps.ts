@@ -8,7 +8,7 @@ import type { Node } from './graph.ts';
 /** The operations of one numbered step. */
 export type Batch = [Node, ...Node[]];
 
-/** Groups like operations, and sorts the groups so that each follows those that it waits for. */
+/** Groups like operations, each group after those that it waits for. Groups that wait for each other take turns. */
 export function toBatches(nodes: Node[]): Batch[] {
   // All of a step runs under the same flags, so that what an approval runs can be told by step numbers.
   const flagsOf = flagsFor((consent) => withoutDependants(nodes, ({ needs }) => !covers(consent, needs)));

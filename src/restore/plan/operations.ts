@@ -3,9 +3,8 @@ import { digest } from '../../data/digest.ts';
 import { stringifyExact } from '../../data/exact-json.ts';
 import { Namespaces, Volumes } from '../../kubernetes/builtins.ts';
 import { crdOf } from '../../kubernetes/crd.ts';
-import { type Ref, refKey } from '../../kubernetes/objects.ts';
 import type { Label, Operation } from '../../plan/operation.ts';
-import type { Milestone } from '../../plan/order/milestones.ts';
+import { type Milestone, restoring } from '../../plan/order/milestones.ts';
 import { agree, named } from '../../plan/phrases.ts';
 import { t } from '../../text/text.ts';
 import { adopter } from '../actions/complete.ts';
@@ -13,12 +12,6 @@ import { create } from '../actions/create.ts';
 import { freeVolume } from '../actions/free-volume.ts';
 import { isDue, type RestoreScope, type Wanted } from '../restore.ts';
 import { type Stage, stageOf, stages } from '../saved/stages.ts';
-
-const milestones = {
-  exists: (ref: Ref) => `exists ${refKey(ref)}`,
-  freed: (claim: Ref) => `freed for ${refKey(claim)}`,
-  stage: (stage: Stage, namespace = '') => `restored ${stage} ${namespace}`,
-};
 
 const labels = {
   create: (stage: Stage): Label => ({ key: `restore ${stage}`, say: (refs) => t`create ${named(refs)}` }),
@@ -38,12 +31,13 @@ const labels = {
  */
 function prerequisites({ ref, volume }: Wanted, stage: Stage): Milestone[] {
   return [
-    ...(ref.namespace ? [milestones.exists({ type: Namespaces, name: ref.namespace })] : []),
-    milestones.exists(crdOf(ref.type)),
-    ...(volume ? [milestones.exists({ type: Volumes, name: volume.name }), milestones.freed(ref)] : []),
+    ...(ref.namespace ? [restoring.exists({ type: Namespaces, name: ref.namespace })] : []),
+    restoring.exists(crdOf(ref.type)),
+    ...(volume ? [restoring.exists({ type: Volumes, name: volume.name })] : []),
+    ...(volume?.kind === 'waiting' ? [restoring.volumeFreed(ref)] : []),
     // A StatefulSet would make empty claims of the same names.
-    ...(stage === 'workloads' ? [milestones.stage('claims', ref.namespace)] : []),
-    ...(stage === 'webhooks' ? [milestones.stage('services'), milestones.stage('workloads')] : []),
+    ...(stage === 'workloads' ? [restoring.stage('claims', ref.namespace)] : []),
+    ...(stage === 'webhooks' ? [restoring.stage('services'), restoring.stage('workloads')] : []),
   ];
 }
 
@@ -61,20 +55,20 @@ export function restoreOperations({ index, wanted }: RestoreScope): Operation[] 
   function freeing(one: Wanted): Operation[] {
     if (one.volume?.kind !== 'waiting') return [];
     const action = freeVolume(one.volume.item, one.ref);
-    return [{ ...common(one), action, label: labels.free, provides: [milestones.freed(one.ref)] }];
+    return [{ ...common(one), action, label: labels.free, provides: [restoring.volumeFreed(one.ref)] }];
   }
   const creation = (one: Wanted, stage: Stage): Operation => ({
     ...common(one),
     action: create(one),
     label: labels.create(stage),
     after: prerequisites(one, stage),
-    provides: [milestones.exists(one.ref), milestones.stage(stage), milestones.stage(stage, one.ref.namespace)],
+    provides: [restoring.exists(one.ref), restoring.stage(stage), restoring.stage(stage, one.ref.namespace)],
   });
   const adoption = (one: Wanted, key: string): Operation => ({
     ...common(one),
     action: adopt(one),
     label: labels.adopt(key),
-    after: [one, ...one.owners].map(({ ref }) => milestones.exists(ref)),
+    after: [one, ...one.owners].map(({ ref }) => restoring.exists(ref)),
   });
   function inOrder(some: Stage[], key: string): Operation[] {
     const objects = (stage: Stage): Wanted[] => byStage.get(stage) ?? [];
