@@ -1,7 +1,7 @@
 import { Consent } from '../commands/consent.ts';
 import { groupBy, memoize } from '../data/collections.ts';
-import type { Approval, Ticket } from '../model/approval.ts';
-import type { Plan } from '../model/plan.ts';
+import type { Approval, Terms, Ticket } from '../model/approval.ts';
+import type { Plan, Step } from '../model/plan.ts';
 
 /** In the order in which the flags are always written, each once. */
 export const inOrder = (needs: readonly Consent[]): Consent[] => Consent.options.filter((kind) => needs.includes(kind));
@@ -46,7 +46,7 @@ export function flagsFor<T>(run: (consent: Consent[]) => T[]): (node: T) => Cons
   return (node) => Consent.options.filter((flag) => !without(flag).has(node));
 }
 
-export const approvedFingerprints = ({ ticket, consent, skip }: Approval): string[] =>
+export const approvedFingerprints = ({ ticket, consent, skip }: Terms): string[] =>
   approvedSteps(ticket.steps, consent, skip).flatMap(({ fingerprints }) => fingerprints);
 
 /** Makes the test for whether some losses of data or service go beyond those that a plan showed. */
@@ -66,3 +66,10 @@ export const unknownSteps = (steps: Numbered[], skip: number[]): number[] =>
 
 export const isRunnable = ({ steps, waits, provisional }: Plan): boolean =>
   !provisional && steps.length + waits.length > 0;
+
+/** Optional steps alone are not worth a run while others lack consent. */
+export function hasWork({ steps, waits }: Plan, { consent, skip }: Terms): boolean {
+  const approved = approvedSteps(steps, consent, skip);
+  const isNeeded = ({ optional }: Step) => !optional;
+  return steps.some(isNeeded) ? approved.some(isNeeded) : approved.length + waits.length > 0;
+}

@@ -1,6 +1,6 @@
 import { userInfo } from 'node:os';
 import { resolve } from 'node:path';
-import { isRunnable } from '../approval/steps.ts';
+import { hasWork, isRunnable } from '../approval/steps.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { whoAmI } from '../cluster/identity.ts';
 import { isVerified } from '../model/plan.ts';
@@ -14,9 +14,8 @@ import { withBackupSize } from '../workflow/backup-size.ts';
 import { examine } from '../workflow/propose.ts';
 import { commentFor, namespaceOf } from './comment.ts';
 import { canAsk } from './confirm.ts';
-import { firstOffer, hasWork, type Offered } from './offer.ts';
 import { exitCode, narrate, printJson, withKubectlFlags } from './output.ts';
-import { type ApplyCommand, layoutOf, offerFor, runRounds } from './rounds.ts';
+import { type ApplyCommand, firstOffer, layoutOf, type Offered, offerFor, runRounds } from './rounds.ts';
 import { suggestions } from './suggestions.ts';
 
 /** Carries out `apply` or `restore`, and gives the exit code. */
@@ -58,9 +57,9 @@ async function planAndRun(cluster: Cluster, command: ApplyCommand): Promise<Appl
   return { ...request, outcome, followUps: [], runs: [] };
 }
 
-function reasonNotToRun(offered: Offered, { yes, output }: ApplyCommand) {
-  if (offered.plan.targets.every(isVerified)) return 'done';
-  if (!isRunnable(offered.plan)) return 'refused';
-  if (!hasWork(offered)) return 'needs-consent';
+function reasonNotToRun({ plan, terms }: Offered, { yes, output }: ApplyCommand) {
+  if (plan.targets.every(isVerified)) return 'done';
+  if (!isRunnable(plan)) return 'refused';
+  if (!hasWork(plan, terms)) return 'needs-consent';
   return yes || canAsk(output) ? undefined : 'unconfirmed';
 }

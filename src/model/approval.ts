@@ -39,6 +39,8 @@ export interface Approval {
   within?: string[];
 }
 
+export type Terms = Omit<Approval, 'id'>;
+
 /** People are told apart by id, since a login can be changed and then taken by someone else. */
 export const Person = z.object({ id: z.number(), login: z.string() });
 export type Person = z.infer<typeof Person>;

@@ -30,3 +30,5 @@ export interface RunOptions {
   /** First called once this process has won the right to run the approval. */
   onProgress?: (progress: Progress) => void;
 }
+
+export type Ran = Extract<RunResult, { kind: 'ran' }>;

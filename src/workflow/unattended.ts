@@ -1,20 +1,16 @@
 import { createHash } from 'node:crypto';
 import { type AutomaticRules, approveAutomatically } from '../approval/automatic.ts';
-import { approvedFingerprints, exceeds } from '../approval/steps.ts';
+import { decideFollowUp, MOST_AUTOMATIC_RUNS } from '../approval/follow-up.ts';
 import { ticketFor } from '../approval/ticket.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import type { Target } from '../commands/target.ts';
 import { flatMapAsync } from '../data/collections.ts';
-import type { Approval } from '../model/approval.ts';
+import type { Approval, Terms } from '../model/approval.ts';
 import type { Plan } from '../model/plan.ts';
-import type { RunOptions, RunResult } from '../model/run.ts';
+import type { Ran, RunOptions } from '../model/run.ts';
 import { run } from '../run/run.ts';
 import { getStored, readRecord, type Stored } from '../store/records.ts';
 import { expected } from '../text/problem.ts';
-
-const MOST_ROUNDS = 3;
-
-export type Ran = Extract<RunResult, { kind: 'ran' }>;
 
 export interface Occasion extends Pick<Approval, 'requestedBy' | 'source'> {
   /** Whoever has the same key arrives at the same plan id, so only one of them runs it. */
@@ -28,32 +24,35 @@ export interface Occasion extends Pick<Approval, 'requestedBy' | 'source'> {
  */
 export async function runUnattended(cluster: Cluster, first: Plan, rules: AutomaticRules, occasion: Occasion) {
   const { key, options, ...origin } = occasion;
+  const verdict = approveAutomatically(first, rules);
+  if (verdict.kind === 'waits') return [];
   const runs: Ran[] = [];
-  let last: Approval | undefined;
-  for (let plan = first; runs.length < MOST_ROUNDS; ) {
-    const verdict = approveAutomatically(plan, rules);
-    if (verdict.kind === 'waits') break;
-    const ticket = ticketFor(unattendedId(cluster, key, runs.length), plan);
-    const earlier = (await readRecord(cluster, ticket.id))?.attempts ?? [];
-    const id = `automatic-${earlier.filter(({ endedAt }) => endedAt).length}`;
-    const approval: Approval = { id, ticket, skip: [], ...origin, ...verdict.terms };
-    if (last && !goesFurther(approval, last)) break;
-    last = approval;
-
-    const start = async () => run(cluster, approval, options());
+  const earlier: Terms[] = [];
+  let terms: Terms = { ticket: ticketFor(unattendedId(cluster, key), first), skip: [], ...origin, ...verdict.terms };
+  for (;;) {
+    const attempts = (await readRecord(cluster, terms.ticket.id))?.attempts ?? [];
+    const id = `automatic-${attempts.filter(({ endedAt }) => endedAt).length}`;
+    const start = async () => run(cluster, { ...terms, id }, options());
     // A follow-up that cannot start must not cost the earlier runs their report.
     const result = await (runs.length ? start().catch(expected) : start());
     if (result.kind !== 'ran') break;
     runs.push(result);
-    if (result.attempt.outcome !== 'blocked' || !result.followUp) break;
-    plan = result.followUp;
+    earlier.push(terms);
+    const next = decideFollowUp(result, {
+      by: 'autoApprove',
+      id: unattendedId(cluster, key, runs.length),
+      earlier,
+      rules,
+    });
+    if (next.kind !== 'continue') break;
+    terms = next.terms;
   }
   return runs;
 }
 
 /** The records of an occasion's runs, first to last. */
 export async function unattendedRecords(cluster: Cluster, key: string): Promise<Stored[]> {
-  const ids = Array.from({ length: MOST_ROUNDS }, (_, round) => unattendedId(cluster, key, round));
+  const ids = Array.from({ length: MOST_AUTOMATIC_RUNS }, (_, round) => unattendedId(cluster, key, round));
   return flatMapAsync(ids, async (id) => {
     const stored = await getStored(cluster.kube, id);
     return stored ? [stored] : [];
@@ -82,8 +81,3 @@ export const unattendedId = ({ uid }: Cluster, key: string, round = 0): string =
     .update(JSON.stringify([uid, key, round]))
     .digest('hex')
     .slice(0, 8);
-
-function goesFurther(next: Approval, last: Approval): boolean {
-  const tried = new Set(approvedFingerprints(last));
-  return approvedFingerprints(next).some((one) => !tried.has(one)) || exceeds(last.ticket)(next.ticket.effects ?? []);
-}

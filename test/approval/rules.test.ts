@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { hasExpired } from '../../src/approval/expiry.ts';
-import { needsNewPlan } from '../../src/approval/follow-up.ts';
+import { decideFollowUp } from '../../src/approval/follow-up.ts';
 import { approvalOf, currentVotes, refuseNarrowing } from '../../src/approval/quorum.ts';
 import { requireAllowedFlags, requireApprovable, teamExclusion } from '../../src/approval/rules.ts';
 import { supersedes, whyWithdrawn } from '../../src/approval/supersede.ts';
@@ -142,5 +142,6 @@ test.for([
   ['a shown step, after the expiry', true, { steps: [step('a')] }, true],
   ['nothing to run, after the expiry', false, {}, true],
 ])('%s needs a new plan: %s', ([, expected, remaining, expired = false]) => {
-  expect(needsNewPlan(ticket, { steps: [], waits: [], effects: [], ...remaining }, expired)).toBe(expected);
+  const ran = { record: {}, followUp: { steps: [], waits: [], effects: [], ...remaining } };
+  expect(decideFollowUp(ran, { by: 'comment', ticket, expired }).kind).toBe(expected ? 'post' : 'stop');
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { unattendedFollowUp } from '../../src/approval/follow-up.ts';
+import { decideFollowUp } from '../../src/approval/follow-up.ts';
 import { deleteObject } from '../../src/cluster/delete.ts';
 import { ConfigMaps, Namespaces, Pods, Services } from '../../src/kubernetes/builtins.ts';
 import { toItem } from '../../src/kubernetes/objects.ts';
@@ -43,7 +43,7 @@ test.concurrent('promise 9: a volume that is switched to Delete after the plan w
   expect([attempt.outcome, said(attempt.steps[0].error)]).toEqual(['blocked', expect.stringContaining('destroy more')]);
   expect(await plane.admin.get(one)).toBeDefined();
   expect(said(followUp.cautions)).toContain(`The data on 1 volume is destroyed: ${name}-disk`);
-  expect(unattendedFollowUp([approval], attempt, followUp, '00000000')).toBeUndefined();
+  expect(decideFollowUp({ record: {}, attempt, followUp }, { by: '--yes', earlier: [approval] }).kind).toBe('stop');
   expect((await plane.unstick.run(approvalOf(followUp))).attempt.outcome).toBe('done');
   expect(await plane.admin.get(claim)).toBeUndefined();
 });

@@ -1,5 +1,5 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { unattendedFollowUp } from '../../src/approval/follow-up.ts';
+import { decideFollowUp } from '../../src/approval/follow-up.ts';
 import { ticketFor } from '../../src/approval/ticket.ts';
 import { openCluster } from '../../src/cluster/open.ts';
 import { parseComment } from '../../src/commands/comment.ts';
@@ -44,9 +44,9 @@ export function engine(plane, { kubeconfig = plane.kubeconfig, etcd, ...rules } 
       const approvals = [approvalOf(await plan(words), consent)];
       for (;;) {
         const result = await execute(approvals.at(-1));
-        const next = result.followUp && unattendedFollowUp(approvals, result.attempt, result.followUp, newId());
-        if (!next) return { ...result, plans: approvals.length };
-        approvals.push(next);
+        const next = decideFollowUp(result, { by: '--yes', id: newId(), earlier: approvals });
+        if (next.kind === 'stop') return { ...result, plans: approvals.length };
+        approvals.push({ ...next.terms, id: randomUUID() });
       }
     },
   };

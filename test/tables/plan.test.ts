@@ -1,6 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { approvedSteps } from '../../src/approval/steps.ts';
-import { firstOffer, hasWork } from '../../src/cli/offer.ts';
+import { approvedSteps, hasWork } from '../../src/approval/steps.ts';
 import { ConfigMaps, Namespaces } from '../../src/kubernetes/builtins.ts';
 import { defaultRules } from '../../src/model/rules.ts';
 import { plan } from '../../src/targets/kinds.ts';
@@ -71,7 +70,7 @@ test.for([
 ])('for a live object behind a dead webhook, the flags %j run the steps %j', ([consent, numbers, asks]) => {
   const { plan } = planFor({ targets: [target(settings)], webhook: 'dead' });
   expect(approvedSteps(plan.steps, consent).map(({ number }) => number)).toEqual(numbers);
-  expect(hasWork(firstOffer(plan, { consent, skip: [] }, 'alice'))).toBe(asks);
+  expect(hasWork(plan, { consent, skip: [] })).toBe(asks);
 });
 
 test.for(['shop', 'other'])('skipping an object of a release keeps its Namespace %s', (namespace) => {

@@ -1,5 +1,5 @@
 import { hasExpired, isRecent } from '../../approval/expiry.ts';
-import { needsNewPlan } from '../../approval/follow-up.ts';
+import { decideFollowUp } from '../../approval/follow-up.ts';
 import type { Plan } from '../../model/plan.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
 import { proposeAgain } from '../../workflow/propose.ts';
@@ -40,7 +40,7 @@ export async function report(
   try {
     // An incident that cannot be written to must not cost the follow-up plan.
     await noteInIncidents(request, record, attempt).finally(async () => {
-      if (remaining && !record.cancelled) followUp = await postFollowUp(request, attempt, remaining);
+      if (remaining) followUp = await postFollowUp(request, record, attempt, remaining);
     });
     stage = attempt.outcome === 'done' ? 'done' : 'not-done';
   } finally {
@@ -56,10 +56,18 @@ async function noteInIncidents(request: PlanRequest, record: RunRecord, attempt:
 }
 
 /** Undefined when approving the same plan again covers what remains. */
-async function postFollowUp(request: PlanRequest, { id }: Attempt, remaining: Plan): Promise<string | undefined> {
+async function postFollowUp(request: PlanRequest, record: RunRecord, attempt: Attempt, followUp: Plan) {
   const { repository, policy, plan } = request;
-  if (!needsNewPlan(plan.ticket, remaining, hasExpired(plan, policy, Date.now()))) return undefined;
-  const { thread, requesters, closedAt } = plan;
+  const { ticket, thread, requesters, closedAt } = plan;
+  const expired = hasExpired(plan, policy, Date.now());
+  if (decideFollowUp({ record, attempt, followUp }, { by: 'comment', ticket, expired }).kind !== 'post') return;
   const incidents = await recentIncidents(repository);
-  return publishPlan(request, { plan: remaining, thread, key: `plan:after-${id}`, requesters, incidents, closedAt });
+  return publishPlan(request, {
+    plan: followUp,
+    thread,
+    key: `plan:after-${attempt.id}`,
+    requesters,
+    incidents,
+    closedAt,
+  });
 }

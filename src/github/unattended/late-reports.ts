@@ -1,8 +1,9 @@
 import { isVerified } from '../../model/plan.ts';
+import type { Ran } from '../../model/run.ts';
 import { settled } from '../../store/records.ts';
 import { type Text, t } from '../../text/text.ts';
 import { proposeAgain } from '../../workflow/propose.ts';
-import { type Ran, unattendedRecords, verifyAfter } from '../../workflow/unattended.ts';
+import { unattendedRecords, verifyAfter } from '../../workflow/unattended.ts';
 import { react } from '../admit.ts';
 import type { ClusterRequest } from '../cluster.ts';
 import { asProblem } from '../failure.ts';

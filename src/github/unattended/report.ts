@@ -1,7 +1,7 @@
 import { targetsIn } from '../../commands/target.ts';
+import type { Ran } from '../../model/run.ts';
 import type { Document } from '../../render/document.ts';
 import { markdownParts } from '../../render/markdown-parts.ts';
-import type { Ran } from '../../workflow/unattended.ts';
 import type { ClusterRequest } from '../cluster.ts';
 import { incidentFor, notRecorded } from '../incident/choose.ts';
 import { notePlan } from '../incident/events.ts';

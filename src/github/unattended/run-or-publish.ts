@@ -1,10 +1,11 @@
 import { type AutomaticRules, approveAutomatically } from '../../approval/automatic.ts';
 import { logins } from '../../approval/quorum.ts';
 import { targetsIn } from '../../commands/target.ts';
+import type { Ran } from '../../model/run.ts';
 import { paragraph } from '../../render/document.ts';
 import { t } from '../../text/text.ts';
 import { proposeAgain } from '../../workflow/propose.ts';
-import { type Ran, runUnattended } from '../../workflow/unattended.ts';
+import { runUnattended } from '../../workflow/unattended.ts';
 import { react } from '../admit.ts';
 import type { ClusterRequest } from '../cluster.ts';
 import { recentIncidents } from '../incident/store.ts';

@@ -1,8 +1,8 @@
 import { logins } from '../../approval/quorum.ts';
+import type { Ran } from '../../model/run.ts';
 import { bullets, type Document, fold, inline, issue, joined } from '../../render/document.ts';
 import { resultView } from '../../render/run.ts';
 import { list, t } from '../../text/text.ts';
-import type { Ran } from '../../workflow/unattended.ts';
 import type { Draft } from '../plans/publish.ts';
 import { abridged } from '../runs/view.ts';
 
