@@ -1,8 +1,7 @@
 import { verbs } from '../commands/comment-table.ts';
-import { LEFTOVERS } from '../commands/leftovers.ts';
 import type { TargetRequest } from '../commands/target.ts';
 import { builtInType } from '../commands/type-spelling.ts';
-import { isWorded, targetArguments } from '../commands/words.ts';
+import { targetArguments } from '../commands/words.ts';
 import type { Plan } from '../model/plan.ts';
 import { inComment } from '../render/markdown-inline.ts';
 
@@ -11,9 +10,9 @@ export function commentFor(requests: TargetRequest[], namespace: string | undefi
   // A backup file is on this machine only.
   if (requests.some((request) => request.kind === 'restore' && request.file)) return undefined;
   const placed = requests.map((request) =>
-    isWorded(request) || request.type === LEFTOVERS || builtInType(request.type) === 'namespaces'
-      ? request
-      : { ...request, namespace: request.namespace ?? namespace },
+    'type' in request && builtInType(request.type) !== 'namespaces'
+      ? { ...request, namespace: request.namespace ?? namespace }
+      : request,
   );
   const words = targetArguments(placed);
   // Operators have types such as `plan` and `scan`.

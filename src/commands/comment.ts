@@ -22,7 +22,7 @@ export function parseComment(body: string, more: string[] = []): CommentCommand 
   const lower = args.map((word) => word.toLowerCase());
   if (asksForHelp(args)) return { kind: 'help' };
   const kind = verbs.find((verb) => verb === lower[0]);
-  // With a kind after it, that word is a target's type.
+  // With a kind after it, that word begins a target.
   const isTarget = kind === LEFTOVERS && /^[a-z]/.test(lower[1] ?? '');
   if (!kind || isTarget) return parseRequest(withFlags(lower[0] === 'plan' ? args.slice(1) : args, more));
 

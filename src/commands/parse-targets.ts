@@ -3,6 +3,7 @@ import { NAMESPACE_NAME } from '../kubernetes/objects.ts';
 import { words as ours, t } from '../text/text.ts';
 import { parseDuration } from './duration.ts';
 import type { HistoryFilter } from './history.ts';
+import { kindsToClear, LEFTOVERS } from './leftovers.ts';
 import type { Line } from './line.ts';
 import { hasFreeNames, listedNames, plainDashes, unescapeName } from './names.ts';
 import { type FlagName, flags } from './table.ts';
@@ -42,6 +43,7 @@ const areOfKind = ({ sharedWord, name }: Spelling, names: string[]) =>
 export function parseTargets(line: Line): TargetRequest[] {
   checkAge(line);
   const requests = namedTypes(line.words).flatMap(([type, names]): TargetRequest[] => {
+    if (type === LEFTOVERS) return [{ kind: type, names: unique(kindsToClear(names, line)) }];
     const kind = wordedAs(type);
     return kind && areOfKind(kind[1], names) ? worded(...kind, names, line) : [objects(type, names, line)];
   });

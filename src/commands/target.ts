@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { type Item, type Ref, typeName } from '../kubernetes/objects.ts';
 import { Interception } from '../kubernetes/refusals.ts';
+import type { KindInCluster } from './leftovers.ts';
 import type { FlagName } from './table.ts';
+import { PLAN_ID } from './values.ts';
 
 /** An object that a plan said would go with its target. */
 const Expected = z.object({
@@ -115,9 +117,9 @@ export type Target = ObjectTarget | ReleaseTarget | RestoreTarget;
 export type WordedTarget = Exclude<Target, ObjectTarget>;
 /** The same as it is typed, where the cluster may have to supply the namespace. */
 export type Unplaced<T> = T extends unknown ? Omit<T, 'namespace'> & { namespace?: string } : never;
-export type TargetRequest = ObjectRequest | Unplaced<WordedTarget>;
-
-export const PLAN_ID = /^[0-9a-f]{8}$/i;
+/** `leftovers KIND`. It stands for objects and releases, so no plan stores it. */
+export type LeftoversRequest = { kind: 'leftovers'; names: KindInCluster[]; namespace?: undefined };
+export type TargetRequest = ObjectRequest | LeftoversRequest | Unplaced<WordedTarget>;
 
 /** How each of those kinds is written, such as `helm NAME -n NS --no-hooks`, and which field each flag sets. */
 export const spellings: Record<WordedTarget['kind'], Spelling> = {

@@ -3,8 +3,9 @@ import { t } from '../text/text.ts';
 import type { Consent } from './consent.ts';
 import type { Line } from './line.ts';
 import { type CommandSpec, consentFlags } from './table.ts';
-import { PLAN_ID } from './target.ts';
 import { typed, usage } from './usage.ts';
+
+export const PLAN_ID = /^[0-9a-f]{8}$/i;
 
 export const isPlanId = (word = ''): boolean => PLAN_ID.test(word);
 

@@ -2,22 +2,30 @@ import { unique } from '../data/collections.ts';
 import { dig, digText } from '../data/dig.ts';
 import { escapeName, unescapeName } from './names.ts';
 import { pastedTarget } from './pasted.ts';
-import { spellings, type Target, type TargetRequest, type Unplaced, type WordedTarget } from './target.ts';
+import {
+  type ObjectRequest,
+  spellings,
+  type Target,
+  type TargetRequest,
+  type Unplaced,
+  type WordedTarget,
+} from './target.ts';
 
 export const isWorded = (target: Target | TargetRequest): target is Unplaced<WordedTarget> => target.kind in spellings;
 
 export function typeWord(target: Target | TargetRequest): string {
   if (isWorded(target)) return spellings[target.kind].word;
+  if (target.kind === 'leftovers') return target.kind;
   return target.type === 'namespaces' ? 'ns' : target.type;
 }
 
 export function namesOfRequest(request: TargetRequest): string[] | undefined {
   if (isWorded(request)) return [request.name];
-  return request.kind === 'named' ? request.names : undefined;
+  return 'names' in request ? request.names : undefined;
 }
 
 /** What a person could have typed, without what the engine has noted on it since. */
-export function asRequest(target: Target): TargetRequest {
+export function asRequest(target: Target): ObjectRequest | Unplaced<WordedTarget> {
   const { kind, name, namespace } = target;
   if (!isWorded(target)) return { kind: 'named', type: target.type, names: [name], namespace };
   const fields = Object.keys(spellings[target.kind].flags).map((field) => [field, dig(target, field)]);
@@ -53,7 +61,7 @@ export const flag = (name: string, value: string | undefined): string[] => (valu
 export function targetArguments(requests: TargetRequest[]): string[] {
   const pairs = requests.flatMap((request) =>
     (namesOfRequest(request) ?? []).map((name) => ({
-      type: isWorded(request) ? typeWord(request) : request.type,
+      type: 'type' in request ? request.type : typeWord(request),
       name: escapeName(name),
     })),
   );

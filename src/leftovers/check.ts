@@ -1,20 +1,46 @@
-import { readTargetWords } from '../commands/words.ts';
-import { cachedOn } from '../data/collections.ts';
-import { digText } from '../data/dig.ts';
+import type { V1APIService } from '@kubernetes/client-node';
+import { targetOf } from '../commands/target.ts';
+import { readTargetWords, requestWords } from '../commands/words.ts';
+import { cachedOn, groupBy } from '../data/collections.ts';
+import { dig, digList, digText } from '../data/dig.ts';
 import { isTiller, markedFor, releaseNameOf } from '../helm/marks.ts';
 import { lookFor } from '../inspect/reads/contents.ts';
+import { availability } from '../inspect/reads/extensions.ts';
 import { type Found, getWhole } from '../inspect/reads/listing.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
-import { Namespaces, Secrets } from '../kubernetes/builtins.ts';
+import {
+  ApiServices,
+  Claims,
+  ClusterRoleBindings,
+  isMarkedProtected,
+  marks,
+  Namespaces,
+  Secrets,
+  ServiceAccounts,
+  Services,
+  Volumes,
+} from '../kubernetes/builtins.ts';
 import { storageOf } from '../kubernetes/handles.ts';
-import type { Item, Manifest, Ref } from '../kubernetes/objects.ts';
-import { claimOf, claimRefOf } from '../kubernetes/storage.ts';
-import { isAbsent, merge, narrow, type Reading, readingOf, seenIn } from '../model/reading.ts';
+import { type Item, is, type Manifest, type Ref, type ResourceType } from '../kubernetes/objects.ts';
+import { claimOf, claimRefOf, isReclaimed } from '../kubernetes/storage.ts';
+import { type Gaps, isAbsent, merge, narrow, type Reading, readingOf, seenIn } from '../model/reading.ts';
 import type { Sighting } from '../model/sighting.ts';
 import { excerpt } from '../text/redact.ts';
-import { t } from '../text/text.ts';
-import { type Recheck, unchecked } from './recheck.ts';
-import { checkObject } from './standing.ts';
+import { request, type Text, t } from '../text/text.ts';
+
+/** How an object that a deletion left behind stands now. */
+export interface Recheck {
+  standing: 'gone' | 'in-use' | 'unused' | 'shared' | 'unknown';
+  note?: Text;
+  /** The object, if it is one and is still there. */
+  found?: Found;
+}
+
+/** What could not be read is never gone, and never unused. */
+export function unchecked({ unreadable, corrupt }: Gaps): Recheck {
+  const why = unreadable[0]?.message ?? corrupt[0]?.message ?? '';
+  return { standing: 'unknown', note: t`It could not be checked: ${why}` };
+}
 
 /** How long after its run a volume can still be released from the claim that the run deleted. */
 const RELEASE_LAG = 60_000;
@@ -99,4 +125,106 @@ async function objectsOfRelease(reader: Reader, sighting: Sighting): Promise<Rea
   }
   // Another release may have adopted it.
   return lookFor(reader, sighting.objects, (item, { uid }) => isItsOwn(item) ?? item.uid === uid);
+}
+
+/** Judges an object that exists. `isAsLeft` tells whether a volume has had another claim since. */
+export async function checkObject(
+  reader: Reader,
+  found: Found,
+  isAsLeft: (volume: Manifest) => boolean,
+): Promise<Recheck> {
+  const check = await checkUse(reader, found, isAsLeft);
+  if (check.standing !== 'unused' || !isMarkedProtected(found.item)) return check;
+  return { standing: 'shared', note: t`Somebody has protected it with the annotation ${marks.protected}.` };
+}
+
+function checkUse(reader: Reader, { item, body }: Found, isAsLeft: (volume: Manifest) => boolean): Promise<Recheck> {
+  if (is(item, Volumes)) return checkVolume(reader, body, isAsLeft);
+  if (is(item, ClusterRoleBindings)) return checkBinding(reader, body);
+  if (is(item, ApiServices)) return checkApiService(reader, body);
+  const services = digList(body, 'webhooks').map((hook) => dig(hook, 'clientConfig', 'service'));
+  return checkPointers(reader, Services, services);
+}
+
+/** A namespace that exists again can get its accounts back at any moment. */
+async function checkBinding(reader: Reader, body: Manifest): Promise<Recheck> {
+  const accounts = digList(body, 'subjects').map((one) => (digText(one, 'kind') === 'ServiceAccount' ? one : {}));
+  const check = await checkPointers(reader, ServiceAccounts, accounts);
+  if (check.standing !== 'unused') return check;
+  const namespaces = await reader.list(Namespaces);
+  if (!namespaces.complete) return unchecked(namespaces);
+  const back = namespaces.items.find(({ name }) => accounts.some((one) => digText(one, 'namespace') === name));
+  return back ? { standing: 'shared', note: t`Namespace ${back.name} exists, and may need it.` } : check;
+}
+
+async function checkApiService(reader: Reader, body: Manifest): Promise<Recheck> {
+  const check = await checkPointers(reader, Services, [dig(body, 'spec', 'service')]);
+  if (check.standing !== 'in-use' || availability(body as V1APIService)?.status === 'True') return check;
+  return { standing: 'shared', note: t`Its Service exists, but does not answer.` };
+}
+
+/** Judges by what an object points at. A pointer without a namespace, such as a URL or a user, counts as alive. */
+async function checkPointers(reader: Reader, type: ResourceType, pointers: unknown[]): Promise<Recheck> {
+  const namespaces = await reader.list(Namespaces);
+  if (!namespaces.complete) return unchecked(namespaces);
+  const refs = pointers.flatMap((pointer) => {
+    const [namespace, name] = [digText(pointer, 'namespace'), digText(pointer, 'name')];
+    return namespace && name ? [{ type, namespace, name }] : [];
+  });
+  const placed = refs.filter(({ namespace }) => namespaces.items.some(({ name }) => name === namespace));
+  const existing = merge(await Promise.all(placed.map((ref) => reader.get(ref))));
+  if (!existing.complete) return unchecked(existing);
+  const dead = refs.length - existing.items.length;
+  if (!dead) return { standing: 'in-use' };
+  return dead === pointers.length
+    ? { standing: 'unused' }
+    : { standing: 'shared', note: t`Part of it is still in use.` };
+}
+
+async function checkVolume(reader: Reader, body: Manifest, isAsLeft: (volume: Manifest) => boolean): Promise<Recheck> {
+  const { namespace, name, uid } = claimRefOf(body);
+  if (!name || !uid) return { standing: 'shared', note: t`Somebody has freed it for another claim.` };
+  // The phase lags a moment behind a claim that has gone.
+  if (!isReleased(body)) {
+    const claims = await reader.get({ type: Claims, namespace, name });
+    if (!claims.complete) return unchecked(claims);
+    if (claims.items.some((claim) => claim.uid === uid)) return { standing: 'in-use' };
+  }
+  if (!isAsLeft(body)) return { standing: 'shared', note: t`Claim ${`${namespace}/${name}`} may have used it since.` };
+  const ref = { type: Volumes, name: body.metadata.name };
+  // Kubernetes has given up on the storage of one that has failed.
+  if (isReclaimed(ref, body) && phaseOf(body) !== 'Failed') return { standing: 'shared', note: unreclaimed(ref, body) };
+  const isOtherUser = (other: Manifest) => other.metadata.name !== body.metadata.name && !isReleased(other);
+  return (await checkDisk(reader, storageOf(body).handle, isOtherUser)) ?? { standing: 'unused' };
+}
+
+/** Deleting the object ahead of a provisioner that is only slow could leak the disk, so that is a person's decision. */
+function unreclaimed(ref: Ref, volume: Manifest): Text {
+  const provisioner = volume.metadata.annotations?.['pv.kubernetes.io/provisioned-by'];
+  const who = provisioner ? t`the provisioner ${provisioner}` : t`its provisioner`;
+  return t`Its reclaim policy destroys its data, but ${who} has not done that yet. If it stays, repair the provisioner, or give up on it: ${request(requestWords(targetOf(ref)))}`;
+}
+
+const phaseOf = (volume: Manifest) => digText(volume, 'status', 'phase');
+const isReleased = (volume: Manifest) => ['Released', 'Failed'].includes(phaseOf(volume) ?? '');
+const byHandle = cachedOn((volumes: Found[]) => groupBy(volumes, ({ body }) => storageOf(body).handle));
+
+/** Why a disk must not be deleted, if anything says so. The usual way to use one again is a new volume with its handle. */
+export async function checkDisk(
+  reader: Reader,
+  handle: string | undefined,
+  isUser: (volume: Manifest) => boolean = () => true,
+): Promise<Recheck | undefined> {
+  if (!handle) return undefined;
+  const volumes = await reader.whole(Volumes);
+  if (!volumes.complete) return unchecked(volumes);
+  const user = byHandle(volumes.items)
+    .get(handle)
+    ?.find(({ body }) => isUser(body));
+  return (
+    user && {
+      standing: 'shared',
+      note: t`Volume ${user.item.name} has this disk now. Do not delete it while that is needed.`,
+    }
+  );
 }

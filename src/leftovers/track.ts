@@ -1,12 +1,11 @@
+import { isInCluster, type LeftoverKind } from '../commands/leftovers.ts';
 import { groupBy, groups } from '../data/collections.ts';
 import { digest } from '../data/digest.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
 import { refKey } from '../kubernetes/objects.ts';
-import { diskOf, isInCluster, type LeftoverKind } from '../model/leftover.ts';
-import type { Leftover } from '../model/plan.ts';
+import { diskOf, type Leftover } from '../model/leftover.ts';
 import { isTicked, leavesDisk, type Sighting } from '../model/sighting.ts';
-import { checkSighting } from './check.ts';
-import type { Recheck } from './recheck.ts';
+import { checkSighting, type Recheck } from './check.ts';
 
 /** One thing that was left behind, with every run's word of it. It need not be there any more. */
 export interface Tracked {

@@ -1,6 +1,7 @@
 import type { Target } from '../commands/target.ts';
 import type { Text } from '../text/text.ts';
-import type { Cause, Leftover } from './plan.ts';
+import type { Leftover } from './leftover.ts';
+import type { Cause } from './plan.ts';
 
 /** What happens when something other than unstick deletes some objects, all at once. */
 export interface Forecast {

@@ -1,17 +1,37 @@
 import { z } from 'zod';
-import { type Text, t } from '../text/text.ts';
-import type { Leftover, Plan } from './plan.ts';
-import type { UnreadableRecord } from './unreadable-record.ts';
+import { t } from '../text/text.ts';
+import { Advice, Text } from './text.ts';
 
-/** These are objects, which can be looked at again and deleted. */
-export const kindsInCluster = ['volume', 'binding', 'webhook', 'apiservice', 'release', 'object'] as const;
-export type KindInCluster = (typeof kindsInCluster)[number];
+/** What a later look needs, to find the same thing again. All of it is cluster text. */
+const LeftoverDetails = z.object({
+  uid: z.string().optional(),
+  /** The UID of the claim that a volume had. */
+  claim: z.string().optional(),
+  /** The volume whose disk it is. */
+  volume: z.string().optional(),
+  handle: z.string().optional(),
+  size: z.string().optional(),
+  /** The objects that stay, such as those that a Helm release has outside its namespace. */
+  objects: z
+    .array(
+      z.object({ type: z.string(), name: z.string(), namespace: z.string().optional(), uid: z.string().optional() }),
+    )
+    .optional(),
+});
+export type LeftoverDetails = z.infer<typeof LeftoverDetails>;
 
-/** The words for commands and JSON. docs/leftovers.md has a row for each. */
-export const leftoverKinds = [...kindsInCluster, 'disk', 'snapshot', 'cleanup', 'node', 'other'] as const;
-export type LeftoverKind = (typeof leftoverKinds)[number];
-
-export const isInCluster = (kind: string): kind is KindInCluster => kindsInCluster.some((one) => one === kind);
+export const Leftover = Advice.extend({
+  /** Stays the same across plans, so that a checklist holds each leftover once. Cluster text. */
+  key: z.string(),
+  /** Someone has to act, and the incident stays open until they have. Otherwise it is for information. */
+  followUp: z.boolean(),
+  /** `high`: it blocks others now. `low`: it only wants tidying. Anything else may cost money or data. */
+  urgency: z.enum(['high', 'low']).optional(),
+  /** Those with the same `shared` sentence are shown as one, under which `own` tells each apart. */
+  alike: z.object({ shared: Text, own: Text.optional() }).optional(),
+  details: LeftoverDetails.optional(),
+});
+export type Leftover = z.infer<typeof Leftover>;
 
 /** Begins the key of a volume that a run left to its provisioner. */
 export const RECLAIM = 'reclaim';
@@ -22,50 +42,7 @@ export const OBJECT = 'object';
 export const isReclaim = ({ key }: Leftover): boolean => key.startsWith(`${RECLAIM} `);
 
 /** For plans and reports. A volume that was left to its provisioner is a leftover only if a later check finds it. */
-export const toldOf = (leftovers: Leftover[]): Leftover[] => leftovers.filter((leftover) => !isReclaim(leftover));
-
-export const IncidentLink = z.object({ number: z.number(), url: z.string() });
-export type IncidentLink = z.infer<typeof IncidentLink>;
-
-/** One thing that a deletion left behind, as it stands now. */
-export interface ListedLeftover {
-  /** Eight hex digits, for `--tick`. */
-  id: string;
-  kind: LeftoverKind;
-  /** An object's name, a disk's handle, or whatever names a thing at its provider. Cluster text. */
-  identifier: string;
-  /**
-   * `unused`: it is in the cluster, and its kind's command clears it. `shared`: it is there, and something else has
-   * used it or may need it. `unknown`: it could not be read. `outside`: only a person can tell whether it is there.
-   */
-  state: 'unused' | 'shared' | 'unknown' | 'outside';
-  /** Of a volume or disk, as a Kubernetes quantity. */
-  size?: string;
-  /** What the storage system calls a volume, disk or snapshot. */
-  handle?: string;
-  /** When it was left behind, as ISO 8601. */
-  since: string;
-  ageSeconds: number;
-  /** The id of the plan whose run left it. */
-  run: string;
-  incident?: IncidentLink;
-  /** The to-do, as the run gave it. */
-  text: Text;
-  commands: string[];
-  /** What the check has to add. */
-  note?: Text;
-}
-
-/** What deletions have left behind on one cluster, oldest first. */
-export interface Leftovers {
-  cluster: Plan['cluster'];
-  at: string;
-  leftovers: ListedLeftover[];
-  /** What these runs left behind is missing from the list. */
-  unreadable: UnreadableRecord[];
-  /** For each kind with unused objects, the one request that deletes them all. `--since` does not narrow it. */
-  clear: { kind: KindInCluster; count: number; command: Text }[];
-}
+export const reportable = (leftovers: Leftover[]): Leftover[] => leftovers.filter((leftover) => !isReclaim(leftover));
 
 /** What outlives the object of a retained volume. Its box is found by its text, which must not depend on the size. */
 export function diskOf(volume: string, { handle, size }: { handle?: string; size?: string }): Leftover {

@@ -1,11 +1,11 @@
-import { z } from 'zod';
 import type { Consent } from '../commands/consent.ts';
 import type { ObjectTarget, Target } from '../commands/target.ts';
 import { uniqueBy } from '../data/collections.ts';
 import type { Ref } from '../kubernetes/objects.ts';
 import type { Verdict } from './controller.ts';
+import type { Leftover } from './leftover.ts';
 import type { Unreadable } from './reading.ts';
-import { Text } from './text.ts';
+import type { Advice, Text } from './text.ts';
 
 /** Everything a person is shown before approving. It holds no manifests and nothing executable. */
 export interface Plan {
@@ -157,9 +157,6 @@ export function sharedController(causes: Pick<Cause, 'controller'>[]): Cause['co
   return { ...first, workloads: uniqueBy(workloads, (workload) => JSON.stringify(workload)) };
 }
 
-export const Advice = z.object({ text: Text, /** Shell lines, already quoted. */ commands: z.array(z.string()) });
-export type Advice = z.infer<typeof Advice>;
-
 /** One action on like objects: the unit that people read and `--skip`. */
 export interface Step {
   number: number;
@@ -183,37 +180,6 @@ export interface ObjectName {
 }
 
 export const objectName = ({ type, name, namespace }: Ref): ObjectName => ({ kind: type.kind, name, namespace });
-
-/** What a later look needs, to find the same thing again. All of it is cluster text. */
-const LeftoverDetails = z.object({
-  uid: z.string().optional(),
-  /** The UID of the claim that a volume had. */
-  claim: z.string().optional(),
-  /** The volume whose disk it is. */
-  volume: z.string().optional(),
-  handle: z.string().optional(),
-  size: z.string().optional(),
-  /** The objects that stay, such as those that a Helm release has outside its namespace. */
-  objects: z
-    .array(
-      z.object({ type: z.string(), name: z.string(), namespace: z.string().optional(), uid: z.string().optional() }),
-    )
-    .optional(),
-});
-export type LeftoverDetails = z.infer<typeof LeftoverDetails>;
-
-export const Leftover = Advice.extend({
-  /** Stays the same across plans, so that a checklist holds each leftover once. Cluster text. */
-  key: z.string(),
-  /** Someone has to act, and the incident stays open until they have. Otherwise it is for information. */
-  followUp: z.boolean(),
-  /** `high`: it blocks others now. `low`: it only wants tidying. Anything else may cost money or data. */
-  urgency: z.enum(['high', 'low']).optional(),
-  /** Those with the same `shared` sentence are shown as one, under which `own` tells each apart. */
-  alike: z.object({ shared: Text, own: Text.optional() }).optional(),
-  details: LeftoverDetails.optional(),
-});
-export type Leftover = z.infer<typeof Leftover>;
 
 export interface Inventory {
   tree: TreeNode[];

@@ -3,11 +3,13 @@ import { Consent } from '../commands/consent.ts';
 import { spellings } from '../commands/target.ts';
 import { readTargetWords } from '../commands/words.ts';
 import { unique } from '../data/collections.ts';
-import { IncidentLink } from './leftover.ts';
-import { Leftover } from './plan.ts';
+import { Leftover } from './leftover.ts';
 import { Text } from './text.ts';
 
 const Time = z.iso.datetime({ offset: true });
+
+export const IncidentLink = z.object({ number: z.number(), url: z.string() });
+export type IncidentLink = z.infer<typeof IncidentLink>;
 
 export const StepOutcome = z.object({
   number: z.number(),

@@ -1,3 +1,4 @@
+import { isInCluster, type KindInCluster, type LeftoverKind } from '../commands/leftovers.ts';
 import type { Target } from '../commands/target.ts';
 import {
   ApiServices,
@@ -10,8 +11,7 @@ import {
 } from '../kubernetes/builtins.ts';
 import { type Ref, type ResourceType, typeName } from '../kubernetes/objects.ts';
 import { flatten, type Text } from '../text/text.ts';
-import { isInCluster, isReclaim, type KindInCluster, type LeftoverKind, OBJECT, RECLAIM } from './leftover.ts';
-import type { Leftover, LeftoverDetails } from './plan.ts';
+import { isReclaim, type Leftover, type LeftoverDetails, OBJECT, RECLAIM } from './leftover.ts';
 import type { RunRecord } from './record.ts';
 
 /** One run's word that it left something behind. Several runs can have seen the same thing. */
@@ -105,7 +105,7 @@ export const isTicked = ({ record, leftover }: Sighting, kind: LeftoverKind): bo
 export const leavesDisk = ({ kind, leftover }: Sighting): boolean => kind === 'volume' && !isReclaim(leftover);
 
 /** Whether a record may be the only word of something outside the cluster. */
-export const isLastWord = (record: RunRecord): boolean =>
+export const hasOutsideToDo = (record: RunRecord): boolean =>
   sightingsIn(record).some((sighting) => {
     const kind = leavesDisk(sighting) ? 'disk' : sighting.kind;
     return !isInCluster(kind) && !isTicked(sighting, kind);

@@ -16,3 +16,6 @@ export const Text: z.ZodType<Sentence> = z.array(
   z.union([z.string(), z.object({ code: z.string() }), z.object({ request: Request })]),
 );
 export type Text = Sentence;
+
+export const Advice = z.object({ text: Text, /** Shell lines, already quoted. */ commands: z.array(z.string()) });
+export type Advice = z.infer<typeof Advice>;

@@ -1,8 +1,10 @@
 import type { Item, Ref } from '../kubernetes/objects.ts';
-import type { Advice, Cause, Leftover } from '../model/plan.ts';
+import type { Leftover } from '../model/leftover.ts';
+import type { Cause } from '../model/plan.ts';
 import type { Rules } from '../model/rules.ts';
 import type { Member, Scope } from '../model/scope.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import type { Advice } from '../model/text.ts';
 import type { Text } from '../text/text.ts';
 import type { Operation } from './operation.ts';
 import type { Milestone, Prerequisite } from './order/milestones.ts';

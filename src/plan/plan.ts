@@ -1,7 +1,7 @@
 import { groups, unique, uniqueBy } from '../data/collections.ts';
 import type { Item } from '../kubernetes/objects.ts';
-import { toldOf } from '../model/leftover.ts';
-import type { Leftover, Plan } from '../model/plan.ts';
+import { type Leftover, reportable } from '../model/leftover.ts';
+import type { Plan } from '../model/plan.ts';
 import type { Rules } from '../model/rules.ts';
 import { isFinished, type Member } from '../model/scope.ts';
 import type { Snapshot } from '../model/snapshot.ts';
@@ -119,7 +119,7 @@ export function planWith(
       steps: toSteps(ordered),
       waits: texts(open.filter(hasHope), ({ waits }) => waits),
       refusals: texts(findings, ({ refusal }) => refusal && [refusal]),
-      leftovers: toldOf(leftoversOf(possible)),
+      leftovers: reportable(leftoversOf(possible)),
       notes: [...inspectionNotes(facts, borrowed), ...texts(findings, ({ notes }) => notes)],
       inventory: inventory(facts, findings),
       unread: unreadBy(facts.scopes),

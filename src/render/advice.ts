@@ -1,5 +1,6 @@
 import { groups } from '../data/collections.ts';
-import type { Advice, Leftover } from '../model/plan.ts';
+import type { Leftover } from '../model/leftover.ts';
+import type { Advice } from '../model/text.ts';
 import { flatten, type Text, t } from '../text/text.ts';
 import { bullets, code, type Document, fold, type Inline, inline, type ListItem, strong } from './document.ts';
 

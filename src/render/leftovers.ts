@@ -1,4 +1,4 @@
-import type { Leftovers, ListedLeftover } from '../model/leftover.ts';
+import type { Leftovers, ListedLeftover } from '../leftovers/survey.ts';
 import { count, list, t, words } from '../text/text.ts';
 import { adviceItem, firstFew } from './advice.ts';
 import { alert, bullets, type Document, issue, type ListItem, paragraph, section, table, title } from './document.ts';

@@ -1,6 +1,6 @@
 import { approvalWords, covers, flagWords } from '../approval/steps.ts';
 import type { Consent } from '../commands/consent.ts';
-import { toldOf } from '../model/leftover.ts';
+import { reportable } from '../model/leftover.ts';
 import { type Attempt, isRestoreRun, isWhollyGone, type RunRecord, type StepOutcome } from '../model/record.ts';
 import type { Progress, RunResult } from '../model/run.ts';
 import { count, list, request, type Text, t, words } from '../text/text.ts';
@@ -104,7 +104,7 @@ export function resultView(result: RunResult, options: ResultOptions = {}): Docu
     ...paragraph(attempt.error),
     ...targetOutcomeList(attempt),
     ...section('Steps', folded ? [] : steps),
-    ...section('Left behind', firstFew(leftoverItems(toldOf(attempt.leftovers)), 5, 'things left behind')),
+    ...section('Left behind', firstFew(leftoverItems(reportable(attempt.leftovers)), 5, 'things left behind')),
     ...section('Backup', [
       ...paragraph(record.backedUp ? t`${count(record.backedUp, 'manifest')} saved: ${backup}` : []),
       ...paragraph(

@@ -1,12 +1,11 @@
 import { unique, uniqueBy } from '../data/collections.ts';
-import type { Leftover } from '../model/plan.ts';
+import type { Leftover } from '../model/leftover.ts';
 import type { Node } from '../plan/order/graph.ts';
 import type { Planned } from '../plan/plan.ts';
 import { t } from '../text/text.ts';
 import type { RunContext } from './context.ts';
 import { leftoversSoFar, stepOutcomes, targetOutcomes } from './outcomes.ts';
-import type { Results } from './results.ts';
-import { addEvent } from './results.ts';
+import { addEvent, type Results } from './results.ts';
 import { openBackup } from './store/backup/backup.ts';
 import { toBackUp } from './store/backup/wanted.ts';
 import type { Journal } from './store/journal.ts';

@@ -1,6 +1,5 @@
-import type { Leftover } from '../model/plan.ts';
-import type { RunRecord } from '../model/record.ts';
-import { isWhollyGone } from '../model/record.ts';
+import type { Leftover } from '../model/leftover.ts';
+import { isWhollyGone, type RunRecord } from '../model/record.ts';
 import { count, t } from '../text/text.ts';
 
 /** Of the megabyte that a ConfigMap holds. It takes about 1,400 volumes. */

@@ -4,7 +4,7 @@ import { eachManifest } from '../cluster/fetch.ts';
 import { listObjects } from '../cluster/list.ts';
 import { ConfigMaps, Secrets } from '../kubernetes/builtins.ts';
 import { type Item, type ResourceType, toItem } from '../kubernetes/objects.ts';
-import { isLastWord } from '../model/sighting.ts';
+import { hasOutsideToDo } from '../model/sighting.ts';
 import { ofKind } from './home.ts';
 import { recordIn } from './records.ts';
 
@@ -20,7 +20,7 @@ async function expiredRecords(kube: Kube): Promise<Item[]> {
   const expired: Item[] = [];
   await eachManifest(kube, await olderThan(kube, 400, ConfigMaps, 'record'), (item, manifest) => {
     const record = recordIn(manifest);
-    if (record && !isLastWord(record)) expired.push(item);
+    if (record && !hasOutsideToDo(record)) expired.push(item);
   });
   return expired;
 }

@@ -11,15 +11,16 @@ import { type Planned, planWith } from '../plan/plan.ts';
 import type { LastRun } from '../plan/what-can-run.ts';
 import { restoreKind } from '../restore/kind.ts';
 import { restore } from '../restore/plan/restore.ts';
-import { inspectIfUnused, leftoversOrObjects, reusedLeftovers } from './leftovers.ts';
+import { leftoversKind, reusedLeftovers } from './leftovers.ts';
 import { objectKind } from './object/kind.ts';
 import { live } from './object/live.ts';
 import { restoreOrObject } from './restore-or-object.ts';
 
 const kinds: Record<(Target | TargetRequest)['kind'], TargetKind> = {
-  object: { ...objectKind, inspect: inspectIfUnused },
-  named: { ...objectKind, resolve: leftoversOrObjects },
-  selected: { ...objectKind, resolve: leftoversOrObjects },
+  object: objectKind,
+  named: objectKind,
+  selected: objectKind,
+  leftovers: leftoversKind,
   release: releaseKind,
   restore: { ...restoreKind, resolve: restoreOrObject },
 };
@@ -27,7 +28,9 @@ const kinds: Record<(Target | TargetRequest)['kind'], TargetKind> = {
 /** The causes that belong to one kind of target. A plan tells them before the common ones. */
 const causes = [live, reusedLeftovers, uninstall, unlock, namespaceReleases, restore];
 
-export const kindOf = ({ kind }: Target | TargetRequest): TargetKind => kinds[kind];
+/** What `leftovers KIND` chose is stored as an object that is `unused`. */
+export const kindOf = (target: Target | TargetRequest): TargetKind =>
+  kinds['unused' in target && target.unused ? 'leftovers' : target.kind];
 
 export const plan = (snapshot: Snapshot, rules: Rules, borrowed: Operation[] = [], lastRun?: LastRun): Planned =>
   planWith(causes, snapshot, rules, borrowed, lastRun);

@@ -1,15 +1,11 @@
-import { LEFTOVERS } from '../commands/leftovers.ts';
-import { type ObjectRequest, type ObjectTarget, plainRelease, type Target, targetOf } from '../commands/target.ts';
+import { type LeftoversRequest, type ObjectTarget, plainRelease, type Target, targetOf } from '../commands/target.ts';
 import { flatMapAsync } from '../data/collections.ts';
 import { releaseKind } from '../helm/kind.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
-import type { ResolveOptions } from '../inspect/target-kind.ts';
+import type { TargetKind } from '../inspect/target-kind.ts';
 import type { Manifest } from '../kubernetes/objects.ts';
 import { claimOf } from '../kubernetes/storage.ts';
-import { namedRelease, wholeObject } from '../leftovers/check.ts';
-import { kindsToClear } from '../leftovers/kinds.ts';
-import { type Recheck, unchecked } from '../leftovers/recheck.ts';
-import { checkObject } from '../leftovers/standing.ts';
+import { checkObject, namedRelease, type Recheck, unchecked, wholeObject } from '../leftovers/check.ts';
 import { isClearable, type Tracked, track } from '../leftovers/track.ts';
 import type { Scope } from '../model/scope.ts';
 import { sightingsIn } from '../model/sighting.ts';
@@ -18,15 +14,18 @@ import { listRecords } from '../store/records.ts';
 import { Problem } from '../text/problem.ts';
 import { list, t } from '../text/text.ts';
 import { objectKind } from './object/kind.ts';
-import { resolveObjects } from './object/resolve.ts';
 
 /**
  * `leftovers KIND` stands for the unused objects of that kind. They are chosen when the plan is made, so a command
  * that was printed long ago takes nothing that has been put to use, or made anew, since.
  */
-export async function leftoversOrObjects(reader: Reader, asked: ObjectRequest, options: ResolveOptions) {
-  if (asked.type !== LEFTOVERS) return resolveObjects(reader, asked, options);
-  const kinds = kindsToClear(asked);
+export const leftoversKind: TargetKind<LeftoversRequest, ObjectTarget> = {
+  ...objectKind,
+  resolve: findUnused,
+  inspect: inspectIfUnused,
+};
+
+async function findUnused(reader: Reader, { names: kinds }: LeftoversRequest) {
   const { records, unreadable } = await listRecords(reader.cluster);
   const sightings = records.flatMap(sightingsIn);
   const tracked = await track(
@@ -56,10 +55,10 @@ async function targetsOf(reader: Reader, { origin, check }: Tracked): Promise<Ta
 type CheckedScope = Scope & { reused?: Recheck };
 
 /** An approval can come a day after its plan, so each inspection checks again what was chosen for being unused. */
-export async function inspectIfUnused(reader: Reader, index: number, target: ObjectTarget, previous?: Scope) {
+async function inspectIfUnused(reader: Reader, index: number, target: ObjectTarget, previous?: Scope) {
   const scope: CheckedScope = await objectKind.inspect(reader, index, target, previous);
   const { root } = scope;
-  if (!target.unused || !root || root.deletedAt !== undefined) return scope;
+  if (!root || root.deletedAt !== undefined) return scope;
   const reading = await wholeObject(reader, root);
   const isAsLeft = (volume: Manifest) => claimOf(volume) === target.unused?.claim;
   const checks = reading.complete

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { toldOf } from '../../src/model/leftover.ts';
+import { reportable } from '../../src/model/leftover.ts';
 import { scan } from '../../src/workflow/scan.ts';
 import { approvalOf, engine, kindsOf, said, stepsOf } from '../support/engine.ts';
 import {
@@ -95,7 +95,7 @@ test.concurrent('a live namespace needs --delete, and its plan opens with what i
   const result = await plane.unstick.apply(`ns ${name}`, ['delete']);
   await expectGone(plane, name, result);
   expect(
-    toldOf(result.attempt.leftovers)
+    reportable(result.attempt.leftovers)
       .map(({ text }) => text.at(-1).request.join(' '))
       .sort(),
   ).toEqual([

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
+import { listLeftovers, surveyLeftovers } from '../../src/leftovers/survey.ts';
 import { listRecords } from '../../src/store/records.ts';
 import { checkCluster } from '../../src/workflow/health.ts';
-import { listLeftovers, surveyLeftovers } from '../../src/workflow/leftovers.ts';
 import { said } from '../support/engine.ts';
 import { runUnstick } from '../support/hosts.ts';
 import { crd, kettle, secret } from '../support/manifests.ts';

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { refuseStaleRequest } from '../../src/github/plans/stale-request.ts';
-import { isLastWord } from '../../src/model/sighting.ts';
+import { listLeftovers, surveyLeftovers } from '../../src/leftovers/survey.ts';
+import { hasOutsideToDo } from '../../src/model/sighting.ts';
 import { prune } from '../../src/store/prune.ts';
 import { amendRecord, readRecord } from '../../src/store/records.ts';
-import { listLeftovers, surveyLeftovers } from '../../src/workflow/leftovers.ts';
 import { conversation, idOf, offered, shown } from '../support/conversation.ts';
 import { approvalOf, said } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
@@ -261,7 +261,7 @@ test.concurrent.for([
   await plane.admin.delete(volume);
   await gone(volume);
   expect(await listed(name)).toEqual([]);
-  expect(isLastWord(await plane.unstick.using((cluster) => readRecord(cluster, idOf(plan))))).toBe(false);
+  expect(hasOutsideToDo(await plane.unstick.using((cluster) => readRecord(cluster, idOf(plan))))).toBe(false);
 });
 
 test.concurrent('a retained snapshot is listed with its handle', async () => {

@@ -2,15 +2,15 @@ import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseComment } from '../../src/commands/comment.ts';
+import { leftoverKinds } from '../../src/commands/leftovers.ts';
 import { withEvent } from '../../src/github/incident/body.ts';
 import { boxesIn, boxOf, withTicks } from '../../src/github/incident/boxes.ts';
 import { newState, notePlan } from '../../src/github/incident/events.ts';
 import { seenBefore } from '../../src/github/incident/views.ts';
-import { noteCheck } from '../../src/github/leftovers/check-event.ts';
+import { noteCheck } from '../../src/github/leftovers/reconcile.ts';
 import { storageOf } from '../../src/kubernetes/handles.ts';
-import { kindsToClear } from '../../src/leftovers/kinds.ts';
-import { diskOf, leftoverKinds } from '../../src/model/leftover.ts';
-import { isLastWord, sightingsIn } from '../../src/model/sighting.ts';
+import { diskOf } from '../../src/model/leftover.ts';
+import { hasOutsideToDo, sightingsIn } from '../../src/model/sighting.ts';
 import { markdown } from '../../src/render/markdown.ts';
 import { abridged } from '../../src/store/abridged.ts';
 import { recordIn } from '../../src/store/records.ts';
@@ -65,7 +65,7 @@ test('a snapshot that was recorded without details, and ticked as `other`, has i
   const key = 'volumesnapshotcontents.snapshot.storage.k8s.io//nightly';
   const record = recordOf([{ ...volume('nightly', 'snap-1'), key }]);
   expect(sightingsIn(record)).toMatchObject([{ kind: 'snapshot', identifier: 'nightly', handle: 'snap-1' }]);
-  expect([record, { ...record, ticked: [{ key, kind: 'other' }] }].map(isLastWord)).toEqual([true, false]);
+  expect([record, { ...record, ticked: [{ key, kind: 'other' }] }].map(hasOutsideToDo)).toEqual([true, false]);
 });
 
 test('a record keeps a thousand volumes, and counts those that it has no room for', () => {
@@ -132,11 +132,14 @@ test.each([
   ['leftovers disk', /cannot clear a leftover of the kind disk/],
   ['leftovers constructor', /not a kind of leftover/],
   ['leftovers volume -n shop', /no other selection/],
+  ['plan leftovers --all', /no other selection/],
+  ['plan leftovers', /Choose from/],
+  ['leftovers object', /a command of its own/],
   ['leftovers --tick vol-1', /not a leftover's id/],
 ])('/unstick %s', (words, expected) => {
-  const kinds = () => kindsToClear(parseComment(`/unstick ${words}`).targets[0]);
+  const kinds = () => parseComment(`/unstick ${words}`).targets;
   if (expected instanceof RegExp) expect(kinds).toThrow(expected);
-  else expect(kinds()).toEqual(expected);
+  else expect(kinds()).toEqual([{ kind: 'leftovers', names: expected }]);
 });
 
 test('every kind of leftover is documented', () => {

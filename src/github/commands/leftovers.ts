@@ -1,6 +1,6 @@
 import type { Cluster } from '../../cluster/cluster.ts';
 import { includesAll } from '../../data/collections.ts';
-import type { Leftovers } from '../../model/leftover.ts';
+import { type Leftovers, listLeftovers, type Survey, surveyLeftovers, tickByIds } from '../../leftovers/survey.ts';
 import { aimed, byClusterName, noAim } from '../../render/aim.ts';
 import { paragraph } from '../../render/document.ts';
 import { duplicateNotes, notesSection, unreachableAlert } from '../../render/fleet.ts';
@@ -8,8 +8,6 @@ import { leftoversView, tickedView } from '../../render/leftovers.ts';
 import { expected, Problem } from '../../text/problem.ts';
 import { list, type Text, t } from '../../text/text.ts';
 import { askCluster, CLUSTER_LIMIT } from '../../workflow/fleet.ts';
-import { listLeftovers, type Survey, surveyLeftovers } from '../../workflow/leftovers.ts';
-import { tickByIds } from '../../workflow/ticks.ts';
 import { openerFor } from '../cluster.ts';
 import { askEach } from '../fleet.ts';
 import type { Incident } from '../incident/state.ts';

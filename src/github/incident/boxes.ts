@@ -1,6 +1,6 @@
 import type { Target } from '../../commands/target.ts';
 import { targetWords } from '../../commands/words.ts';
-import type { Leftover } from '../../model/plan.ts';
+import type { Leftover } from '../../model/leftover.ts';
 import { markdownInline } from '../../render/markdown-inline.ts';
 import { prose } from '../prose.ts';
 

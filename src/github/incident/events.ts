@@ -1,8 +1,8 @@
 import { targetsIn } from '../../commands/target.ts';
 import { targetWords } from '../../commands/words.ts';
 import { unique, uniqueBy } from '../../data/collections.ts';
-import { toldOf } from '../../model/leftover.ts';
-import type { Cause, Leftover, Plan, TargetStatus } from '../../model/plan.ts';
+import { type Leftover, reportable } from '../../model/leftover.ts';
+import type { Cause, Plan, TargetStatus } from '../../model/plan.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
 import type { Scan } from '../../model/scan.ts';
 import { isStuck } from '../../render/diagnosis.ts';
@@ -85,7 +85,7 @@ export const runKey = ({ id }: Attempt): string => `run ${id}`;
 export const noteRun = (record: RunRecord, attempt: Attempt, resolved: boolean): IncidentEvent => ({
   key: runKey(attempt),
   entry: () => runEntry(record, attempt),
-  leftovers: toldOf(attempt.leftovers),
+  leftovers: reportable(attempt.leftovers),
   change({ stage }) {
     if (resolved) return { stage: 'resolved', resolvedAt: attempt.endedAt };
     // A report that comes late says nothing about where things stand now.

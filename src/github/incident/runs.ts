@@ -1,7 +1,7 @@
 import type { Target } from '../../commands/target.ts';
 import type { Attempt, RunRecord } from '../../model/record.ts';
 import type { RepositoryCluster } from '../cluster.ts';
-import { linkIncident } from '../leftovers/tellers.ts';
+import { linkIncident } from '../leftovers/incidents.ts';
 import { noteRun } from './events.ts';
 import { amendIncident, readIncident } from './store.ts';
 import { isResolvedBy } from './verify.ts';

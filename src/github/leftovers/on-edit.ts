@@ -1,6 +1,6 @@
 import type { Logger } from 'probot';
+import { surveyLeftovers } from '../../leftovers/survey.ts';
 import type { Person } from '../../model/approval.ts';
-import { surveyLeftovers } from '../../workflow/leftovers.ts';
 import { withCluster } from '../cluster.ts';
 import { logFailure } from '../failure.ts';
 import { untickedIn } from '../incident/boxes.ts';

@@ -1,27 +1,31 @@
-import { groupBy, unique } from '../../data/collections.ts';
-import type { Tracked } from '../../leftovers/track.ts';
+import { groupBy, unique, uniqueBy } from '../../data/collections.ts';
+import { addTicks, type Survey, saveTicks, surveyLeftovers } from '../../leftovers/survey.ts';
+import { isOpen, type Tracked, toDoOf } from '../../leftovers/track.ts';
 import type { Person } from '../../model/approval.ts';
+import type { Leftover } from '../../model/leftover.ts';
 import { isTicked } from '../../model/sighting.ts';
+import { paragraph } from '../../render/document.ts';
+import { moment } from '../../render/time.ts';
 import { expected, Problem } from '../../text/problem.ts';
-import { type Survey, surveyLeftovers } from '../../workflow/leftovers.ts';
-import { addTicks, saveTicks } from '../../workflow/ticks.ts';
+import { flatten, list, type Text, t, words } from '../../text/text.ts';
 import type { RepositoryCluster } from '../cluster.ts';
-import { boxesIn, untickedIn } from '../incident/boxes.ts';
+import { hasEvent } from '../incident/body.ts';
+import { type BoxTest, boxesIn, boxOf, isOverflowBox, untickedIn } from '../incident/boxes.ts';
+import type { IncidentEvent } from '../incident/events.ts';
 import type { Incident } from '../incident/state.ts';
 import { amendIncident, readIncident } from '../incident/store.ts';
 import { isTrusted } from '../incident/verify.ts';
-import { boxesOf, noteCheck } from './check-event.ts';
-import { linkIncident, tellersAmong } from './tellers.ts';
+import { incidentIndex, linkIncident } from './incidents.ts';
 
 /** Checks a cluster's leftovers, and brings them and the boxes of these incidents into step. */
 export async function reconcile(opened: RepositoryCluster, survey: Survey, all: Incident[], editor?: Person) {
   const incidents = all.filter(({ state }) => state.cluster.uid === opened.cluster.uid);
-  const tellers = tellersAmong(incidents);
+  const index = incidentIndex(incidents);
   const records = unique(survey.tracked.flatMap(({ sightings }) => sightings.map(({ record }) => record)));
-  await Promise.all(records.flatMap((record) => tellers.ofRun(record).map((one) => linkIncident(opened, record, one))));
+  await Promise.all(records.flatMap((record) => index.ofRun(record).map((one) => linkIncident(opened, record, one))));
 
   const pairs = survey.tracked.flatMap((one) =>
-    unique(one.sightings.flatMap(tellers.ofSighting)).map((incident) => ({ incident, one })),
+    unique(one.sightings.flatMap(index.ofSighting)).map((incident) => ({ incident, one })),
   );
   const told = [...groupBy(pairs, ({ incident }) => incident)].map(([incident, own]) => ({
     incident,
@@ -30,7 +34,7 @@ export async function reconcile(opened: RepositoryCluster, survey: Survey, all: 
   await Promise.all(
     told.map(({ incident, own }) => {
       const isNews = (one: Tracked) =>
-        one.sightings.some((each) => !isTicked(each, one.kind) && tellers.ofSighting(each).includes(incident));
+        one.sightings.some((each) => !isTicked(each, one.kind) && index.ofSighting(each).includes(incident));
       return takeTicks(opened, incident, own.filter(isNews), editor);
     }),
   );
@@ -66,4 +70,57 @@ export async function reconcileOpen(opened: RepositoryCluster, incidents: Incide
   // Records that cannot be read tick nothing, and hold up nothing else.
   const survey = waiting.length ? await surveyLeftovers(opened.cluster).catch(expected) : undefined;
   return !survey || survey instanceof Problem ? [] : reconcile(opened, survey, waiting);
+}
+
+/** A disk's box is not the box of the volume that it came from. */
+function toDosOf(one: Tracked): Leftover[] {
+  return [toDoOf(one), ...one.sightings.filter(({ kind }) => kind === one.kind).map(({ leftover }) => leftover)];
+}
+
+function boxesOf(one: Tracked): BoxTest {
+  const tests = toDosOf(one).map(boxOf);
+  return (line) => tests.some((test) => test(line));
+}
+
+/**
+ * What a check has to tell an incident about its own leftovers. Undefined if that is nothing new. `isComplete`: every
+ * record could be read, so the incident has no leftover besides these.
+ */
+export function noteCheck(
+  { body, state }: Incident,
+  own: Tracked[],
+  at: string,
+  isComplete: boolean,
+): IncidentEvent | undefined {
+  const { empty } = boxesIn(body);
+  // Until the deletion is over, what is in use has only not been let go yet.
+  const isDone = (one: Tracked) => !isOpen(one) && (state.stage === 'resolved' || one.check?.standing !== 'in-use');
+  const done = own.filter((one) => isDone(one) && empty.some(boxesOf(one)));
+  const isWritten = (leftover: Leftover) => hasEvent(state, leftover);
+  const disks = own
+    .filter((one) => one.kind === 'disk' && isOpen(one) && !toDosOf(one).some(isWritten))
+    .filter(({ sightings }) => sightings.some(({ leftover }) => isWritten(leftover)));
+  const isAllDone = isComplete && own.every(isDone) && empty.some(isOverflowBox);
+  if (!done.length && !disks.length && !isAllDone) return undefined;
+
+  const lost = disks.map(({ origin }) => t`volume ${origin.volume ?? ''} has gone`);
+  const news = uniqueBy([...done.map(outcomeOf), ...lost], flatten);
+  const tests = [...done.map(boxesOf), ...(isAllDone ? [isOverflowBox] : [])];
+  return {
+    key: JSON.stringify(['check', idsOf(done), idsOf(disks), isAllDone]),
+    entry: () => paragraph(t`Leftovers checked at ${moment(at)}${news.length ? t`: ${list(news, 10)}` : []}.`),
+    leftovers: disks.map(toDoOf),
+    ticks: (line) => tests.some((test) => test(line)),
+    change: () => ({}),
+  };
+}
+
+const idsOf = (entries: Tracked[]) => entries.map(({ id }) => id).sort();
+
+function outcomeOf({ kind, origin, check }: Tracked): Text {
+  const what = t`${words(kind)} ${origin.identifier}`;
+  if (check?.standing === 'gone') return t`${what} has gone`;
+  if (check?.standing === 'in-use') return t`${what} is in use again`;
+  const tick = origin.record.ticked?.findLast(({ key }) => key === origin.leftover.key);
+  return t`${what} was ticked${tick ? t` by ${tick.by}` : []}`;
 }

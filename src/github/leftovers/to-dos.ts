@@ -19,8 +19,8 @@ import type { IncidentEvent } from '../incident/events.ts';
 import type { Incident } from '../incident/state.ts';
 import { amendIncident, readIncident } from '../incident/store.ts';
 import type { PostedPlan } from '../plans/store.ts';
+import { incidentIndex, toDoRunKey } from './incidents.ts';
 import { reconcileOpen } from './reconcile.ts';
-import { tellersAmong, toDoRunKey } from './tellers.ts';
 
 /** The incidents whose to-dos a plan carries out, and whether it does nothing else. */
 export async function toDosIn({ cluster }: RepositoryCluster, targets: Target[], all: Incident[]) {
@@ -35,13 +35,13 @@ export async function toDosIn({ cluster }: RepositoryCluster, targets: Target[],
   const sightings = records.flatMap(sightingsIn).filter(({ leftover }) => keys.has(leftover.key));
   const tracked = sightings.length ? await track(await createReader(cluster), sightings) : [];
   const byKey = groupBy(tracked, ({ origin }) => origin.leftover.key);
-  const tellers = tellersAmong(incidents);
+  const index = incidentIndex(incidents);
   const emptyBoxes = memoize(({ body }: Incident) => boxesIn(body).empty);
 
   /** Undefined for a target that is no leftover, such as a later object of the same name. */
   function incidentsOf(target: Target): Incident[] | undefined {
     const known = byKey.get(leftoverKeyOf(target) ?? '');
-    if (known) return known.find((one) => one.check && !isSettled(one))?.sightings.flatMap(tellers.ofSighting);
+    if (known) return known.find((one) => one.check && !isSettled(one))?.sightings.flatMap(index.ofSighting);
     // A deletion that finished by itself has boxes and no record. So, in effect, has one whose record is unreadable.
     const asking = incidents.filter((one) => one.open && emptyBoxes(one).some(boxAskingFor(target)));
     return asking.length ? asking : undefined;

@@ -1,6 +1,6 @@
 import { approveCommand } from '../../approval/quorum.ts';
 import type { ApprovalRules } from '../../approval/rules.ts';
-import { toldOf } from '../../model/leftover.ts';
+import { reportable } from '../../model/leftover.ts';
 import type { Plan } from '../../model/plan.ts';
 import { type Attempt, isWhollyGone, type RunRecord } from '../../model/record.ts';
 import { byUrgency, firstFew, leftoverItems } from '../../render/advice.ts';
@@ -27,7 +27,7 @@ const MOST_SHOWN = 40;
 export function abridged(attempt: Attempt): { shown: Attempt; overflow: Document } {
   const gone = attempt.targets.filter(isWhollyGone);
   const targets = [...attempt.targets.filter((target) => !isWhollyGone(target)), ...gone];
-  const leftovers = byUrgency(toldOf(attempt.leftovers));
+  const leftovers = byUrgency(reportable(attempt.leftovers));
   const more = leftovers.slice(MOST_SHOWN);
   const tally = t`Not all targets are named: ${gone.length} are verified gone, and ${targets.length - gone.length} are not.`;
   return {

@@ -2,7 +2,7 @@ import type { ReleaseTarget } from '../../commands/target.ts';
 import { requestWords } from '../../commands/words.ts';
 import { groupBy } from '../../data/collections.ts';
 import { refKey } from '../../kubernetes/objects.ts';
-import type { Leftover } from '../../model/plan.ts';
+import type { Leftover } from '../../model/leftover.ts';
 import type { Member } from '../../model/scope.ts';
 import type { Finding } from '../../plan/finding.ts';
 import { fullName, named, timeOfDay } from '../../plan/phrases.ts';

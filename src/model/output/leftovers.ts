@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { kindsInCluster, leftoverKinds } from '../leftover.ts';
+import { kindsInCluster, leftoverKinds } from '../../commands/leftovers.ts';
 import { AdviceJson, ClusterJson, heading, IncidentLinkJson, time, UnreadableRecordsJson } from './common.ts';
 
 const EntryJson = z.object({

@@ -2,7 +2,7 @@ import { unique } from '../../data/collections.ts';
 import { awaitedBy, waitOf } from '../../graph/queries.ts';
 import type { Item } from '../../kubernetes/objects.ts';
 import { DO_NOT_DISRUPT, type Lack, type Wait } from '../../model/chain.ts';
-import type { Advice } from '../../model/plan.ts';
+import type { Advice } from '../../model/text.ts';
 import { list, type Text, t } from '../../text/text.ts';
 import type { Facts } from '../finding.ts';
 import { agree, askFor, distinct, forKubectl, fullName, named } from '../phrases.ts';

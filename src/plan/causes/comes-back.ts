@@ -1,8 +1,8 @@
 import { groups } from '../../data/collections.ts';
 import { recreatorOf } from '../../graph/queries.ts';
 import { refKey } from '../../kubernetes/objects.ts';
-import type { Advice } from '../../model/plan.ts';
 import type { Recreator } from '../../model/scope.ts';
+import type { Advice } from '../../model/text.ts';
 import { sh } from '../../text/shell.ts';
 import { list, t, words } from '../../text/text.ts';
 import type { Diagnose } from '../finding.ts';

@@ -2,10 +2,11 @@ import { APPLICATIONS, isDeployedBy, isPruningFinalizer, speaksFor } from '../..
 import { cachedOn, groupBy, groups } from '../../data/collections.ts';
 import { Namespaces } from '../../kubernetes/builtins.ts';
 import { type Item, type Ref, refKey, typeName } from '../../kubernetes/objects.ts';
+import type { Leftover } from '../../model/leftover.ts';
 import { lineage } from '../../model/lineage.ts';
-import type { Advice, Leftover } from '../../model/plan.ts';
 import { DELETION_APPROVED, type Deployed, type Inventoried, mayBePruned } from '../../model/pruning.ts';
 import { isTakenDown, type Member, mustGo, type Scope } from '../../model/scope.ts';
+import type { Advice } from '../../model/text.ts';
 import { excerpt } from '../../text/redact.ts';
 import { flatten, list, listOf, type Text, t } from '../../text/text.ts';
 import { goingIn } from '../effects/breaks.ts';

@@ -4,7 +4,7 @@ import { groups, unique } from '../../data/collections.ts';
 import { allFinalizers, isContainer } from '../../kubernetes/builtins.ts';
 import { keyOf } from '../../kubernetes/etcd-keys.ts';
 import type { Ref } from '../../kubernetes/objects.ts';
-import type { Advice } from '../../model/plan.ts';
+import type { Advice } from '../../model/text.ts';
 import { sh } from '../../text/shell.ts';
 import { list, type Text, t } from '../../text/text.ts';
 import type { Facts, Finding } from '../finding.ts';

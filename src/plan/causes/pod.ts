@@ -3,7 +3,7 @@ import { groupBy, unique } from '../../data/collections.ts';
 import { digText } from '../../data/dig.ts';
 import { Nodes, Pods, podHasFinished } from '../../kubernetes/builtins.ts';
 import { is } from '../../kubernetes/objects.ts';
-import type { Leftover } from '../../model/plan.ts';
+import type { Leftover } from '../../model/leftover.ts';
 import type { Member } from '../../model/scope.ts';
 import { t } from '../../text/text.ts';
 import type { Diagnose, Facts, Finding } from '../finding.ts';

@@ -6,7 +6,7 @@ import { ApiServices, ClusterRoleBindings, Volumes } from '../../kubernetes/buil
 import { snapshotHandleOf, storageOf } from '../../kubernetes/handles.ts';
 import { type Item, is, refKey, typeName } from '../../kubernetes/objects.ts';
 import { claimOf, isLeftToProvisioner, standsForData } from '../../kubernetes/storage.ts';
-import type { Leftover, LeftoverDetails } from '../../model/plan.ts';
+import type { Leftover, LeftoverDetails } from '../../model/leftover.ts';
 import { list, request, type Text, t } from '../../text/text.ts';
 import type { Diagnose, Facts } from '../finding.ts';
 import { agree, named } from '../phrases.ts';

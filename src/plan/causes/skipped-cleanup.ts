@@ -7,7 +7,7 @@ import { Volumes } from '../../kubernetes/builtins.ts';
 import { storageOf } from '../../kubernetes/handles.ts';
 import { type Item, is, refKey, typeName } from '../../kubernetes/objects.ts';
 import { type Operator, PLACEHOLDER } from '../../model/catalogue.ts';
-import type { Leftover } from '../../model/plan.ts';
+import type { Leftover } from '../../model/leftover.ts';
 import { quote } from '../../text/shell.ts';
 import { list, type Text, t } from '../../text/text.ts';
 import type { Facts } from '../finding.ts';

@@ -1,7 +1,7 @@
 import { isCustom } from '../../kubernetes/builtins.ts';
 import { type Item, typeName } from '../../kubernetes/objects.ts';
 import { atLeast, type Controller } from '../../model/controller.ts';
-import type { Advice } from '../../model/plan.ts';
+import type { Advice } from '../../model/text.ts';
 import { sh } from '../../text/shell.ts';
 import { list, type Text, t } from '../../text/text.ts';
 import { forKubectl, fullName, qualified, tally } from '../phrases.ts';

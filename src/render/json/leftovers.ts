@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import type { Leftovers } from '../../model/leftover.ts';
+import type { Leftovers } from '../../leftovers/survey.ts';
 import type { LeftoversJson } from '../../model/output/leftovers.ts';
 import { adviceJson, clusterJson, headed, type Say, unreadableJson } from './common.ts';
 

@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import { readTargetWords } from '../../commands/words.ts';
 import { uniqueBy } from '../../data/collections.ts';
 import type { ClusterHistory } from '../../model/fleet.ts';
-import { toldOf } from '../../model/leftover.ts';
+import { reportable } from '../../model/leftover.ts';
 import type { ApplyJson, RunJson } from '../../model/output/run.ts';
 import type { Plan } from '../../model/plan.ts';
 import { type Attempt, approversOf, outcomeOf, type RunRecord } from '../../model/record.ts';
@@ -30,7 +30,7 @@ export function applyJson({ kind, outcome, plan, followUps, runs, error, comment
   const sightings = [...targetOutcomes(plan), ...attempts.flatMap(({ targets }) => targets)];
   const lastSeen = new Map(sightings.map((target) => [target.words, target]));
   const leftovers = uniqueBy(
-    attempts.flatMap((attempt) => toldOf(attempt.leftovers)),
+    attempts.flatMap((attempt) => reportable(attempt.leftovers)),
     ({ key }) => key,
   );
   return {
@@ -90,7 +90,7 @@ const attemptJson = (attempt: Attempt, say: Say): Run['attempts'][number] => ({
     error: error && say(error),
   })),
   targets: attempt.targets.map((target) => targetOutcomeJson(target, say)),
-  leftovers: toldOf(attempt.leftovers).map((leftover) => todoJson(leftover, say)),
+  leftovers: reportable(attempt.leftovers).map((leftover) => todoJson(leftover, say)),
   unreturned: attempt.unreturned.map(say),
   error: attempt.error && say(attempt.error),
 });

@@ -3,13 +3,12 @@ import { dig } from '../../data/dig.ts';
 import { releaseNameOf } from '../../helm/marks.ts';
 import { Jobs, Services } from '../../kubernetes/builtins.ts';
 import { is, toItem } from '../../kubernetes/objects.ts';
-import type { Leftover } from '../../model/plan.ts';
+import type { Leftover } from '../../model/leftover.ts';
 import { sh } from '../../text/shell.ts';
 import { list, type Text, t } from '../../text/text.ts';
 import { isDue, type RestoreScope, type Wanted } from '../restore.ts';
 import { itemOf } from '../saved/kinds.ts';
-import type { LeftOut } from '../saved/left-out.ts';
-import { leftOutAmong } from '../saved/left-out.ts';
+import { type LeftOut, leftOutAmong } from '../saved/left-out.ts';
 import { type Stage, stageOf } from '../saved/stages.ts';
 import { about } from './about.ts';
 

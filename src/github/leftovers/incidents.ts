@@ -11,7 +11,7 @@ import type { Incident } from '../incident/state.ts';
 export const toDoRunKey = ({ id }: Attempt): string => `to-do run ${id}`;
 
 /** For the incidents of one cluster, finds those that tell of a record's run, or of what it left. */
-export function tellersAmong(incidents: Incident[]) {
+export function incidentIndex(incidents: Incident[]) {
   const having = eventIndex(incidents);
   const ofRun = ({ attempts }: RunRecord) => unique(attempts.flatMap((attempt) => having(runKey(attempt))));
   /** A run that cleared the to-dos of many incidents gave each of them only its own boxes. */

@@ -1,0 +1,150 @@
+import type { Cluster } from '../cluster/cluster.ts';
+import { type KindInCluster, kindsInCluster, LEFTOVERS, type LeftoverKind } from '../commands/leftovers.ts';
+import { groupBy } from '../data/collections.ts';
+import { createReader } from '../inspect/reads/reader.ts';
+import { storageOf } from '../kubernetes/handles.ts';
+import type { Plan } from '../model/plan.ts';
+import type { IncidentLink, RunRecord } from '../model/record.ts';
+import { isTicked, sightingsIn } from '../model/sighting.ts';
+import type { UnreadableRecord } from '../model/unreadable-record.ts';
+import { amendRecord, listRecords } from '../store/records.ts';
+import { request, type Text } from '../text/text.ts';
+import { checkDisk, type Recheck } from './check.ts';
+import { isClearable, isOpen, type Tracked, toDoOf, track } from './track.ts';
+
+/** One thing that a deletion left behind, as it stands now. */
+export interface ListedLeftover {
+  /** Eight hex digits, for `--tick`. */
+  id: string;
+  kind: LeftoverKind;
+  /** An object's name, a disk's handle, or whatever names a thing at its provider. Cluster text. */
+  identifier: string;
+  /**
+   * `unused`: it is in the cluster, and its kind's command clears it. `shared`: it is there, and something else has
+   * used it or may need it. `unknown`: it could not be read. `outside`: only a person can tell whether it is there.
+   */
+  state: 'unused' | 'shared' | 'unknown' | 'outside';
+  /** Of a volume or disk, as a Kubernetes quantity. */
+  size?: string;
+  /** What the storage system calls a volume, disk or snapshot. */
+  handle?: string;
+  /** When it was left behind, as ISO 8601. */
+  since: string;
+  ageSeconds: number;
+  /** The id of the plan whose run left it. */
+  run: string;
+  incident?: IncidentLink;
+  /** The to-do, as the run gave it. */
+  text: Text;
+  commands: string[];
+  /** What the check has to add. */
+  note?: Text;
+}
+
+/** What deletions have left behind on one cluster, oldest first. */
+export interface Leftovers {
+  cluster: Plan['cluster'];
+  at: string;
+  leftovers: ListedLeftover[];
+  /** What these runs left behind is missing from the list. */
+  unreadable: UnreadableRecord[];
+  /** For each kind with unused objects, the one request that deletes them all. `--since` does not narrow it. */
+  clear: { kind: KindInCluster; count: number; command: Text }[];
+}
+
+/** One look at a cluster's records, and at what they say was left behind. */
+export interface Survey {
+  cluster: Cluster;
+  tracked: Tracked[];
+  unreadable: UnreadableRecord[];
+  /** What speaks against deleting a disk. */
+  doubts: Map<Tracked, Recheck | undefined>;
+}
+
+/** It changes nothing. */
+export async function surveyLeftovers(cluster: Cluster): Promise<Survey> {
+  const [{ records, unreadable }, reader] = await Promise.all([listRecords(cluster), createReader(cluster)]);
+  const tracked = await track(reader, records.flatMap(sightingsIn));
+  const disks = tracked.filter(({ kind }) => kind === 'disk');
+  const doubts = await Promise.all(
+    disks.map(async (one) => [one, await checkDisk(reader, one.origin.handle)] as const),
+  );
+  return { cluster, tracked, unreadable, doubts: new Map(doubts) };
+}
+
+export function listLeftovers(survey: Survey, since?: Date): Leftovers {
+  const { name, uid, version, kube } = survey.cluster;
+  const now = kube.now();
+  const clearable = groupBy(survey.tracked.filter(isClearable), ({ kind }) => kind);
+  return {
+    cluster: { name, uid, version },
+    at: new Date(now).toISOString(),
+    leftovers: survey.tracked
+      .filter((one) => isOpen(one) && one.origin.at >= (since?.getTime() ?? 0))
+      .sort((a, b) => a.origin.at - b.origin.at)
+      .map((one) => listed(survey, one, now)),
+    unreadable: survey.unreadable,
+    clear: kindsInCluster.flatMap((kind) => {
+      const count = clearable.get(kind)?.length;
+      return count ? [{ kind, count, command: request([LEFTOVERS, kind]) }] : [];
+    }),
+  };
+}
+
+function listed({ doubts }: Survey, one: Tracked, now: number): ListedLeftover {
+  const { id, kind, origin, sightings } = one;
+  const check = one.check ?? doubts.get(one);
+  const { text, commands } = toDoOf(one);
+  const { handle, size } = kind === 'volume' && check?.found ? storageOf(check.found.body) : origin;
+  return {
+    id,
+    kind,
+    identifier: origin.identifier,
+    state: stateOf(check),
+    size,
+    handle,
+    since: new Date(origin.at).toISOString(),
+    ageSeconds: Math.max(0, Math.round((now - origin.at) / 1000)),
+    run: origin.record.id,
+    incident: [origin, ...sightings].find(({ record }) => record.incident)?.record.incident,
+    text,
+    commands,
+    note: check?.note,
+  };
+}
+
+function stateOf(check: Recheck | undefined): ListedLeftover['state'] {
+  if (!check) return 'outside';
+  return check.standing === 'unused' || check.standing === 'shared' ? check.standing : 'unknown';
+}
+
+type Ticks = Map<RunRecord, NonNullable<RunRecord['ticked']>>;
+
+/** Takes entries off a survey's list, and gives what `saveTicks` has to write for that to last. */
+export function addTicks({ kube }: Cluster, entries: Tracked[], by: string): Ticks {
+  const at = new Date(kube.now()).toISOString();
+  const ticks: Ticks = new Map();
+  for (const { kind, sightings } of entries) {
+    for (const { record, leftover } of sightings.filter((one) => !isTicked(one, kind))) {
+      const tick = { key: leftover.key, kind, by, at };
+      record.ticked = [...(record.ticked ?? []), tick];
+      ticks.set(record, [...(ticks.get(record) ?? []), tick]);
+    }
+  }
+  return ticks;
+}
+
+export async function saveTicks({ kube }: Cluster, ticks: Ticks): Promise<void> {
+  await Promise.all(
+    [...ticks].map(([{ id }, added]) =>
+      amendRecord(kube, id, ({ ticked = [] }) => ({ ticked: [...ticked, ...added] })),
+    ),
+  );
+}
+
+/** Ticks those of the ids that a cluster has, and says which those are. */
+export async function tickByIds({ cluster, tracked }: Survey, ids: string[], by: string): Promise<string[]> {
+  const chosen = tracked.filter(({ id }) => ids.includes(id));
+  await saveTicks(cluster, addTicks(cluster, chosen, by));
+  return chosen.map(({ id }) => id);
+}
