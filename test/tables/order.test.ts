@@ -1,12 +1,13 @@
 import { expect, test } from 'vitest';
 import { remove } from '../../src/actions/delete.ts';
-import { ConfigMaps } from '../../src/kubernetes/builtins.ts';
+import { ConfigMaps, ValidatingWebhooks } from '../../src/kubernetes/builtins.ts';
 import { defaultRules } from '../../src/model/rules.ts';
 import { gone, milestone } from '../../src/plan/order/milestones.ts';
 import { planWith } from '../../src/plan/plan.ts';
+import { plan } from '../../src/targets/kinds.ts';
 import { t } from '../../src/text/text.ts';
 import { object, snapshot, target } from '../support/snapshots.ts';
-import { nameOf, settings } from './situations.ts';
+import { liveNamespace, nameOf, settings } from './situations.ts';
 
 const item = (name) => object(ConfigMaps, name);
 const optional = (name) => milestone.deleted(item(name));
@@ -75,4 +76,11 @@ test.for([
   ],
 ])('%s is an error', ([, operations, error]) => {
   expect(() => stepsOf(operations)).toThrow(error);
+});
+
+test('a webhook whose Service has gone since the plan still goes before its namespace', () => {
+  const inspected = snapshot({ targets: [liveNamespace(settings)] });
+  const [scope] = inspected.scopes;
+  scope.members.push({ item: object(ValidatingWebhooks, 'gate'), role: 'caller', scope });
+  expect(plan(inspected, defaultRules).batches.map(nameOf).slice(0, 2)).toEqual(['delete gate', 'delete shop']);
 });

@@ -34,8 +34,9 @@ export const callers: Diagnose = (facts) =>
     const { scope } = members[0];
     const { ahead } = teardownOf(facts);
     const uncalled = milestone.uncalled(scope.index);
-    const leadersOf = (caller: Member) =>
-      calledBy(facts, caller).flatMap((service) => lineage(service).filter(isPending));
+    // The target waits for its callers even if their Service has gone already.
+    const root = scope.members.filter(({ item }) => item === scope.root);
+    const leadersOf = (caller: Member) => [...calledBy(facts, caller).flatMap(lineage), ...root].filter(isPending);
     const later = scope.members.filter(
       (member) => isPending(member) && !ahead.has(member) && !isAdmission(member.item),
     );
