@@ -33,7 +33,7 @@ export interface Call {
   timeout?: number;
 }
 
-interface Manner {
+interface RequestOptions {
   signal?: AbortSignal;
   /** Milliseconds for which a passing fault is retried. */
   patience: number;
@@ -52,8 +52,8 @@ export interface Kube {
   width(): number;
   /** The cluster's time. */
   now(): number;
-  /** The same connections, used in another manner. */
-  with(manner: Partial<Manner>): Kube;
+  /** The same connections, with other options. */
+  with(options: Partial<RequestOptions>): Kube;
 }
 
 /** Requests in flight, each on its own connection or all on one. To a distant server most of them are on the wire, so it takes more to keep it as busy. */
@@ -131,8 +131,8 @@ export function createKube({ server, transport, headers }: Connection): Kube {
     }
   }
 
-  function inManner(manner: Manner): Kube {
-    const { signal, patience, urgent } = manner;
+  function withOptions(options: RequestOptions): Kube {
+    const { signal, patience, urgent } = options;
     async function text(call: Call): Promise<string> {
       let firstFault: number | undefined;
       for (let tries = 0; ; tries++) {
@@ -162,10 +162,10 @@ export function createKube({ server, transport, headers }: Connection): Kube {
       open: async (call) => (await dispatch(call, signal)).body,
       width,
       now: () => Date.now() + skew,
-      with: (changes) => inManner({ ...manner, ...changes }),
+      with: (changes) => withOptions({ ...options, ...changes }),
     };
   }
-  return inManner({ patience: 1000 });
+  return withOptions({ patience: 1000 });
 }
 
 const isRead = ({ method = 'GET' }: Call) => method === 'GET';

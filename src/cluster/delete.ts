@@ -23,7 +23,7 @@ export interface DeleteOptions {
   timeout?: number;
 }
 
-interface Deletion {
+interface DeleteRequest {
   /** It was there to be deleted. */
   existed: boolean;
   /** What the reply proves. Without this, the object may or may not be there. */
@@ -31,7 +31,7 @@ interface Deletion {
 }
 
 /** Deletes this UID and no other. */
-export async function deleteObject(kube: Kube, item: Item, options: DeleteOptions = {}): Promise<Deletion> {
+export async function deleteObject(kube: Kube, item: Item, options: DeleteOptions = {}): Promise<DeleteRequest> {
   const body = {
     preconditions: { uid: item.uid, resourceVersion: (options.ifUnchanged && item.resourceVersion) || undefined },
     propagationPolicy: propagationFor(item, options.orphan),

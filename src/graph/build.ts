@@ -1,5 +1,6 @@
 import { flatMapAsync, memoize } from '../data/collections.ts';
-import { fitTogether, isTooLarge, markTooLarge, sizeOf, unlessTooLarge } from '../inspect/members/limits.ts';
+import { unlessTooLarge } from '../inspect/members/limits.ts';
+import { fitTogether, isTooLarge, markTooLarge, sizeOf } from '../inspect/members/scope.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
 import type { Member, Scope } from '../model/scope.ts';
 import type { Snapshot } from '../model/snapshot.ts';

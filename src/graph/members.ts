@@ -1,4 +1,4 @@
-import { isTooLarge } from '../inspect/members/limits.ts';
+import { isTooLarge } from '../inspect/members/scope.ts';
 import type { Item } from '../kubernetes/objects.ts';
 import type { Member, Scope } from '../model/scope.ts';
 import { leavesDependents, mustGo } from '../model/scope.ts';

@@ -3,7 +3,7 @@ import { nearest } from '../commands/usage.ts';
 import { requestWords } from '../commands/words.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
 import type { TargetKind } from '../inspect/target-kind.ts';
-import { insistOn, permitted } from '../model/reading.ts';
+import { itemsOrThrow, permitted } from '../model/reading.ts';
 import { deletionState, isFinished, leavesUnknown } from '../model/scope.ts';
 import { Problem } from '../text/problem.ts';
 import { request, t, words } from '../text/text.ts';
@@ -19,7 +19,7 @@ export const releaseKind: TargetKind<Unplaced<ReleaseTarget>, ReleaseTarget, Rel
   async resolve(reader, asked) {
     const target = { ...asked, namespace: await namespaceOf(reader, asked) };
     // If HelmReleases may not be listed, the inspection notes that gap, and nothing runs.
-    const deleted = asked.unlock ? [] : insistOn(permitted(await managersOf(reader, target))).filter(isDeleted);
+    const deleted = asked.unlock ? [] : itemsOrThrow(permitted(await managersOf(reader, target))).filter(isDeleted);
     return [asFluxWould(target, deleted), ...deleted.map(({ item }) => targetOf(item))];
   },
   inspect: releaseScope,

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Consent } from '../commands/consent.ts';
 import { Target } from '../commands/target.ts';
-import { Text } from './text.ts';
+import { StoredText } from './text.ts';
 
 /** The part of a plan that an approval refers to, and that a front end has to keep safe until then. */
 export const Ticket = z.object({
@@ -13,7 +13,7 @@ export const Ticket = z.object({
     z.object({
       number: z.number(),
       /** For the report on a step that no later inspection finds. Older tickets lack it. */
-      summary: Text.optional(),
+      summary: StoredText.optional(),
       needs: z.array(Consent),
       after: z.array(z.number()).optional(),
       fingerprints: z.array(z.string()),

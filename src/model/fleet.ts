@@ -1,5 +1,5 @@
+import type { Text } from '../text/text.ts';
 import type { RunRecord } from './record.ts';
-import type { Text } from './text.ts';
 import type { UnreadableRecord } from './unreadable-record.ts';
 
 /** What one cluster answered. */

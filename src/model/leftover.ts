@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { t } from '../text/text.ts';
-import { Advice, Text } from './text.ts';
+import { Advice, StoredText } from './text.ts';
 
 /** What a later look needs, to find the same thing again. All of it is cluster text. */
 const LeftoverDetails = z.object({
@@ -28,7 +28,7 @@ export const Leftover = Advice.extend({
   /** `high`: it blocks others now. `low`: it only wants tidying. Anything else may cost money or data. */
   urgency: z.enum(['high', 'low']).optional(),
   /** Those with the same `shared` sentence are shown as one, under which `own` tells each apart. */
-  alike: z.object({ shared: Text, own: Text.optional() }).optional(),
+  alike: z.object({ shared: StoredText, own: StoredText.optional() }).optional(),
   details: LeftoverDetails.optional(),
 });
 export type Leftover = z.infer<typeof Leftover>;

@@ -2,10 +2,11 @@ import type { Consent } from '../commands/consent.ts';
 import type { ObjectTarget, Target } from '../commands/target.ts';
 import { uniqueBy } from '../data/collections.ts';
 import type { Ref } from '../kubernetes/objects.ts';
+import type { Text } from '../text/text.ts';
 import type { Verdict } from './controller.ts';
 import type { Leftover } from './leftover.ts';
 import type { Unreadable } from './reading.ts';
-import type { Advice, Text } from './text.ts';
+import type { Advice } from './text.ts';
 
 /** Everything a person is shown before approving. It holds no manifests and nothing executable. */
 export interface Plan {

@@ -68,7 +68,7 @@ export function take<T>(reading: Reading<T>, onGaps: (gaps: Gaps) => void): T[] 
 export const seenIn = <T>(reading: Reading<T>): T[] => (reading.complete ? reading.items : reading.seen);
 
 /** For a read without which the request cannot even be understood. */
-export const insistOn = <T>(reading: Reading<T>): T[] =>
+export const itemsOrThrow = <T>(reading: Reading<T>): T[] =>
   take(reading, ({ unreadable: [gap], corrupt: [value] }) => {
     const [what = '', why = ''] = gap ? [gap.type, gap.message] : [value?.key, value?.message];
     const next =

@@ -4,7 +4,7 @@ import { spellings } from '../commands/target.ts';
 import { readTargetWords } from '../commands/words.ts';
 import { unique } from '../data/collections.ts';
 import { Leftover } from './leftover.ts';
-import { Text } from './text.ts';
+import { StoredText } from './text.ts';
 
 const Time = z.iso.datetime({ offset: true });
 
@@ -13,7 +13,7 @@ export type IncidentLink = z.infer<typeof IncidentLink>;
 
 export const StepOutcome = z.object({
   number: z.number(),
-  summary: Text,
+  summary: StoredText,
   /**
    * `unneeded`: nothing was left for it to do. `left-out`: it, or a step it depends on, lacked consent or was skipped.
    * `pending`: the run ended before its turn.
@@ -24,7 +24,7 @@ export const StepOutcome = z.object({
   /** How many of its objects were changed. */
   changed: z.number(),
   milliseconds: z.number(),
-  error: Text.optional(),
+  error: StoredText.optional(),
 });
 export type StepOutcome = z.infer<typeof StepOutcome>;
 
@@ -50,13 +50,13 @@ export const Attempt = z.object({
       outcome: z.enum(['gone', 'unlocked', 'unverified', 'replaced', 'remains', 'restored', 'incomplete']),
       /** Not all that was expected to go with it has gone. The `detail` names those objects. */
       hasSurvivors: z.boolean().optional(),
-      detail: Text.optional(),
+      detail: StoredText.optional(),
     }),
   ),
   leftovers: z.array(Leftover),
   /** Exemptions and temporary edits that could not be put back. */
-  unreturned: z.array(Text),
-  error: Text.optional(),
+  unreturned: z.array(StoredText),
+  error: StoredText.optional(),
 });
 export type Attempt = z.infer<typeof Attempt>;
 

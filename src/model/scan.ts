@@ -1,9 +1,10 @@
 import { targetsIn } from '../commands/target.ts';
 import { targetWords } from '../commands/words.ts';
 import { includesAll, unique } from '../data/collections.ts';
+import type { Text } from '../text/text.ts';
 import type { Cause, CauseKind, ObjectName, Plan, TargetStatus } from './plan.ts';
 import { isServedToNobody, type Unreadable } from './reading.ts';
-import type { Advice, Text } from './text.ts';
+import type { Advice } from './text.ts';
 
 /** Everything stuck in a cluster, by root cause, and what will make the next deletion hang. */
 export interface Scan {

@@ -31,6 +31,8 @@ export interface Scope {
   hidden: { type: string; keys: string[] }[];
   /** UIDs of objects in `kube-system` that are the target's own, and so not protected for being there. */
   ownInKubeSystem: string[];
+  /** It is no object itself, but stands for many that its steps delete by name, as a Helm release does. */
+  isBundle?: boolean;
   /** What it deletes by name is deleted without its dependents. */
   orphans?: boolean;
   /** Changes that its steps make besides those to its members, for admission to be asked about. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { readTargetWords, requestWords } from '../commands/words.ts';
-import type { Text as Sentence } from '../text/text.ts';
+import type { Text } from '../text/text.ts';
 
 /** Older records hold a request as one line. Only an object's name can have spaces, and it never has release flags. */
 function argumentsOf(line: string): string[] {
@@ -12,10 +12,9 @@ function argumentsOf(line: string): string[] {
 const Request = z.union([z.array(z.string()), z.string().transform(argumentsOf)]);
 
 /** For stored sentences. */
-export const Text: z.ZodType<Sentence> = z.array(
+export const StoredText: z.ZodType<Text> = z.array(
   z.union([z.string(), z.object({ code: z.string() }), z.object({ request: Request })]),
 );
-export type Text = Sentence;
 
-export const Advice = z.object({ text: Text, /** Shell lines, already quoted. */ commands: z.array(z.string()) });
+export const Advice = z.object({ text: StoredText, /** Shell lines, already quoted. */ commands: z.array(z.string()) });
 export type Advice = z.infer<typeof Advice>;

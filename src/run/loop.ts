@@ -53,7 +53,7 @@ export async function loop(
 
       case 'perform':
         // The exemption that lets the lock and the backup be written is the one change that comes before them.
-        if (!next.nodes.some(opensHome)) {
+        if (!next.nodes.some(unblocksOwnWrites)) {
           if (!(await lock())) break;
           await recorder.prepare(planned, next.upcoming, results);
           if (!(await isStillAsPlanned(context, latest, next.nodes, results))) {
@@ -97,7 +97,7 @@ export async function loop(
   }
 }
 
-export const opensHome = ({ provides }: Node): boolean => provides.includes(milestone.home);
+export const unblocksOwnWrites = ({ provides }: Node): boolean => provides.includes(milestone.home);
 
 const summaryOf = ({ plan, batches }: Planned, node: Node) =>
   plan.steps[batches.findIndex((batch) => batch.includes(node))]?.summary ?? [];

@@ -10,7 +10,7 @@ import { openBackup } from './store/backup/backup.ts';
 import { toBackUp } from './store/backup/wanted.ts';
 import type { Journal } from './store/journal.ts';
 
-/** An update goes over every operation, and a chain's step takes a turn for each. So its turns share one this long. */
+/** Updating the record goes over every operation, so within one step it happens at most once in this many milliseconds. */
 const WITHIN_A_STEP = 1000;
 
 /** Keeps a run's record and its backup in step with it. */

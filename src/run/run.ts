@@ -12,7 +12,7 @@ import { t } from '../text/text.ts';
 import { openContext, type RunContext } from './context.ts';
 import { decide } from './decide.ts';
 import { type Inspection, look } from './look.ts';
-import { loop, opensHome } from './loop.ts';
+import { loop, unblocksOwnWrites } from './loop.ts';
 import { perform } from './perform.ts';
 import { openRecorder } from './recorder.ts';
 import { noResults, type Results } from './results.ts';
@@ -83,7 +83,7 @@ async function claimPastWebhooks(context: RunContext, results: Results, stored?:
     const { planned } = await look(context, results);
     for (;;) {
       const next = decide(planned, approval, results, Date.now(), endsAt);
-      if (next.kind !== 'perform' || !next.nodes.some(opensHome)) break;
+      if (next.kind !== 'perform' || !next.nodes.some(unblocksOwnWrites)) break;
       await perform(context, next.nodes, results);
     }
     result = await claim(kube, approval, attempt, await getStored(kube, approval.ticket.id)).catch(asApiError);
@@ -117,7 +117,7 @@ async function conclude(context: RunContext, journal: Journal, { borrowed }: Res
   const { outcome } = attempt;
   // Until things are back it must look alive, or another run would put them back at the same time.
   attempt.outcome = 'running';
-  await context.giveBack(({ subject }) => !(isAdmission(subject) && borrowed.some(opensHome)));
+  await context.giveBack(({ subject }) => !(isAdmission(subject) && borrowed.some(unblocksOwnWrites)));
   context.end();
   attempt.outcome = outcome;
   attempt.endedAt = new Date(unstoppable.now()).toISOString();

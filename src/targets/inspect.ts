@@ -38,7 +38,7 @@ export async function inspect(
   if (involved.length >= MANY_NAMESPACES) reader.widen();
   reader.expect(
     targets.flatMap((target) => {
-      const type = target.kind === 'object' && reader.served(target.type);
+      const type = 'type' in target && reader.served(target.type);
       return type ? [{ ...target, type }] : [];
     }),
   );

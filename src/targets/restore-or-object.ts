@@ -1,7 +1,7 @@
 import { type RestoreTarget, spellings, type Target } from '../commands/target.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
 import type { ResolveOptions } from '../inspect/target-kind.ts';
-import { insistOn } from '../model/reading.ts';
+import { itemsOrThrow } from '../model/reading.ts';
 import { restoreKind } from '../restore/kind.ts';
 import { readRecord } from '../store/records.ts';
 import { resolveObjects } from './object/resolve.ts';
@@ -21,7 +21,7 @@ export async function restoreOrObject(
   const isObject =
     type &&
     !(await readRecord(reader.cluster, name)) &&
-    insistOn(await reader.get({ type, name, namespace })).length > 0;
+    itemsOrThrow(await reader.get({ type, name, namespace })).length > 0;
   return isObject
     ? resolveObjects(reader, { kind: 'named', type: word, names: [name], namespace }, options)
     : restoreKind.resolve(reader, asked, options);

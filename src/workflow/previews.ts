@@ -11,7 +11,7 @@ import { namespaceContent } from '../inspect/reads/contents.ts';
 import { createReader } from '../inspect/reads/reader.ts';
 import { Namespaces } from '../kubernetes/builtins.ts';
 import { type Item, type Ref, refKey, toItem } from '../kubernetes/objects.ts';
-import { insistOn, seenIn } from '../model/reading.ts';
+import { itemsOrThrow, seenIn } from '../model/reading.ts';
 import { list, type Text, t } from '../text/text.ts';
 import type { Check } from './health.ts';
 
@@ -61,7 +61,7 @@ async function managementOf(cluster: Cluster, namespace: Item, earlier: Ref[]): 
   const reader = await createReader(cluster);
   // Content that cannot be read is a gap of the plan too, which then waits for a person.
   const content = seenIn(await namespaceContent(reader, namespace.name));
-  const managers = insistOn(await deployersOf(reader, namespace, content));
+  const managers = itemsOrThrow(await deployersOf(reader, namespace, content));
   const known = uniqueBy<Ref>([...earlier, ...managers], refKey);
   return { managers, unaccounted: unaccountedFor(namespace, content, known), known };
 }

@@ -13,7 +13,7 @@ import { readTargetWords, requestWords, targetWords } from '../../src/commands/w
 import { printing } from '../../src/github/policy.ts';
 import { requestInBody } from '../../src/github/targets/issue-body.ts';
 import { readManifests } from '../../src/github/targets/manifests.ts';
-import { Text } from '../../src/model/text.ts';
+import { StoredText } from '../../src/model/text.ts';
 import { paragraph, table } from '../../src/render/document.ts';
 import { sayWith } from '../../src/render/json/common.ts';
 import { json } from '../../src/render/json/print.ts';
@@ -114,7 +114,7 @@ describe('every printed command parses back to the same targets', () => {
   });
 
   test('after being stored', () =>
-    expect(commands.map((text) => Text.parse(JSON.parse(JSON.stringify(text))))).toEqual(commands));
+    expect(commands.map((text) => StoredText.parse(JSON.parse(JSON.stringify(text))))).toEqual(commands));
 
   test('when a scan finds more names than a line of Markdown holds', () => {
     const targets = Array.from({ length: 90 }, (_, at) => role(`${at} `.padEnd(250, '"')));
@@ -160,7 +160,7 @@ test.each([
   ['helm web -n shop --no-hooks', ['helm', 'web', '-n', 'shop', '--no-hooks']],
   [`${ROLES} ci deployer -n shop`, [ROLES, 'ci deployer', '-n', 'shop']],
 ])('the stored request %s keeps its target', (line, words) =>
-  expect(Text.parse([{ request: line }])).toEqual(request(words)),
+  expect(StoredText.parse([{ request: line }])).toEqual(request(words)),
 );
 
 test('ordinary identities have no quotes, and a stored one with a bare space is one name', () => {

@@ -46,6 +46,7 @@ function releaseScope(index, { name, record, managers }, current) {
   const isBegun = !latest || latest.status === 'uninstalling';
   return {
     ...emptyScope(index, asked, words('release')),
+    isBundle: true,
     deletion: deletionAt(isBegun ? (latest?.changedAt ?? NOW) : undefined),
     release: {
       revisions: latest ? [latest] : [],

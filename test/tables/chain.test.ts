@@ -63,7 +63,7 @@ test('a controller gets its turn once its blocker has gone, and no longer', () =
   const before = factsOf({ targets: [target({ ...parent, content: [child] })], edges: waitsOf([[parent, [child]]]) });
   expect(standingOf(before, 0)).toEqual({ kind: 'waiting' });
   const after = { targets: [target(parent)], history: historyAfter(before, NOW) };
-  expect(standingOf(factsOf(after), 0)).toEqual({ kind: 'its turn', until: NOW + TURN });
+  expect(standingOf(factsOf(after), 0)).toEqual({ kind: 'has time', until: NOW + TURN });
   expect(standingOf(factsOf({ ...after, now: NOW + TURN }), 0)).toEqual({ kind: 'overdue' });
 });
 

@@ -20,7 +20,7 @@ import { reply } from '../reply.ts';
 import type { Command, Request } from '../request.ts';
 
 /** For all clusters together, so that the commands under each list still fit the reply. */
-const MOST_ROWS = 240;
+const MOST_LEFTOVERS = 240;
 
 type ClusterAnswer = Leftovers & { ticked: string[]; closed: number[]; unfinished?: Text };
 
@@ -38,7 +38,7 @@ export async function leftovers(request: Request, command: Command<'leftovers'>)
     (one, other) => includesAll(idsIn(one), idsIn(other)),
   );
   const aims = request.policies.length > 1 ? byClusterName : noAim;
-  const most = Math.ceil(MOST_ROWS / fleet.clusters.length);
+  const most = Math.ceil(MOST_LEFTOVERS / fleet.clusters.length);
   const ticked = fleet.clusters.flatMap((answer) => answer.ticked);
   const unticked = command.tick.filter((id) => !ticked.includes(id));
   await reply(request, [

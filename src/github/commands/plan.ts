@@ -27,7 +27,7 @@ import { requestInBody } from '../targets/issue-body.ts';
 import { planForPull } from '../targets/pull.ts';
 import { runOrPublish } from '../unattended/run-or-publish.ts';
 
-type Inspection = Partial<Pick<Draft, 'plan' | 'forecast' | 'remarks' | 'adopt'>> & { isTyped?: boolean };
+type Planned = Partial<Pick<Draft, 'plan' | 'forecast' | 'remarks' | 'adopt'>> & { isTyped?: boolean };
 
 export const planNamed = (request: Request, { targets, cluster }: Command<'plan'>): Promise<void> =>
   inspectAndPost(request, cluster, [], async (opened) => ({ plan: await propose(opened, targets), isTyped: true }));
@@ -76,7 +76,7 @@ async function inspectAndPost(
   request: Request,
   clusterName: string | undefined,
   authors: Person[],
-  inspect: (cluster: Cluster, policy: ClusterPolicy) => Promise<Inspection>,
+  inspect: (cluster: Cluster, policy: ClusterPolicy) => Promise<Planned>,
 ): Promise<void> {
   const { thread, repository } = request;
   const policy = chooseCluster(request.policies, clusterName);

@@ -11,7 +11,7 @@ import { tryParse } from '../../data/exact-json.ts';
 import { ConfigMaps } from '../../kubernetes/builtins.ts';
 import { type Item, toItem } from '../../kubernetes/objects.ts';
 import { Person } from '../../model/approval.ts';
-import { Text } from '../../model/text.ts';
+import { StoredText } from '../../model/text.ts';
 import { atHome, createAtHome, homeMetadata, LIFETIME, ofKind } from '../../store/home.ts';
 import { expected } from '../../text/problem.ts';
 import { unattendedId, unattendedRecords } from '../../workflow/unattended.ts';
@@ -33,7 +33,7 @@ const OwedReport = z.object({
   closedAt: z.string().optional(),
   only: z.string().optional(),
   targets: z.array(Target),
-  cautions: z.array(Text),
+  cautions: z.array(StoredText),
 });
 export type OwedReport = z.infer<typeof OwedReport>;
 

@@ -14,22 +14,21 @@ import type { Deployed } from '../../model/pruning.ts';
 import { type Reading, seenIn } from '../../model/reading.ts';
 import { isFinished, type Member, mustGo } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { judgementFor } from '../../plan/verdict/look-up.ts';
-import { isAtWork, mayRun } from '../../plan/verdict/standing.ts';
+import { isAtWork, judgementFor, mayRun } from '../../plan/verdict/look-up.ts';
 import { waitsFor } from '../graph.ts';
 import type { FindWithEvidence } from '../search.ts';
 import { linkedBy } from './catalogued.ts';
 import { blockersAmong, deployedBy, deploymentEdges } from './pruned.ts';
 
 /** One finalizer of a member that is being deleted. Only a controller that `isAtWork` goes on once it is unblocked. */
-interface Held {
+interface StuckHold {
   member: Member;
   finalizer: string;
   isAtWork: boolean;
 }
 
 /** What one controller waits for, and all that it prunes when it goes on. */
-interface Link {
+interface Obstacle {
   wait: Wait;
   pruned?: Reading<Deployed>;
 }
@@ -41,7 +40,7 @@ export const blockers: FindWithEvidence = async ({ reader, scopes }, examined) =
   const holds = members
     .filter(({ item }) => isBeingDeleted(item))
     .flatMap((member) =>
-      foreignFinalizers(member.item, snapshot.bodies.get(member.item.uid)).flatMap((finalizer): Held[] => {
+      foreignFinalizers(member.item, snapshot.bodies.get(member.item.uid)).flatMap((finalizer): StuckHold[] => {
         const judgement = judgementFor(snapshot, member.item, finalizer);
         return mayRun(judgement) ? [{ member, finalizer, isAtWork: isAtWork(judgement) }] : [];
       }),
@@ -53,14 +52,14 @@ export const blockers: FindWithEvidence = async ({ reader, scopes }, examined) =
   );
   const going = new Set(members.map(({ item }) => item.uid));
   return flatMapAsync(holds, async (held) => {
-    const link = { ...held, ...(await linkOf(reader, snapshot, held, reportsOf)) };
+    const found = { ...held, ...(await obstacleOf(reader, snapshot, held, reportsOf)) };
     const {
       member: { item, scope },
       finalizer,
       wait,
       pruned,
-    } = link;
-    const prunes = pruned && (held.isAtWork || mayBeUnblocked(link, going)) ? see(scope, 'effects', pruned) : [];
+    } = found;
+    const prunes = pruned && (held.isAtWork || mayBeUnblocked(found, going)) ? see(scope, 'effects', pruned) : [];
     return [
       ...prunes.flatMap((deployed) => deploymentEdges(item, deployed, true)),
       ...waitsFor(item, wait.blockers, { as: 'blocker', finalizer, isFollowed: held.isAtWork }),
@@ -75,18 +74,18 @@ export const blockers: FindWithEvidence = async ({ reader, scopes }, examined) =
  * A controller that cannot be seen may still prune, if the plan's steps clear its way. A blocker with the same
  * finalizer does not count, since one step takes that from both.
  */
-const mayBeUnblocked = ({ finalizer, wait, pruned }: Held & Link, going: Set<string>): boolean =>
+const mayBeUnblocked = ({ finalizer, wait, pruned }: StuckHold & Obstacle, going: Set<string>): boolean =>
   !!pruned && wait.blockers.some(({ uid, finalizers }) => going.has(uid) && !finalizers.includes(finalizer));
 
 const isBeingDeleted = ({ deletedAt }: Item) => deletedAt !== undefined;
 
 /** A read that fails here only hides a blocker, and the finalizer then needs `--force` as it would without one. */
-async function linkOf(
+async function obstacleOf(
   reader: Reader,
   { catalogue, bodies, namespaces }: Snapshot,
-  { member: { item, scope }, finalizer, isAtWork }: Held,
+  { member: { item, scope }, finalizer, isAtWork }: StuckHold,
   reportsOf: (item: Item) => Promise<Reports>,
-): Promise<Link> {
+): Promise<Obstacle> {
   const body = bodies.get(item.uid);
   const operator = knownOperator(catalogue, finalizer, item.type);
   const reports = await reportsOf(item);

@@ -18,7 +18,7 @@ import type { Member, Scope } from '../../model/scope.ts';
 import { isFinished, leavesDependents, mustGo } from '../../model/scope.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { judge } from '../../plan/verdict/judge.ts';
-import { mayRun } from '../../plan/verdict/standing.ts';
+import { mayRun } from '../../plan/verdict/look-up.ts';
 import type { Edge } from '../graph.ts';
 import { takes } from '../graph.ts';
 import { memberOf } from '../queries.ts';

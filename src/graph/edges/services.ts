@@ -14,10 +14,9 @@ import {
 } from '../../kubernetes/builtins.ts';
 import type { Item } from '../../kubernetes/objects.ts';
 import { is } from '../../kubernetes/objects.ts';
-import { lineage } from '../../model/lineage.ts';
 import type { Reading } from '../../model/reading.ts';
 import { decodable, merge, refine, seenIn } from '../../model/reading.ts';
-import type { Member, Scope } from '../../model/scope.ts';
+import type { Scope } from '../../model/scope.ts';
 import { isBegun, isFinished, mustGo } from '../../model/scope.ts';
 import type { Edge, Graph, Needs } from '../graph.ts';
 import { takes, targetVertex } from '../graph.ts';
@@ -63,13 +62,13 @@ function needing(services: Item[], references: Reference[], as: Needs['as']): Ed
  * of a terminating namespace, but a release's go only if a step deletes them.
  */
 export function servicesOf(graph: Graph, scope: Scope): string[] {
-  const isOurs = (member: Member) => !isBegun(scope) || (!scope.root && lineage(member).at(-1)?.role === 'target');
+  const isOurs = scope.isBundle || !isBegun(scope);
   const called = scope.members.filter(
     (member) =>
       graph.to(member.item, 'needs').some(({ as }) => as === 'service') &&
       mustGo(member) &&
       member.item.deletedAt === undefined &&
-      isOurs(member),
+      isOurs,
   );
   return unique([...(scope.memory.services ?? []), ...called.map(({ item }) => keyOf(item))]);
 }

@@ -84,7 +84,7 @@ async function dataOf(reader: Reader, claim: Ref | Item): Promise<Reading<Found>
 }
 
 /** What keeps a claim or volume from going. `over`: it has had its day, and may be deleted for that. */
-interface Hold {
+interface User {
   item: Item;
   over: boolean;
 }
@@ -93,12 +93,12 @@ async function podsThat(reader: Reader, namespace: string | undefined, holds: (p
   return refine(await reader.whole<V1Pod & Manifest>(Pods, { namespace }), (pods) =>
     pods
       .filter(holds)
-      .map(({ item, body }): Hold => ({ item, over: item.deletedAt !== undefined || podHasFinished(body) })),
+      .map(({ item, body }): User => ({ item, over: item.deletedAt !== undefined || podHasFinished(body) })),
   );
 }
 
 /** A scheduled pod holds the claims that it names, and those that were made for its ephemeral volumes. */
-function holdsOnClaim(reader: Reader, { name, namespace, owners }: Item): Promise<Reading<Hold>> {
+function holdsOnClaim(reader: Reader, { name, namespace, owners }: Item): Promise<Reading<User>> {
   const mounts = (pod: Item, volume: V1Volume) =>
     volume.ephemeral
       ? name === `${pod.name}-${volume.name}` && owners.some(({ uid }) => uid === pod.uid)
@@ -111,7 +111,7 @@ function holdsOnClaim(reader: Reader, { name, namespace, owners }: Item): Promis
 }
 
 /** However a pod came by a ResourceClaim, by name or from a template, the claim is reserved for it. */
-async function holdsOnResourceClaim(reader: Reader, claim: Item): Promise<Reading<Hold>> {
+async function holdsOnResourceClaim(reader: Reader, claim: Item): Promise<Reading<User>> {
   const claims = await reader.whole(claim.type, { namespace: claim.namespace });
   if (!claims.complete) return refine(claims, () => []);
   const body = claims.items.find(({ item }) => item.uid === claim.uid)?.body;
@@ -119,7 +119,7 @@ async function holdsOnResourceClaim(reader: Reader, claim: Item): Promise<Readin
   return podsThat(reader, claim.namespace, ({ item }) => consumers.includes(item.uid));
 }
 
-async function holdsOnVolume(reader: Reader, volume: Item): Promise<Reading<Hold>> {
+async function holdsOnVolume(reader: Reader, volume: Item): Promise<Reading<User>> {
   const [volumes, attachments] = await Promise.all([
     reader.whole<V1PersistentVolume>(Volumes),
     reader.whole<V1VolumeAttachment>(Attachments),
@@ -127,7 +127,7 @@ async function holdsOnVolume(reader: Reader, volume: Item): Promise<Reading<Hold
   if (!volumes.complete) return refine(volumes, () => []);
   const { name, namespace, uid } = volumes.items.find(({ item }) => item.uid === volume.uid)?.body.spec?.claimRef ?? {};
   const claims = name && namespace ? await reader.get({ type: Claims, name, namespace }) : readingOf<Item>([]);
-  return merge<Hold>([
+  return merge<User>([
     refine(claims, (items) => items.filter((item) => !uid || item.uid === uid).map((item) => ({ item, over: false }))),
     refine(attachments, (all) =>
       all.flatMap(({ item, body }) =>

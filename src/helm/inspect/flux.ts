@@ -5,7 +5,7 @@ import type { Found } from '../../inspect/reads/listing.ts';
 import type { Reader } from '../../inspect/reads/reader.ts';
 import { FLUX_RELEASES, Secrets } from '../../kubernetes/builtins.ts';
 import { type Item, type Ref, typeName } from '../../kubernetes/objects.ts';
-import { decodable, insistOn, narrow, type Reading, readingOf, refine, seenIn } from '../../model/reading.ts';
+import { decodable, itemsOrThrow, narrow, type Reading, readingOf, refine, seenIn } from '../../model/reading.ts';
 import { releaseNameOf } from '../marks.ts';
 import { hasRecords } from './records.ts';
 
@@ -60,10 +60,10 @@ export async function storageNamespaceOf(reader: Reader, name: string, namespace
 /** The release that a deleted HelmRelease still has to uninstall. */
 export async function releaseOf(reader: Reader, ref: Ref | Item): Promise<ReleaseTarget[]> {
   if (typeName(ref.type) !== FLUX_RELEASES || !('uid' in ref) || ref.deletedAt === undefined) return [];
-  const manager = insistOn(await activeManagers(reader, ref.namespace)).find(({ item }) => item.uid === ref.uid);
+  const manager = itemsOrThrow(await activeManagers(reader, ref.namespace)).find(({ item }) => item.uid === ref.uid);
   if (!manager) return [];
   const { name, namespace } = manager.release;
-  const stored = insistOn(decodable(await reader.list(Secrets, namespace))).some(
+  const stored = itemsOrThrow(decodable(await reader.list(Secrets, namespace))).some(
     (item) => releaseNameOf(item) === name,
   );
   return stored ? [asFluxWould(plainRelease(name, namespace), [manager])] : [];

@@ -77,7 +77,7 @@ export async function releaseScope(
     vanishedKinds: [],
     movedKinds: [],
   };
-  const scope: ReleaseScope = { ...emptyScope(index, target, t`release`), target, release };
+  const scope: ReleaseScope = { ...emptyScope(index, target, t`release`), target, release, isBundle: true };
   see(scope, 'content', tillers);
   if (latest && !uids.some((uid) => target.records.includes(uid))) {
     return Object.assign(scope, { successor: latest.revision.item });

@@ -6,8 +6,8 @@ import type { Advice } from '../../model/text.ts';
 import { list, type Text, t } from '../../text/text.ts';
 import type { Facts } from '../finding.ts';
 import { agree, askFor, distinct, forKubectl, fullName, named } from '../phrases.ts';
-import { judgementFor } from '../verdict/look-up.ts';
-import { isAtWork, type Standing } from '../verdict/standing.ts';
+import { isAtWork, judgementFor } from '../verdict/look-up.ts';
+import type { Standing } from '../verdict/standing.ts';
 import { howToConfirm, needsConfirming } from './deployers.ts';
 
 /** `sentences` are added to the cause, each after a space. `advice` takes the place of the controller's logs. */

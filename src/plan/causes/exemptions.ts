@@ -72,13 +72,13 @@ function coarseCover(writes: Write[]): Cover {
 }
 
 /** The narrowest description of these writes that also covers a controller's own repeats of them. */
-function coverFor({ target }: Scope, writes: Write[], home: boolean): Cover {
+function coverFor({ target, isBundle }: Scope, writes: Write[], home: boolean): Cover {
   const cover: Cover = { namespaces: [], uids: [], types: [], named: [], home };
   for (const { verb, ref, member } of writes) {
     const container = member?.role === 'content' ? member.parent?.item : undefined;
     if (verb === 'CREATE' || !('uid' in ref)) cover.named.push(ref);
     else if (isNamespaceTarget(target) && target.name === namespaceOf(ref)) cover.namespaces.push(target.name);
-    else if (container && is(container, Crds) && target.kind === 'object') cover.types.push(ref.type);
+    else if (container && is(container, Crds) && !isBundle) cover.types.push(ref.type);
     else cover.uids.push(ref.uid);
   }
   return {

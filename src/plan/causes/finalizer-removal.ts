@@ -35,11 +35,11 @@ function turnOf(name: string, held: Held[], now: number): Finding {
 /** The steps that take one finalizer off objects whose controllers share a verdict, and the wait for the others. */
 export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, held: Held[]): Finding[] {
   const isGone = verdict === 'gone';
-  // Where nobody is left to act, the target's deletion counts too, so that later rounds fit in the first plan.
+  // With no controller to wait for, an object counts as stuck when its target is, even before Kubernetes has marked it.
   const overdueAbove = firstInLineage(({ item }) => facts.isOverdue(item.deletedAt));
   const isStuck = (member: Member) => facts.isStuck(member.scope) || overdueAbove(member) !== undefined;
-  const isOffered = ({ standing }: Held) => isGone || (standing.kind !== 'its turn' && standing.kind !== 'waiting');
-  const hasTime = ({ standing }: Held) => standing.kind === 'foreseen' && standing.until > facts.now;
+  const isOffered = ({ standing }: Held) => isGone || (standing.kind !== 'has time' && standing.kind !== 'waiting');
+  const hasTime = ({ standing }: Held) => standing.kind === 'overdue elsewhere' && standing.until > facts.now;
   const offered = held.filter(isOffered);
   const [first, ...others] = offered.map(({ member }) => member);
   const turn = turnOf(
@@ -65,7 +65,7 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
     const namespace = is(item, Namespaces);
     // A namespace's content goes first, and so do a volume's attachments.
     const before = [...facts.inside(member), ...(holders.get(member) ?? []), ...guards.goFirst(name, member)];
-    if (standing.kind === 'hopeless') before.push(...standing.goFirst);
+    if (standing.kind === 'lacking') before.push(...standing.goFirst);
     // While the controller has time, the step is there to be approved, and only a later inspection lets it run.
     if (hasTime(one)) before.push(member);
     const repaired = repair ? fields.join(', ') : '';

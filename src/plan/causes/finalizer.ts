@@ -61,7 +61,7 @@ const byController: Diagnose = (facts) => {
         },
         advice: wait.advice ?? (isBlamed ? adviceFor(judgement, controller, items) : undefined),
       };
-      const blocks = standing.kind === 'hopeless';
+      const blocks = standing.kind === 'lacking';
       const told = isInTheWay(facts, name, held, judgement.verdict)
         ? [{ targets: targetsOf(held), cause, blocks }]
         : [];
@@ -71,7 +71,7 @@ const byController: Diagnose = (facts) => {
 };
 
 /** These standings have an explanation of their own. */
-const reasonOf = ({ kind }: Standing) => (['waiting', 'loop', 'hopeless'].includes(kind) ? kind : '');
+const reasonOf = ({ kind }: Standing) => (['waiting', 'loop', 'lacking'].includes(kind) ? kind : '');
 
 function complaintsOf({ complaints }: Facts, items: Item[]): Text[] {
   const said = items.flatMap((item) => (complaints.get(item.uid) ?? []).map((message) => ({ item, message })));

@@ -15,8 +15,7 @@ import { goesBeforeItsDisk } from '../causes/retained.ts';
 import type { Facts } from '../finding.ts';
 import type { Operation } from '../operation.ts';
 import { isCalledOff } from '../teardown/kept.ts';
-import { judgementFor, verdictFor } from '../verdict/look-up.ts';
-import { isAtWork } from '../verdict/standing.ts';
+import { isAtWork, judgementFor, verdictFor } from '../verdict/look-up.ts';
 import type { Break } from './breaks.ts';
 import { breaksOf, lossOf } from './breaks.ts';
 

@@ -47,7 +47,7 @@ function protection({ rules, namespaces, scopes }: Facts) {
 /** What a target names as its own in `kube-system` is not protected for being there, but takes `--force` to change. */
 export function withForceInKubeSystem({ rules }: Facts, operation: Operation): Operation {
   const { member, needs } = operation;
-  const isReleased = member?.scope.target.kind === 'release' && member.role !== 'record';
+  const isReleased = member?.scope.isBundle && member.role !== 'record';
   const overrides = member?.item.namespace === 'kube-system' && (member.role === 'target' || isReleased);
   return overrides && !rules.allowKubeSystem ? { ...operation, needs: [...needs, 'force'] } : operation;
 }

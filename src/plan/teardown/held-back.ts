@@ -37,9 +37,7 @@ export function outlastedBy(
     const { member } = cleanup;
     const others = [neededByKind(cleanup), referencedBy(member), containersOf(member)].flatMap(scopesOf);
     // The cleanup of a HelmRelease is the uninstall of its release, which therefore cannot wait for it.
-    const waiting = others.filter(
-      ({ target }) => target.kind === 'object' || typeName(member.item.type) !== FLUX_RELEASES,
-    );
+    const waiting = others.filter(({ isBundle }) => !isBundle || typeName(member.item.type) !== FLUX_RELEASES);
     return unique([member.scope, ...waiting]).map((scope) => ({ scope, cleanup }));
   });
   for (const cleanup of containers) {

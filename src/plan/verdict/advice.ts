@@ -5,11 +5,11 @@ import type { Advice } from '../../model/text.ts';
 import { sh } from '../../text/shell.ts';
 import { list, type Text, t } from '../../text/text.ts';
 import { forKubectl, fullName, qualified, tally } from '../phrases.ts';
-import type { Deployed, Judgement } from './judge.ts';
+import type { Judgement, WithWorkload } from './judge.ts';
 
-const logs = ({ workload }: Deployed) => `kubectl logs ${forKubectl(workload)} --all-containers --tail=100`;
-const describe = ({ workload }: Deployed) => `kubectl describe ${forKubectl(workload)}`;
-const start = (candidate: Deployed) =>
+const logs = ({ workload }: WithWorkload) => `kubectl logs ${forKubectl(workload)} --all-containers --tail=100`;
+const describe = ({ workload }: WithWorkload) => `kubectl describe ${forKubectl(workload)}`;
+const start = (candidate: WithWorkload) =>
   candidate.workload.type.kind === 'DaemonSet'
     ? describe(candidate)
     : `kubectl scale ${forKubectl(candidate.workload)} --replicas=1`;
@@ -58,12 +58,12 @@ function setsOff({ waiting }: Controller, items: Item[]): Text {
  * Anyone can choose a name, or grant rights in a namespace of their own. So rights are offered only to what is already
  * trusted with the type in other namespaces, and never on a built-in type such as Secrets.
  */
-const isProven = (candidate: Deployed, { type }: Item) =>
+const isProven = (candidate: WithWorkload, { type }: Item) =>
   isCustom(type) &&
   atLeast(candidate, 'type') &&
   candidate.mayWriteIn.some((where) => where !== candidate.account.namespace);
 
-function grant({ workload, account }: Deployed, { type }: Item): string[] {
+function grant({ workload, account }: WithWorkload, { type }: Item): string[] {
   const name = `${workload.name}-cleanup`;
   const resources = `${typeName(type)},${typeName(type)}/status`;
   return [

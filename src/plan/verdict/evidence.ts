@@ -2,7 +2,7 @@ import type { Ref } from '../../kubernetes/objects.ts';
 import { atLeast, type Controller, type Workload } from '../../model/controller.ts';
 import { count, list, type Text, t } from '../../text/text.ts';
 import { fullName, plural, timeOfDay } from '../phrases.ts';
-import { type Deployed, type Doubt, has, type Judgement, type Trace } from './judge.ts';
+import { type Doubt, has, type Judgement, type Trace, type WithWorkload } from './judge.ts';
 
 /** More reasons for the same answer only bury the first. */
 const MOST = 3;
@@ -42,7 +42,7 @@ function health({ wanted, ready, trouble }: Workload): Text {
   return t`has ${pods}${trouble ? t` (${trouble})` : []}`;
 }
 
-function reasons(candidate: Deployed, { managers }: Controller, things: string): Text {
+function reasons(candidate: WithWorkload, { managers }: Controller, things: string): Text {
   const { role, lease, rights } = candidate;
   const [first = t`it may update ${things}`, second] = [
     has(candidate, 'catalogued') && t`unstick knows this operator by that name`,

@@ -16,19 +16,19 @@ import {
 
 type State = (typeof WORKLOAD_STATES)[number];
 
-export type Deployed = Candidate & { workload: Workload };
+export type WithWorkload = Candidate & { workload: Workload };
 
 export interface Judgement {
   verdict: Verdict;
   /** The controller's workload, or those that are equally likely to be it. The verdict is about the first. */
-  workloads: (Deployed & { state: State })[];
+  workloads: (WithWorkload & { state: State })[];
   /** Where no workload is named: what keeps the controller from being called gone, and what shows that it was removed. */
   doubts: Doubt[];
   traces: Trace[];
 }
 
 export type Doubt =
-  | { kind: 'workloads'; candidates: Deployed[] }
+  | { kind: 'workloads'; candidates: WithWorkload[] }
   | { kind: 'account in use'; account: Ref; by: Ref }
   | { kind: 'outsider'; name: string; role: Ref }
   | { kind: 'lease'; lease: Lease }
@@ -42,7 +42,7 @@ export type Trace =
   | { kind: 'expired lease'; lease: Lease }
   | { kind: 'absent workload'; names: string[] };
 
-const isDeployed = (candidate: Candidate): candidate is Deployed => candidate.workload !== undefined;
+const isDeployed = (candidate: Candidate): candidate is WithWorkload => candidate.workload !== undefined;
 
 export const has = ({ signs }: Candidate, ...some: Sign[]): boolean => some.some((sign) => signs.includes(sign));
 
@@ -91,7 +91,7 @@ function likeliest(candidates: Candidate[], held: Ref): Candidate[] {
   return best;
 }
 
-function stateOf(candidate: Deployed, held: Ref): State {
+function stateOf(candidate: WithWorkload, held: Ref): State {
   if (!candidate.workload.wanted) return 'scaled to zero';
   if (!candidate.workload.ready && !candidate.lease?.fresh) return 'failing';
   return mayWrite(candidate, held) ? 'running' : 'without permission';

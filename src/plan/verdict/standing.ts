@@ -6,8 +6,7 @@ import { guardKey } from '../../model/catalogue.ts';
 import type { History } from '../../model/chain.ts';
 import { type Member, mustGo } from '../../model/scope.ts';
 import type { Facts } from '../finding.ts';
-import type { Judgement } from './judge.ts';
-import { judgementFor, verdictFor } from './look-up.ts';
+import { isAtWork, judgementFor, mayRun, verdictFor } from './look-up.ts';
 import { waitGraph } from './loops.ts';
 
 /** How long a controller gets to act, when what held it up has just gone or its object has just been marked. */
@@ -16,25 +15,16 @@ export const TURN = 30_000;
 /** Where a controller that is not gone stands with one finalizer of one object. */
 export type Standing =
   /** It has until then, and nothing is taken from it. */
-  | { kind: 'its turn'; until: number }
+  | { kind: 'has time'; until: number }
   /** It is at work, and goes on once its blockers have gone. Those get the steps. */
   | { kind: 'waiting' }
   /** It waits for something that waits for this object. */
   | { kind: 'loop' }
   /** It lacks something that waiting does not bring. */
-  | { kind: 'hopeless'; goFirst: Member[] }
+  | { kind: 'lacking'; goFirst: Member[] }
   | { kind: 'overdue' }
   /** It is overdue on another object of the target. One that may run still has until then for this one. */
-  | { kind: 'foreseen'; until: number };
-
-export const mayRun = (judgement?: Judgement): boolean =>
-  judgement?.verdict === 'running' || judgement?.verdict === 'not visible';
-
-/** It runs, or something shows that it does where unstick cannot see it. */
-export const isAtWork = (judgement?: Judgement): boolean =>
-  judgement?.verdict === 'running' ||
-  (judgement?.verdict === 'not visible' &&
-    judgement.doubts.some(({ kind }) => kind === 'write' || kind === 'lease' || kind === 'outsider'));
+  | { kind: 'overdue elsewhere'; until: number };
 
 /** Each third party's finalizer on each object that has to go. */
 export const holdsIn = ({ doomed, bodies }: Facts): { member: Member; name: string }[] =>
@@ -62,12 +52,12 @@ export function standings(facts: Facts): (member: Member, finalizer: string) => 
     const key = guardKey(name, item);
     const blockers = blockersOf(member, name);
     const ahead = blockers.filter((blocker) => !graph.leadsTo(blocker, member));
-    if (waitOf(facts.graph, item, name).lack) return { kind: 'hopeless', goFirst: ahead };
+    if (waitOf(facts.graph, item, name).lack) return { kind: 'lacking', goFirst: ahead };
     const isLoop = ahead.length < blockers.length && graph.opensLoop(member);
     if (blockers.length && !isLoop) return { kind: 'waiting' };
     const afterBlockers = isLoop ? 0 : (history.unblockedAt.get(key) ?? 0) + TURN;
     if (facts.isOverdue(item.deletedAt) && now >= afterBlockers) return { kind: isLoop ? 'loop' : 'overdue' };
-    return { kind: 'its turn', until: Math.max((item.deletedAt ?? Infinity) + rules.stuckAfter, afterBlockers) };
+    return { kind: 'has time', until: Math.max((item.deletedAt ?? Infinity) + rules.stuckAfter, afterBlockers) };
   }
 
   /** A controller is known by its finalizer, and by its workload if there is no doubt which that is. */
@@ -81,7 +71,7 @@ export function standings(facts: Facts): (member: Member, finalizer: string) => 
     const { blockers, users, evictions } = waitOf(facts.graph, member.item, name);
     const isExcused = works(member, name) && blockers.length + users.length + evictions.length > 0;
     const isGone = verdictFor(facts, member.item, name) === 'gone';
-    return !isGone && !isExcused && ['overdue', 'hopeless'].includes(byItself(member, name).kind);
+    return !isGone && !isExcused && ['overdue', 'lacking'].includes(byItself(member, name).kind);
   }
   const failing = memoize(
     () => new Set(holdsIn(facts).flatMap(({ member, name }) => (isFailing(member, name) ? keysOf(member, name) : []))),
@@ -91,12 +81,12 @@ export function standings(facts: Facts): (member: Member, finalizer: string) => 
     const own = byItself(member, name);
     const { deletedAt } = member.item;
     const key = guardKey(name, member.item);
-    if (own.kind !== 'its turn' || history.unblockedAt.has(key)) return own;
+    if (own.kind !== 'has time' || history.unblockedAt.has(key)) return own;
     const isForeseen =
       deletedAt === undefined ? keysOf(member, name).some((one) => failing().has(one)) : history.foreseen.has(key);
     if (!isForeseen) return own;
     const hasTurn = mayRun(judgementFor(facts, member.item, name));
-    return { kind: 'foreseen', until: hasTurn ? (deletedAt ?? Infinity) + TURN : 0 };
+    return { kind: 'overdue elsewhere', until: hasTurn ? (deletedAt ?? Infinity) + TURN : 0 };
   };
 }
 
@@ -108,7 +98,7 @@ export function historyAfter(facts: Facts, now: number): History {
   for (const { member, name } of holdsIn(facts)) {
     const { kind } = standingOf(member, name);
     if (kind === 'waiting') unblockedAt.set(guardKey(name, member.item), now);
-    if (kind === 'foreseen') foreseen.add(guardKey(name, member.item));
+    if (kind === 'overdue elsewhere') foreseen.add(guardKey(name, member.item));
   }
   return { unblockedAt, foreseen };
 }

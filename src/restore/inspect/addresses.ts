@@ -3,7 +3,7 @@ import { dig, digList } from '../../data/dig.ts';
 import type { Reader } from '../../inspect/reads/reader.ts';
 import { Services } from '../../kubernetes/builtins.ts';
 import { is, type Manifest, refKey } from '../../kubernetes/objects.ts';
-import { insistOn } from '../../model/reading.ts';
+import { itemsOrThrow } from '../../model/reading.ts';
 import { isDue, type Wanted } from '../restore.ts';
 import { without, withoutIps } from '../saved/manifest.ts';
 
@@ -26,7 +26,7 @@ const addressesOf = (service: Manifest) => [
 export async function withAddresses(reader: Reader, wanted: Wanted[]): Promise<Wanted[]> {
   const isService = (one: Wanted) => is(one.ref, Services) && isDue(one);
   if (!wanted.some(isService)) return wanted;
-  const services = insistOn(await reader.whole(Services));
+  const services = itemsOrThrow(await reader.whole(Services));
   const holders = new Map(
     services.flatMap(({ item, body }) => addressesOf(body).map((address) => [address, refKey(item)])),
   );

@@ -18,7 +18,7 @@ import {
   typeName,
   versionOf,
 } from '../../kubernetes/objects.ts';
-import { insistOn } from '../../model/reading.ts';
+import { itemsOrThrow } from '../../model/reading.ts';
 import { t } from '../../text/text.ts';
 import { isDue, type RestoreScope, type Wanted } from '../restore.ts';
 import { isA, itemOf } from '../saved/kinds.ts';
@@ -37,7 +37,7 @@ export async function restoreScope(
   previous?: RestoreScope,
 ): Promise<RestoreScope> {
   const saved = previous?.saved ?? (await readSaved(reader.cluster, target));
-  const namespaces = new Map(insistOn(await reader.list(Namespaces)).map((item) => [item.name, item]));
+  const namespaces = new Map(itemsOrThrow(await reader.list(Namespaces)).map((item) => [item.name, item]));
   const typeOf = await typesFor(reader, saved.deleted);
   const catalogue = await reader.once(readCatalogue);
   const reasonFor = leftOutAmong(saved.deleted);
@@ -65,7 +65,7 @@ export async function restoreScope(
   const mayExist = ({ type }: Ref) => reader.served(typeName(type));
   reader.expect(candidates.map(({ ref }) => ref).filter(mayExist));
   const found = candidates.map(async ({ ref, object }): Promise<Wanted> => {
-    const [live] = mayExist(ref) ? insistOn(await reader.get(ref)) : [];
+    const [live] = mayExist(ref) ? itemsOrThrow(await reader.get(ref)) : [];
     const owners = (object.metadata.ownerReferences ?? []).flatMap((reference) => {
       const type = typeOf(reference.apiVersion, reference.kind);
       return type
@@ -108,7 +108,7 @@ async function stateOf({ cluster }: Reader, saved: Manifest, live: Item | undefi
   if (live.annotations[marks.restoring] === saved.metadata.uid) return 'unfinished';
   if (!isDefaultAccount(saved) || live.uid === saved.metadata.uid) return 'exists';
   // Kubernetes makes a blank one as soon as the namespace is back.
-  return insistOn(await getWhole(cluster, live)).every(({ body }) => isBlankAccount(body)) ? 'absent' : 'exists';
+  return itemsOrThrow(await getWhole(cluster, live)).every(({ body }) => isBlankAccount(body)) ? 'absent' : 'exists';
 }
 
 /** Makes the look-up of a kind's type, as it is served or as a CRD that comes back will serve it. It prefers the given version. */
@@ -117,7 +117,7 @@ async function typesFor(reader: Reader, objects: Manifest[]) {
   reader.expect(crds.map(({ metadata }) => ({ type: Crds, name: metadata.name })));
   const returning = await flatMapAsync(crds, async (crd): Promise<ServedType[]> => {
     const type = servedType(crd);
-    if (!type || insistOn(await reader.get(crdOf(type))).length) return [];
+    if (!type || itemsOrThrow(await reader.get(crdOf(type))).length) return [];
     const served = digList(crd, 'spec', 'versions').filter((version) => dig(version, 'served'));
     return [{ ...type, versions: served.flatMap((version) => digText(version, 'name') ?? []), aliases: [], verbs: [] }];
   });

@@ -4,7 +4,7 @@ import type { Reader } from '../../inspect/reads/reader.ts';
 import { Claims, Volumes } from '../../kubernetes/builtins.ts';
 import { is } from '../../kubernetes/objects.ts';
 import { claimOf } from '../../kubernetes/storage.ts';
-import { insistOn } from '../../model/reading.ts';
+import { itemsOrThrow } from '../../model/reading.ts';
 import { isAnothers } from '../actions/free-volume.ts';
 import { isDue, type VolumeFate, type Wanted } from '../restore.ts';
 import { uidsOf } from '../saved/choose.ts';
@@ -17,7 +17,7 @@ export async function withVolumes(reader: Reader, wanted: Wanted[]): Promise<Wan
   const returning = new Map(wanted.filter(({ ref }) => is(ref, Volumes)).map(({ ref, saved }) => [ref.name, saved]));
 
   async function fateOf(claim: Wanted, name: string): Promise<VolumeFate> {
-    const [live] = insistOn(await getWhole(reader.cluster, { type: Volumes, name }));
+    const [live] = itemsOrThrow(await getWhole(reader.cluster, { type: Volumes, name }));
     const volume = live?.body ?? returning.get(name);
     if (!volume) return { kind: 'destroyed', name };
     if (isAnothers(volume, claim.ref)) return { kind: 'taken', name };

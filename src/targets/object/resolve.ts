@@ -17,7 +17,7 @@ import { findType, namesOf } from '../../inspect/reads/type-names.ts';
 import type { ResolveOptions } from '../../inspect/target-kind.ts';
 import { Crds, isCustom, Namespaces } from '../../kubernetes/builtins.ts';
 import { is, type Ref, type ResourceType, toItem, typeName } from '../../kubernetes/objects.ts';
-import { decodable, insistOn, isAbsent, merge } from '../../model/reading.ts';
+import { decodable, isAbsent, itemsOrThrow, merge } from '../../model/reading.ts';
 import { Problem } from '../../text/problem.ts';
 import { request, type Text, t } from '../../text/text.ts';
 
@@ -71,7 +71,7 @@ async function named(
   reader.expect(refs);
   return flatMapAsync(refs, async (ref): Promise<Ref[]> => {
     const found = await reader.get(ref);
-    const items = insistOn(decodable(found));
+    const items = itemsOrThrow(decodable(found));
     if (items.length) return items;
     if (!found.complete || (await mayHaveLeftovers(reader, ref))) return [ref];
     const neighbours = await reader.list(type, namespace);
