@@ -1,7 +1,6 @@
 import type { Target } from '../commands/target.ts';
 import { flatMapAsync, memoize, unique } from '../data/collections.ts';
 import { buildGraph } from '../graph/build.ts';
-import { MANY_NAMESPACES } from '../graph/edges/dependents.ts';
 import { inspectAdmission } from '../inspect/admission/admission.ts';
 import { unavailableApis } from '../inspect/admission/apis.ts';
 import { readInterceptors } from '../inspect/admission/interceptors.ts';
@@ -12,6 +11,7 @@ import { see } from '../inspect/members/scope.ts';
 import { readSurvivors } from '../inspect/members/survivors.ts';
 import { readBodies, readMemberBodies, suspectedOfSize } from '../inspect/reads/bodies.ts';
 import type { Reader } from '../inspect/reads/reader.ts';
+import { MANY_NAMESPACES } from '../inspect/reads/reader.ts';
 import { Namespaces } from '../kubernetes/builtins.ts';
 import { noHistory } from '../model/chain.ts';
 import { decodable } from '../model/reading.ts';

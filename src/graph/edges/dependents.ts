@@ -3,6 +3,7 @@ import { cachedOn, flatMapAsync, groupBy, memoize, unique, uniqueBy, unlessEmpty
 import { see } from '../../inspect/members/scope.ts';
 import { unservedTypes } from '../../inspect/reads/contents.ts';
 import type { Reader } from '../../inspect/reads/reader.ts';
+import { MANY_NAMESPACES } from '../../inspect/reads/reader.ts';
 import { Crds, minorVersion, Namespaces } from '../../kubernetes/builtins.ts';
 import { groupOf, type Item, type OwnerReference, type ResourceType, typeName } from '../../kubernetes/objects.ts';
 import { decodable, isRemovable, merge, type Reading, readingOf, refine, seenIn } from '../../model/reading.ts';
@@ -16,9 +17,6 @@ import { isInListedNamespace } from './content.ts';
 
 /** `uid` is unknown for an undecodable object, and `type` for one whose type is no longer served. */
 type Owner = Pick<Item, 'name' | 'namespace'> & { uid?: string; type?: ResourceType };
-
-/** From this many namespaces on, one cluster-wide list of each type costs less than one for each namespace. */
-export const MANY_NAMESPACES = 6;
 
 /** An owner takes its dependents. Owners can be thousands deep, so those that are sure to go are followed at once. */
 export const dependents: FindFromMembers = async ({ reader, going }, scope, fresh) => {

@@ -1,10 +1,10 @@
 import { groupBy, memoize, unique, uniqueBy } from '../../data/collections.ts';
-import { MANY_NAMESPACES } from '../../graph/edges/dependents.ts';
 import { Crds, Namespaces } from '../../kubernetes/builtins.ts';
 import { type Item, is, typeName } from '../../kubernetes/objects.ts';
 import { type Reading, seenIn } from '../../model/reading.ts';
 import type { Scope } from '../../model/scope.ts';
 import type { Reader } from '../reads/reader.ts';
+import { MANY_NAMESPACES } from '../reads/reader.ts';
 import { names, phraseOf } from './mentions.ts';
 import type { Reports } from './reports.ts';
 

@@ -46,6 +46,9 @@ export interface Reader {
   once<T>(compute: (reader: Reader) => T): T;
 }
 
+/** From this many namespaces on, one cluster-wide list of each type costs less than one for each namespace. */
+export const MANY_NAMESPACES = 6;
+
 export const isSwept = (type: ServedType) =>
   type.verbs.includes('list') && type.verbs.includes('delete') && !isAlias(type) && typeName(type) !== Events.resource;
 
