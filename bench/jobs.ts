@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { flatMapAsync } from '../src/data/collections.ts';
+import { flatMapAsync } from '../src/collections.ts';
 import { startAdmissionServer } from '../test/support/admission-server.ts';
 import { startAws } from '../test/support/aws.ts';
 import { startGitHub } from '../test/support/github/index.ts';

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { putStored } from '../src/store/records.ts';
+import { putStored } from '../src/records/records.ts';
 import { engine } from '../test/support/engine.ts';
 import { manifest, namespace, uniqueName } from '../test/support/manifests.ts';
 import { boundVolume } from '../test/support/states.ts';

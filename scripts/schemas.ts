@@ -1,14 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { z } from 'zod';
-import { OperatorRows } from '../src/config/catalogue.ts';
 import { OperatorConfig } from '../src/config/operator.ts';
 import { Policy } from '../src/config/policy.ts';
-import { ErrorJson } from '../src/model/output/common.ts';
-import { HistoryJson } from '../src/model/output/history.ts';
-import { LeftoversJson } from '../src/model/output/leftovers.ts';
-import { PlanJson } from '../src/model/output/plan.ts';
-import { ApplyJson } from '../src/model/output/run.ts';
-import { FleetScanJson, ScanJson } from '../src/model/output/scan.ts';
+import { OperatorRows } from '../src/controllers/catalogue/parse.ts';
+import { ErrorJson } from '../src/render/json/schemas/common.ts';
+import { FleetScanJson, HistoryJson, LeftoversJson, ScanJson } from '../src/render/json/schemas/lists.ts';
+import { ApplyJson, PlanJson } from '../src/render/json/schemas/plan.ts';
 import { ChartValues } from './chart-values.ts';
 
 const schema = (title: string, source: z.ZodType) => ({

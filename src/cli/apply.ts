@@ -1,22 +1,21 @@
 import { userInfo } from 'node:os';
 import { resolve } from 'node:path';
-import { hasWork, isRunnable } from '../approval/steps.ts';
-import type { Cluster } from '../cluster/cluster.ts';
-import { whoAmI } from '../cluster/identity.ts';
-import { isVerified } from '../model/plan.ts';
+import { withBackupSize } from '../backup/size.ts';
+import { checkBackupFile } from '../backup/to-file.ts';
+import { hasWork, isRunnable } from '../engine/approval/steps.ts';
+import { isVerified } from '../engine/plan/types.ts';
+import type { Cluster } from '../kube/api/cluster.ts';
+import { whoAmI } from '../kube/api/cluster.ts';
 import { paragraph } from '../render/document.ts';
 import { sayWith } from '../render/json/common.ts';
-import { type Applied, applyJson } from '../render/json/run.ts';
+import { type Applied, applyJson } from '../render/json/plan.ts';
 import { planView } from '../render/plan.ts';
-import { checkBackupFile } from '../run/store/backup/file.ts';
+import { examine } from '../targets/propose.ts';
 import { t } from '../text/text.ts';
-import { withBackupSize } from '../workflow/backup-size.ts';
-import { examine } from '../workflow/propose.ts';
-import { commentFor, namespaceOf } from './comment.ts';
-import { canAsk } from './confirm.ts';
 import { exitCode, narrate, printJson, withKubectlFlags } from './output.ts';
+import { canAsk } from './prompts.ts';
 import { type ApplyCommand, firstOffer, layoutOf, type Offered, offerFor, runRounds } from './rounds.ts';
-import { suggestions } from './suggestions.ts';
+import { commentFor, namespaceOf, suggestions } from './suggestions.ts';
 
 /** Carries out `apply` or `restore`, and gives the exit code. */
 export async function apply(cluster: Cluster, command: ApplyCommand): Promise<number> {

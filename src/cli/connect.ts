@@ -1,12 +1,12 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import { openCluster } from '../cluster/open.ts';
-import type { Connection } from '../commands/terminal.ts';
-import { flag } from '../commands/words.ts';
-import type { Environment } from '../config/environment.ts';
-import { readNamedFile } from '../config/files.ts';
-import type { ClusterAccess, EtcdAccess } from '../model/access.ts';
-import { defaultRules } from '../model/rules.ts';
+import type { ClusterAccess, EtcdAccess } from '../config/rules.ts';
+import { defaultRules } from '../config/rules.ts';
+import type { Environment } from '../environment.ts';
+import { readNamedFile } from '../environment.ts';
+import type { Cluster } from '../kube/api/cluster.ts';
+import { openCluster } from '../kube/api/open.ts';
 import type { Aim } from '../render/aim.ts';
+import type { Connection } from '../syntax/terminal.ts';
+import { flag } from '../syntax/words.ts';
 import { t } from '../text/text.ts';
 
 /** Opens the caller's own cluster. */

@@ -1,10 +1,4 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import { openCluster } from '../cluster/open.ts';
-import { sameName } from '../commands/names.ts';
-import type { TerminalCommand } from '../commands/terminal.ts';
-import { usage } from '../commands/usage.ts';
 import { type AppCredentials, appCredentials, signingKey } from '../config/app.ts';
-import type { Environment } from '../config/environment.ts';
 import {
   type ClusterConfig,
   clusterAccess,
@@ -13,15 +7,20 @@ import {
   loadOperatorConfig,
   type OperatorConfig,
 } from '../config/operator.ts';
-import type { Scan } from '../model/scan.ts';
+import type { Environment } from '../environment.ts';
+import type { Cluster } from '../kube/api/cluster.ts';
+import { openCluster } from '../kube/api/open.ts';
+import { checkNamespaceRules } from '../previews/management.ts';
 import { type Aim, aimed, byClusterName } from '../render/aim.ts';
 import { inline, type Printing, paragraph, section, strong, table } from '../render/document.ts';
-import { inComment } from '../render/markdown-inline.ts';
-import { Problem } from '../text/problem.ts';
-import { count, list, t, words } from '../text/text.ts';
-import { type Check, checkCluster } from '../workflow/health.ts';
-import { checkNamespaceRules } from '../workflow/previews.ts';
-import { scanHazards } from '../workflow/scan.ts';
+import { inComment } from '../render/markdown.ts';
+import { type Check, checkCluster } from '../scan/health.ts';
+import { scanHazards } from '../scan/scan.ts';
+import type { Scan } from '../scan/types.ts';
+import { sameName } from '../syntax/names.ts';
+import { usage } from '../syntax/table.ts';
+import type { TerminalCommand } from '../syntax/terminal.ts';
+import { count, list, Problem, t, words } from '../text/text.ts';
 import { aimAtContext, connect } from './connect.ts';
 import { print } from './output.ts';
 

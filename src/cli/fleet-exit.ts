@@ -1,6 +1,6 @@
-import type { Answer, Fleet } from '../model/fleet.ts';
-import { isPartial, type Scan } from '../model/scan.ts';
-import type { UnreadableRecord } from '../model/unreadable-record.ts';
+import type { UnreadableRecord } from '../records/types.ts';
+import type { Answer, Fleet } from '../scan/fleet.ts';
+import { isPartial, type Scan } from '../scan/types.ts';
 import { count, list, t } from '../text/text.ts';
 import { exitCode, warn } from './output.ts';
 

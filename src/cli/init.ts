@@ -1,8 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import { Problem } from '../text/problem.ts';
-import { t } from '../text/text.ts';
+import { Problem, t } from '../text/text.ts';
 
 /** Each shipped file, and its place in a repository. */
 const templates = {

@@ -1,12 +1,12 @@
 import { userInfo } from 'node:os';
-import type { Cluster } from '../cluster/cluster.ts';
-import { whoAmI } from '../cluster/identity.ts';
-import type { TerminalCommand } from '../commands/terminal.ts';
-import { usage } from '../commands/usage.ts';
+import type { Cluster } from '../kube/api/cluster.ts';
+import { whoAmI } from '../kube/api/cluster.ts';
 import { listLeftovers, surveyLeftovers, tickByIds } from '../leftovers/survey.ts';
 import { sayWith } from '../render/json/common.ts';
-import { leftoversJson } from '../render/json/leftovers.ts';
-import { leftoversView, tickedView } from '../render/leftovers.ts';
+import { leftoversJson } from '../render/json/lists.ts';
+import { leftoversView, tickedView } from '../render/lists.ts';
+import { usage } from '../syntax/table.ts';
+import type { TerminalCommand } from '../syntax/terminal.ts';
 import { list, t } from '../text/text.ts';
 import { recordsExit } from './fleet-exit.ts';
 import { printAs } from './output.ts';

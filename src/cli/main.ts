@@ -1,11 +1,12 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import type { TerminalCommand } from '../commands/terminal.ts';
-import type { Environment } from '../config/environment.ts';
-import { backupYaml } from '../workflow/backup.ts';
-import { printBackupFile } from './backup-file.ts';
+import { readBackupFile, unfinishedBatches } from '../backup/file.ts';
+import { backupYaml, fileYaml } from '../backup/print.ts';
+import type { Environment } from '../environment.ts';
+import type { Cluster } from '../kube/api/cluster.ts';
+import type { Connection, TerminalCommand } from '../syntax/terminal.ts';
+import { expected, t } from '../text/text.ts';
 import { connect } from './connect.ts';
 import { leftovers } from './leftovers.ts';
-import { exitCode, report } from './output.ts';
+import { exitCode, report, warn } from './output.ts';
 import { historyCommand, scanCommand } from './overview.ts';
 import { suggestions } from './suggestions.ts';
 
@@ -30,4 +31,18 @@ export async function main(command: ClusterCommand, env: Environment): Promise<n
   } finally {
     await cluster?.close();
   }
+}
+
+/** `unstick backup FILE`. It works without the cluster, which may be the very thing that was lost. */
+export async function printBackupFile(path: string, connection: Connection, env: Environment): Promise<void> {
+  const file = await readBackupFile(path);
+  for (const text of unfinishedBatches(file, path)) warn(text);
+  const open = () =>
+    connect(connection, env).catch((error: unknown) => {
+      warn(
+        t`References to owners are left out, since the cluster cannot tell which are alive. ${expected(error).text}`,
+      );
+      return undefined;
+    });
+  for (const piece of await fileYaml(file.batches, open)) process.stdout.write(piece);
 }

@@ -1,12 +1,10 @@
-import { asksForJson, type Output } from '../commands/terminal-values.ts';
 import { aimed } from '../render/aim.ts';
 import { code, type Document, type Inline, type Printing, paragraph } from '../render/document.ts';
-import { errorJson, type JsonOutput, sayWith } from '../render/json/common.ts';
-import { json } from '../render/json/print.ts';
+import { errorJson, type JsonOutput, json, sayWith } from '../render/json/common.ts';
 import { markdown } from '../render/markdown.ts';
 import { plainText } from '../render/plain-text.ts';
-import { Problem } from '../text/problem.ts';
-import { t } from '../text/text.ts';
+import { asksForJson, type Output } from '../syntax/terminal.ts';
+import { Problem, t } from '../text/text.ts';
 
 export const exitCode = { ok: 0, error: 1, usage: 2, unfinished: 3 };
 

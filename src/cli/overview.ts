@@ -1,19 +1,31 @@
-import type { Connection, TerminalCommand } from '../commands/terminal.ts';
-import type { Audience } from '../commands/terminal-values.ts';
-import type { Environment } from '../config/environment.ts';
-import { coversScan } from '../model/scan.ts';
+import type { Environment } from '../environment.ts';
+import type { Cluster } from '../kube/api/cluster.ts';
+import { contextNames } from '../kube/api/kubeconfig.ts';
+import { openCluster } from '../kube/api/open.ts';
+import { coversHistory, history } from '../records/history.ts';
 import { type Aims, aimed, byClusterName } from '../render/aim.ts';
 import type { Printing } from '../render/document.ts';
-import { historyView } from '../render/history.ts';
 import { fleetJson, sayWith } from '../render/json/common.ts';
-import { historyJson } from '../render/json/run.ts';
-import { scanJson } from '../render/json/scan.ts';
-import { inComment } from '../render/markdown-inline.ts';
+import { scanJson } from '../render/json/lists.ts';
+import { historyJson } from '../render/json/plan.ts';
+import { historyView } from '../render/lists.ts';
+import { inComment } from '../render/markdown.ts';
 import { scanView } from '../render/scan.ts';
-import { coversHistory, history } from '../workflow/history.ts';
-import { scan } from '../workflow/scan.ts';
-import { aimAtContext } from './connect.ts';
-import { askChosen } from './fleet.ts';
+import {
+  type Answer,
+  askCluster,
+  askFleet,
+  CLUSTER_LIMIT,
+  type Fleet,
+  fleetOfOne,
+  type Opener,
+} from '../scan/fleet.ts';
+import { scan } from '../scan/scan.ts';
+import { coversScan } from '../scan/types.ts';
+import { usage } from '../syntax/table.ts';
+import type { Audience, Connection, TerminalCommand } from '../syntax/terminal.ts';
+import { Problem, t } from '../text/text.ts';
+import { aimAtContext, connect } from './connect.ts';
 import { fleetExit, recordsExit, scanExit } from './fleet-exit.ts';
 import { printAs } from './output.ts';
 import { suggestions } from './suggestions.ts';
@@ -52,5 +64,44 @@ function offering({ every, kubeconfig, context, stuckAfter }: Connection & Audie
   return {
     aims: (name) => aimAtContext({ kubeconfig, context: every ? name : context }),
     printing: suggestions({ stuckAfter }),
+  };
+}
+
+/** Asks the clusters that the command line chose. The failure of a single one is thrown, as for any other command. */
+export async function askChosen<T extends Answer>(
+  command: Connection & Audience,
+  env: Environment,
+  ask: (cluster: Cluster) => Promise<T>,
+  covers: (one: T, other: T) => boolean,
+): Promise<Fleet<T>> {
+  const { every, timeout } = command;
+  if (!every) return fleetOfOne(await askCluster((signal) => connect(command, env, signal), ask, timeout));
+  const { names, opener } = every === 'context' ? await allContexts(command, env) : await allClusters(env);
+  return askFleet(names, (name) => askCluster(opener(name), ask, timeout ?? CLUSTER_LIMIT), covers);
+}
+
+interface Choice {
+  names: string[];
+  opener(name: string): Opener;
+}
+
+async function allContexts(connection: Connection, env: Environment): Promise<Choice> {
+  const names = await contextNames(connection.kubeconfig, env);
+  if (!names.length) throw new Problem(t`The kubeconfig has no contexts. Choose another with ${'--kubeconfig'}.`);
+  // The variables name one cluster's etcd, and do not say whose.
+  const withoutEtcd = { ...env, ETCDCTL_ENDPOINTS: undefined };
+  return { names, opener: (context) => (signal) => connect({ ...connection, context }, withoutEtcd, signal) };
+}
+
+async function allClusters(env: Environment): Promise<Choice> {
+  if (!env.UNSTICK_CONFIG?.trim()) {
+    throw usage(t`${'--all-clusters'} needs ${'UNSTICK_CONFIG'}. For your own kubeconfig, use ${'--all-contexts'}.`);
+  }
+  const { clusterAccess, clusterRules, loadOperatorConfig } = await import('../config/operator.ts');
+  const config = await loadOperatorConfig(env);
+  return {
+    names: Object.keys(config.clusters),
+    opener: (name) => async (signal) =>
+      openCluster(await clusterAccess(config, name, env), clusterRules(config, name), signal),
   };
 }

@@ -1,19 +1,17 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import { ApiError, lacksPermission } from '../cluster/errors.ts';
-import { consentFlags } from '../commands/table.ts';
-import type { TerminalCommand } from '../commands/terminal.ts';
-import type { Environment } from '../config/environment.ts';
+import type { Environment } from '../environment.ts';
+import type { Cluster } from '../kube/api/cluster.ts';
+import { ApiError, lacksPermission } from '../kube/api/errors.ts';
 import { sayWith } from '../render/json/common.ts';
 import { planJson } from '../render/json/plan.ts';
 import { planView } from '../render/plan.ts';
-import { Problem } from '../text/problem.ts';
-import { t } from '../text/text.ts';
-import { propose } from '../workflow/propose.ts';
+import { consentFlags } from '../syntax/table.ts';
+import type { TerminalCommand } from '../syntax/terminal.ts';
+import { propose } from '../targets/propose.ts';
+import { Problem, t } from '../text/text.ts';
 import { apply } from './apply.ts';
-import { commentFor, namespaceOf } from './comment.ts';
 import { connect } from './connect.ts';
 import { exitCode, printAs, report } from './output.ts';
-import { suggestions } from './suggestions.ts';
+import { commentFor, namespaceOf, suggestions } from './suggestions.ts';
 
 type Command<Kind> = Extract<TerminalCommand, { kind: Kind }>;
 

@@ -1,11 +1,10 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import { openCluster } from '../cluster/open.ts';
-import type { Environment } from '../config/environment.ts';
+import { flatMapAsync } from '../collections.ts';
 import { loadOperatorConfig, type OperatorConfig, storedKubeconfig } from '../config/operator.ts';
-import { flatMapAsync } from '../data/collections.ts';
-import { expected, Problem } from '../text/problem.ts';
-import { list, t } from '../text/text.ts';
-import { askCluster } from '../workflow/fleet.ts';
+import type { Environment } from '../environment.ts';
+import type { Cluster } from '../kube/api/cluster.ts';
+import { openCluster } from '../kube/api/open.ts';
+import { askCluster } from '../scan/fleet.ts';
+import { expected, list, Problem, t } from '../text/text.ts';
 import { warn } from './output.ts';
 
 /**

@@ -1,29 +1,27 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { decideFollowUp } from '../approval/follow-up.ts';
-import { approvedSteps, unknownSteps } from '../approval/steps.ts';
-import { ticketFor } from '../approval/ticket.ts';
-import type { Cluster } from '../cluster/cluster.ts';
-import { consentFlags } from '../commands/table.ts';
-import type { TargetRequest } from '../commands/target.ts';
-import type { TerminalCommand } from '../commands/terminal.ts';
-import { usage } from '../commands/usage.ts';
-import type { Approval, Terms } from '../model/approval.ts';
-import type { Plan } from '../model/plan.ts';
-import type { RunRecord } from '../model/record.ts';
+import { advisesAFile } from '../backup/size.ts';
+import { unique } from '../collections.ts';
+import { decideFollowUp } from '../engine/approval/follow-up.ts';
+import { approvedSteps, ticketFor, unknownSteps } from '../engine/approval/steps.ts';
+import type { Approval, Terms } from '../engine/approval/types.ts';
+import { isVerified, type Plan } from '../engine/plan/types.ts';
+import { run } from '../engine/run/run.ts';
+import type { Cluster } from '../kube/api/cluster.ts';
+import type { Attempt, RunRecord } from '../records/types.ts';
 import { type Offer, stepNumbers } from '../render/choices.ts';
 import { code, type Document, paragraph, section } from '../render/document.ts';
-import type { Applied } from '../render/json/run.ts';
+import type { Applied } from '../render/json/plan.ts';
 import { planView } from '../render/plan.ts';
 import { resultView } from '../render/run.ts';
-import { run } from '../run/run.ts';
-import { advisesAFile } from '../run/store/backup/room.ts';
-import { expected, Problem } from '../text/problem.ts';
-import { count, type Text, t } from '../text/text.ts';
-import { canAsk, confirm } from './confirm.ts';
-import { interruptible } from './interrupt.ts';
-import { narrate, warn } from './output.ts';
-import { liveProgress } from './progress.ts';
-import { followUpRequests, stillThere } from './remaining.ts';
+import { historyMatcher } from '../syntax/history.ts';
+import { spells } from '../syntax/names.ts';
+import { consentFlags, usage } from '../syntax/table.ts';
+import type { TargetRequest } from '../syntax/target.ts';
+import type { TerminalCommand } from '../syntax/terminal.ts';
+import { asRequest, readTargetWords } from '../syntax/words.ts';
+import { count, expected, Problem, type Text, t } from '../text/text.ts';
+import { exitCode, narrate, warn } from './output.ts';
+import { canAsk, confirm, liveProgress } from './prompts.ts';
 import { suggestions } from './suggestions.ts';
 
 export type ApplyCommand = Extract<TerminalCommand, { kind: 'apply' }>;
@@ -145,4 +143,58 @@ function question({ plan: { steps, cluster }, terms }: Offered): Text {
   const approved = approvedSteps(steps, terms.consent, terms.skip).map(({ number }) => number);
   if (!approved.length) return t`Wait and verify on ${cluster.name}?`;
   return t`Run ${approved.length < steps.length ? t`only ` : []}${stepNumbers(approved)} on ${cluster.name}?`;
+}
+
+const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+/** While the work lasts, a signal asks it to stop cleanly, and a later one ends the process at once. */
+export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const controller = new AbortController();
+  let askedAt = 0;
+  function onSignal() {
+    if (!controller.signal.aborted) {
+      askedAt = Date.now();
+      process.stderr.write('\n');
+      warn(t`Stopping, and putting back whatever was borrowed. Ctrl-C again quits at once.`);
+      controller.abort();
+    } else if (Date.now() - askedAt > 1000) {
+      // One Ctrl-C can arrive twice: from the terminal, and from a wrapper such as npx that passes it on.
+      warn(t`Quit. ${'unstick doctor --fix'} puts back anything that is still borrowed.`);
+      process.exit(exitCode.unfinished);
+    }
+  }
+  for (const signal of signals) process.on(signal, onSignal);
+  try {
+    return await work(controller.signal);
+  } finally {
+    for (const signal of signals) process.off(signal, onSignal);
+  }
+}
+
+// The targets of the command that continues an `apply` which did not finish.
+
+/** The requests without the names that have gone: asking for one again would be refused, or aim at its successor. */
+export function stillThere(requests: TargetRequest[], { targets }: Pick<Attempt, 'targets'>): TargetRequest[] {
+  const types = unique(targets.map(({ words }) => readTargetWords(words).type));
+  const open = targets.filter(({ outcome }) => outcome === 'remains' || outcome === 'unverified');
+  const rest = requests.flatMap((request): TargetRequest[] => {
+    if (request.kind === 'selected') return [request];
+    const asksFor = historyMatcher({ target: [request] }, (spelled) => types.find((type) => spells(spelled, type)));
+    const names = open.flatMap(({ words }) => (asksFor([words], []) ? [readTargetWords(words).name] : []));
+    if (!names.length) return [];
+    return [request.kind === 'named' ? { ...request, names: unique(names) } : request];
+  });
+  return rest.length ? rest : requests;
+}
+
+/** What to ask for to get a follow-up plan again. One command has one namespace, so it may not name all orphans. */
+export function followUpRequests(remaining: TargetRequest[], { targets }: Plan): TargetRequest[] {
+  const open = targets.filter((target) => !isVerified(target));
+  const orphans = open.flatMap((target) => target.orphans ?? []);
+  if (!orphans.length) return remaining;
+  const all = [...open.flatMap(({ target, orphans }) => (orphans ? [] : target)), ...orphans];
+  const namespace = all.find((target) => target.namespace)?.namespace;
+  return all
+    .filter((target) => !target.namespace || target.namespace === namespace)
+    .map((target) => ({ ...asRequest(target), namespace }));
 }

@@ -1,7 +1,11 @@
-import { LEFTOVERS } from '../commands/leftovers.ts';
-import type { TargetRequest } from '../commands/target.ts';
-import type { Connection } from '../commands/terminal.ts';
-import { flag, targetArguments } from '../commands/words.ts';
+import type { Plan } from '../engine/plan/types.ts';
+import { inComment } from '../render/markdown.ts';
+import { verbs } from '../syntax/comment-table.ts';
+import { LEFTOVERS } from '../syntax/leftovers.ts';
+import { builtInType } from '../syntax/names.ts';
+import type { TargetRequest } from '../syntax/target.ts';
+import type { Connection } from '../syntax/terminal.ts';
+import { flag, targetArguments } from '../syntax/words.ts';
 import { commandLine } from '../text/shell.ts';
 
 /** Commands to suggest. Each repeats the caller's choice of cluster, so that pasting one cannot aim at another. */
@@ -43,3 +47,22 @@ export function suggestions({
 
 const spelled = (milliseconds: number): string =>
   milliseconds && milliseconds % 60_000 === 0 ? `${milliseconds / 60_000}m` : `${milliseconds / 1000}s`;
+
+/** The GitHub comment that asks for the same targets. A comment has no context, so it names the context's `namespace`. */
+export function commentFor(requests: TargetRequest[], namespace: string | undefined): string | undefined {
+  // A backup file is on this machine only.
+  if (requests.some((request) => request.kind === 'restore' && request.file)) return undefined;
+  const placed = requests.map((request) =>
+    'type' in request && builtInType(request.type) !== 'namespaces'
+      ? { ...request, namespace: request.namespace ?? namespace }
+      : request,
+  );
+  const words = targetArguments(placed);
+  // Operators have types such as `plan` and `scan`.
+  const isMistakable = ['plan', ...verbs].includes(words[0]?.toLowerCase() ?? '');
+  return inComment(isMistakable ? ['plan', ...words] : words);
+}
+
+/** Where a request that named no namespace turned out to be. */
+export const namespaceOf = ({ targets }: Plan): string | undefined =>
+  targets.find(({ target }) => target.namespace)?.target.namespace;

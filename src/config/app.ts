@@ -1,9 +1,7 @@
 import { createPrivateKey, hkdfSync } from 'node:crypto';
 import { getPrivateKey } from '@probot/get-private-key';
-import { Problem } from '../text/problem.ts';
-import { t } from '../text/text.ts';
-import { type Environment, required } from './environment.ts';
-import { readNamedFile } from './files.ts';
+import { type Environment, readNamedFile, required } from '../environment.ts';
+import { Problem, t } from '../text/text.ts';
 
 export interface AppCredentials {
   appId: string;

@@ -1,17 +1,41 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
-import { Consent } from '../commands/consent.ts';
-import { usage } from '../commands/usage.ts';
-import { matchesGlob } from '../data/glob.ts';
-import type { ClusterAccess, EtcdAccess, KubeconfigSource } from '../model/access.ts';
-import { defaultRules, type Rules, systemNamespaces } from '../model/rules.ts';
-import { t } from '../text/text.ts';
-import { type Environment, required } from './environment.ts';
-import { readNamedFile } from './files.ts';
+import { type Environment, readNamedFile, required } from '../environment.ts';
+import { Consent } from '../syntax/consent.ts';
+import { usage } from '../syntax/table.ts';
+import { matchesGlob } from '../text/glob.ts';
+import { Problem, type Text, t } from '../text/text.ts';
 import { checkPreviews, PreviewPattern } from './previews.ts';
-import { readSecret, Secret } from './secret.ts';
+import {
+  type ClusterAccess,
+  defaultRules,
+  type EtcdAccess,
+  type KubeconfigSource,
+  type Rules,
+  systemNamespaces,
+} from './rules.ts';
 import { Duration, NamespacePattern, Size } from './values.ts';
 import { parseConfig } from './yaml.ts';
+
+/** Where a secret is kept. The configuration never holds one itself. */
+export const Secret = z.union(
+  [
+    z.strictObject({ file: z.string().min(1) }),
+    z.strictObject({ env: z.string().regex(/^\w{1,100}$/, 'expected the name of a variable, not its value') }),
+    z.strictObject({ awsSecret: z.string().regex(/^[\w/+=.@:-]+$/, 'expected the name or ARN of a secret') }),
+  ],
+  'expected { file: PATH }, { env: NAME } or { awsSecret: ID }',
+);
+export type Secret = z.infer<typeof Secret>;
+
+/** Read at each use, so that a rotated secret needs no restart. */
+export async function readSecret(secret: Secret, env: Environment, what: Text): Promise<string> {
+  if ('file' in secret) return readNamedFile(secret.file, what);
+  if ('awsSecret' in secret) return (await import('../net/aws.ts')).readAwsSecret(env, secret.awsSecret);
+  const value = env[secret.env];
+  if (!value?.trim()) throw new Problem(t`Cannot read ${what}: the variable ${secret.env} is not set, or is empty.`);
+  return value;
+}
 
 const Etcd = z.strictObject({
   endpoints: z

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { sameName } from '../commands/names.ts';
-import { NAMESPACE_NAME } from '../kubernetes/objects.ts';
+import { NAMESPACE_NAME } from '../kube/objects.ts';
+import { sameName } from '../syntax/names.ts';
 
 const NUMBER = '{number}';
 

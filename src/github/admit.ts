@@ -1,7 +1,6 @@
 import { POLICY_FILE } from '../config/policy.ts';
 import { markdown } from '../render/markdown.ts';
-import { Problem } from '../text/problem.ts';
-import { t } from '../text/text.ts';
+import { Problem, t } from '../text/text.ts';
 import { logFailure, problemView } from './failure.ts';
 import { accessOf } from './people.ts';
 import type { ClusterPolicy } from './policy.ts';

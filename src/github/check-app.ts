@@ -1,12 +1,12 @@
 import type { AppCredentials } from '../config/app.ts';
-import type { Environment } from '../config/environment.ts';
 import type { OperatorConfig } from '../config/operator.ts';
+import type { Environment } from '../environment.ts';
+import type { Check } from '../scan/health.ts';
 import { list, t } from '../text/text.ts';
-import type { Check } from '../workflow/health.ts';
+import { unlessMissing } from './client.ts';
 import { gitHubProblem } from './failure.ts';
 import { appClient, configuredRepositories, notInstalled } from './installation.ts';
-import { ownerAndRepo } from './names.ts';
-import { unlessMissing } from './retry.ts';
+import { ownerAndRepo } from './repository.ts';
 
 /** What app.yml asks for. It works without the rest, which is for team rules, checks and previews. */
 export const NEEDED = {

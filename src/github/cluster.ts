@@ -1,12 +1,13 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import { openCluster } from '../cluster/open.ts';
+import type { Logger } from 'probot';
 import { clusterAccess } from '../config/operator.ts';
-import type { SignedPlan } from '../model/approval.ts';
-import { Problem } from '../text/problem.ts';
-import { t } from '../text/text.ts';
-import type { Opener } from '../workflow/fleet.ts';
+import type { SignedPlan } from '../engine/approval/types.ts';
+import type { Cluster } from '../kube/api/cluster.ts';
+import { openCluster } from '../kube/api/open.ts';
+import { type Answer, askFleet, type Fleet, type Opener } from '../scan/fleet.ts';
+import { Problem, t } from '../text/text.ts';
+import { asProblem } from './failure.ts';
 import type { PostedPlan } from './plans/store.ts';
-import type { ClusterPolicy } from './policy.ts';
+import { type ClusterPolicy, chooseCluster } from './policy.ts';
 import type { Repository } from './repository.ts';
 import type { Request } from './request.ts';
 import type { Settings } from './settings.ts';
@@ -40,4 +41,17 @@ export function requireSameCluster(cluster: Cluster, { ticket }: SignedPlan): vo
   throw new Problem(
     t`The kubeconfig of ${cluster.name} now points at another cluster than the one plan ${ticket.id} was made for. Check it, then ask for a new plan.`,
   );
+}
+
+/** Asks each of a repository's clusters at once. A bug's message goes to the log, and never into the result. */
+export function askEach<T extends Answer>(
+  { log }: { log: Logger },
+  policies: ClusterPolicy[],
+  ask: (policy: ClusterPolicy) => Promise<T>,
+  covers: (one: T, other: T) => boolean,
+): Promise<Fleet<T>> {
+  const names = policies.map(({ cluster }) => cluster);
+  const askByName = (name: string) =>
+    ask(chooseCluster(policies, name)).catch((error) => Promise.reject(asProblem(error, log)));
+  return askFleet(names, askByName, covers);
 }

@@ -1,8 +1,7 @@
-import { Problem } from '../text/problem.ts';
 import { excerpt } from '../text/redact.ts';
-import { t } from '../text/text.ts';
+import { Problem, t } from '../text/text.ts';
+import { unlessMissing } from './client.ts';
 import type { Repository } from './repository.ts';
-import { unlessMissing } from './retry.ts';
 
 // Who edited or deleted what. Only GitHub's GraphQL API tells, and nobody can erase it there.
 

@@ -1,9 +1,8 @@
 import type { Logger } from 'probot';
 import { alert, type Document, paragraph } from '../render/document.ts';
-import { Problem } from '../text/problem.ts';
 import { excerpt } from '../text/redact.ts';
-import { type Text, t } from '../text/text.ts';
-import { rateLimitWait, statusOf } from './retry.ts';
+import { Problem, type Text, t } from '../text/text.ts';
+import { rateLimitWait, statusOf } from './client.ts';
 
 /** An error's own fields can hold a request with its credentials, so only a redacted message and the frames are kept. */
 export function logFailure(log: Logger, what: string, error: unknown): void {

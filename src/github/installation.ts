@@ -1,11 +1,11 @@
 import { createAppAuth } from '@octokit/auth-app';
+import { uniqueBy } from '../collections.ts';
 import type { AppCredentials } from '../config/app.ts';
-import type { Environment } from '../config/environment.ts';
 import type { OperatorConfig } from '../config/operator.ts';
-import { uniqueBy } from '../data/collections.ts';
+import type { Environment } from '../environment.ts';
 import { type Text, t } from '../text/text.ts';
+import type { GitHub } from './client.ts';
 import { terminalClient } from './client.ts';
-import type { GitHub } from './retry.ts';
 
 /** A client for the App itself or, given an `installationId`, for one of its installations. */
 export const appClient = (

@@ -1,6 +1,7 @@
-import { flatMapAsync } from '../data/collections.ts';
+import { flatMapAsync } from '../collections.ts';
+import { sameName } from '../syntax/names.ts';
+import { isForbidden, statusOf, unlessMissing } from './client.ts';
 import type { IssueJson, Repository } from './repository.ts';
-import { isForbidden, statusOf, unlessMissing } from './retry.ts';
 
 // GitHub's listings lag behind its writes, by no stated time. A read by number does not.
 
@@ -50,4 +51,16 @@ export async function touchedIssues(repository: Repository): Promise<IssueJson[]
     const issue = await readIssue(repository, number);
     return issue ? [issue] : [];
   });
+}
+
+/** GitHub has been known to drop, without a word, the labels of a new issue that the repository does not have yet. */
+export async function createLabels({ github, where }: Repository, names: string[]): Promise<void> {
+  const present = await github.paginate(github.rest.issues.listLabelsForRepo, { ...where, per_page: 100 }).catch(goOn);
+  const missing = names.filter((name) => !present?.some((label) => sameName(label.name, name)));
+  await Promise.all(missing.map((name) => github.rest.issues.createLabel({ ...where, name }).catch(goOn)));
+}
+
+/** Somebody else may have been first. The new issue shows whether its labels are there. */
+function goOn(error: unknown): undefined {
+  if (statusOf(error) === undefined) throw error;
 }

@@ -1,7 +1,6 @@
 import { inline, issue, paragraph } from '../render/document.ts';
 import { markdown } from '../render/markdown.ts';
-import { Problem } from '../text/problem.ts';
-import { t } from '../text/text.ts';
+import { Problem, t } from '../text/text.ts';
 import { readIncident } from './incident/store.ts';
 import type { PostedPlan } from './plans/store.ts';
 import type { IssueJson } from './repository.ts';

@@ -1,12 +1,11 @@
-import { type ApprovalRules, type Membership, teamExclusion } from '../approval/rules.ts';
-import { sameName } from '../commands/names.ts';
 import type { People } from '../config/policy.ts';
-import type { Person } from '../model/approval.ts';
-import { Problem } from '../text/problem.ts';
-import { type Text, t } from '../text/text.ts';
+import { type ApprovalRules, type Membership, teamExclusion } from '../engine/approval/rules.ts';
+import type { Person } from '../engine/approval/types.ts';
+import { sameName } from '../syntax/names.ts';
+import { Problem, type Text, t } from '../text/text.ts';
+import { unlessMissing } from './client.ts';
 import { editorsIn, editsOf } from './edits.ts';
 import type { IssueJson, Repository } from './repository.ts';
-import { unlessMissing } from './retry.ts';
 
 /** Undefined when a bot opened the issue. */
 export const authorOf = ({ user }: IssueJson): Person | undefined =>

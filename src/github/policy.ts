@@ -1,17 +1,16 @@
-import type { AutomaticRules } from '../approval/automatic.ts';
-import type { ApprovalRules } from '../approval/rules.ts';
-import { sameName } from '../commands/names.ts';
-import { usage } from '../commands/usage.ts';
 import { clusterRules, type OperatorConfig } from '../config/operator.ts';
 import { POLICY_FILE, Policy } from '../config/policy.ts';
 import type { PreviewRule } from '../config/previews.ts';
+import type { Rules } from '../config/rules.ts';
 import { parseConfig } from '../config/yaml.ts';
-import type { SignedPlan } from '../model/approval.ts';
-import type { Rules } from '../model/rules.ts';
+import type { AutomaticRules } from '../engine/approval/automatic.ts';
+import type { ApprovalRules } from '../engine/approval/rules.ts';
+import type { SignedPlan } from '../engine/approval/types.ts';
 import type { Printing } from '../render/document.ts';
-import { inComment } from '../render/markdown-inline.ts';
-import { Problem } from '../text/problem.ts';
-import { list, t } from '../text/text.ts';
+import { inComment } from '../render/markdown.ts';
+import { sameName } from '../syntax/names.ts';
+import { usage } from '../syntax/table.ts';
+import { list, Problem, t } from '../text/text.ts';
 import { type Repository, readFile } from './repository.ts';
 
 /** How one repository may use one cluster: the operator's settings, as tightened by the repository's policy file. */

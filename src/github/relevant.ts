@@ -1,6 +1,6 @@
-import { parseComment } from '../commands/comment.ts';
-import { sameName } from '../commands/names.ts';
-import { INCIDENT_LABEL, REQUEST_LABEL } from './names.ts';
+import { parseComment } from '../syntax/comment.ts';
+import { sameName } from '../syntax/names.ts';
+import { INCIDENT_LABEL, REQUEST_LABEL } from './repository.ts';
 
 interface Event {
   action?: string;

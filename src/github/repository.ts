@@ -1,6 +1,5 @@
-import { Problem } from '../text/problem.ts';
-import { t } from '../text/text.ts';
-import { type GitHub, unlessMissing } from './retry.ts';
+import { Problem, t } from '../text/text.ts';
+import { type GitHub, unlessMissing } from './client.ts';
 
 export interface Repository {
   github: GitHub;
@@ -59,4 +58,20 @@ export async function readFile({ github, where }: Repository, path: string, ref?
     throw new Problem(t`${path} is not a plain file of at most 1 MB.`);
   }
   return new TextDecoder().decode(Buffer.from(reply.data.content, 'base64'));
+}
+
+/** People put this label on an issue to ask for a plan. */
+export const REQUEST_LABEL = 'unstick';
+
+/** Every label that unstick manages starts with this. */
+export const LABEL_PREFIX = 'unstick:';
+
+export const INCIDENT_LABEL = `${LABEL_PREFIX}incident`;
+
+/** unstick puts this on a pull request whose check found objects that merging deletes. */
+export const REMOVAL_LABEL = `${LABEL_PREFIX}removal`;
+
+export function ownerAndRepo(fullName: string): { owner: string; repo: string } {
+  const [owner = '', repo = ''] = fullName.split('/');
+  return { owner, repo };
 }

@@ -1,5 +1,5 @@
-import type { Environment } from '../config/environment.ts';
 import type { OperatorConfig } from '../config/operator.ts';
+import type { Environment } from '../environment.ts';
 
 export interface Settings {
   config: OperatorConfig;

@@ -1,9 +1,8 @@
-import { type Comment, fromBots } from './comments.ts';
+import { createOnce, unlessMissing } from './client.ts';
+import { type Comment, createTranscript, fromBots, withKey } from './comments.ts';
 import type { Repository } from './repository.ts';
-import { createOnce, unlessMissing } from './retry.ts';
-import type { Note, RunNote } from './state/note.ts';
-import { type SigningScope, seal } from './state/seal.ts';
-import { createTranscript, withKey } from './transcript.ts';
+import type { Note, RunNote } from './state.ts';
+import { type SigningScope, seal } from './state.ts';
 
 /** An issue's or pull request's conversation, as seen during one delivery. */
 export interface Thread {

@@ -1,6 +1,5 @@
-import type { Environment } from '../config/environment.ts';
-import { Problem } from '../text/problem.ts';
-import { t } from '../text/text.ts';
+import type { Environment } from '../environment.ts';
+import { Problem, t } from '../text/text.ts';
 import type { Settings } from './settings.ts';
 
 export const isPersonalToken = ({ GITHUB_TOKEN = '' }: Environment): boolean =>

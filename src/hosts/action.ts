@@ -2,16 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { scanExit } from '../cli/fleet-exit.ts';
 import { exitCode, print, report } from '../cli/output.ts';
 import { githubApiUrl, signingKey } from '../config/app.ts';
-import { type Environment, required } from '../config/environment.ts';
-import { readNamedFile } from '../config/files.ts';
 import { loadOperatorConfig } from '../config/operator.ts';
+import { type Environment, readNamedFile, required } from '../environment.ts';
 import { isRelevant } from '../github/relevant.ts';
 import { repositoryCommand } from '../github/terminal.ts';
-import { Problem } from '../text/problem.ts';
-import { t } from '../text/text.ts';
-import { createBot } from './bot.ts';
+import { Problem, t } from '../text/text.ts';
+import { createBot, stopRequested } from './bot.ts';
 import { createLog } from './log.ts';
-import { stopRequested } from './signals.ts';
 
 const fromRunner = (env: Environment, name: string) => required(env, name, 'what a GitHub Actions runner provides');
 

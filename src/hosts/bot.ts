@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
 import { Probot, ProbotOctokit } from 'probot';
 import { type AppCredentials, appCredentials, signingKey } from '../config/app.ts';
-import type { Environment } from '../config/environment.ts';
 import { loadOperatorConfig } from '../config/operator.ts';
+import type { Environment } from '../environment.ts';
 import { unstickApp } from '../github/app.ts';
 import { transport } from '../github/client.ts';
 import type { Settings } from '../github/settings.ts';
@@ -42,3 +42,7 @@ export async function loadApp(env: Environment): Promise<{ app: AppCredentials; 
   const config = await loadOperatorConfig(env);
   return { app, settings: { config, env, signingKey: signingKey(env, app), host: 'app' } };
 }
+
+/** Resolves at the first SIGINT or SIGTERM. Later ones are ignored, so that a run can put back what it borrowed. */
+export const stopRequested = (): Promise<NodeJS.Signals> =>
+  new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));

@@ -1,7 +1,6 @@
 import { type Logger, levels, pino } from 'pino';
-import type { Environment } from '../config/environment.ts';
-import { Problem } from '../text/problem.ts';
-import { t } from '../text/text.ts';
+import type { Environment } from '../environment.ts';
+import { Problem, t } from '../text/text.ts';
 
 /** One JSON object a line, on standard output. */
 export function createLog(env: Environment): Logger {

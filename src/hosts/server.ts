@@ -2,16 +2,15 @@ import { once, setMaxListeners } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { loadContext } from '../cluster/kubeconfig.ts';
-import type { Environment } from '../config/environment.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { clusterAccess } from '../config/operator.ts';
-import { scanInterval } from '../config/schedule.ts';
-import { Problem } from '../text/problem.ts';
-import { t } from '../text/text.ts';
-import { createBot, loadApp } from './bot.ts';
+import { scanInterval } from '../config/values.ts';
+import type { Environment } from '../environment.ts';
+import { type AppHost, scanAsApp } from '../github/schedule/app.ts';
+import { loadContext } from '../kube/api/kubeconfig.ts';
+import { Problem, t } from '../text/text.ts';
+import { createBot, loadApp, stopRequested } from './bot.ts';
 import { createLog } from './log.ts';
-import { keepScanning } from './schedule.ts';
-import { stopRequested } from './signals.ts';
 import { MAX_BODY, toWebhook, triage, webhookSecret } from './webhook.ts';
 
 const WEBHOOK_PATH = '/api/github/webhooks';
@@ -83,4 +82,14 @@ async function listen(server: Server, env: Environment): Promise<string> {
     throw new Problem(t`Cannot listen on ${`${host}:${port}`}: ${code}. Choose another ${'HOST'} or ${'PORT'}.`);
   });
   return `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
+}
+
+/** Scans now, and again `interval` milliseconds after each scan has ended, so that two never overlap. */
+export async function keepScanning(interval: number, stopping: Promise<unknown>, host: AppHost): Promise<void> {
+  const stop = new AbortController();
+  void stopping.then(() => stop.abort());
+  while (!stop.signal.aborted) {
+    await scanAsApp(host);
+    await sleep(interval, undefined, { signal: stop.signal }).catch(() => undefined);
+  }
 }

@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import manifest from '../../package.json' with { type: 'json' };
 import { print, printAs, report } from '../cli/output.ts';
-import { parseArguments, type TerminalCommand } from '../commands/terminal.ts';
 import { terminalHelp } from '../render/help.ts';
+import { parseArguments, type TerminalCommand } from '../syntax/terminal.ts';
 import { keepMemoryLow } from './memory.ts';
 
 /** Each command loads only what it needs. Resolves to the exit code. */

@@ -1,5 +1,5 @@
 import { verify } from '@octokit/webhooks-methods';
-import { type Environment, required } from '../config/environment.ts';
+import { type Environment, required } from '../environment.ts';
 import { isRelevant } from '../github/relevant.ts';
 
 /** One webhook request from GitHub, with its body exactly as it was signed. */

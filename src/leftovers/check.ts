@@ -1,13 +1,6 @@
 import type { V1APIService } from '@kubernetes/client-node';
-import { targetOf } from '../commands/target.ts';
-import { readTargetWords, requestWords } from '../commands/words.ts';
-import { cachedOn, groupBy } from '../data/collections.ts';
-import { dig, digList, digText } from '../data/dig.ts';
-import { isTiller, markedFor, releaseNameOf } from '../helm/marks.ts';
-import { lookFor } from '../inspect/reads/contents.ts';
-import { availability } from '../inspect/reads/extensions.ts';
-import { type Found, getWhole } from '../inspect/reads/listing.ts';
-import type { Reader } from '../inspect/reads/reader.ts';
+import { cachedOn, groupBy } from '../collections.ts';
+import { isTiller, markedFor, releaseNameOf } from '../controllers/helm/marks.ts';
 import {
   ApiServices,
   Claims,
@@ -19,14 +12,20 @@ import {
   ServiceAccounts,
   Services,
   Volumes,
-} from '../kubernetes/builtins.ts';
-import { storageOf } from '../kubernetes/handles.ts';
-import { type Item, is, type Manifest, type Ref, type ResourceType } from '../kubernetes/objects.ts';
-import { claimOf, claimRefOf, isReclaimed } from '../kubernetes/storage.ts';
-import { type Gaps, isAbsent, merge, narrow, type Reading, readingOf, seenIn } from '../model/reading.ts';
-import type { Sighting } from '../model/sighting.ts';
+} from '../kube/builtins.ts';
+import { type Item, is, type Manifest, type Ref, type ResourceType } from '../kube/objects.ts';
+import { lookFor } from '../kube/reader/contents.ts';
+import { availability } from '../kube/reader/extensions.ts';
+import { type Found, getWhole } from '../kube/reader/listing.ts';
+import type { Reader } from '../kube/reader/reader.ts';
+import { type Gaps, isAbsent, merge, narrow, type Reading, readingOf, seenIn } from '../kube/reading.ts';
+import { claimOf, claimRefOf, isReclaimed, storageOf } from '../kube/storage.ts';
+import { targetOf } from '../syntax/target.ts';
+import { readTargetWords, requestWords } from '../syntax/words.ts';
+import { dig, digList, digText } from '../text/json.ts';
 import { excerpt } from '../text/redact.ts';
 import { request, type Text, t } from '../text/text.ts';
+import type { Sighting } from './sighting.ts';
 
 /** How an object that a deletion left behind stands now. */
 export interface Recheck {

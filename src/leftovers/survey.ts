@@ -1,15 +1,14 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import { type KindInCluster, kindsInCluster, LEFTOVERS, type LeftoverKind } from '../commands/leftovers.ts';
-import { groupBy } from '../data/collections.ts';
-import { createReader } from '../inspect/reads/reader.ts';
-import { storageOf } from '../kubernetes/handles.ts';
-import type { Plan } from '../model/plan.ts';
-import type { IncidentLink, RunRecord } from '../model/record.ts';
-import { isTicked, sightingsIn } from '../model/sighting.ts';
-import type { UnreadableRecord } from '../model/unreadable-record.ts';
-import { amendRecord, listRecords } from '../store/records.ts';
+import { groupBy } from '../collections.ts';
+import type { Plan } from '../engine/plan/types.ts';
+import type { Cluster } from '../kube/api/cluster.ts';
+import { createReader } from '../kube/reader/reader.ts';
+import { storageOf } from '../kube/storage.ts';
+import { amendRecord, listRecords } from '../records/records.ts';
+import type { IncidentLink, RunRecord, UnreadableRecord } from '../records/types.ts';
+import { type KindInCluster, kindsInCluster, LEFTOVERS, type LeftoverKind } from '../syntax/leftovers.ts';
 import { request, type Text } from '../text/text.ts';
 import { checkDisk, type Recheck } from './check.ts';
+import { isTicked, sightingsIn } from './sighting.ts';
 import { isClearable, isOpen, type Tracked, toDoOf, track } from './track.ts';
 
 /** One thing that a deletion left behind, as it stands now. */

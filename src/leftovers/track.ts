@@ -1,11 +1,11 @@
-import { isInCluster, type LeftoverKind } from '../commands/leftovers.ts';
-import { groupBy, groups } from '../data/collections.ts';
-import { digest } from '../data/digest.ts';
-import type { Reader } from '../inspect/reads/reader.ts';
-import { refKey } from '../kubernetes/objects.ts';
-import { diskOf, type Leftover } from '../model/leftover.ts';
-import { isTicked, leavesDisk, type Sighting } from '../model/sighting.ts';
+import { groupBy, groups } from '../collections.ts';
+import { refKey } from '../kube/objects.ts';
+import type { Reader } from '../kube/reader/reader.ts';
+import { isInCluster, type LeftoverKind } from '../syntax/leftovers.ts';
+import { digest } from '../text/json.ts';
 import { checkSighting, type Recheck } from './check.ts';
+import { isTicked, leavesDisk, type Sighting } from './sighting.ts';
+import { diskOf, type Leftover } from './types.ts';
 
 /** One thing that was left behind, with every run's word of it. It need not be there any more. */
 export interface Tracked {

@@ -1,7 +1,7 @@
-import { approvedSteps, flagsFor, flagWords, inOrder } from '../approval/steps.ts';
-import type { Consent } from '../commands/consent.ts';
-import { uniqueBy } from '../data/collections.ts';
-import type { Plan } from '../model/plan.ts';
+import { uniqueBy } from '../collections.ts';
+import { approvedSteps, flagsFor, flagWords, inOrder } from '../engine/approval/steps.ts';
+import type { Plan } from '../engine/plan/types.ts';
+import type { Consent } from '../syntax/consent.ts';
 import { list, type Text, t, words } from '../text/text.ts';
 import { code, type Document, type Inline, inline, joined, paragraph } from './document.ts';
 

@@ -1,4 +1,4 @@
-import type { Answer, Fleet } from '../model/fleet.ts';
+import type { Answer, Fleet } from '../scan/fleet.ts';
 import type { Text } from '../text/text.ts';
 import { count, t } from '../text/text.ts';
 import { alert, bullets, type Document, paragraph, section } from './document.ts';

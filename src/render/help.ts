@@ -1,4 +1,5 @@
-import { commentCommands } from '../commands/comment-table.ts';
+import { unique } from '../collections.ts';
+import { commentCommands } from '../syntax/comment-table.ts';
 import {
   type CommandSpec,
   type FlagName,
@@ -6,8 +7,7 @@ import {
   type TerminalCommandName,
   targetForms,
   terminalCommands,
-} from '../commands/table.ts';
-import { unique } from '../data/collections.ts';
+} from '../syntax/table.ts';
 import { t, words } from '../text/text.ts';
 import { bullets, code, type Document, fold, paragraph, section, table, title } from './document.ts';
 

@@ -1,5 +1,5 @@
-import { groups } from '../data/collections.ts';
-import type { Inventory, ObjectName, Plan, Step, TreeNode } from '../model/plan.ts';
+import { groups } from '../collections.ts';
+import type { Inventory, ObjectName, Plan, Step, TreeNode } from '../engine/plan/types.ts';
 import { count, flatten, list, type Text, t, words } from '../text/text.ts';
 import { adviceItem } from './advice.ts';
 import { bullets, code, type Document, fold, inline, joined, paragraph, section } from './document.ts';

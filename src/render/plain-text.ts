@@ -1,7 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { commandLine } from '../text/shell.ts';
-import { type Block, checkbox, type Document, type Inline, type Printing, type Span } from './document.ts';
-import { visible } from './visible.ts';
+import { type Block, checkbox, type Document, type Inline, type Printing, type Span, visible } from './document.ts';
 
 interface TextOptions extends Printing {
   colour?: boolean;

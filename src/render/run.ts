@@ -1,27 +1,29 @@
-import { approvalWords, covers, flagWords } from '../approval/steps.ts';
-import type { Consent } from '../commands/consent.ts';
-import { reportable } from '../model/leftover.ts';
-import { type Attempt, isRestoreRun, isWhollyGone, type RunRecord, type StepOutcome } from '../model/record.ts';
-import type { Progress, RunResult } from '../model/run.ts';
+import { approvalWords, covers, flagWords } from '../engine/approval/steps.ts';
+import { reportable } from '../leftovers/types.ts';
+import type { Progress, RunResult } from '../records/types.ts';
+import { type Attempt, isRestoreRun, isWhollyGone, type RunRecord, type StepOutcome } from '../records/types.ts';
+import type { Consent } from '../syntax/consent.ts';
 import { count, list, request, type Text, t, words } from '../text/text.ts';
 import { firstFew, leftoverItems } from './advice.ts';
 import { type Offer, stepNumbers } from './choices.ts';
 import {
   alert,
+  between,
   capitalised,
   code,
   type Document,
+  duration,
   fold,
   type Inline,
   inline,
   joined,
+  moment,
   numbered,
   paragraph,
   section,
   strong,
   title,
 } from './document.ts';
-import { between, duration, moment } from './time.ts';
 
 export const outcomeWords: Record<Attempt['outcome'], string> = {
   running: 'Running',

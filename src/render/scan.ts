@@ -1,11 +1,12 @@
-import { groups, unique } from '../data/collections.ts';
-import type { Fleet } from '../model/fleet.ts';
-import { isPartial, type Scan, stuckIn } from '../model/scan.ts';
+import { groups, unique } from '../collections.ts';
+import type { TargetStatus } from '../engine/plan/types.ts';
+import type { Fleet } from '../scan/fleet.ts';
+import { isPartial, type Scan, stuckIn } from '../scan/types.ts';
+import { requestWords } from '../syntax/words.ts';
 import { commandLine } from '../text/shell.ts';
-import { count, list, type Text, t } from '../text/text.ts';
-import { adviceItem, firstFew } from './advice.ts';
+import { count, list, request, type Text, t } from '../text/text.ts';
+import { adviceItem, causeItem, firstFew, withStates } from './advice.ts';
 import { type Aim, type Aims, aimed, noAim } from './aim.ts';
-import { causeItem, withStates } from './diagnosis.ts';
 import {
   alert,
   bullets,
@@ -26,7 +27,6 @@ import {
   unreachableAlert,
   whereAsked,
 } from './fleet.ts';
-import { requestsFor } from './requests.ts';
 
 /** What one cluster has of a root cause or a hazard. */
 interface Entry {
@@ -108,4 +108,24 @@ function byRootCause(entries: Entry[]): ListItem[] {
       text: t`${same[0].key}, on ${list(unique(same.map(({ cluster }) => cluster)), 12)}`,
       blocks: bullets(same.map(({ cluster, item }) => ({ ...item, text: inline`On ${cluster}: ${item.text}` }))),
     }));
+}
+
+const MOST_NAMES = 40;
+/** Markdown cuts a line at 4,000 characters, and each front end adds its own words. */
+const LONGEST = 3000;
+
+/** As few requests as cover the targets: one for each type and namespace, unless that is too long to show whole. */
+export function requestsFor(statuses: TargetStatus[]): Text[] {
+  const targets = statuses.map(({ target }) => target);
+  return groups(targets, (target) => JSON.stringify(requestWords(target, ['']))).flatMap((group) => {
+    const commands: string[][] = [];
+    for (const { name } of group) {
+      const last = commands.at(-1);
+      const fits =
+        last && last.length < MOST_NAMES && commandLine(requestWords(group[0], [...last, name])).length <= LONGEST;
+      if (fits) last.push(name);
+      else commands.push([name]);
+    }
+    return commands.map((names) => request(requestWords(group[0], names)));
+  });
 }

@@ -1,27 +1,27 @@
-import type { Target } from '../commands/target.ts';
-import { flatMapAsync, memoize, unique } from '../data/collections.ts';
-import { buildGraph } from '../graph/build.ts';
-import { inspectAdmission } from '../inspect/admission/admission.ts';
-import { unavailableApis } from '../inspect/admission/apis.ts';
-import { readInterceptors } from '../inspect/admission/interceptors.ts';
-import { neededWrites } from '../inspect/admission/writes.ts';
-import { readCatalogue } from '../inspect/controllers/catalogue.ts';
-import { gatherEvidence } from '../inspect/controllers/evidence.ts';
-import { see } from '../inspect/members/scope.ts';
-import { readSurvivors } from '../inspect/members/survivors.ts';
-import { readBodies, readMemberBodies, suspectedOfSize } from '../inspect/reads/bodies.ts';
-import type { Reader } from '../inspect/reads/reader.ts';
-import { MANY_NAMESPACES } from '../inspect/reads/reader.ts';
-import { Namespaces } from '../kubernetes/builtins.ts';
-import { noHistory } from '../model/chain.ts';
-import { decodable } from '../model/reading.ts';
-import { HOME_NAMESPACE } from '../model/rules.ts';
-import { holdsNamespace, isNamespaceTarget, type Scope } from '../model/scope.ts';
-import type { Snapshot } from '../model/snapshot.ts';
-import { toFacts } from '../plan/facts.ts';
-import { historyAfter } from '../plan/verdict/standing.ts';
+import { flatMapAsync, groupBy, memoize, unique, uniqueBy, unlessEmpty } from '../collections.ts';
+import { HOME_NAMESPACE } from '../config/rules.ts';
+import { readCatalogue } from '../controllers/catalogue/read.ts';
+import { controllerKey } from '../controllers/types.ts';
+import { noHistory } from '../controllers/waits/types.ts';
+import { buildGraph } from '../engine/graph/build.ts';
+import { servicesOf } from '../engine/graph/edges/services.ts';
+import { inspectAdmission } from '../engine/inspect/admission.ts';
+import { gatherEvidence, readBodies, readMemberBodies, suspectedOfSize } from '../engine/inspect/evidence.ts';
+import { readInterceptors } from '../engine/inspect/interceptors.ts';
+import { readSurvivors, toLookForLater } from '../engine/inspect/survivors.ts';
+import { neededWrites } from '../engine/inspect/writes.ts';
+import { toFacts } from '../engine/plan/facts.ts';
+import { historyAfter } from '../engine/plan/finalizers/standing.ts';
+import { cleanupsIn } from '../engine/plan/teardown/relations.ts';
+import { holdsNamespace, isNamespaceTarget, isTakenDown, type Scope, see } from '../engine/scope.ts';
+import type { Snapshot } from '../engine/snapshot.ts';
+import { Namespaces } from '../kube/builtins.ts';
+import { type Ref, refKey, typeName } from '../kube/objects.ts';
+import { unavailableApis } from '../kube/reader/api-services.ts';
+import { MANY_NAMESPACES, type Reader } from '../kube/reader/reader.ts';
+import { decodable } from '../kube/reading.ts';
+import type { Memory, Target } from '../syntax/target.ts';
 import { kindOf } from './kinds.ts';
-import { memoriesOf } from './memory.ts';
 
 /** Reads everything that bears on the targets. `previous` is the same run's last snapshot of them. They are `unordered` if a merge deletes them. */
 export async function inspect(
@@ -125,4 +125,34 @@ async function readNamespaces(reader: Reader, scopes: Scope[]): Promise<Snapshot
   };
   const items = all.complete ? all.items : [...all.seen, ...(await flatMapAsync(scopes, singly))];
   return new Map(items.map((item) => [item.name, item]));
+}
+
+/** What each target's next inspection has to know, and could not find out. */
+export function memoriesOf(snapshot: Snapshot): Memory[] {
+  const { scopes, graph, now } = snapshot;
+  const doomed = scopes.flatMap(({ members }) => members.filter(isTakenDown));
+  const going = memoize(
+    () => new Set(doomed.flatMap(({ item }) => (item.deletedAt === undefined ? refKey(item) : []))),
+  );
+  const losesPart = memoize((ref: Ref) => going().has(refKey(ref)));
+  const cleanupsOf = groupBy(cleanupsIn(snapshot, doomed), ({ member }) => member.scope);
+
+  return scopes.map((scope) => {
+    const { owners = [], expected = [], controllers = [], plannedAt } = scope.memory;
+    const cleanups = cleanupsOf.get(scope) ?? [];
+    const removed = cleanups
+      .filter(({ controller }) => controller.some(losesPart))
+      .flatMap(({ member, finalizers }) => finalizers.map((name) => controllerKey(name, member.item.type)));
+    const parents = unique(
+      scope.members.flatMap(({ role, parent }) => (role === 'dependent' && parent ? parent.item : [])),
+    ).map(({ type, name, namespace, uid }) => ({ type: typeName(type), name, namespace, uid }));
+    return {
+      ...scope.memory,
+      owners: unlessEmpty(uniqueBy([...owners, ...parents], ({ uid }) => uid)),
+      expected: unlessEmpty(uniqueBy([...expected, ...toLookForLater(scope)], ({ uid }) => uid)),
+      services: unlessEmpty(servicesOf(graph, scope)),
+      controllers: unlessEmpty(unique([...controllers, ...removed])),
+      plannedAt: plannedAt ?? (cleanups.length && scope.state === 'live' ? now : undefined),
+    };
+  });
 }

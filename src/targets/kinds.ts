@@ -1,20 +1,20 @@
-import type { Target, TargetRequest } from '../commands/target.ts';
-import { releaseKind } from '../helm/kind.ts';
-import { namespaceReleases } from '../helm/plan/in-namespace.ts';
-import { uninstall } from '../helm/plan/uninstall.ts';
-import { unlock } from '../helm/plan/unlock.ts';
-import type { TargetKind } from '../inspect/target-kind.ts';
-import type { Rules } from '../model/rules.ts';
-import type { Snapshot } from '../model/snapshot.ts';
-import type { Operation } from '../plan/operation.ts';
-import { type Planned, planWith } from '../plan/plan.ts';
-import type { LastRun } from '../plan/what-can-run.ts';
-import { restoreKind } from '../restore/kind.ts';
-import { restore } from '../restore/plan/restore.ts';
+import type { Rules } from '../config/rules.ts';
+import type { Operation } from '../engine/plan/finding.ts';
+import { type Planned, planWith } from '../engine/plan/plan.ts';
+import type { LastRun } from '../engine/plan/what-can-run.ts';
+import type { Snapshot } from '../engine/snapshot.ts';
+import type { Reader } from '../kube/reader/reader.ts';
+import { itemsOrThrow } from '../kube/reading.ts';
+import { readRecord } from '../records/records.ts';
+import { type RestoreTarget, spellings, type Target, type TargetRequest } from '../syntax/target.ts';
+import { releaseKind } from './helm/kind.ts';
+import { namespaceReleases } from './helm/plan/in-namespace.ts';
+import { uninstall, unlock } from './helm/plan/uninstall.ts';
+import type { ResolveOptions, TargetKind } from './kind.ts';
 import { leftoversKind, reusedLeftovers } from './leftovers.ts';
-import { objectKind } from './object/kind.ts';
-import { live } from './object/live.ts';
-import { restoreOrObject } from './restore-or-object.ts';
+import { live, objectKind } from './object/kind.ts';
+import { resolveObjects } from './object/resolve.ts';
+import { restore, restoreKind } from './restore/kind.ts';
 
 const kinds: Record<(Target | TargetRequest)['kind'], TargetKind> = {
   object: objectKind,
@@ -34,3 +34,24 @@ export const kindOf = (target: Target | TargetRequest): TargetKind =>
 
 export const plan = (snapshot: Snapshot, rules: Rules, borrowed: Operation[] = [], lastRun?: LastRun): Planned =>
   planWith(causes, snapshot, rules, borrowed, lastRun);
+
+/** Velero's type is called `restore` too, and one of its objects can have a name like a plan id, such as a date. */
+export async function restoreOrObject(
+  reader: Reader,
+  asked: RestoreTarget,
+  options: ResolveOptions,
+): Promise<Target[]> {
+  const { name, namespace = options.defaultNamespace } = asked;
+  const { word } = spellings.restore;
+  const type =
+    options.restoring || !namespace
+      ? undefined
+      : reader.discovery.types.find(({ kind }) => kind.toLowerCase() === word);
+  const isObject =
+    type &&
+    !(await readRecord(reader.cluster, name)) &&
+    itemsOrThrow(await reader.get({ type, name, namespace })).length > 0;
+  return isObject
+    ? resolveObjects(reader, { kind: 'named', type: word, names: [name], namespace }, options)
+    : restoreKind.resolve(reader, asked, options);
+}

@@ -1,18 +1,17 @@
-import { type LeftoversRequest, type ObjectTarget, plainRelease, type Target, targetOf } from '../commands/target.ts';
-import { flatMapAsync } from '../data/collections.ts';
-import { releaseKind } from '../helm/kind.ts';
-import type { Reader } from '../inspect/reads/reader.ts';
-import type { TargetKind } from '../inspect/target-kind.ts';
-import type { Manifest } from '../kubernetes/objects.ts';
-import { claimOf } from '../kubernetes/storage.ts';
+import { flatMapAsync } from '../collections.ts';
+import type { Diagnose } from '../engine/plan/finding.ts';
+import type { Scope } from '../engine/scope.ts';
+import type { Manifest } from '../kube/objects.ts';
+import type { Reader } from '../kube/reader/reader.ts';
+import { claimOf } from '../kube/storage.ts';
 import { checkObject, namedRelease, type Recheck, unchecked, wholeObject } from '../leftovers/check.ts';
+import { sightingsIn } from '../leftovers/sighting.ts';
 import { isClearable, type Tracked, track } from '../leftovers/track.ts';
-import type { Scope } from '../model/scope.ts';
-import { sightingsIn } from '../model/sighting.ts';
-import type { Diagnose } from '../plan/finding.ts';
-import { listRecords } from '../store/records.ts';
-import { Problem } from '../text/problem.ts';
-import { list, t } from '../text/text.ts';
+import { listRecords } from '../records/records.ts';
+import { type LeftoversRequest, type ObjectTarget, plainRelease, type Target, targetOf } from '../syntax/target.ts';
+import { list, Problem, t } from '../text/text.ts';
+import { releaseKind } from './helm/kind.ts';
+import type { TargetKind } from './kind.ts';
 import { objectKind } from './object/kind.ts';
 
 /**

@@ -57,3 +57,22 @@ export function flattenWith(spell: (target: string[]) => string, text: Text): st
 
 /** For logs and error messages. */
 export const flatten = (text: Text): string => flattenWith(commandLine, text);
+
+/** An expected failure whose text names the cause and what to do next. Any other error is a bug. */
+export class Problem extends Error {
+  readonly text: Text;
+  /** `usage`: the request itself is wrong. `unreadable`: a read failed. `failure`: something else is wrong. */
+  readonly kind: 'usage' | 'unreadable' | 'failure';
+
+  constructor(text: Text, kind: Problem['kind'] = 'failure') {
+    super(flatten(text));
+    this.text = text;
+    this.kind = kind;
+  }
+}
+
+/** For `catch`: an expected failure becomes a value, and a bug goes on being thrown. */
+export function expected(error: unknown): Problem {
+  if (error instanceof Problem) return error;
+  throw error;
+}

@@ -1,14 +1,14 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { approveAutomatically } from '../../src/approval/automatic.ts';
-import { managesNamespace } from '../../src/catalogue/gitops.ts';
-import { parseComment } from '../../src/commands/comment.ts';
-import { targetArguments } from '../../src/commands/words.ts';
 import { OperatorConfig } from '../../src/config/operator.ts';
 import { Policy } from '../../src/config/policy.ts';
 import { patternsOverlap, previewName, previewNumber } from '../../src/config/previews.ts';
 import { parseConfig } from '../../src/config/yaml.ts';
+import { managesNamespace } from '../../src/controllers/gitops/deployers.ts';
+import { approveAutomatically } from '../../src/engine/approval/automatic.ts';
+import { parseComment } from '../../src/syntax/comment.ts';
+import { targetArguments } from '../../src/syntax/words.ts';
 import { flatten, t } from '../../src/text/text.ts';
 import { samplePlan, step } from '../support/plans.ts';
 

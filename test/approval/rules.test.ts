@@ -1,9 +1,14 @@
 import { describe, expect, test } from 'vitest';
-import { hasExpired } from '../../src/approval/expiry.ts';
-import { decideFollowUp } from '../../src/approval/follow-up.ts';
-import { approvalOf, currentVotes, refuseNarrowing } from '../../src/approval/quorum.ts';
-import { requireAllowedFlags, requireApprovable, teamExclusion } from '../../src/approval/rules.ts';
-import { supersedes, whyWithdrawn } from '../../src/approval/supersede.ts';
+import { decideFollowUp } from '../../src/engine/approval/follow-up.ts';
+import {
+  approvalOf,
+  currentVotes,
+  hasExpired,
+  refuseNarrowing,
+  supersedes,
+  whyWithdrawn,
+} from '../../src/engine/approval/quorum.ts';
+import { requireAllowedFlags, requireApprovable, teamExclusion } from '../../src/engine/approval/rules.ts';
 import { flatten } from '../../src/text/text.ts';
 
 const MINUTE = 60_000;

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { linkedBy } from '../../src/graph/edges/catalogued.ts';
-import { createReader } from '../../src/inspect/reads/reader.ts';
-import { toItem } from '../../src/kubernetes/objects.ts';
-import { backupYaml } from '../../src/workflow/backup.ts';
-import { checkCluster } from '../../src/workflow/health.ts';
+import { backupYaml } from '../../src/backup/print.ts';
+import { linkedBy } from '../../src/engine/graph/edges/catalogued.ts';
+import { toItem } from '../../src/kube/objects.ts';
+import { createReader } from '../../src/kube/reader/reader.ts';
+import { checkCluster } from '../../src/scan/health.ts';
 import { approvalOf, engine, said, stepsOf } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { configMap, crd, kettle, manifest, namespace, pod, uniqueName } from '../support/manifests.ts';

@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
-import { createReader } from '../../src/inspect/reads/reader.ts';
-import { forecast } from '../../src/workflow/forecast.ts';
+import { forecast } from '../../src/check/forecast.ts';
+import { createReader } from '../../src/kube/reader/reader.ts';
 import { approvalOf, engine, said, stepsOf } from '../support/engine.ts';
 import { helmRelease } from '../support/helm.ts';
 import { crd, manifest, namespace, ownedBy, uniqueName } from '../support/manifests.ts';

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { shipped } from '../../src/catalogue/shipped.ts';
-import { parseRows } from '../../src/config/catalogue.ts';
-import { OperatorRow } from '../../src/model/catalogue.ts';
-import { Problem } from '../../src/text/problem.ts';
+import { parseRows } from '../../src/controllers/catalogue/parse.ts';
+import { shipped } from '../../src/controllers/catalogue/read.ts';
+import { OperatorRow } from '../../src/controllers/catalogue/types.ts';
+import { Problem } from '../../src/text/text.ts';
 
 const docs = readFileSync('docs/operators.md', 'utf8');
 const example = /```yaml\n(.*?)```/s.exec(docs)[1];

@@ -1,11 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { cleanupOf } from '../../src/catalogue/cleanup.ts';
-import { evidentIdentifiers } from '../../src/catalogue/evident.ts';
-import { isWorkloadOf, knownOperator } from '../../src/catalogue/lookup.ts';
-import { shipped } from '../../src/catalogue/shipped.ts';
-import { matchesGlob } from '../../src/data/glob.ts';
-import { OperatorRow } from '../../src/model/catalogue.ts';
+import { cleanupOf, evidentIdentifiers, isWorkloadOf, knownOperator } from '../../src/controllers/catalogue/lookup.ts';
+import { shipped } from '../../src/controllers/catalogue/read.ts';
+import { OperatorRow } from '../../src/controllers/catalogue/types.ts';
+import { matchesGlob } from '../../src/text/glob.ts';
 import { flatten } from '../../src/text/text.ts';
 
 const catalogue = { operators: shipped };

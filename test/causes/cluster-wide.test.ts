@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { expect, test } from 'vitest';
-import { listRecords } from '../../src/store/records.ts';
+import { listRecords } from '../../src/records/records.ts';
 import { kindsOf, said, stepsOf } from '../support/engine.ts';
 import { apiService, configMap, manifest, namespace, uniqueName, webhook } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { scan } from '../../src/workflow/scan.ts';
+import { scan } from '../../src/scan/scan.ts';
 import { startAdmissionServer } from '../support/admission-server.ts';
 import { engine, said } from '../support/engine.ts';
 import { runUnstick } from '../support/hosts.ts';

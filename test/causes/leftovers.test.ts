@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { reportable } from '../../src/model/leftover.ts';
-import { scan } from '../../src/workflow/scan.ts';
+import { reportable } from '../../src/leftovers/types.ts';
+import { scan } from '../../src/scan/scan.ts';
 import { approvalOf, engine, kindsOf, said, stepsOf } from '../support/engine.ts';
 import {
   configMap,

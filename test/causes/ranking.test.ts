@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { candidatesOf } from '../../src/inspect/controllers/candidates.ts';
-import { cluesFor } from '../../src/inspect/controllers/clues.ts';
-import { accountsIn, relevantAccounts } from '../../src/inspect/controllers/holders.ts';
-import { runnersOf } from '../../src/inspect/controllers/workloads.ts';
-import { ClusterRoles, Deployments, Pods, Services } from '../../src/kubernetes/builtins.ts';
-import { toItem } from '../../src/kubernetes/objects.ts';
-import { judge } from '../../src/plan/verdict/judge.ts';
+import { candidatesOf } from '../../src/controllers/candidates.ts';
+import { cluesFor } from '../../src/controllers/clues.ts';
+import { accountsIn, relevantAccounts } from '../../src/controllers/holders.ts';
+import { judge } from '../../src/controllers/judge.ts';
+import { runnersOf } from '../../src/controllers/workloads.ts';
+import { ClusterRoles, Deployments, Pods, Services } from '../../src/kube/builtins.ts';
+import { toItem } from '../../src/kube/objects.ts';
 
 const Kettles = { group: 'brew.acme.io', version: 'v1', resource: 'kettles', kind: 'Kettle', namespaced: true };
 

@@ -1,8 +1,7 @@
 import { expect, test } from 'vitest';
-import { commentFor } from '../../src/cli/comment.ts';
-import { parseComment } from '../../src/commands/comment.ts';
-import { parseArguments } from '../../src/commands/terminal.ts';
-import { asksForJson } from '../../src/commands/terminal-values.ts';
+import { commentFor } from '../../src/cli/suggestions.ts';
+import { parseComment } from '../../src/syntax/comment.ts';
+import { asksForJson, parseArguments } from '../../src/syntax/terminal.ts';
 
 test.each([
   ['plan cm a b', '/unstick cm a b -n shop'],

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { liveProgress } from '../../src/cli/progress.ts';
+import { liveProgress } from '../../src/cli/prompts.ts';
 
 test('a log names each activity once, and the present one again after a quiet minute', () => {
   vi.useFakeTimers();

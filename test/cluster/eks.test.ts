@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
-import { eksCredential } from '../../src/cluster/auth/eks.ts';
-import { connect } from '../../src/cluster/connection.ts';
+import { eksCredential } from '../../src/kube/api/auth/eks.ts';
+import { connect } from '../../src/kube/api/connection.ts';
 import { startAws } from '../support/aws.ts';
 import { scratch } from '../support/hosts.ts';
 

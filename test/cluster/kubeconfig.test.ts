@@ -6,10 +6,10 @@ import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { connect } from '../../src/cluster/connection.ts';
 import { clusterAccess, OperatorConfig } from '../../src/config/operator.ts';
-import { bypassesProxy } from '../../src/config/proxy.ts';
-import { Problem } from '../../src/text/problem.ts';
+import { connect } from '../../src/kube/api/connection.ts';
+import { bypassesProxy } from '../../src/net/proxy.ts';
+import { Problem } from '../../src/text/text.ts';
 import { startControlPlane } from '../support/control-plane.ts';
 import { uniqueName } from '../support/manifests.ts';
 

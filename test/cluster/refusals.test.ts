@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { ApiError, lacksPermission } from '../../src/cluster/errors.ts';
-import { retryWindow } from '../../src/cluster/retry.ts';
+import { retryWindow } from '../../src/kube/api/client.ts';
+import { ApiError, lacksPermission } from '../../src/kube/api/errors.ts';
 import { flatten } from '../../src/text/text.ts';
 
 const inARun = { isRead: true, patience: 30_000, hasAnswered: true, isStarting: false };

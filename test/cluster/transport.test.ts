@@ -3,11 +3,11 @@ import { constants, createSecureServer } from 'node:http2';
 import { createServer } from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { createKube } from '../../src/cluster/client.ts';
-import { connect } from '../../src/cluster/connection.ts';
-import { discover } from '../../src/cluster/discovery.ts';
-import { listObjects } from '../../src/cluster/list.ts';
-import { Pods } from '../../src/kubernetes/builtins.ts';
+import { createKube } from '../../src/kube/api/client.ts';
+import { connect } from '../../src/kube/api/connection.ts';
+import { discover } from '../../src/kube/api/discovery.ts';
+import { listObjects } from '../../src/kube/api/list.ts';
+import { Pods } from '../../src/kube/builtins.ts';
 import { certificateAuthority } from '../support/certificates.ts';
 
 // What a network does to a connection. No Kubernetes behaviour is involved.

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
-import { readAwsSecret } from '../../src/config/aws.ts';
+import { readAwsSecret } from '../../src/net/aws.ts';
 import { issuedKeys, startAws } from '../support/aws.ts';
 import { deployLambda, runUnstick, scratch } from '../support/hosts.ts';
 import { startProxy } from '../support/proxy.ts';

@@ -2,19 +2,18 @@ import { setImmediate } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseComment } from '../../src/commands/comment.ts';
-import { readNamedFile } from '../../src/config/files.ts';
 import { Policy } from '../../src/config/policy.ts';
-import { plainValue, readYaml } from '../../src/config/read-yaml.ts';
-import { parseConfig } from '../../src/config/yaml.ts';
-import { matchesGlob } from '../../src/data/glob.ts';
-import { diffReader } from '../../src/github/targets/diff.ts';
-import { requestInBody } from '../../src/github/targets/issue-body.ts';
-import { readManifests } from '../../src/github/targets/manifests.ts';
-import { removalsIn } from '../../src/github/targets/removals.ts';
-import { parseDocument } from '../../src/helm/format/manifest.ts';
-import { decodeRecord } from '../../src/helm/format/record.ts';
-import { ConfigMaps } from '../../src/kubernetes/builtins.ts';
+import { parseConfig, plainValue, readYaml } from '../../src/config/yaml.ts';
+import { parseDocument } from '../../src/controllers/helm/manifest.ts';
+import { decodeRecord } from '../../src/controllers/helm/record.ts';
+import { readNamedFile } from '../../src/environment.ts';
+import { diffReader } from '../../src/github/diff/diff.ts';
+import { readManifests } from '../../src/github/diff/manifests.ts';
+import { removalsIn } from '../../src/github/diff/removals.ts';
+import { requestInBody } from '../../src/github/issue-body.ts';
+import { ConfigMaps } from '../../src/kube/builtins.ts';
+import { parseComment } from '../../src/syntax/comment.ts';
+import { matchesGlob } from '../../src/text/glob.ts';
 
 // Nothing here is timed. Each input is of a size at which the wrong algorithm takes minutes or all memory.
 

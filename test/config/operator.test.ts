@@ -4,11 +4,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
-import { parseDuration } from '../../src/commands/duration.ts';
 import { appCredentials, signingKey } from '../../src/config/app.ts';
 import { clusterAccess, clusterRules, loadOperatorConfig } from '../../src/config/operator.ts';
-import { defaultRules } from '../../src/model/rules.ts';
-import { Problem } from '../../src/text/problem.ts';
+import { defaultRules } from '../../src/config/rules.ts';
+import { parseDuration } from '../../src/syntax/values.ts';
+import { Problem } from '../../src/text/text.ts';
 import { startAws } from '../support/aws.ts';
 import { appKeys } from '../support/github/auth.ts';
 

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { outboundFetch } from '../../src/config/outbound.ts';
-import { environmentProxy } from '../../src/config/proxy.ts';
+import { outboundFetch } from '../../src/net/outbound.ts';
+import { environmentProxy } from '../../src/net/proxy.ts';
 import { startProxy } from '../support/proxy.ts';
 
 let server, url, proxy;

@@ -3,8 +3,8 @@ import { appendFileSync, existsSync, readFileSync, statSync, writeFileSync } fro
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { lackOfRoom } from '../../src/run/store/backup/room.ts';
-import { readBackupFile } from '../../src/store/backup-file.ts';
+import { readBackupFile } from '../../src/backup/file.ts';
+import { lackOfRoom } from '../../src/backup/size.ts';
 import { engine, said } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { runUnstick } from '../support/hosts.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { scan } from '../../src/workflow/scan.ts';
+import { scan } from '../../src/scan/scan.ts';
 import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { helmRelease, plain, tillerRecord } from '../support/helm.ts';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { ConfigMaps } from '../../src/kubernetes/builtins.ts';
-import { toItem } from '../../src/kubernetes/objects.ts';
-import { waitFor } from '../../src/run/conditions.ts';
+import { waitFor } from '../../src/engine/run/conditions.ts';
+import { ConfigMaps } from '../../src/kube/builtins.ts';
+import { toItem } from '../../src/kube/objects.ts';
 import { configMap, namespace, uniqueName } from '../support/manifests.ts';
 import { createAll, sharedPlane } from '../support/scenario.ts';
 

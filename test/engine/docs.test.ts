@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { causeKinds } from '../../src/model/plan.ts';
+import { causeKinds } from '../../src/engine/plan/types.ts';
 
 test('every kind of cause is documented', () => {
   const page = readFileSync('docs/causes.md', 'utf8');

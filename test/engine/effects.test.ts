@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { decideFollowUp } from '../../src/approval/follow-up.ts';
-import { deleteObject } from '../../src/cluster/delete.ts';
-import { ConfigMaps, Namespaces, Pods, Services } from '../../src/kubernetes/builtins.ts';
-import { toItem } from '../../src/kubernetes/objects.ts';
-import { scan } from '../../src/workflow/scan.ts';
+import { decideFollowUp } from '../../src/engine/approval/follow-up.ts';
+import { deleteObject } from '../../src/kube/api/requests.ts';
+import { ConfigMaps, Namespaces, Pods, Services } from '../../src/kube/builtins.ts';
+import { toItem } from '../../src/kube/objects.ts';
+import { scan } from '../../src/scan/scan.ts';
 import { approvalOf, engine, kindsOf, said, stepsOf } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { helmRelease, hookJob, plain } from '../support/helm.ts';

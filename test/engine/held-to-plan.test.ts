@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import { backupYaml } from '../../src/backup/print.ts';
 import { listLeftovers, surveyLeftovers } from '../../src/leftovers/survey.ts';
 import { plainText } from '../../src/render/plain-text.ts';
 import { resultView } from '../../src/render/run.ts';
-import { backupYaml } from '../../src/workflow/backup.ts';
 import { approvalOf, engine, said, untilItWaits } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { helmRelease, hookJob, plain } from '../support/helm.ts';

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import { expect, test } from 'vitest';
-import { readBackup } from '../../src/store/backup-secrets.ts';
-import { backupYaml } from '../../src/workflow/backup.ts';
+import { backupYaml } from '../../src/backup/print.ts';
+import { readBackup } from '../../src/backup/secrets.ts';
 import { engine, said } from '../support/engine.ts';
 import { configMap, manifest, namespace, uniqueName } from '../support/manifests.ts';
 import { createAll, sharedPlane } from '../support/scenario.ts';

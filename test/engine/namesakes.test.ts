@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { deleteObject } from '../../src/cluster/delete.ts';
-import { ClusterRoles, Crds, Namespaces } from '../../src/kubernetes/builtins.ts';
-import { toItem } from '../../src/kubernetes/objects.ts';
+import { deleteObject } from '../../src/kube/api/requests.ts';
+import { ClusterRoles, Crds, Namespaces } from '../../src/kube/builtins.ts';
+import { toItem } from '../../src/kube/objects.ts';
 import { approvalOf, engine } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { helmRelease, plain } from '../support/helm.ts';

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { cancelPlan } from '../../src/run/store/journal.ts';
-import { readRecord } from '../../src/store/records.ts';
-import { backupYaml } from '../../src/workflow/backup.ts';
+import { backupYaml } from '../../src/backup/print.ts';
+import { cancelPlan } from '../../src/records/journal.ts';
+import { readRecord } from '../../src/records/records.ts';
 import { approvalOf, engine, said, stepsOf } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { helmRelease, plain } from '../support/helm.ts';

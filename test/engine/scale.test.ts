@@ -1,11 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import { beforeAll, expect, test } from 'vitest';
-import { pages } from '../../src/cluster/list.ts';
-import { sievesAround } from '../../src/inspect/reads/around.ts';
-import { createReader } from '../../src/inspect/reads/reader.ts';
-import { ConfigMaps } from '../../src/kubernetes/builtins.ts';
-import { findStuck } from '../../src/targets/stuck.ts';
+import { pages } from '../../src/kube/api/list.ts';
+import { ConfigMaps } from '../../src/kube/builtins.ts';
+import { createReader, sievesAround } from '../../src/kube/reader/reader.ts';
+import { findStuck } from '../../src/scan/stuck.ts';
 import { engine, said } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { addRevisions, helmRelease, plain } from '../support/helm.ts';

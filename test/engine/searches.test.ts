@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { deleteObject } from '../../src/cluster/delete.ts';
-import { mentions } from '../../src/inspect/controllers/names.ts';
-import { Jobs } from '../../src/kubernetes/builtins.ts';
-import { toItem } from '../../src/kubernetes/objects.ts';
-import { propose } from '../../src/workflow/propose.ts';
+import { mentions } from '../../src/controllers/names.ts';
+import { deleteObject } from '../../src/kube/api/requests.ts';
+import { Jobs } from '../../src/kube/builtins.ts';
+import { toItem } from '../../src/kube/objects.ts';
+import { propose } from '../../src/targets/propose.ts';
 import { engine, said, stepsOf } from '../support/engine.ts';
 import { configMap, crd, deployment, job, kettle, manifest, namespace, uniqueName } from '../support/manifests.ts';
 

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { prune } from '../../src/store/prune.ts';
-import { listRecords } from '../../src/store/records.ts';
-import { backupYaml } from '../../src/workflow/backup.ts';
-import { checkCluster } from '../../src/workflow/health.ts';
+import { backupYaml } from '../../src/backup/print.ts';
+import { prune } from '../../src/engine/run/prune.ts';
+import { listRecords } from '../../src/records/records.ts';
+import { checkCluster } from '../../src/scan/health.ts';
 import { engine, said } from '../support/engine.ts';
 import { apiService, configMap, namespace, webhook } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
-import { IN_FLIGHT } from '../../src/cluster/client.ts';
-import { cancelPlan } from '../../src/run/store/journal.ts';
-import { readRecord } from '../../src/store/records.ts';
-import { checkCluster } from '../../src/workflow/health.ts';
-import { scan } from '../../src/workflow/scan.ts';
+import { IN_FLIGHT } from '../../src/kube/api/client.ts';
+import { cancelPlan } from '../../src/records/journal.ts';
+import { readRecord } from '../../src/records/records.ts';
+import { checkCluster } from '../../src/scan/health.ts';
+import { scan } from '../../src/scan/scan.ts';
 import { buildRunner, startRun } from '../support/crash.ts';
 import { approvalOf, engine, said } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';

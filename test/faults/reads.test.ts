@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import pLimit from 'p-limit';
 import { expect, test } from 'vitest';
-import { readBackup } from '../../src/store/backup-secrets.ts';
-import { Problem } from '../../src/text/problem.ts';
+import { readBackup } from '../../src/backup/secrets.ts';
+import { Problem } from '../../src/text/text.ts';
 import { engine, said } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { configMap, crd, kettle, namespace, ownedBy, uniqueName } from '../support/manifests.ts';

@@ -4,7 +4,7 @@ import { fromMarkdown } from 'mdast-util-from-markdown';
 import { gfmFromMarkdown } from 'mdast-util-gfm';
 import { gfm } from 'micromark-extension-gfm';
 import { describe, expect, test } from 'vitest';
-import { WIND_DOWN } from '../../src/github/runs/options.ts';
+import { WIND_DOWN } from '../../src/github/runs/comment.ts';
 import { conversation, idOf, offered, shown, target } from '../support/conversation.ts';
 import { startServer } from '../support/hosts.ts';
 import { configMap, crd, kettle, manifest, namespace, uniqueName } from '../support/manifests.ts';

@@ -7,14 +7,13 @@ import { Policy } from '../../src/config/policy.ts';
 import { parseConfig } from '../../src/config/yaml.ts';
 import { checkApp, NEEDED } from '../../src/github/check-app.ts';
 import { terminalClient } from '../../src/github/client.ts';
+import { readManifests } from '../../src/github/diff/manifests.ts';
+import { removalsIn } from '../../src/github/diff/removals.ts';
 import { gitHubProblem } from '../../src/github/failure.ts';
+import { requestInBody } from '../../src/github/issue-body.ts';
 import { accessOf } from '../../src/github/people.ts';
 import { readFile } from '../../src/github/repository.ts';
-import { requestInBody } from '../../src/github/targets/issue-body.ts';
-import { readManifests } from '../../src/github/targets/manifests.ts';
-import { removalsIn } from '../../src/github/targets/removals.ts';
-import { Problem } from '../../src/text/problem.ts';
-import { flatten } from '../../src/text/text.ts';
+import { flatten, Problem } from '../../src/text/text.ts';
 import { startGitHub } from '../support/github/index.ts';
 import { shipped } from '../support/hosts.ts';
 

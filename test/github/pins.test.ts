@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { asRequest } from '../../src/commands/words.ts';
+import { SignedPlan } from '../../src/engine/approval/types.ts';
 import { newState } from '../../src/github/incident/events.ts';
 import { incidentIn, withState } from '../../src/github/incident/state.ts';
-import { pack, unpack } from '../../src/github/state/pack.ts';
-import { SignedPlan } from '../../src/model/approval.ts';
+import { pack, unpack } from '../../src/github/state.ts';
+import { asRequest } from '../../src/syntax/words.ts';
 
 const flags = { noHooks: true, keepHistory: false, unlock: false };
 const typed = { kind: 'release', name: 'web', namespace: 'shop', ...flags };

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { incidentIn } from '../../src/github/incident/state.ts';
 import { plansIn } from '../../src/github/plans/store.ts';
-import { unseal } from '../../src/github/state/seal.ts';
+import { unseal } from '../../src/github/state.ts';
 
 // What the release 8fc44ef left on GitHub. Every later release has to open it: never regenerate it.
 const sample = JSON.parse(readFileSync(new URL('format-8fc44ef.json', import.meta.url), 'utf8'));

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { WIND_DOWN } from '../../src/github/runs/options.ts';
+import { WIND_DOWN } from '../../src/github/runs/comment.ts';
 import { scanAsApp } from '../../src/github/schedule/app.ts';
 import { loadApp } from '../../src/hosts/bot.ts';
 import { offered, shown } from '../support/conversation.ts';

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { createReader } from '../../src/inspect/reads/reader.ts';
+import { createReader } from '../../src/kube/reader/reader.ts';
 import { inspect } from '../../src/targets/inspect.ts';
 import { plan as planOf } from '../../src/targets/kinds.ts';
 import { approvalOf, said, stepsOf, untilItWaits } from '../support/engine.ts';

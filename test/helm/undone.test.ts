@@ -1,8 +1,7 @@
 import { expect, test } from 'vitest';
-import { Problem } from '../../src/text/problem.ts';
-import { t } from '../../src/text/text.ts';
-import { backupYaml } from '../../src/workflow/backup.ts';
-import { scan } from '../../src/workflow/scan.ts';
+import { backupYaml } from '../../src/backup/print.ts';
+import { scan } from '../../src/scan/scan.ts';
+import { Problem, t } from '../../src/text/text.ts';
 import { said, stepsOf } from '../support/engine.ts';
 import { helmRelease, plain, tillerRecord } from '../support/helm.ts';
 import { configMap, namespace, uniqueName } from '../support/manifests.ts';

@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { scan } from '../../src/workflow/scan.ts';
+import { scan } from '../../src/scan/scan.ts';
 import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import { helmRelease, hookJob, plain, removedApiRelease } from '../support/helm.ts';
 import { configMap, crd, deployment, kettle, manifest, namespace, webhook } from '../support/manifests.ts';

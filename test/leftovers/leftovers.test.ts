@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { refuseStaleRequest } from '../../src/github/plans/stale-request.ts';
+import { prune } from '../../src/engine/run/prune.ts';
+import { refuseStaleRequest } from '../../src/github/commands/plan.ts';
+import { hasOutsideToDo } from '../../src/leftovers/sighting.ts';
 import { listLeftovers, surveyLeftovers } from '../../src/leftovers/survey.ts';
-import { hasOutsideToDo } from '../../src/model/sighting.ts';
-import { prune } from '../../src/store/prune.ts';
-import { amendRecord, readRecord } from '../../src/store/records.ts';
+import { amendRecord, readRecord } from '../../src/records/records.ts';
 import { conversation, idOf, offered, shown } from '../support/conversation.ts';
 import { approvalOf, said } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';

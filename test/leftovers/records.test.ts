@@ -1,19 +1,17 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseComment } from '../../src/commands/comment.ts';
-import { leftoverKinds } from '../../src/commands/leftovers.ts';
 import { withEvent } from '../../src/github/incident/body.ts';
 import { boxesIn, boxOf, withTicks } from '../../src/github/incident/boxes.ts';
-import { newState, notePlan } from '../../src/github/incident/events.ts';
-import { seenBefore } from '../../src/github/incident/views.ts';
+import { newState, notePlan, seenBefore } from '../../src/github/incident/events.ts';
 import { noteCheck } from '../../src/github/leftovers/reconcile.ts';
-import { storageOf } from '../../src/kubernetes/handles.ts';
-import { diskOf } from '../../src/model/leftover.ts';
-import { hasOutsideToDo, sightingsIn } from '../../src/model/sighting.ts';
+import { storageOf } from '../../src/kube/storage.ts';
+import { hasOutsideToDo, sightingsIn } from '../../src/leftovers/sighting.ts';
+import { diskOf } from '../../src/leftovers/types.ts';
+import { abridged, recordIn } from '../../src/records/records.ts';
 import { markdown } from '../../src/render/markdown.ts';
-import { abridged } from '../../src/store/abridged.ts';
-import { recordIn } from '../../src/store/records.ts';
+import { parseComment } from '../../src/syntax/comment.ts';
+import { leftoverKinds } from '../../src/syntax/leftovers.ts';
 import { request, t } from '../../src/text/text.ts';
 
 const cluster = { name: 'staging', uid: 'u' };

@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseComment } from '../../src/commands/comment.ts';
-import { commentCommands } from '../../src/commands/comment-table.ts';
-import { flags, terminalCommands } from '../../src/commands/table.ts';
-import { parseArguments } from '../../src/commands/terminal.ts';
-import { targetArguments } from '../../src/commands/words.ts';
-import { Problem } from '../../src/text/problem.ts';
+import { parseComment } from '../../src/syntax/comment.ts';
+import { commentCommands } from '../../src/syntax/comment-table.ts';
+import { flags, terminalCommands } from '../../src/syntax/table.ts';
+import { parseArguments } from '../../src/syntax/terminal.ts';
+import { targetArguments } from '../../src/syntax/words.ts';
+import { Problem } from '../../src/text/text.ts';
 
 const terminal = (line) => parseArguments(line.split(' ').filter(Boolean));
 const named = (type, names, namespace?) => ({ kind: 'named', type, names, namespace });

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { parseComment } from '../../src/commands/comment.ts';
-import { historyMatcher } from '../../src/commands/history.ts';
-import { parseArguments } from '../../src/commands/terminal.ts';
+import { parseComment } from '../../src/syntax/comment.ts';
+import { historyMatcher } from '../../src/syntax/history.ts';
+import { parseArguments } from '../../src/syntax/terminal.ts';
 
 const recorded = {
   claim: 'persistentvolumeclaims data -n shop',

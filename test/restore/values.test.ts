@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseExact, stringifyExact } from '../../src/data/exact-json.ts';
-import { backupYaml } from '../../src/workflow/backup.ts';
+import { backupYaml } from '../../src/backup/print.ts';
+import { parseExact, stringifyExact } from '../../src/text/json.ts';
 import { said } from '../support/engine.ts';
 import { crd, freeForm, kettle, namespace, uniqueName } from '../support/manifests.ts';
 import { createAll, sharedPlane } from '../support/scenario.ts';

@@ -1,12 +1,12 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { decideFollowUp } from '../../src/approval/follow-up.ts';
-import { ticketFor } from '../../src/approval/ticket.ts';
-import { openCluster } from '../../src/cluster/open.ts';
-import { parseComment } from '../../src/commands/comment.ts';
-import { defaultRules } from '../../src/model/rules.ts';
-import { run } from '../../src/run/run.ts';
+import { defaultRules } from '../../src/config/rules.ts';
+import { decideFollowUp } from '../../src/engine/approval/follow-up.ts';
+import { ticketFor } from '../../src/engine/approval/steps.ts';
+import { run } from '../../src/engine/run/run.ts';
+import { openCluster } from '../../src/kube/api/open.ts';
+import { parseComment } from '../../src/syntax/comment.ts';
+import { propose } from '../../src/targets/propose.ts';
 import { flatten } from '../../src/text/text.ts';
-import { propose } from '../../src/workflow/propose.ts';
 
 const newId = () => randomBytes(4).toString('hex');
 

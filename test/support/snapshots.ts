@@ -1,16 +1,15 @@
-import { shipped } from '../../src/catalogue/shipped.ts';
-import { targetOf } from '../../src/commands/target.ts';
-import { memoize } from '../../src/data/collections.ts';
-import { graphOf } from '../../src/graph/graph.ts';
-import { labelledRevision } from '../../src/helm/format/record.ts';
-import { neededWrites } from '../../src/inspect/admission/writes.ts';
-import { emptyScope } from '../../src/inspect/members/scope.ts';
-import { Leases, Namespaces, Secrets, ValidatingWebhooks } from '../../src/kubernetes/builtins.ts';
-import { is, toItem } from '../../src/kubernetes/objects.ts';
-import { noHistory } from '../../src/model/chain.ts';
-import { controllerKey } from '../../src/model/controller.ts';
-import { defaultRules } from '../../src/model/rules.ts';
-import { deletionAt } from '../../src/model/scope.ts';
+import { memoize } from '../../src/collections.ts';
+import { defaultRules } from '../../src/config/rules.ts';
+import { shipped } from '../../src/controllers/catalogue/read.ts';
+import { labelledRevision } from '../../src/controllers/helm/record.ts';
+import { controllerKey } from '../../src/controllers/types.ts';
+import { noHistory } from '../../src/controllers/waits/types.ts';
+import { graphOf } from '../../src/engine/graph/graph.ts';
+import { neededWrites } from '../../src/engine/inspect/writes.ts';
+import { deletionAt, emptyScope } from '../../src/engine/scope.ts';
+import { Leases, Namespaces, Secrets, ValidatingWebhooks } from '../../src/kube/builtins.ts';
+import { is, toItem } from '../../src/kube/objects.ts';
+import { targetOf } from '../../src/syntax/target.ts';
 import { kindOf, plan } from '../../src/targets/kinds.ts';
 import { words } from '../../src/text/text.ts';
 

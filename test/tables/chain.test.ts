@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { waitsFor } from '../../src/graph/graph.ts';
-import { names, phraseOf } from '../../src/inspect/chain/mentions.ts';
-import { remarksIn } from '../../src/inspect/chain/reports.ts';
-import { Claims, Namespaces, Volumes } from '../../src/kubernetes/builtins.ts';
-import { defaultRules } from '../../src/model/rules.ts';
-import { toFacts } from '../../src/plan/facts.ts';
-import { historyAfter, standings, TURN } from '../../src/plan/verdict/standing.ts';
+import { defaultRules } from '../../src/config/rules.ts';
+import { names, phraseOf } from '../../src/controllers/waits/likely.ts';
+import { remarksIn } from '../../src/controllers/waits/reports.ts';
+import { waitsFor } from '../../src/engine/graph/graph.ts';
+import { toFacts } from '../../src/engine/plan/facts.ts';
+import { historyAfter, standings, TURN } from '../../src/engine/plan/finalizers/standing.ts';
+import { Claims, Namespaces, Volumes } from '../../src/kube/builtins.ts';
 import { LONG_AGO, NOW, object, planFor, snapshot, target } from '../support/snapshots.ts';
 import { DRAIN, held, Kettles } from './situations.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { decide } from '../../src/run/decide.ts';
+import { decide } from '../../src/engine/run/decide.ts';
 import { NOW, object, planFor, target } from '../support/snapshots.ts';
 import { resultsOf } from './simulate.ts';
 import {

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { withoutDependants } from '../../src/approval/steps.ts';
-import { ConfigMaps } from '../../src/kubernetes/builtins.ts';
-import { defaultRules } from '../../src/model/rules.ts';
-import { decide } from '../../src/run/decide.ts';
+import { defaultRules } from '../../src/config/rules.ts';
+import { withoutDependants } from '../../src/engine/approval/steps.ts';
+import { decide } from '../../src/engine/run/decide.ts';
+import { ConfigMaps } from '../../src/kube/builtins.ts';
 import { plan } from '../../src/targets/kinds.ts';
 import { kindsOf, stepsOf } from '../support/engine.ts';
 import { LONG_AGO, NOW, object, planFor, snapshot, target } from '../support/snapshots.ts';

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { scanInterval } from '../../src/config/schedule.ts';
+import { scanInterval } from '../../src/config/values.ts';
+import { coversHistory } from '../../src/records/history.ts';
 import { aimed } from '../../src/render/aim.ts';
+import { askFleet } from '../../src/scan/fleet.ts';
 import { flatten } from '../../src/text/text.ts';
-import { askFleet } from '../../src/workflow/fleet.ts';
-import { coversHistory } from '../../src/workflow/history.ts';
 
 const answer = (name, uid, ...ids) => ({ cluster: { name, uid }, records: ids.map((id) => ({ id })) });
 

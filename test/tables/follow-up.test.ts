@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { decideFollowUp } from '../../src/approval/follow-up.ts';
-import { ticketFor } from '../../src/approval/ticket.ts';
+import { decideFollowUp } from '../../src/engine/approval/follow-up.ts';
+import { ticketFor } from '../../src/engine/approval/steps.ts';
 
 const step = (fingerprint, fields = {}) => ({ needs: [], after: [], changes: [{ fingerprint }], ...fields });
 

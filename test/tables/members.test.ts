@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { targetOf } from '../../src/commands/target.ts';
-import { graphOf, takes, targetVertex, waitsFor } from '../../src/graph/graph.ts';
-import { membersOf } from '../../src/graph/members.ts';
-import { emptyScope } from '../../src/inspect/members/scope.ts';
-import { ConfigMaps } from '../../src/kubernetes/builtins.ts';
+import { graphOf, takes, targetVertex, waitsFor } from '../../src/engine/graph/graph.ts';
+import { membersOf } from '../../src/engine/graph/members.ts';
+import { emptyScope } from '../../src/engine/scope.ts';
+import { ConfigMaps } from '../../src/kube/builtins.ts';
+import { targetOf } from '../../src/syntax/target.ts';
 import { LONG_AGO, object } from '../support/snapshots.ts';
 
 const [a, b, c, d] = ['a', 'b', 'c', 'd'].map((name) => object(ConfigMaps, name));

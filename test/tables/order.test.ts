@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { remove } from '../../src/actions/delete.ts';
-import { ConfigMaps, ValidatingWebhooks } from '../../src/kubernetes/builtins.ts';
-import { defaultRules } from '../../src/model/rules.ts';
-import { gone, milestone } from '../../src/plan/order/milestones.ts';
-import { planWith } from '../../src/plan/plan.ts';
+import { defaultRules } from '../../src/config/rules.ts';
+import { remove } from '../../src/engine/actions/delete.ts';
+import { gone, milestone } from '../../src/engine/plan/order/milestones.ts';
+import { planWith } from '../../src/engine/plan/plan.ts';
+import { ConfigMaps, ValidatingWebhooks } from '../../src/kube/builtins.ts';
 import { plan } from '../../src/targets/kinds.ts';
 import { t } from '../../src/text/text.ts';
 import { object, snapshot, target } from '../support/snapshots.ts';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { aimAtContext } from '../../src/cli/connect.ts';
-import { consentFlags } from '../../src/commands/table.ts';
-import { targetVertex } from '../../src/graph/graph.ts';
+import { targetVertex } from '../../src/engine/graph/graph.ts';
+import { leftoversSoFar, stepOutcomes, targetOutcomes } from '../../src/engine/run/recorder.ts';
 import {
   ApiServices,
   ClusterRoleBindings,
@@ -10,15 +10,15 @@ import {
   marks,
   Namespaces,
   ValidatingWebhooks,
-} from '../../src/kubernetes/builtins.ts';
-import { fleetOfOne } from '../../src/model/fleet.ts';
-import { hazardsIn } from '../../src/plan/hazards.ts';
+} from '../../src/kube/builtins.ts';
 import { markdown } from '../../src/render/markdown.ts';
 import { plainText } from '../../src/render/plain-text.ts';
 import { planView } from '../../src/render/plan.ts';
 import { resultView } from '../../src/render/run.ts';
 import { scanView } from '../../src/render/scan.ts';
-import { leftoversSoFar, stepOutcomes, targetOutcomes } from '../../src/run/outcomes.ts';
+import { fleetOfOne } from '../../src/scan/fleet.ts';
+import { hazardsIn } from '../../src/scan/hazards.ts';
+import { consentFlags } from '../../src/syntax/table.ts';
 import { t } from '../../src/text/text.ts';
 import { sampleRecord } from '../support/plans.ts';
 import { object, planFor, release, target } from '../support/snapshots.ts';

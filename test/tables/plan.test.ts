@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { approvedSteps, hasWork } from '../../src/approval/steps.ts';
-import { ConfigMaps, Namespaces } from '../../src/kubernetes/builtins.ts';
-import { defaultRules } from '../../src/model/rules.ts';
+import { defaultRules } from '../../src/config/rules.ts';
+import { approvedSteps, hasWork } from '../../src/engine/approval/steps.ts';
+import { ConfigMaps, Namespaces } from '../../src/kube/builtins.ts';
 import { plan } from '../../src/targets/kinds.ts';
 import { flatten } from '../../src/text/text.ts';
 import { NOW, object, planFor, release, snapshot, target } from '../support/snapshots.ts';

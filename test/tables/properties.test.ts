@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { approvedSteps } from '../../src/approval/steps.ts';
-import { ConfigMaps, Namespaces } from '../../src/kubernetes/builtins.ts';
+import { approvedSteps } from '../../src/engine/approval/steps.ts';
+import { ConfigMaps, Namespaces } from '../../src/kube/builtins.ts';
 import { LONG_AGO, NOW, object, planFor, release, target } from '../support/snapshots.ts';
 import { holds, simulate } from './simulate.ts';
 import { approve, DRAIN, fluxRelease, Kettles } from './situations.ts';

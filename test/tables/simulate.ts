@@ -1,6 +1,6 @@
-import { isVerified } from '../../src/model/plan.ts';
-import { decide } from '../../src/run/decide.ts';
-import { addEvent, noResults } from '../../src/run/results.ts';
+import { isVerified } from '../../src/engine/plan/types.ts';
+import { decide } from '../../src/engine/run/decide.ts';
+import { addEvent, noResults } from '../../src/engine/run/results.ts';
 import { t } from '../../src/text/text.ts';
 import { NOW, planFor } from '../support/snapshots.ts';
 

@@ -1,5 +1,5 @@
-import { ticketFor } from '../../src/approval/ticket.ts';
-import { ConfigMaps, Namespaces, Pods, Services } from '../../src/kubernetes/builtins.ts';
+import { ticketFor } from '../../src/engine/approval/steps.ts';
+import { ConfigMaps, Namespaces, Pods, Services } from '../../src/kube/builtins.ts';
 import { LONG_AGO, object, release, target } from '../support/snapshots.ts';
 
 const custom = (group, resource, kind) => ({ group, version: 'v1', resource, kind, namespaced: true });

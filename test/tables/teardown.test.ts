@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { approvedSteps } from '../../src/approval/steps.ts';
-import { waitsFor } from '../../src/graph/graph.ts';
+import { defaultRules } from '../../src/config/rules.ts';
+import { controllerKey } from '../../src/controllers/types.ts';
+import { approvedSteps } from '../../src/engine/approval/steps.ts';
+import { waitsFor } from '../../src/engine/graph/graph.ts';
 import {
   Claims,
   ClusterRoles,
@@ -12,9 +14,7 @@ import {
   Pods,
   Secrets,
   ServiceAccounts,
-} from '../../src/kubernetes/builtins.ts';
-import { controllerKey } from '../../src/model/controller.ts';
-import { defaultRules } from '../../src/model/rules.ts';
+} from '../../src/kube/builtins.ts';
 import { plan } from '../../src/targets/kinds.ts';
 import { NOW, object, planFor, release, snapshot, target } from '../support/snapshots.ts';
 import { simulate } from './simulate.ts';

@@ -1,24 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster } from '../../cluster/cluster.ts';
-import { memoize, uniqueBy } from '../../data/collections.ts';
-import { createReader } from '../../inspect/reads/reader.ts';
-import { Problem } from '../../text/problem.ts';
-import { flatten, t } from '../../text/text.ts';
-import { forecast } from '../../workflow/forecast.ts';
+import { forecast } from '../../check/forecast.ts';
+import { memoize, uniqueBy } from '../../collections.ts';
+import type { Cluster } from '../../kube/api/cluster.ts';
+import { createReader } from '../../kube/reader/reader.ts';
+import { flatten, Problem, t } from '../../text/text.ts';
+import { isForbidden, unlessMissing } from '../client.ts';
 import { withCluster } from '../cluster.ts';
+import type { Diff } from '../diff/compare.ts';
+import { diffReader, type Pull, readPull } from '../diff/diff.ts';
+import { removalsIn, removesAnything } from '../diff/removals.ts';
 import { gitHubProblem, logFailure } from '../failure.ts';
-import { REMOVAL_LABEL } from '../names.ts';
 import { accessOf, exclusion } from '../people.ts';
 import { type ClusterPolicy, loadPolicies } from '../policy.ts';
 import type { Repository } from '../repository.ts';
+import { REMOVAL_LABEL } from '../repository.ts';
 import type { PullEvent } from '../request.ts';
-import { isForbidden, unlessMissing } from '../retry.ts';
 import type { Settings } from '../settings.ts';
-import type { Diff } from '../targets/compare.ts';
-import { diffReader, type Pull, readPull } from '../targets/diff.ts';
-import { removalsIn, removesAnything } from '../targets/removals.ts';
-import { concernsNote } from './origin.ts';
-import { type CheckRun, findCheckRun, writeCheckRun } from './runs.ts';
+import { type CheckRun, concernsNote, findCheckRun, writeCheckRun } from './origin.ts';
 import { emptyReport, failedReport, forecastReport, withheldReport } from './view.ts';
 
 /** A pull request was opened, or what it changes has changed. */

@@ -1,6 +1,5 @@
-import type { Forecast } from '../../model/forecast.ts';
-import { firstFew, leftoverItems } from '../../render/advice.ts';
-import { causeItem } from '../../render/diagnosis.ts';
+import type { Forecast } from '../../check/forecast.ts';
+import { causeItem, firstFew, leftoverItems } from '../../render/advice.ts';
 import { alert, bullets, capitalised, type Document, numbered, paragraph, section } from '../../render/document.ts';
 import { count, type Text, t } from '../../text/text.ts';
 

@@ -1,10 +1,13 @@
-import { usage } from '../../commands/usage.ts';
-import { unique } from '../../data/collections.ts';
+import { unique } from '../../collections.ts';
+import { cancelPlan } from '../../records/journal.ts';
+import { readRecord } from '../../records/records.ts';
+import type { RunRecord } from '../../records/types.ts';
 import { alert, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import { cancellation } from '../../render/run.ts';
-import { expected, Problem } from '../../text/problem.ts';
-import { list, type Text, t } from '../../text/text.ts';
+import { usage } from '../../syntax/table.ts';
+import { expected, list, Problem, type Text, t } from '../../text/text.ts';
+import { unlessLocked } from '../client.ts';
 import { requireSameCluster, withCluster } from '../cluster.ts';
 import { noteCancellation } from '../incident/events.ts';
 import { amendIncident } from '../incident/store.ts';
@@ -13,12 +16,9 @@ import { plansInReach } from '../plans/find.ts';
 import type { PostedPlan } from '../plans/store.ts';
 import { expiry } from '../plans/view.ts';
 import { recordWithdrawal, withdrawal } from '../plans/withdraw.ts';
-import { policyFor } from '../policy.ts';
-import { problemKey, say } from '../reply.ts';
-import type { Command, Request } from '../request.ts';
-import { unlessLocked } from '../retry.ts';
+import { type ClusterPolicy, policyFor } from '../policy.ts';
+import { type Command, problemKey, type Request, say } from '../request.ts';
 import { notesOf } from '../thread.ts';
-import { cancelLost } from './cancel-lost.ts';
 
 export async function cancel(request: Request, command: Command<'cancel'>): Promise<void> {
   const { person, thread } = request;
@@ -90,4 +90,42 @@ async function onlyOpenPlan(request: Request, plans: PostedPlan[]): Promise<stri
   if (!another) return only;
   const commands = open.map((id) => `/unstick cancel ${id}`);
   throw usage(t`Which plan? Choose from ${list(commands, 10)}.`);
+}
+
+/**
+ * Cancels a plan whose comment was edited or deleted. It may be running, or come back later, and nothing signed says
+ * on which cluster. So the id is cancelled on each one that the person has a role on.
+ */
+export async function cancelLost(request: Request, id: string, key: string, latest?: string): Promise<void> {
+  const { person, thread } = request;
+  const results = await Promise.all(
+    request.policies.filter(({ readOnly }) => !readOnly).map((policy) => cancelOn(request, policy, id).catch(expected)),
+  );
+  const problems = results.filter((result) => result instanceof Problem);
+  const records = results.flatMap((result) => (result instanceof Problem ? [] : [result]));
+  if (!records.length)
+    throw problems[0] ?? new Problem(t`No plan can run from this repository, so none needs cancelling.`);
+
+  const outcome = records.flatMap(({ attempts }) => attempts).at(-1)?.outcome;
+  if (outcome === 'done') return say(request, t`Plan ${id} is done already. Nothing is left to cancel.`);
+  // The id may as well be mistyped, and then the plan that was meant still stands.
+  const text = outcome
+    ? t`Plan ${id} is cancelled by ${person.login}.${outcome === 'running' ? t` Its run stops, and puts back whatever it borrowed.` : []}`
+    : t`This thread holds no intact plan ${id}, so check the id${latest ? t`: the latest here is ${latest}` : []}. In case its comment was edited or deleted, that id is now cancelled for good.`;
+  const warnings = outcome ? [] : problems.map((problem) => t`Not on every cluster: ${problem.text}`);
+  const note = { kind: 'withdrawal' as const, key, id, by: person.login };
+  await thread.post(markdown([...paragraph(text), ...alert('warning', warnings)]), note);
+}
+
+async function cancelOn(request: Request, policy: ClusterPolicy, id: string): Promise<RunRecord> {
+  const { repository, thread, person } = request;
+  await requireRole(request, policy, 'requesters', 'approvers');
+  return withCluster(request, policy, async ({ cluster }) => {
+    const record = await readRecord(cluster, id);
+    if (record && !record.source.startsWith(`${repository.url}/`)) {
+      throw new Problem(t`Plan ${id} is not from this repository. Cancel it where it was asked for.`);
+    }
+    const ticket = { id, clusterUid: cluster.uid, targets: [], steps: [] };
+    return cancelPlan(cluster, { ticket, source: thread.url, requestedBy: [] }, person.login);
+  });
 }

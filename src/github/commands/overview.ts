@@ -1,18 +1,25 @@
-import { coversScan } from '../../model/scan.ts';
-import { byClusterName, noAim } from '../../render/aim.ts';
+import { includesAll } from '../../collections.ts';
+import type { Cluster } from '../../kube/api/cluster.ts';
+import { type Leftovers, listLeftovers, type Survey, surveyLeftovers, tickByIds } from '../../leftovers/survey.ts';
+import { aimed, byClusterName, noAim } from '../../render/aim.ts';
 import { paragraph } from '../../render/document.ts';
+import { duplicateNotes, notesSection, unreachableAlert } from '../../render/fleet.ts';
 import { commentHelp } from '../../render/help.ts';
+import { leftoversView, tickedView } from '../../render/lists.ts';
 import { scanView } from '../../render/scan.ts';
-import { list, t } from '../../text/text.ts';
-import { CLUSTER_LIMIT } from '../../workflow/fleet.ts';
-import { askEach } from '../fleet.ts';
+import { askCluster, CLUSTER_LIMIT } from '../../scan/fleet.ts';
+import { coversScan } from '../../scan/types.ts';
+import { expected, list, Problem, type Text, t } from '../../text/text.ts';
+import { askEach, openerFor } from '../cluster.ts';
+import { incidentList } from '../incident/events.ts';
 import { scanAndResolve } from '../incident/from-scan.ts';
 import { incidentHistory, incidentTable } from '../incident/history.ts';
-import { incidentList } from '../incident/views.ts';
+import type { Incident } from '../incident/state.ts';
+import { listIncidents } from '../incident/store.ts';
+import { reconcile } from '../leftovers/reconcile.ts';
 import { requireRole } from '../people.ts';
 import { type ClusterPolicy, chooseCluster, chooseClusters } from '../policy.ts';
-import { reply } from '../reply.ts';
-import type { Command, Request } from '../request.ts';
+import { type Command, type Request, reply } from '../request.ts';
 
 /** Scans the cluster that is named, or else all of the repository's. */
 export async function scanClusters(request: Request, command: Command<'scan'>): Promise<void> {
@@ -42,4 +49,61 @@ export async function history(request: Request, query: Command<'history'>): Prom
 export function help(request: Request): Promise<void> {
   const clusters = request.policies.map(({ cluster }) => cluster);
   return reply(request, [...commentHelp(), ...paragraph(t`This repository can use ${list(clusters, 20)}.`)]);
+}
+
+/** For all clusters together, so that the commands under each list still fit the reply. */
+const MOST_LEFTOVERS = 240;
+
+type ClusterAnswer = Leftovers & { ticked: string[]; closed: number[]; unfinished?: Text };
+
+const idsIn = ({ leftovers }: Leftovers) => leftovers.map(({ id }) => id);
+
+/** Lists the leftovers of the cluster that is named, or else of all of the repository's. */
+export async function leftovers(request: Request, command: Command<'leftovers'>): Promise<void> {
+  const policies = chooseClusters(request.policies, command.cluster);
+  const incidents = await listIncidents(request.repository, 'all');
+  const limit = policies.length > 1 ? CLUSTER_LIMIT : undefined;
+  const fleet = await askEach(
+    request,
+    policies,
+    (policy) => checkCluster(request, policy, { incidents, ids: command.tick, limit }),
+    (one, other) => includesAll(idsIn(one), idsIn(other)),
+  );
+  const aims = request.policies.length > 1 ? byClusterName : noAim;
+  const most = Math.ceil(MOST_LEFTOVERS / fleet.clusters.length);
+  const ticked = fleet.clusters.flatMap((answer) => answer.ticked);
+  const unticked = command.tick.filter((id) => !ticked.includes(id));
+  await reply(request, [
+    ...tickedView(ticked),
+    ...paragraph(unticked.length ? t`Not ticked, since no leftover here has that id: ${list(unticked)}.` : []),
+    ...unreachableAlert(fleet),
+    ...fleet.clusters.flatMap((answer) => [
+      ...leftoversView(aimed(answer, aims(answer.cluster.name)), '/unstick leftovers --tick', most),
+      ...incidentList('Closed', answer.closed),
+      ...paragraph(answer.unfinished && t`Not every incident was brought up to date. ${answer.unfinished}`),
+    ]),
+    ...notesSection(duplicateNotes(fleet)),
+  ]);
+}
+
+/** A cluster that runs out of time while its incidents are being written still gets its list. */
+async function checkCluster(
+  { repository, settings, person }: Request,
+  policy: ClusterPolicy,
+  { incidents, ids, limit }: { incidents: Incident[]; ids: string[]; limit?: number },
+): Promise<ClusterAnswer> {
+  await requireRole({ repository, person }, policy, 'requesters');
+  let surveyed: { survey: Survey; ticked: string[] } | undefined;
+  async function check(cluster: Cluster): Promise<number[]> {
+    const survey = await surveyLeftovers(cluster);
+    if (policy.readOnly && survey.tracked.some(({ id }) => ids.includes(id))) {
+      throw new Problem(t`It is read-only, and a tick is written into its records. Tick the incident's box instead.`);
+    }
+    surveyed = { survey, ticked: await tickByIds(survey, ids, person.login) };
+    return reconcile({ repository, cluster, policy }, survey, incidents);
+  }
+  const result = await askCluster(openerFor(settings, policy), check, limit, settings.signal).catch(expected);
+  if (!surveyed) throw result;
+  const outcome = result instanceof Problem ? { closed: [], unfinished: result.text } : { closed: result };
+  return { ...listLeftovers(surveyed.survey), ticked: surveyed.ticked, ...outcome };
 }

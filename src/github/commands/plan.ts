@@ -1,30 +1,34 @@
-import type { Cluster } from '../../cluster/cluster.ts';
-import { targetsIn } from '../../commands/target.ts';
-import { usage } from '../../commands/usage.ts';
-import { asRequest, flag, requestWords } from '../../commands/words.ts';
-import { uniqueBy } from '../../data/collections.ts';
-import type { Person } from '../../model/approval.ts';
-import type { Plan } from '../../model/plan.ts';
-import { type Document, paragraph } from '../../render/document.ts';
-import { inComment } from '../../render/markdown-inline.ts';
-import type { Problem } from '../../text/problem.ts';
-import { list, t } from '../../text/text.ts';
-import { propose } from '../../workflow/propose.ts';
-import { withCluster } from '../cluster.ts';
+import { withBackupSize } from '../../backup/size.ts';
+import { requestsForNamed } from '../../check/forecast.ts';
+import { uniqueBy } from '../../collections.ts';
+import type { Person } from '../../engine/approval/types.ts';
+import type { Plan } from '../../engine/plan/types.ts';
+import type { Cluster } from '../../kube/api/cluster.ts';
+import { discover } from '../../kube/api/discovery.ts';
+import { listRecords } from '../../records/records.ts';
+import { firstFew } from '../../render/advice.ts';
+import { type Document, paragraph, section } from '../../render/document.ts';
+import { inComment } from '../../render/markdown.ts';
+import { usage } from '../../syntax/table.ts';
+import { type Target, targetsIn } from '../../syntax/target.ts';
+import { asRequest, flag, requestWords, targetWords } from '../../syntax/words.ts';
+import { examine, propose } from '../../targets/propose.ts';
+import { list, Problem, t } from '../../text/text.ts';
+import { type ClusterRequest, withCluster } from '../cluster.ts';
+import { diffReader, readPull } from '../diff/diff.ts';
+import { removalsIn } from '../diff/removals.ts';
 import { doneElsewhere } from '../done-elsewhere.ts';
 import { beforeRecord, hasRoom } from '../incident/body.ts';
 import { type IncidentState, incidentIn } from '../incident/state.ts';
 import { recentIncidents } from '../incident/store.ts';
+import { requestInBody } from '../issue-body.ts';
 import { requireUnlocked } from '../locked.ts';
 import { authorOf, requireRole, writersOf } from '../people.ts';
 import { plansInReach } from '../plans/find.ts';
 import type { Draft } from '../plans/publish.ts';
-import { refuseStaleRequest } from '../plans/stale-request.ts';
 import { type ClusterPolicy, chooseCluster, printing } from '../policy.ts';
-import { reply } from '../reply.ts';
-import type { Command, Request } from '../request.ts';
-import { requestInBody } from '../targets/issue-body.ts';
-import { planForPull } from '../targets/pull.ts';
+import type { Repository } from '../repository.ts';
+import { type Command, type Request, reply } from '../request.ts';
 import { runOrPublish } from '../unattended/run-or-publish.ts';
 
 type Planned = Partial<Pick<Draft, 'plan' | 'forecast' | 'remarks' | 'adopt'>> & { isTyped?: boolean };
@@ -109,4 +113,48 @@ function nothingFound({ name }: Cluster, plan?: Plan): Document {
     ? t`no such target is on ${name}.`
     : t`this pull request removes no manifest that is sure to be an object on ${name}.`;
   return [t`There is nothing to plan: ${reason}`, ...(plan?.notes ?? [])].flatMap(paragraph);
+}
+
+const PROMPT = 60_000;
+const STALE = 3_600_000;
+
+/**
+ * Anyone with write access can delete a plan and re-run the workflow that posted it. That would give them a new plan
+ * in the requester's name, which they could approve alone. So a request is good for an hour, and for one plan.
+ */
+export async function refuseStaleRequest({ at, repeated, thread, person, cluster }: ClusterRequest, targets: Target[]) {
+  const age = Date.now() - Date.parse(at);
+  const again = t`If you still mean it, ask again in a new comment.`;
+  if (!(age < STALE)) throw new Problem(t`This request is more than an hour old. ${again}`);
+  if (age < PROMPT && !(await repeated)) return;
+  const words = new Set(targets.map(targetWords));
+  const { records, unreadable } = await listRecords(cluster);
+  const used = records.find(
+    (record) =>
+      record.source === thread.url &&
+      record.requestedBy.includes(person.login) &&
+      Date.parse(record.createdAt) >= Date.parse(at) &&
+      record.targets.some((target) => words.has(target)),
+  );
+  if (used) throw new Problem(t`Since this request, plan ${used.id} for its target was run or withdrawn. ${again}`);
+  const unknown = unreadable.find(({ createdAt }) => createdAt >= Date.parse(at));
+  if (unknown) throw new Problem(t`A plan may have been run since this request. ${unknown.reason} ${again}`);
+}
+
+/** A plan for the objects that a pull request removes and that are still in the cluster. */
+export async function planForPull(
+  repository: Repository,
+  number: number,
+  cluster: Cluster,
+  { namespace, paths }: { namespace?: string; paths?: string[] },
+) {
+  const [pull, discovery] = await Promise.all([readPull(repository, number), discover(cluster.kube)]);
+  const diffFor = await diffReader(repository, pull);
+  const { removed, undetermined } = removalsIn(await diffFor(paths), discovery, namespace);
+
+  const found = removed.length ? await examine(cluster, requestsForNamed(removed), { missing: 'skip' }) : undefined;
+  const plan = found && (await withBackupSize(cluster, found));
+  const remarks = section('Undetermined', firstFew(undetermined, 3, 'undetermined'));
+  const landed = pull.merged && pull.base.ref === repository.defaultBranch;
+  return { plan, forecast: !landed, remarks };
 }

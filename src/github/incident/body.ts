@@ -1,16 +1,16 @@
-import { groupBy } from '../../data/collections.ts';
-import { digest } from '../../data/digest.ts';
+import { groupBy } from '../../collections.ts';
 import { byUrgency } from '../../render/advice.ts';
 import { bullets, type Document, type Printing, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import { markdownParts } from '../../render/markdown-parts.ts';
+import { digest } from '../../text/json.ts';
 import { count, t } from '../../text/text.ts';
 import { prose } from '../prose.ts';
-import { BODY_LIMIT } from '../state/pack.ts';
+import { BODY_LIMIT } from '../state.ts';
 import { untickedIn, withTicks } from './boxes.ts';
 import type { IncidentEvent } from './events.ts';
+import { checklist, introduction } from './events.ts';
 import { type Incident, type IncidentState, withoutState, withState } from './state.ts';
-import { checklist, introduction } from './views.ts';
 
 const ENTRY_LIMIT = 20_000;
 const MOST_LEFTOVERS = 50;

@@ -1,7 +1,7 @@
-import type { Target } from '../../commands/target.ts';
-import { targetWords } from '../../commands/words.ts';
-import type { Leftover } from '../../model/leftover.ts';
-import { markdownInline } from '../../render/markdown-inline.ts';
+import type { Leftover } from '../../leftovers/types.ts';
+import { markdownInline } from '../../render/markdown.ts';
+import type { Target } from '../../syntax/target.ts';
+import { targetWords } from '../../syntax/words.ts';
 import { prose } from '../prose.ts';
 
 const EMPTY = /^(\s*(?:[-*+]|\d+[.)])\s+)\[ \]/;

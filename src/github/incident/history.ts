@@ -1,14 +1,15 @@
 import type { z } from 'zod';
-import { type HistoryFilter, historyMatcher } from '../../commands/history.ts';
-import { sameName } from '../../commands/names.ts';
-import { targetWords } from '../../commands/words.ts';
-import type { IncidentJson } from '../../model/output/history.ts';
-import { type Document, issue, paragraph, table, title } from '../../render/document.ts';
+import { unique } from '../../collections.ts';
+import { between, type Document, issue, moment, paragraph, table, title } from '../../render/document.ts';
 import { headed } from '../../render/json/common.ts';
-import { between, moment } from '../../render/time.ts';
+import type { IncidentJson } from '../../render/json/schemas/lists.ts';
+import { type HistoryFilter, historyMatcher } from '../../syntax/history.ts';
+import { sameName } from '../../syntax/names.ts';
+import { targetWords } from '../../syntax/words.ts';
 import { count, list, t, words } from '../../text/text.ts';
+import { prose } from '../prose.ts';
 import type { Repository } from '../repository.ts';
-import { peopleIn } from './people.ts';
+import { beforeRecord } from './body.ts';
 import { listIncidents } from './store.ts';
 
 export interface HistoryQuery extends HistoryFilter {
@@ -70,4 +71,20 @@ export function incidentTable(rows: Row[], most = Infinity): Document {
     ...table(['Issue', 'Target', 'Resolved', 'Approved by', 'Cause', 'Opened'], cells),
     ...paragraph(rows.length > most ? cut : []),
   ];
+}
+
+/** How the entries for plans and runs begin. Cluster text is always inside code, so it cannot supply the verb. */
+const entry = /^((?:`[^`]+`(?:, )?)+)(?: and \d+ more)? (asked in #|approved plan `)/;
+
+/** Who asked for an incident's plans and who approved its runs. The incidents of every release say so in their text. */
+export function peopleIn(body: string): { requestedBy: string[]; approvedBy: string[] } {
+  const { lines } = prose(body.slice(beforeRecord(body).length));
+  const who = (verb: string) =>
+    unique(
+      lines.flatMap((line) => {
+        const [, names = '', said] = entry.exec(line) ?? [];
+        return said?.startsWith(verb) ? names.slice(1, -1).split('`, `') : [];
+      }),
+    );
+  return { requestedBy: who('asked'), approvedBy: who('approved') };
 }

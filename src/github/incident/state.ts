@@ -1,12 +1,12 @@
 import { z } from 'zod';
-import { Target } from '../../commands/target.ts';
-import { asRequest, overlap } from '../../commands/words.ts';
-import { unique } from '../../data/collections.ts';
-import type { Person } from '../../model/approval.ts';
-import { INCIDENT_LABEL, LABEL_PREFIX } from '../names.ts';
+import { unique } from '../../collections.ts';
+import type { Person } from '../../engine/approval/types.ts';
+import { Target } from '../../syntax/target.ts';
+import { asRequest, overlap } from '../../syntax/words.ts';
 import { authorOf } from '../people.ts';
 import type { IssueJson } from '../repository.ts';
-import { pack, unpack } from '../state/pack.ts';
+import { INCIDENT_LABEL, LABEL_PREFIX } from '../repository.ts';
+import { pack, unpack } from '../state.ts';
 
 /**
  * What an incident's unsigned line may say of a target. An object's UID and where it is served only tell a later look

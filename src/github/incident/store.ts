@@ -1,19 +1,17 @@
-import type { Target } from '../../commands/target.ts';
-import { targetWords } from '../../commands/words.ts';
-import { uniqueBy } from '../../data/collections.ts';
-import { Problem } from '../../text/problem.ts';
-import { t } from '../../text/text.ts';
+import { uniqueBy } from '../../collections.ts';
+import { alert, type Document } from '../../render/document.ts';
+import type { Target } from '../../syntax/target.ts';
+import { targetWords } from '../../syntax/words.ts';
+import { expected, Problem, t } from '../../text/text.ts';
+import { createOnce, type GitHub, statusOf } from '../client.ts';
 import type { RepositoryCluster } from '../cluster.ts';
-import { newestIssues, readIssue, touchedIssues } from '../issues.ts';
-import { createLabels } from '../labels.ts';
-import { INCIDENT_LABEL } from '../names.ts';
-import type { IssueJson, Repository } from '../repository.ts';
-import { createOnce, type GitHub } from '../retry.ts';
+import { gitHubProblem } from '../failure.ts';
+import { createLabels, newestIssues, readIssue, touchedIssues } from '../issues.ts';
+import { INCIDENT_LABEL, type IssueJson, type Repository } from '../repository.ts';
 import { hasEvent, withEvent } from './body.ts';
 import { untickedIn } from './boxes.ts';
-import { type IncidentEvent, newState } from './events.ts';
+import { type IncidentEvent, incidentTitle, newState } from './events.ts';
 import { type Incident, type IncidentState, incidentIn, isAbout, labelsFor, labelsOf } from './state.ts';
-import { incidentTitle } from './views.ts';
 
 /** Newest first. Of several readings of one issue, the first counts. */
 const incidentsIn = (issues: IssueJson[]) =>
@@ -143,4 +141,44 @@ export async function closeIfTicked(repository: Repository, edited: IssueJson, p
   const issue = await readIssue(repository, edited.number);
   if (!issue || incidentIn(issue)?.state.stage !== 'resolved' || untickedIn(issue.body ?? '')) return;
   await updateIssue(repository, issue.number, closed);
+}
+
+interface Chosen {
+  /** Absent when none could be opened. The `remarks` then say why, unless the repository has issues turned off. */
+  number?: number;
+  remarks?: Document;
+  /** Writes the event into it, once the plan is posted. */
+  update(): Promise<unknown>;
+}
+
+/** For `catch`. A plan or a report matters more than its incident, and is posted with this warning. */
+export function notRecorded(error: unknown): Document {
+  const { text } = gitHubProblem(error) ?? expected(error);
+  return alert('warning', [t`No incident records this. ${text}`]);
+}
+
+/** The incident for a plan: the target's open one, else the issue to `adopt`, else a new one. */
+export async function incidentFor(
+  opened: RepositoryCluster,
+  subject: IncidentSubject,
+  related: Incident[],
+  adopt?: number,
+): Promise<Chosen> {
+  const { repository, cluster } = opened;
+  const { targets, event } = subject;
+  const known = related.find(({ number }) => number === adopt) ?? related.at(-1);
+  if (!known && adopt !== undefined) {
+    // One cluster's run says nothing about another's incident.
+    const incident = await readIncident(repository, adopt);
+    if (!incident || incident.state.cluster.uid === cluster.uid) {
+      return { number: adopt, update: () => amendIncident(opened, adopt, event, newState(cluster)) };
+    }
+  }
+  try {
+    const { number, state } =
+      known ?? (await openIncident(opened, subject, (each) => isAbout(each, cluster.uid, targets)));
+    return { number, update: async () => hasEvent(state, event) || amendIncident(opened, number, event) };
+  } catch (error) {
+    return { remarks: statusOf(error) === 410 ? [] : notRecorded(error), update: () => Promise.resolve() };
+  }
 }

@@ -1,8 +1,8 @@
-import type { Target } from '../../commands/target.ts';
-import { targetWords } from '../../commands/words.ts';
-import { isVerified, type Plan } from '../../model/plan.ts';
-import type { Attempt } from '../../model/record.ts';
-import { proposeAgain } from '../../workflow/propose.ts';
+import { isVerified, type Plan } from '../../engine/plan/types.ts';
+import type { Attempt } from '../../records/types.ts';
+import type { Target } from '../../syntax/target.ts';
+import { targetWords } from '../../syntax/words.ts';
+import { proposeAgain } from '../../targets/propose.ts';
 import type { RepositoryCluster } from '../cluster.ts';
 import { accessOf } from '../people.ts';
 import type { Repository } from '../repository.ts';

@@ -1,8 +1,8 @@
-import { unique } from '../../data/collections.ts';
-import type { Attempt, RunRecord } from '../../model/record.ts';
-import { type Sighting, sightingsIn } from '../../model/sighting.ts';
-import { amendRecord } from '../../store/records.ts';
-import { expected } from '../../text/problem.ts';
+import { unique } from '../../collections.ts';
+import { type Sighting, sightingsIn } from '../../leftovers/sighting.ts';
+import { amendRecord } from '../../records/records.ts';
+import type { Attempt, RunRecord } from '../../records/types.ts';
+import { expected } from '../../text/text.ts';
 import type { RepositoryCluster } from '../cluster.ts';
 import { eventIndex, hasEvent } from '../incident/body.ts';
 import { runKey } from '../incident/events.ts';

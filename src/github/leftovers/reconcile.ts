@@ -1,20 +1,24 @@
-import { groupBy, unique, uniqueBy } from '../../data/collections.ts';
+import type { Logger } from 'probot';
+import { groupBy, unique, uniqueBy } from '../../collections.ts';
+import type { Person } from '../../engine/approval/types.ts';
+import { isTicked } from '../../leftovers/sighting.ts';
 import { addTicks, type Survey, saveTicks, surveyLeftovers } from '../../leftovers/survey.ts';
 import { isOpen, type Tracked, toDoOf } from '../../leftovers/track.ts';
-import type { Person } from '../../model/approval.ts';
-import type { Leftover } from '../../model/leftover.ts';
-import { isTicked } from '../../model/sighting.ts';
-import { paragraph } from '../../render/document.ts';
-import { moment } from '../../render/time.ts';
-import { expected, Problem } from '../../text/problem.ts';
-import { flatten, list, type Text, t, words } from '../../text/text.ts';
-import type { RepositoryCluster } from '../cluster.ts';
+import type { Leftover } from '../../leftovers/types.ts';
+import { moment, paragraph } from '../../render/document.ts';
+import { expected, flatten, list, Problem, type Text, t, words } from '../../text/text.ts';
+import { type RepositoryCluster, withCluster } from '../cluster.ts';
+import { logFailure } from '../failure.ts';
 import { hasEvent } from '../incident/body.ts';
 import { type BoxTest, boxesIn, boxOf, isOverflowBox, untickedIn } from '../incident/boxes.ts';
 import type { IncidentEvent } from '../incident/events.ts';
 import type { Incident } from '../incident/state.ts';
-import { amendIncident, readIncident } from '../incident/store.ts';
+import { amendIncident, closeIfTicked, readIncident } from '../incident/store.ts';
 import { isTrusted } from '../incident/verify.ts';
+import { accessOf } from '../people.ts';
+import { loadPolicies } from '../policy.ts';
+import type { IssueJson, Repository } from '../repository.ts';
+import type { Settings } from '../settings.ts';
 import { incidentIndex, linkIncident } from './incidents.ts';
 
 /** Checks a cluster's leftovers, and brings them and the boxes of these incidents into step. */
@@ -123,4 +127,39 @@ function outcomeOf({ kind, origin, check }: Tracked): Text {
   if (check?.standing === 'in-use') return t`${what} is in use again`;
   const tick = origin.record.ticked?.findLast(({ key }) => key === origin.leftover.key);
   return t`${what} was ticked${tick ? t` by ${tick.by}` : []}`;
+}
+
+interface Edit {
+  settings: Settings;
+  log: Logger;
+  repository: Repository;
+  issue: IssueJson;
+  sender: Person;
+}
+
+/**
+ * Somebody has edited an incident. A new tick goes into the cluster's records, and a volume that has gone gets the box
+ * for its disk before the incident can close.
+ */
+export async function afterEdit(edit: Edit, previousBody: string): Promise<void> {
+  const { repository, issue, log } = edit;
+  if (untickedIn(issue.body ?? '') < untickedIn(previousBody)) {
+    // An incident can be closed while its cluster is down. The next check takes the ticks then.
+    await reconcileEdited(edit).catch((error) => logFailure(log, 'Could not check the leftovers', error));
+  }
+  await closeIfTicked(repository, issue, previousBody);
+}
+
+async function reconcileEdited(edit: Edit): Promise<void> {
+  const { repository, settings, issue, sender } = edit;
+  if (!(await accessOf(repository, sender)).write) return;
+  const [incident, policies] = await Promise.all([
+    readIncident(repository, issue.number),
+    loadPolicies(repository, settings.config),
+  ]);
+  const policy = policies.find(({ cluster }) => cluster === incident?.state.cluster.name);
+  if (!incident || !policy) return;
+  await withCluster(edit, policy, async (opened) =>
+    reconcile(opened, await surveyLeftovers(opened.cluster), [incident], sender),
+  );
 }

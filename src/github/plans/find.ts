@@ -1,10 +1,9 @@
-import { usage } from '../../commands/usage.ts';
-import { unique } from '../../data/collections.ts';
-import { Problem } from '../../text/problem.ts';
-import { t } from '../../text/text.ts';
+import { unique } from '../../collections.ts';
+import { usage } from '../../syntax/table.ts';
+import { Problem, t } from '../../text/text.ts';
+import { unlessMissing } from '../client.ts';
 import { type Incident, incidentIn } from '../incident/state.ts';
 import type { Request } from '../request.ts';
-import { unlessMissing } from '../retry.ts';
 import { openThread } from '../thread.ts';
 import { type PostedPlan, plansIn } from './store.ts';
 import { tampered } from './tampering.ts';

@@ -1,15 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { groups } from '../../data/collections.ts';
-import { digest } from '../../data/digest.ts';
-import { SignedPlan } from '../../model/approval.ts';
+import { groups } from '../../collections.ts';
+import { SignedPlan } from '../../engine/approval/types.ts';
 import { type Document, type Printing, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import { markdownParts } from '../../render/markdown-parts.ts';
-import { Problem } from '../../text/problem.ts';
-import { t } from '../../text/text.ts';
+import { digest } from '../../text/json.ts';
+import { Problem, t } from '../../text/text.ts';
 import type { Comment } from '../comments.ts';
-import type { Note } from '../state/note.ts';
-import { pack, TEXT_LIMIT, unpack } from '../state/pack.ts';
+import type { Note } from '../state.ts';
+import { pack, TEXT_LIMIT, unpack } from '../state.ts';
 import type { Thread } from '../thread.ts';
 
 export interface PostedPlan extends SignedPlan {

@@ -1,5 +1,4 @@
-import { Problem } from '../../text/problem.ts';
-import { type Text, t } from '../../text/text.ts';
+import { Problem, type Text, t } from '../../text/text.ts';
 import type { Comment } from '../comments.ts';
 import { type Edits, editorsIn, editsOf, hasLostComments } from '../edits.ts';
 import type { Request } from '../request.ts';

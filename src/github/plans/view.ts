@@ -1,13 +1,11 @@
-import { expiryOf, hasExpired } from '../../approval/expiry.ts';
-import { approveCommand, logins } from '../../approval/quorum.ts';
-import { type ApprovalRules, barredBecause, namesIn } from '../../approval/rules.ts';
-import { requestWords } from '../../commands/words.ts';
-import type { SignedPlan } from '../../model/approval.ts';
-import type { Plan } from '../../model/plan.ts';
+import { approveCommand, expiryOf, hasExpired, logins } from '../../engine/approval/quorum.ts';
+import { type ApprovalRules, barredBecause, namesIn } from '../../engine/approval/rules.ts';
+import type { SignedPlan } from '../../engine/approval/types.ts';
+import type { Plan } from '../../engine/plan/types.ts';
 import type { Offer } from '../../render/choices.ts';
-import { type Document, type Inline, inline, issue, joined } from '../../render/document.ts';
+import { type Document, type Inline, inline, issue, joined, moment } from '../../render/document.ts';
 import { planView } from '../../render/plan.ts';
-import { moment } from '../../render/time.ts';
+import { requestWords } from '../../syntax/words.ts';
 import type { Text } from '../../text/text.ts';
 import { list, request, t } from '../../text/text.ts';
 

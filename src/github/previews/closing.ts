@@ -1,7 +1,6 @@
-import type { Item } from '../../kubernetes/objects.ts';
-import type { Person } from '../../model/approval.ts';
-import { Problem } from '../../text/problem.ts';
-import { type Text, t } from '../../text/text.ts';
+import type { Person } from '../../engine/approval/types.ts';
+import type { Item } from '../../kube/objects.ts';
+import { Problem, type Text, t } from '../../text/text.ts';
 import { gitHubProblem } from '../failure.ts';
 import { readIssue } from '../issues.ts';
 import type { IssueJson, Repository } from '../repository.ts';

@@ -1,19 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Attempt } from '../../model/record.ts';
-import type { Progress } from '../../model/run.ts';
+import type { Attempt, Progress, RunOptions } from '../../records/types.ts';
 import { type Document, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import { markdownParts } from '../../render/markdown-parts.ts';
 import { progressView } from '../../render/run.ts';
-import { Problem } from '../../text/problem.ts';
-import { t } from '../../text/text.ts';
+import type { Consent } from '../../syntax/consent.ts';
+import { Problem, t } from '../../text/text.ts';
 import type { PlanRequest } from '../cluster.ts';
 import type { Comment } from '../comments.ts';
 import { gitHubProblem, logFailure } from '../failure.ts';
 import { noteStart } from '../incident/events.ts';
 import { amendIncident } from '../incident/store.ts';
-import type { RunNote } from '../state/note.ts';
-import { TEXT_LIMIT } from '../state/pack.ts';
+import { requireStillClosed } from '../previews/closing.ts';
+import type { Trigger } from '../request.ts';
+import type { Settings } from '../settings.ts';
+import { type RunNote, TEXT_LIMIT } from '../state.ts';
 
 const keyOf = ({ id }: Attempt) => `run:${id}`;
 
@@ -80,4 +81,31 @@ export function showProgress(request: PlanRequest) {
       return latest?.attempt;
     },
   };
+}
+
+const RUN_LIMIT = 10 * 60_000;
+/** Kept back from a host's deadline, to put back what was borrowed and to report. */
+export const WIND_DOWN = 45_000;
+
+/** How long a run that starts now may take. */
+export const timeLeft = ({ deadline }: Pick<Settings, 'deadline'>): number =>
+  Math.min(RUN_LIMIT, (deadline?.() ?? Infinity) - Date.now() - WIND_DOWN);
+
+/**
+ * `closedAt` is given when the plan is for the preview of this thread's pull request. No step is performed until
+ * `requireShown` has passed.
+ */
+export function runOptions(
+  { settings, repository, thread }: Trigger,
+  closedAt?: string,
+  requireShown?: () => Promise<void>,
+): RunOptions {
+  const { signal } = settings;
+  const timeout = timeLeft(settings);
+  if (timeout <= 0 || signal?.aborted) throw new Problem(t`unstick is shutting down and ran nothing. Approve again.`);
+  async function beforeStep(needs: Consent[]): Promise<void> {
+    await requireShown?.();
+    if (needs.includes('delete')) await requireStillClosed(repository, thread.number, closedAt);
+  }
+  return { timeout, signal, beforeStep };
 }

@@ -1,16 +1,15 @@
-import { hasExpired, isRecent } from '../../approval/expiry.ts';
-import { decideFollowUp } from '../../approval/follow-up.ts';
-import type { Plan } from '../../model/plan.ts';
-import type { Attempt, RunRecord } from '../../model/record.ts';
-import { proposeAgain } from '../../workflow/propose.ts';
+import { decideFollowUp } from '../../engine/approval/follow-up.ts';
+import { hasExpired, isRecent } from '../../engine/approval/quorum.ts';
+import type { Plan } from '../../engine/plan/types.ts';
+import type { Attempt, RunRecord } from '../../records/types.ts';
+import { proposeAgain } from '../../targets/propose.ts';
 import type { PlanRequest } from '../cluster.ts';
 import { doneElsewhere } from '../done-elsewhere.ts';
-import { noteRestore } from '../incident/restored.ts';
-import { noteRuns } from '../incident/runs.ts';
+import { noteRestore, noteRuns } from '../incident/runs.ts';
 import { recentIncidents } from '../incident/store.ts';
 import { noteToDoRun } from '../leftovers/to-dos.ts';
 import { publishPlan } from '../plans/publish.ts';
-import type { RunNote } from '../state/note.ts';
+import type { RunNote } from '../state.ts';
 import { isSettled, putRunComment } from './comment.ts';
 import { reportView } from './view.ts';
 

@@ -1,10 +1,9 @@
-import { approveCommand } from '../../approval/quorum.ts';
-import type { ApprovalRules } from '../../approval/rules.ts';
-import { reportable } from '../../model/leftover.ts';
-import type { Plan } from '../../model/plan.ts';
-import { type Attempt, isWhollyGone, type RunRecord } from '../../model/record.ts';
-import { byUrgency, firstFew, leftoverItems } from '../../render/advice.ts';
-import { causeItem } from '../../render/diagnosis.ts';
+import { approveCommand } from '../../engine/approval/quorum.ts';
+import type { ApprovalRules } from '../../engine/approval/rules.ts';
+import type { Plan } from '../../engine/plan/types.ts';
+import { reportable } from '../../leftovers/types.ts';
+import { type Attempt, isWhollyGone, type RunRecord } from '../../records/types.ts';
+import { byUrgency, causeItem, firstFew, leftoverItems } from '../../render/advice.ts';
 import {
   alert,
   bullets,

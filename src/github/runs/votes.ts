@@ -1,7 +1,7 @@
-import { approvalOf, currentVotes, refuseNarrowing } from '../../approval/quorum.ts';
-import { flagWords } from '../../approval/steps.ts';
-import { flatMapAsync } from '../../data/collections.ts';
-import type { Approval, Vote } from '../../model/approval.ts';
+import { flatMapAsync } from '../../collections.ts';
+import { approvalOf, currentVotes, refuseNarrowing } from '../../engine/approval/quorum.ts';
+import { flagWords } from '../../engine/approval/steps.ts';
+import type { Approval, Vote } from '../../engine/approval/types.ts';
 import { joined, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import { count, t } from '../../text/text.ts';

@@ -1,18 +1,16 @@
 import type { Logger } from 'probot';
-import { sameName } from '../../commands/names.ts';
 import type { AppCredentials } from '../../config/app.ts';
-import type { Environment } from '../../config/environment.ts';
 import { clusterConfig } from '../../config/operator.ts';
-import type { Fleet } from '../../model/fleet.ts';
-import { stuckIn } from '../../model/scan.ts';
-import { Problem } from '../../text/problem.ts';
-import { flatten } from '../../text/text.ts';
+import type { Environment } from '../../environment.ts';
+import type { Fleet } from '../../scan/fleet.ts';
+import { stuckIn } from '../../scan/types.ts';
+import { sameName } from '../../syntax/names.ts';
+import { flatten, Problem } from '../../text/text.ts';
+import { unlessMissing } from '../client.ts';
 import { asProblem } from '../failure.ts';
 import { appClient, configuredRepositories, notInstalled } from '../installation.ts';
-import { ownerAndRepo } from '../names.ts';
 import { type ClusterPolicy, loadPolicies } from '../policy.ts';
-import { type Repository, repositoryOf } from '../repository.ts';
-import { unlessMissing } from '../retry.ts';
+import { ownerAndRepo, type Repository, repositoryOf } from '../repository.ts';
 import type { Settings } from '../settings.ts';
 import { SCHEDULE_LIMIT, type Schedule, type ScheduledScan, scheduledScan, tidyUp } from './scan.ts';
 

@@ -1,14 +1,13 @@
 import pLimit from 'p-limit';
 import type { Logger } from 'probot';
-import type { Fleet } from '../../model/fleet.ts';
-import { coversScan, type Scan } from '../../model/scan.ts';
+import type { Fleet } from '../../scan/fleet.ts';
+import { coversScan, type Scan } from '../../scan/types.ts';
 import { type Text, t } from '../../text/text.ts';
-import { withCluster } from '../cluster.ts';
-import { askEach } from '../fleet.ts';
+import { askEach, withCluster } from '../cluster.ts';
 import { openForFindings, resolveGone, scanAndResolve } from '../incident/from-scan.ts';
 import { listIncidents } from '../incident/store.ts';
 import type { ClusterPolicy } from '../policy.ts';
-import { cleanUpMissed } from '../previews/missed.ts';
+import { cleanUpMissed } from '../previews/triggers.ts';
 import type { Repository } from '../repository.ts';
 import type { Settings } from '../settings.ts';
 import { postOwedReports } from '../unattended/late-reports.ts';

@@ -1,15 +1,17 @@
-import { targetsIn } from '../../commands/target.ts';
-import type { Ran } from '../../model/run.ts';
-import type { Document } from '../../render/document.ts';
+import { logins } from '../../engine/approval/quorum.ts';
+import type { Ran } from '../../records/types.ts';
+import { bullets, type Document, fold, inline, issue, joined } from '../../render/document.ts';
 import { markdownParts } from '../../render/markdown-parts.ts';
+import { resultView } from '../../render/run.ts';
+import { targetsIn } from '../../syntax/target.ts';
+import { list, t } from '../../text/text.ts';
 import type { ClusterRequest } from '../cluster.ts';
-import { incidentFor, notRecorded } from '../incident/choose.ts';
 import { notePlan } from '../incident/events.ts';
 import { noteRuns } from '../incident/runs.ts';
-import { listIncidents, openAbout } from '../incident/store.ts';
+import { incidentFor, listIncidents, notRecorded, openAbout } from '../incident/store.ts';
 import type { Draft } from '../plans/publish.ts';
-import { TEXT_LIMIT } from '../state/pack.ts';
-import { unattendedView } from './view.ts';
+import { abridged } from '../runs/view.ts';
+import { TEXT_LIMIT } from '../state.ts';
 
 /** Reports unattended runs in their thread. An incident gets them too, unless they were clean and the thread has them. */
 export async function reportRuns(request: ClusterRequest, draft: Omit<Draft, 'incidents'>, runs: Ran[]): Promise<void> {
@@ -44,4 +46,24 @@ export async function reportRuns(request: ClusterRequest, draft: Omit<Draft, 'in
     if (!incident) await record();
     throw error;
   }
+}
+
+/** The report of the last run, then the earlier ones and what the plan said that they would cost. */
+export function unattendedView(
+  { plan, requesters, closedAt, remarks = [] }: Pick<Draft, 'plan' | 'requesters' | 'closedAt' | 'remarks'>,
+  runs: Ran[],
+  incident?: number,
+): Document {
+  const byline = joined([
+    t`${closedAt ? t`closed` : t`asked for`} by ${list(logins(requesters))}`,
+    t`on ${plan.cluster.name}`,
+    incident !== undefined && inline`incident ${issue(incident)}`,
+  ]);
+  const reports = runs.map((ran) => resultView({ ...ran, attempt: abridged(ran.attempt).shown }, { byline }));
+  return [
+    ...(reports.pop() ?? []),
+    ...fold('Earlier runs', reports.flat()),
+    ...fold('What the plan warned of', bullets(plan.cautions)),
+    ...remarks,
+  ];
 }

@@ -1,17 +1,17 @@
-import { type AutomaticRules, approveAutomatically } from '../../approval/automatic.ts';
-import { logins } from '../../approval/quorum.ts';
-import { targetsIn } from '../../commands/target.ts';
-import type { Ran } from '../../model/run.ts';
+import { type AutomaticRules, approveAutomatically } from '../../engine/approval/automatic.ts';
+import { logins } from '../../engine/approval/quorum.ts';
+import { runUnattended } from '../../engine/run/unattended.ts';
+import type { Ran } from '../../records/types.ts';
 import { paragraph } from '../../render/document.ts';
+import { targetsIn } from '../../syntax/target.ts';
+import { proposeAgain } from '../../targets/propose.ts';
 import { t } from '../../text/text.ts';
-import { proposeAgain } from '../../workflow/propose.ts';
-import { runUnattended } from '../../workflow/unattended.ts';
 import { react } from '../admit.ts';
 import type { ClusterRequest } from '../cluster.ts';
 import { recentIncidents } from '../incident/store.ts';
 import { type Draft, publishPlan } from '../plans/publish.ts';
 import { wasReopened } from '../previews/closing.ts';
-import { runOptions } from '../runs/options.ts';
+import { runOptions } from '../runs/comment.ts';
 import { clearOwed, noteOwed } from './owed.ts';
 import { reportRuns } from './report.ts';
 

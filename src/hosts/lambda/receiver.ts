@@ -1,10 +1,8 @@
-import { callAws } from '../../config/aws.ts';
-import { required } from '../../config/environment.ts';
-import { Problem } from '../../text/problem.ts';
-import { t } from '../../text/text.ts';
+import { required } from '../../environment.ts';
+import { callAws } from '../../net/aws.ts';
+import { Problem, t } from '../../text/text.ts';
 import { toWebhook, triage, type Webhook, webhookSecret } from '../webhook.ts';
-import { toJob } from './job.ts';
-import { withSecrets } from './secrets.ts';
+import { toJob, withSecrets } from './job.ts';
 
 /** The parts of a function URL's event that matter here. */
 interface UrlEvent {

@@ -2,8 +2,7 @@ import { scanAsApp } from '../../github/schedule/app.ts';
 import { createBot, loadApp } from '../bot.ts';
 import { createLog } from '../log.ts';
 import { triage, webhookSecret } from '../webhook.ts';
-import { fromJob, type Job } from './job.ts';
-import { withSecrets } from './secrets.ts';
+import { fromJob, type Job, withSecrets } from './job.ts';
 
 const log = createLog(process.env);
 

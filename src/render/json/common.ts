@@ -1,16 +1,15 @@
 import type { z } from 'zod';
-import type { Target } from '../../commands/target.ts';
-import { targetWords } from '../../commands/words.ts';
-import type { Answer, Fleet } from '../../model/fleet.ts';
-import type { Leftover } from '../../model/leftover.ts';
-import type { CauseJson, ErrorJson, TargetJson, TodoJson } from '../../model/output/common.ts';
-import type { Cause, ObjectName, TargetStatus } from '../../model/plan.ts';
-import type { Advice } from '../../model/text.ts';
-import type { UnreadableRecord } from '../../model/unreadable-record.ts';
-import { Problem } from '../../text/problem.ts';
-import { flattenWith, type Text } from '../../text/text.ts';
+import type { Cause, ObjectName, TargetStatus } from '../../engine/plan/types.ts';
+import type { Leftover } from '../../leftovers/types.ts';
+import type { UnreadableRecord } from '../../records/types.ts';
+import type { Answer, Fleet } from '../../scan/fleet.ts';
+import type { Advice } from '../../syntax/stored-text.ts';
+import type { Target } from '../../syntax/target.ts';
+import { targetWords } from '../../syntax/words.ts';
+import { flattenWith, Problem, type Text } from '../../text/text.ts';
 import type { Printing } from '../document.ts';
 import { inTerminal } from '../plain-text.ts';
+import type { CauseJson, ErrorJson, TargetJson, TodoJson } from './schemas/common.ts';
 
 // Every field is named, here and in the files beside this one, so that nothing internal reaches a script by accident.
 
@@ -100,3 +99,10 @@ export function errorJson(error: unknown, say: Say, comment?: string): z.infer<t
   if (error instanceof Problem) return { ...headed('error'), reason: error.kind, error: say(error.text), comment };
   return { ...headed('error'), reason: 'bug', error: 'This is a bug in unstick. Standard error has the details.' };
 }
+
+/** JSON for scripts. JSON.stringify lets these controls through, and a terminal would obey them. */
+export const json = (data: unknown): string =>
+  JSON.stringify(data, null, 2).replace(
+    /[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );

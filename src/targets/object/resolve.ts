@@ -1,25 +1,23 @@
-import type { ServedType } from '../../cluster/discovery.ts';
-import { listObjects } from '../../cluster/list.ts';
-import { getObject, METADATA } from '../../cluster/objects.ts';
-import { parseDuration } from '../../commands/duration.ts';
-import { hasFreeNames, listedNames } from '../../commands/names.ts';
-import { type ObjectRequest, spellings, type Target, targetOf } from '../../commands/target.ts';
-import { nearest } from '../../commands/usage.ts';
-import { requestWords } from '../../commands/words.ts';
-import { flatMapAsync, unique } from '../../data/collections.ts';
-import { referencesInto } from '../../graph/edges/services.ts';
-import { releaseOf } from '../../helm/inspect/flux.ts';
-import { checkSize } from '../../inspect/members/limits.ts';
-import { namespaceContent } from '../../inspect/reads/contents.ts';
-import { hiddenInstances, unservedCrds } from '../../inspect/reads/hidden.ts';
-import type { Reader } from '../../inspect/reads/reader.ts';
-import { findType, namesOf } from '../../inspect/reads/type-names.ts';
-import type { ResolveOptions } from '../../inspect/target-kind.ts';
-import { Crds, isCustom, Namespaces } from '../../kubernetes/builtins.ts';
-import { is, type Ref, type ResourceType, toItem, typeName } from '../../kubernetes/objects.ts';
-import { decodable, isAbsent, itemsOrThrow, merge } from '../../model/reading.ts';
-import { Problem } from '../../text/problem.ts';
-import { request, type Text, t } from '../../text/text.ts';
+import { flatMapAsync, unique } from '../../collections.ts';
+import { referencesInto } from '../../engine/graph/edges/services.ts';
+import type { ServedType } from '../../kube/api/discovery.ts';
+import { findType, namesOf } from '../../kube/api/discovery.ts';
+import { listObjects } from '../../kube/api/list.ts';
+import { getObject, METADATA } from '../../kube/api/requests.ts';
+import { Crds, isCustom, Namespaces } from '../../kube/builtins.ts';
+import { is, type Ref, type ResourceType, toItem, typeName } from '../../kube/objects.ts';
+import { hiddenInstances, namespaceContent, unservedCrds } from '../../kube/reader/contents.ts';
+import { checkSize } from '../../kube/reader/limits.ts';
+import type { Reader } from '../../kube/reader/reader.ts';
+import { decodable, isAbsent, itemsOrThrow, merge } from '../../kube/reading.ts';
+import { hasFreeNames, listedNames } from '../../syntax/names.ts';
+import { nearest } from '../../syntax/table.ts';
+import { type ObjectRequest, spellings, type Target, targetOf } from '../../syntax/target.ts';
+import { parseDuration } from '../../syntax/values.ts';
+import { requestWords } from '../../syntax/words.ts';
+import { Problem, request, type Text, t } from '../../text/text.ts';
+import { releaseOf } from '../helm/inspect/flux.ts';
+import type { ResolveOptions } from '../kind.ts';
 
 export async function resolveObjects(reader: Reader, asked: ObjectRequest, options: ResolveOptions): Promise<Target[]> {
   const missing = (text: Text): [] => {

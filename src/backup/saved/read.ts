@@ -1,0 +1,90 @@
+import { memoize, unique } from '../../collections.ts';
+import { markedFor } from '../../controllers/helm/marks.ts';
+import type { Cluster } from '../../kube/api/cluster.ts';
+import { ApiServices, Crds, Namespaces } from '../../kube/builtins.ts';
+import type { Manifest } from '../../kube/objects.ts';
+import { readRecord } from '../../records/records.ts';
+import type { RestoreTarget } from '../../syntax/target.ts';
+import { readTargetWords } from '../../syntax/words.ts';
+import type { SavedDeletion } from '../../targets/restore/types.ts';
+import { dig, digList, digText } from '../../text/json.ts';
+import { sh } from '../../text/shell.ts';
+import { list, Problem, type Text, t } from '../../text/text.ts';
+import { readBackupFile, unfinishedBatches } from '../file.ts';
+import { backupsOfDeletion } from '../runs.ts';
+import { type Backup, choose, uidsOf } from './choose.ts';
+import { isA, itemOf, kindName } from './kinds.ts';
+
+/** Reads what a restore is about from the backups. It throws for one that cannot be used. */
+export async function readSaved(cluster: Cluster, { name, namespace, file }: RestoreTarget): Promise<SavedDeletion> {
+  const { backups, gaps } = await (file ? backupsInFile(cluster, name) : backupsOfDeletion(cluster, name));
+  const chosen = choose(backups);
+  const all = [...chosen.deleted, ...forcedNamespaces(backups, chosen.deleted)];
+  const deleted = namespace ? partOf(all, namespace) : all;
+  if (namespace && !deleted.length) {
+    const held = unique(all.flatMap(({ metadata }) => metadata.namespace ?? []));
+    const next = held.length ? t`It holds objects of ${list(held, 10)}.` : t`Leave out ${'-n'}.`;
+    throw new Problem(t`Backup ${name} holds nothing of namespace ${namespace}. ${next}`);
+  }
+  const rawKeys = backups.flatMap(({ entries }) => entries.flatMap((entry) => ('key' in entry ? entry.key : [])));
+  return {
+    ...chosen,
+    deleted,
+    ids: unique(backups.map(({ id }) => id)),
+    rawKeys: unique(rawKeys).filter((key) => !namespace || key.includes(`/${namespace}/`)),
+    gaps,
+  };
+}
+
+async function backupsInFile(cluster: Cluster, path: string): Promise<{ backups: Backup[]; gaps: Text[] }> {
+  const file = await readBackupFile(path);
+  const foreign = file.batches.find((batch) => batch.cluster.uid !== cluster.uid);
+  if (foreign) {
+    throw new Problem(
+      t`${path} is a backup of another cluster, ${foreign.cluster.name}. Choose that one with ${'--context'}. To copy its objects here instead: ${`${sh`unstick backup ${path}`} | kubectl apply -f -`}`,
+    );
+  }
+  const targetsOf = memoize(async (id: string) => (await readRecord(cluster, id))?.targets);
+  const backups = file.batches.map(async ({ plan, entries }) => ({
+    id: plan,
+    entries,
+    targets: await targetsOf(plan),
+  }));
+  return { backups: await Promise.all(backups), gaps: unfinishedBatches(file, path) };
+}
+
+/** A namespace that had been forced away before its content was deleted left no manifest, and comes back bare. */
+function forcedNamespaces(backups: Backup[], deleted: Manifest[]): Manifest[] {
+  const asked = backups.flatMap(({ targets = [] }) => targets.map(readTargetWords));
+  const saved = new Set(deleted.filter((object) => isA(object, Namespaces)).map(({ metadata }) => metadata.name));
+  const names = asked.flatMap(({ type, name }) => (type === Namespaces.resource && !saved.has(name) ? name : []));
+  return unique(names).map((name) => ({ apiVersion: 'v1', kind: Namespaces.kind, metadata: { name, uid: name } }));
+}
+
+/** What belongs to one namespace: itself, its content, and the cluster-scoped objects that serve it or that it needs. */
+export function partOf(objects: Manifest[], namespace: string): Manifest[] {
+  const isInside = (object: Manifest) =>
+    (isA(object, Namespaces) ? object.metadata.name : object.metadata.namespace) === namespace;
+  const inside = objects.filter(isInside);
+  const uids = uidsOf(inside);
+  const kinds = new Set(inside.map(kindName));
+
+  function serves(object: Manifest): boolean {
+    const item = itemOf(object);
+    const pointers = [
+      markedFor(item),
+      dig(object, 'spec', 'claimRef'),
+      isA(object, ApiServices) && dig(object, 'spec', 'service'),
+      ...digList(object, 'webhooks').map((hook) => dig(hook, 'clientConfig', 'service')),
+    ];
+    const defined =
+      isA(object, Crds) && `${digText(object, 'spec', 'names', 'kind')}.${digText(object, 'spec', 'group')}`;
+    return (
+      pointers.some((pointer) => dig(pointer, 'namespace') === namespace) ||
+      item.owners.some(({ uid }) => uids.has(uid)) ||
+      (!!defined && kinds.has(defined))
+    );
+  }
+  const isShared = (object: Manifest) => !object.metadata.namespace && !isA(object, Namespaces);
+  return inside.length ? objects.filter((object) => (isShared(object) ? serves(object) : isInside(object))) : [];
+}

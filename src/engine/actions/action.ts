@@ -1,0 +1,92 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Kube } from '../../kube/api/client.ts';
+import type { Cluster } from '../../kube/api/cluster.ts';
+import type { Item, ObjectState, Ref } from '../../kube/objects.ts';
+import { Problem, type Text } from '../../text/text.ts';
+import type { Write } from '../scope.ts';
+import type { Loan } from './loan.ts';
+
+/** One change to a cluster. Making one is pure, and only a run has the context that performing it takes. */
+export interface Action {
+  /** Part of the fingerprints in signed plans, so it never changes. */
+  kind: string;
+  subject: Ref | Item;
+  /** The request that admission sees. A change that bypasses the API server has none. */
+  verb: Write['verb'] | undefined;
+  subresource?: string;
+  /** The existing objects that it updates, and that it deletes. Both are backed up and protected. */
+  updates: Item[];
+  deletes: Item[];
+  /** How long its change is on loan: until the run ends, or only until the run next waits. */
+  borrows: false | 'for the run' | 'briefly';
+  /** The finalizer that it takes off. */
+  removes?: string;
+  /** The raw etcd value to back up. */
+  key?: { key: string; revision: string };
+  /** It only wakes a controller, which looks this many milliseconds later. */
+  wakesAfter?: number;
+  /** Makes one action of all those in a step, where one request serves them all. */
+  merge?(all: this[]): Action;
+  perform(context: ActionContext): Promise<Outcome>;
+}
+
+export interface ActionContext {
+  cluster: Cluster;
+  /** Stops when the run is stopped, and rides out an API server's restart. */
+  kube: Kube;
+  signal: AbortSignal;
+  /** Who the API server takes unstick for, once an action has found out. A webhook can block asking again. */
+  identity: { username?: string };
+  /** Notes a change before it is made, so that it is put back whatever happens. */
+  borrow(what: Loan['what']): Promise<Loan>;
+  /** Tells the run what a reply has shown, which spares it a read before the next step. */
+  observe(item: Item, state: Exclude<ObjectState, 'live'>): void;
+  /** Whether a step may go on although this object has changed since it was inspected. */
+  acceptsChanges(item: Item): boolean;
+  /** Waits without holding the lock. */
+  idle<T>(activity: Text, wait: () => Promise<T>): Promise<T>;
+}
+
+/** `unneeded`: the object had gone, or was already as wanted. `reinspect`: changed, so that the plan no longer holds. */
+export type Outcome = 'changed' | 'unneeded' | 'reinspect';
+
+/** Admission got in the way without refusing the request. An exemption may yet help. */
+export class Intercepted extends Problem {}
+
+/** The object is no longer as it was inspected, so nothing was done to it. The run inspects again. */
+export class Outdated extends Error {}
+
+/** What most actions say of themselves. */
+export const updating = (item: Item) => ({
+  subject: item,
+  verb: 'UPDATE' as const,
+  updates: [item],
+  deletes: [],
+  borrows: false as const,
+});
+
+export const deleting = (item: Item) => ({
+  subject: item,
+  verb: 'DELETE' as const,
+  updates: [],
+  deletes: [item],
+  borrows: false as const,
+});
+
+export const creating = (ref: Ref) => ({
+  subject: ref,
+  verb: 'CREATE' as const,
+  updates: [],
+  deletes: [],
+  borrows: false as const,
+});
+
+/** Waits for a change to reach the API server's own caches, which no watch shows. Says whether it did in time. */
+export async function poll(milliseconds: number, signal: AbortSignal, ready: () => Promise<boolean>): Promise<boolean> {
+  const deadline = Date.now() + milliseconds;
+  for (let pause = 25; !(await ready()); pause = Math.min(pause * 2, 400)) {
+    if (Date.now() > deadline) return false;
+    await sleep(pause, undefined, { signal });
+  }
+  return true;
+}

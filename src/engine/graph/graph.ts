@@ -1,0 +1,111 @@
+import { groupBy, memoize } from '../../collections.ts';
+import type { Deployed } from '../../controllers/gitops/deployers.ts';
+import type { Lack } from '../../controllers/waits/types.ts';
+import type { Item, Manifest, Ref } from '../../kube/objects.ts';
+import type { Member, Recreator, Scope } from '../scope.ts';
+
+/** An object, or a target as a whole. */
+export interface Vertex {
+  uid: string;
+}
+
+export const targetVertex = ({ index }: Pick<Scope, 'index'>): Vertex => ({ uid: `target ${index}` });
+
+/** Deleting `from` deletes `to`. */
+export interface Takes {
+  relation: 'takes';
+  from: Vertex;
+  to: Item;
+  role: Member['role'];
+  /** The UIDs of what has to go as well, such as a dependent's other owners. */
+  onlyWith?: string[];
+  isPossible?: boolean;
+  /** The finalizer whose cleanup deletes this and nothing else. */
+  wholeCleanupOf?: string;
+  /** The manifest, when only etcd can show it. */
+  stored?: Manifest;
+}
+
+/** `from` does not go before `to` has. */
+export interface WaitsFor {
+  relation: 'waits for';
+  from: Item;
+  to: Item;
+  /**
+   * - `holder`: it keeps a claim or volume, and has had its day. `user`: it is alive, and nobody has asked to delete it.
+   * - `guard` and `cleanup`: what a row of the catalogue says that the finalizer waits for.
+   * - `blocker`: it is being deleted too. `eviction`: a pod that a drain may not evict.
+   */
+  as: 'holder' | 'user' | 'guard' | 'cleanup' | 'blocker' | 'eviction';
+  /** Absent for Kubernetes' own protection of claims and volumes. */
+  finalizer?: string;
+  /** The target has to clear `to` away, and so that is one of its members. */
+  isFollowed?: boolean;
+  onlyWith?: string[];
+  /** The disruption budget that refuses an eviction. */
+  budget?: Item;
+}
+
+/** `from` cannot do without `to`, which is a Service that it calls, or a part of what cleans up after it. */
+export interface Needs {
+  relation: 'needs';
+  from: Item;
+  to: Item;
+  as: 'service' | 'conversion' | 'controller' | 'driver';
+  finalizer?: string;
+  /** The controller or driver whose workload, account or rights `to` is. */
+  workload?: Ref;
+  /** When `from` set out to go, and so since when it has waited for its cleanup. */
+  leavingSince?: number;
+  isPossible?: boolean;
+}
+
+/** Both stand for one thing outside the cluster, which deleting `to` destroys. */
+export interface SameAs {
+  relation: 'same as';
+  from: Item;
+  to: Item;
+  /** The handle, ARN or name of that thing. */
+  identifier: string;
+  /** The claim or snapshot that `from` is bound to. */
+  claim?: Ref | Item;
+  isPossible?: boolean;
+}
+
+export type Edge =
+  | Takes
+  | WaitsFor
+  | Needs
+  | SameAs
+  | { relation: 'refers to'; from: Item; to: Vertex }
+  | ({ relation: 'makes again'; from: Item; to: Vertex } & Omit<Recreator, 'item'>)
+  // The far end of these is no object that was read.
+  | { relation: 'deploys'; from: Item; to?: undefined; deployed: Deployed; prunes: boolean }
+  | { relation: 'lacks'; from: Item; to?: undefined; finalizer: string; lack: Lack }
+  | { relation: 'may wait for'; from: Item; to?: undefined; finalizer: string; unread: string[] };
+
+type Relation = Edge['relation'];
+type EdgeOf<R extends Relation> = Extract<Edge, { relation: R }>;
+
+/** How the objects around some targets bear on each other. It never changes: more edges make a new graph. */
+export interface Graph {
+  edges: readonly Edge[];
+  from<R extends Relation>(vertex: Vertex, relation: R): readonly EdgeOf<R>[];
+  to<R extends Relation>(vertex: Vertex, relation: R): readonly EdgeOf<R>[];
+}
+
+/** Several targets can lead to one edge, so a query has to expect it more than once. */
+export function graphOf(edges: readonly Edge[]): Graph {
+  const byRelation = memoize(() => groupBy(edges, ({ relation }) => relation));
+  function lookUp(end: 'from' | 'to') {
+    const index = memoize((relation: Relation) => groupBy(byRelation().get(relation) ?? [], (edge) => edge[end]?.uid));
+    return <R extends Relation>({ uid }: Vertex, relation: R) => (index(relation).get(uid) ?? []) as EdgeOf<R>[];
+  }
+  return { edges, from: lookUp('from'), to: lookUp('to') };
+}
+
+export const takes = (from: Vertex, items: Item[], role: Member['role']): Takes[] =>
+  items.map((to) => ({ relation: 'takes', from, to, role }));
+
+export const waitsFor = (from: Item, items: Item[], how: Omit<WaitsFor, 'relation' | 'from' | 'to'>): WaitsFor[] =>
+  items.map((to) => ({ relation: 'waits for', from, to, ...how }));

@@ -1,0 +1,52 @@
+import { finalizer } from '../finalizers/held.ts';
+import type { Diagnose } from '../finding.ts';
+import { orderedTeardown, stillCleaning } from '../teardown/order.ts';
+import { admission } from './admission.ts';
+import { apiService } from './api-service.ts';
+import { builtIn, cycle } from './built-in.ts';
+import { callers } from './callers.ts';
+import { comesBack } from './comes-back.ts';
+import { conversion, schema, unserved } from './crds.ts';
+import { dependents } from './dependents.ts';
+import { deployers } from './deployers.ts';
+import { corrupt } from './etcd.ts';
+import { failedContent, namespace } from './namespace.ts';
+import { oversized } from './oversized.ts';
+import { pod } from './pod.ts';
+import { references } from './references.ts';
+import { storage } from './storage.ts';
+import { stranded } from './stranded.ts';
+import { survivors } from './survivors.ts';
+import { limitedRights, unreadable } from './unreadable.ts';
+import { reclaimed, retained } from './volumes.ts';
+
+/** The causes that any kind of target can have, in the order in which a plan tells them. */
+export const causes: Diagnose[] = [
+  orderedTeardown,
+  stillCleaning,
+  callers,
+  stranded,
+  corrupt,
+  apiService,
+  builtIn,
+  dependents,
+  cycle,
+  storage,
+  pod,
+  oversized,
+  finalizer,
+  admission,
+  conversion,
+  schema,
+  unserved,
+  unreadable,
+  limitedRights,
+  failedContent,
+  namespace,
+  comesBack,
+  deployers,
+  references,
+  reclaimed,
+  retained,
+  survivors,
+];

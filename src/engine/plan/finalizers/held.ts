@@ -1,0 +1,120 @@
+import { groupBy, groups } from '../../../collections.ts';
+import { knownOperator, rowText } from '../../../controllers/catalogue/lookup.ts';
+import { judgementFor } from '../../../controllers/judge.ts';
+import { controllerKey } from '../../../controllers/types.ts';
+import { isContainer } from '../../../kube/builtins.ts';
+import { type Item, refKey } from '../../../kube/objects.ts';
+import { type Text, t, words } from '../../../text/text.ts';
+import { thenAwaitingMark } from '../../actions/finalizers.ts';
+import { agree, named } from '../../phrases.ts';
+import { firstInLineage, type Member } from '../../scope.ts';
+import { tooLargeToMark } from '../causes/oversized.ts';
+import { type Diagnose, type Facts, type Finding, type Operation, targetsOf } from '../finding.ts';
+import { milestone } from '../order/milestones.ts';
+import { controllersFate, isAtFault, isInTheWay } from '../teardown/words.ts';
+import { objectName } from '../types.ts';
+import { adviceFor, evidenceFor } from './explain.ts';
+import { guardsIn } from './guards.ts';
+import { finalizerRemoval } from './removal.ts';
+import { holdsIn, type Standing, standings } from './standing.ts';
+import { explainWait } from './waits.ts';
+
+/** Objects that wait for a controller other than Kubernetes' own. */
+export const finalizer: Diagnose = (facts) => linkByLink(facts, byController(facts));
+
+const byController: Diagnose = (facts) => {
+  // A controller never learns of a deletion that cannot be marked, so it is not what holds that object.
+  const unmarkable = new Set(tooLargeToMark(facts));
+  const holds = holdsIn(facts).filter(({ member }) => !unmarkable.has(member));
+  const standingOf = standings(facts);
+  return [...groupBy(holds, ({ member, name }) => controllerKey(name, member.item.type))].flatMap(([key, same]) => {
+    const { name } = same[0];
+    const controller = facts.controllers.get(key);
+    const operator = knownOperator(facts.catalogue, name, same[0].member.item.type);
+    const judged = same.map(({ member }) => ({
+      member,
+      judgement: judgementFor(facts, member.item, name),
+      standing: standingOf(member, name),
+    }));
+    // Each namespace can have a controller of its own.
+    const alike = groups(judged, ({ judgement, standing }) =>
+      [judgement?.verdict, judgement?.workloads.map(({ workload }) => refKey(workload)), reasonOf(standing)].join(),
+    );
+    return alike.flatMap((group) => {
+      const { judgement, standing } = group[0];
+      if (!controller || !judgement) throw new Error(`The inspection has no evidence on ${key}`);
+      const held = group.map(({ member }) => member);
+      const items = held.map(({ item }) => item) as [Item, ...Item[]];
+      const complaints = complaintsOf(facts, items);
+      const isMarked = items.some(({ deletedAt }) => deletedAt !== undefined);
+      const whose = t`${agree(items, 'its', 'their')} controller${operator ? t` (${rowText(operator, operator.name)})` : []}`;
+      const wait = explainWait(facts, name, items, standing);
+      const isBlamed = !wait.isAnswer && isAtFault(facts, held, judgement.verdict);
+      const cause = {
+        kind: 'finalizer' as const,
+        key: `finalizer ${name}`,
+        summary: t`${named(items)}${facts.where(items)} ${isMarked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(judgement.verdict)}.${controllersFate(facts, name, held, judgement.verdict)}${guardsIn(facts).explain(name, items)}${wait.sentences}${complaints[0] ? t` ${complaints[0]}` : []}`,
+        evidence: [...evidenceFor(judgement, controller, items[0]), ...complaints.slice(1, 6)],
+        controller: {
+          finalizer: name,
+          verdict: judgement.verdict,
+          workloads: judgement.workloads.map(({ workload }) => objectName(workload)),
+        },
+        advice: wait.advice ?? (isBlamed ? adviceFor(judgement, controller, items) : undefined),
+      };
+      const blocks = standing.kind === 'lacking';
+      const told = isInTheWay(facts, name, held, judgement.verdict)
+        ? [{ targets: targetsOf(held), cause, blocks }]
+        : [];
+      return [...told, ...finalizerRemoval(facts, name, judgement.verdict, group)];
+    });
+  });
+};
+
+/** These standings have an explanation of their own. */
+const reasonOf = ({ kind }: Standing) => (['waiting', 'loop', 'lacking'].includes(kind) ? kind : '');
+
+function complaintsOf({ complaints }: Facts, items: Item[]): Text[] {
+  const said = items.flatMap((item) => (complaints.get(item.uid) ?? []).map((message) => ({ item, message })));
+  return groups(said, ({ message }) => message).map((same) => {
+    const by = same.map(({ item }) => item);
+    return t`${items.length === 1 ? t`It` : named(by)} ${agree(by, 'reports', 'report')}: ${same[0].message}`;
+  });
+}
+
+/**
+ * The garbage collector marks a dependent only once its owner has gone. So where a dependent that has lost its
+ * controller owns further held ones, their finalizers come off one link after another. With that in the graph, a run
+ * watches only the next link, and needs no inspection to get to it.
+ */
+export function linkByLink({ now }: Facts, findings: Finding[]): Finding[] {
+  const removals = findings.flatMap(({ operations = [] }) => operations);
+  const abandoned = new Set(
+    removals.flatMap(({ member, overridesController }) => (member && !overridesController ? member : [])),
+  );
+  const heldAbove = firstInLineage((member) => abandoned.has(member) || member.role !== 'dependent');
+  const foregroundAbove = firstInLineage(({ item }) => item.finalizers.includes('foregroundDeletion'));
+
+  function linkBefore(member?: Member): Member | undefined {
+    if (member?.role !== 'dependent' || member.item.deletedAt !== undefined || !member.parent) return undefined;
+    // Foreground deletion marks dependents while their owner is there, and a Namespace or CRD does so with its content.
+    if (foregroundAbove(member.parent)) return undefined;
+    const owner = heldAbove(member.parent);
+    return owner?.role === 'dependent' && !isContainer(owner.item) ? owner : undefined;
+  }
+  const behind = groupBy(removals, ({ member }) => linkBefore(member));
+
+  function inItsPlace(removal: Operation): Operation {
+    const { member, action, after = [], provides = [] } = removal;
+    const before = linkBefore(member);
+    const placed = before ? { ...removal, after: [...after, milestone.released(before.item)] } : removal;
+    const next = member && behind.get(member)?.[0].member;
+    if (!next || removal.overridesController) return placed;
+    return {
+      ...placed,
+      action: thenAwaitingMark(action, next.item, now),
+      provides: [...provides, milestone.released(member.item)],
+    };
+  }
+  return findings.map((finding) => ({ ...finding, operations: finding.operations?.map(inItsPlace) }));
+}

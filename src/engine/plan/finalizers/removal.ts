@@ -1,0 +1,108 @@
+import { groupBy } from '../../../collections.ts';
+import { controllerKey, type Verdict } from '../../../controllers/types.ts';
+import { Namespaces, specFinalizers } from '../../../kube/builtins.ts';
+import { is, type Ref } from '../../../kube/objects.ts';
+import { type Text, t } from '../../../text/text.ts';
+import { finalize, removeFinalizer } from '../../actions/finalizers.ts';
+import { named, timeOfDay } from '../../phrases.ts';
+import { firstInLineage, hasUnseenContent, type Member } from '../../scope.ts';
+import { isAccountedFor, leftUnpruned, mayStillPrune } from '../causes/deployers.ts';
+import type { Facts, Finding } from '../finding.ts';
+import { type Operation, on, targetsOf } from '../finding.ts';
+import { gone, marked } from '../order/milestones.ts';
+import { wentWithThePlan } from '../teardown/words.ts';
+import { guardsIn } from './guards.ts';
+import { skippedCleanup } from './skipped-cleanup.ts';
+import type { Standing } from './standing.ts';
+
+type Held = { member: Member; standing: Standing };
+
+/** What the controller is left to do, and until when. */
+function turnOf(name: string, held: Held[], now: number): Finding {
+  const members = held.map(({ member }) => member);
+  const ends = held.flatMap(({ standing }) => ('until' in standing && standing.until > now ? standing.until : []));
+  const due = ends.reduce((soonest, end) => Math.min(soonest, end), Infinity);
+  const until = due < Infinity ? t`; it has until ${timeOfDay(due)}` : [];
+  return {
+    targets: targetsOf(members),
+    waits: [t`the controller of ${name} to release ${named(members.map(({ item }) => item))}${until}`],
+    changesAt: due,
+  };
+}
+
+/** The steps that take one finalizer off objects whose controllers share a verdict, and the wait for the others. */
+export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, held: Held[]): Finding[] {
+  const isGone = verdict === 'gone';
+  // With no controller to wait for, an object counts as stuck when its target is, even before Kubernetes has marked it.
+  const overdueAbove = firstInLineage(({ item }) => facts.isOverdue(item.deletedAt));
+  const isStuck = (member: Member) => facts.isStuck(member.scope) || overdueAbove(member) !== undefined;
+  const isOffered = ({ standing }: Held) => isGone || (standing.kind !== 'has time' && standing.kind !== 'waiting');
+  const hasTime = ({ standing }: Held) => standing.kind === 'overdue elsewhere' && standing.until > facts.now;
+  const offered = held.filter(isOffered);
+  const [first, ...others] = offered.map(({ member }) => member);
+  const turn = turnOf(
+    name,
+    held.filter((one) => !isOffered(one) || hasTime(one)),
+    facts.now,
+  );
+  if (!first) return [turn];
+
+  const invalid = new Map(facts.admission.invalid.map((entry) => [entry.member, entry]));
+  const holders = groupBy(
+    facts.doomed.filter(({ role }) => role === 'holder'),
+    ({ parent }) => parent,
+  );
+
+  const guards = guardsIn(facts);
+  const isHarmless = (member: Member) =>
+    isGone && !invalid.get(member)?.repair && !guards.inUse(name, member.item) && !wentWithThePlan(member, name);
+  const operations = offered.flatMap((one): Operation[] => {
+    const { member, standing } = one;
+    const { item, scope } = member;
+    const { repair, fields = [] } = invalid.get(member) ?? {};
+    const namespace = is(item, Namespaces);
+    // A namespace's content goes first, and so do a volume's attachments.
+    const before = [...facts.inside(member), ...(holders.get(member) ?? []), ...guards.goFirst(name, member)];
+    if (standing.kind === 'lacking') before.push(...standing.goFirst);
+    // While the controller has time, the step is there to be approved, and only a later inspection lets it run.
+    if (hasTime(one)) before.push(member);
+    const repaired = repair ? fields.join(', ') : '';
+    const common = {
+      ...on(member),
+      label: {
+        key: [controllerKey(name, item.type), verdict, repaired].join(' '),
+        say: (subjects: Ref[]) =>
+          t`remove ${name} from ${named(subjects)}${namespace ? t` once it is empty` : []}${repaired ? t`, repairing ${repaired} in the same patch` : []}`,
+      },
+      needs: isHarmless(member) && isStuck(member) ? [] : ['force' as const],
+      argument: [name, repair],
+      overridesController: !isGone || wentWithThePlan(member, name),
+      after: [marked(item), gone(before.map((other) => other.item)), ...guards.requires(name, member)],
+    };
+    const inSpec = namespace && specFinalizers(facts.bodies.get(item.uid)).includes(name);
+    // Without its own finalizer, a namespace would go while something unseen may still be in it.
+    const unguarded = namespace && !specFinalizers(facts.bodies.get(item.uid)).includes('kubernetes');
+    if (unguarded && (scope.corrupt.length || hasUnseenContent(scope))) return [];
+    return [
+      ...(inSpec ? [{ ...common, action: finalize(item, name) }] : []),
+      ...(item.finalizers.includes(name) ? [{ ...common, action: removeFinalizer(item, name, repair) }] : []),
+    ];
+  });
+  const leftovers = [first, ...others].flatMap((member) => leftUnpruned(facts, name, member));
+  // A deployer whose objects are all known needs no general words on what it leaves.
+  const [vague, ...more] = [first, ...others].filter((member) => !isAccountedFor(name, member)).map(({ item }) => item);
+  if (vague) leftovers.unshift(...skippedCleanup(facts, name, [vague, ...more]));
+  const tooSoon = [first, ...others].filter((member) => isHarmless(member) && !isStuck(member));
+  const notes = [...routineLater(facts, name, tooSoon), ...mayStillPrune(name, [first, ...others])];
+  return [{ targets: targetsOf([first, ...others]), operations, leftovers, notes }, turn];
+}
+
+/** Someone who can wait a few minutes should not be led to think that it takes `--force`. */
+function routineLater({ rules }: Facts, name: string, members: Member[]): Text[] {
+  const begun = members.flatMap(({ scope: { deletion } }) => (deletion.state === 'asked' ? deletion.at : []));
+  if (!begun.length) return [];
+  const due = timeOfDay(begun.reduce((a, b) => Math.max(a, b)) + rules.stuckAfter);
+  return [
+    t`The deletion is too recent to count as stuck. From ${due} on, a new plan removes ${name} without ${'--force'}.`,
+  ];
+}

@@ -1,0 +1,101 @@
+import { unique } from '../../../collections.ts';
+import { isAtWork, judgementFor } from '../../../controllers/judge.ts';
+import { DO_NOT_DISRUPT, type Lack, type Wait } from '../../../controllers/waits/types.ts';
+import type { Item } from '../../../kube/objects.ts';
+import type { Advice } from '../../../syntax/stored-text.ts';
+import { list, type Text, t } from '../../../text/text.ts';
+import { awaitedBy, waitOf } from '../../graph/queries.ts';
+import { agree, askFor, distinct, forKubectl, fullName, named } from '../../phrases.ts';
+import { howToConfirm, needsConfirming } from '../causes/deployers.ts';
+import type { Facts } from '../finding.ts';
+import type { Standing } from './standing.ts';
+
+/** `sentences` are added to the cause, each after a space. `advice` takes the place of the controller's logs. */
+interface Explanation {
+  sentences: Text;
+  advice?: Advice;
+  /** Whether this says why the controller does not finish. */
+  isAnswer: boolean;
+}
+
+/** What the controller of some objects waits for or lacks, in words. They all have the same standing. */
+export function explainWait(facts: Facts, finalizer: string, items: Item[], { kind }: Standing): Explanation {
+  const waits = items.map((item) => waitOf(facts.graph, item, finalizer));
+  const blockers = distinct(waits.flatMap((wait) => wait.blockers));
+  const users = distinct(waits.flatMap((wait) => wait.users));
+  const evictions = waits.flatMap((wait) => wait.evictions);
+  const lack = waits.find((wait) => wait.lack)?.lack;
+  const isWorking = items.some((item) => isAtWork(judgementFor(facts, item, finalizer)));
+  const going = new Set(facts.doomed.map(({ item }) => item.uid));
+  const outside = [...blockers, ...users].find(({ uid }) => !going.has(uid));
+
+  const sentences = [
+    ...(blockers.length ? sayBlockers(facts, finalizer, items) : []),
+    ...(kind === 'loop' ? t` That wait leads back to it, so nothing in the loop can finish by itself.` : []),
+    ...(evictions.length ? t` It cannot drain the node: ${list(evictions.map(refusal), 5)}.` : []),
+    ...(lack ? t` Waiting cannot help: ${lacking(lack)}` : []),
+  ];
+  const advice = [
+    lack && restore(facts, lack),
+    evictions.length > 0 && allowEvictions(evictions),
+    outside && (isWorking || blockers.includes(outside)) && dealWith(outside),
+  ].find((one) => typeof one === 'object');
+  const isAnswer = !!lack || (isWorking && blockers.length + evictions.length > 0);
+  return { sentences, advice, isAnswer };
+}
+
+/** The first few show what the others are like. */
+const SHOWN = 3;
+
+function sayBlockers({ graph }: Facts, finalizer: string, items: Item[]): Text {
+  const waiting = distinct(items)
+    .map((item) => ({ item, blockers: awaitedBy(graph, item, 'blocker', finalizer) }))
+    .filter(({ blockers }) => blockers.length);
+  const sentences = waiting.slice(0, SHOWN).flatMap(({ item, blockers }) => {
+    const who = distinct(items).length > 1 ? named([item]) : t`It`;
+    return t` ${who} waits for ${list(blockers.map(fullName))}, which ${agree(blockers, 'is', 'are')} being deleted too.`;
+  });
+  return waiting.length > SHOWN ? t`${sentences} The same goes for ${waiting.length - SHOWN} more.` : sentences;
+}
+
+const refusal = ({ pod, budget }: Wait['evictions'][number]): Text =>
+  budget
+    ? t`${named([budget])} does not let ${fullName(pod)} be evicted`
+    : t`${fullName(pod)} is annotated ${DO_NOT_DISRUPT}`;
+
+function lacking(lack: Lack): Text {
+  switch (lack.kind) {
+    case 'terminating':
+      return t`to clean up, it has to create something in namespace ${lack.namespace}, and a terminating namespace refuses that.`;
+    case 'credentials':
+      return t`it needs ${fullName(lack.ref)}, which no longer exists.`;
+    case 'confirmation':
+      return needsConfirming(lack.objects);
+  }
+}
+
+/** Nothing can be put back into a terminating namespace. */
+function restore({ namespaces }: Facts, lack: Lack): Advice | undefined {
+  if (lack.kind === 'confirmation') return howToConfirm(lack.application);
+  if (lack.kind !== 'credentials' || namespaces.get(lack.ref.namespace ?? '')?.deletedAt !== undefined)
+    return undefined;
+  return { text: t`Create ${fullName(lack.ref)} again, so that the cleanup runs.`, commands: [] };
+}
+
+function allowEvictions(evictions: Wait['evictions']): Advice {
+  const commands = evictions.map(({ pod, budget }) =>
+    budget ? `kubectl describe ${forKubectl(budget)}` : `kubectl annotate ${forKubectl(pod)} ${DO_NOT_DISRUPT}-`,
+  );
+  const text = evictions.some(({ budget }) => budget)
+    ? t`Add a ready replica on another node, or relax the budget, and the drain goes on by itself.`
+    : t`Take the annotation off once the pod may be stopped, and the drain goes on by itself.`;
+  return { text, commands: unique(commands).slice(0, 3) };
+}
+
+function dealWith(item: Item): Advice {
+  const text =
+    item.deletedAt === undefined
+      ? t`Point ${fullName(item)} at something else, or delete it if it is no longer wanted: ${askFor(item)}`
+      : t`See first what holds ${fullName(item)}: ${askFor(item)}`;
+  return { text, commands: [] };
+}

@@ -1,0 +1,85 @@
+import { groups, unique } from '../../collections.ts';
+import { typeName } from '../../kube/objects.ts';
+import { type Text, t } from '../../text/text.ts';
+import { withoutDependants } from '../approval/steps.ts';
+import type { Facts, Finding, Operation } from './finding.ts';
+import { checkOrder, type Node, toGraph } from './order/graph.ts';
+
+/**
+ * The graph of the offered operations, less those of refused targets, those that have just failed, and those that would
+ * be in vain. `failures` are the findings about the failed ones.
+ */
+export function whatCanRun(facts: Facts, offered: Operation[], findings: Finding[], lastRun?: LastRun) {
+  const refused = new Set(findings.flatMap(({ refusal, targets }) => (refusal ? targets : [])));
+  const isRefused = ({ targets }: Operation) => targets.some((index) => refused.has(index));
+  const nodes = toGraph(
+    facts,
+    offered.filter((operation) => !isRefused(operation)),
+    findings,
+  );
+  // What has to outlast something of a refused target stays too.
+  const provided = new Set(nodes.flatMap(({ provides }) => provides));
+  const lost = offered.filter(isRefused).flatMap(({ provides = [] }) => provides.filter((name) => !provided.has(name)));
+  const unhindered = new Set(withoutDependants(nodes, () => false, lost));
+  const hindered = nodes.flatMap((node) => (unhindered.has(node) || node.optional ? [] : node.targets));
+  const failed = deadEnds(nodes, lastRun);
+  const withheld = findings.flatMap(({ withholds = [] }) => withholds);
+  const viable = withoutDependants([...unhindered], (node) => failed.nodes.has(node), withheld);
+  checkOrder(viable);
+  const blocked = new Set([
+    ...refused,
+    ...hindered,
+    ...[...failed.findings, ...findings].flatMap(({ blocks, targets }) => (blocks ? targets : [])),
+  ]);
+  const hopeless = hopelessTargets(viable, blocked, failed.nodes);
+  const hasHope = ({ targets }: { targets: number[] }) => !targets.every((index) => hopeless.has(index));
+  return { possible: viable.filter(hasHope), refused, blocked, hasHope, failures: failed.findings };
+}
+
+/** What the run before a follow-up plan tried, and the errors that another try would meet again. By fingerprint. */
+export interface LastRun {
+  tried: Set<string>;
+  errors: Map<string, Text>;
+}
+
+/** The operations that have just failed, and for which the plan has nothing new to try first or instead. */
+function deadEnds(nodes: Node[], lastRun?: LastRun): { nodes: Set<Node>; findings: Finding[] } {
+  if (!lastRun?.errors.size) return { nodes: new Set(), findings: [] };
+  const { tried, errors } = lastRun;
+  const untried = nodes.filter(({ fingerprint, action }) => !tried.has(fingerprint) && action.wakesAfter === undefined);
+  const cleared = new Set(untried.flatMap(({ provides }) => provides));
+  const withFallback = new Set(
+    untried.flatMap(({ conditions }) => conditions.flatMap(({ kind, items }) => (kind === 'failed' ? items : []))),
+  );
+  const isHelped = ({ requires, member }: Node) =>
+    requires.some((name) => cleared.has(name)) || (!!member && withFallback.has(member.item));
+  const failed = nodes.filter((node) => errors.has(node.fingerprint) && !isHelped(node));
+  const findings = groups(failed, ({ label }) => label.key).map((same): Finding => {
+    const [{ label, action, fingerprint }] = same;
+    const step = label.say(same.map((node) => node.action.subject));
+    return {
+      targets: unique(same.flatMap(({ targets }) => targets)),
+      cause: {
+        kind: 'step-failed',
+        key: `step-failed ${action.kind} ${typeName(action.subject.type)}`,
+        summary: t`The step to ${step} has just failed, and is not offered again until you ask anew. ${errors.get(fingerprint) ?? []}`,
+      },
+      blocks: true,
+    };
+  });
+  return { nodes: new Set(failed), findings };
+}
+
+/**
+ * The blocked targets for which a run would change nothing that lasts. They get no steps and no waits, and so no
+ * command. An exemption alone may let Kubernetes go on, but not past a step that has failed.
+ */
+function hopelessTargets(nodes: Node[], blocked: Set<number>, failed: Set<Node>): Set<number> {
+  const haveFailed = new Set([...failed].flatMap(({ targets }) => targets));
+  const haveWork = new Set(
+    nodes.flatMap(({ optional, action, targets }) =>
+      optional ? [] : targets.filter((target) => !(action.borrows && haveFailed.has(target))),
+    ),
+  );
+  return new Set([...blocked].filter((target) => !haveWork.has(target)));
+}

@@ -1,0 +1,126 @@
+import { groups } from '../../collections.ts';
+import { tryParse } from '../../text/json.ts';
+import { apiVersionOf, type Item, type Manifest, type ResourceType } from '../objects.ts';
+import { type Kube, notKubernetes } from './client.ts';
+import { asApiError, tolerate } from './errors.ts';
+import { collectionPath, getExact, METADATA_LIST } from './requests.ts';
+
+export interface ListOptions {
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+  /** Whole objects, where the default is metadata alone. */
+  whole?: boolean;
+  /** As in `Call`. */
+  exact?: boolean;
+  /** Sees a page of metadata as compact JSON. If it says no, the page is not parsed, and counts as empty. */
+  mayMatter?(page: string): boolean;
+}
+
+export interface Page {
+  kind?: string;
+  items: Manifest[];
+  metadata: { resourceVersion?: string; continue?: string };
+}
+
+const PAGE_BYTES = 2 ** 20;
+/** How many objects to ask for before their size is known. */
+const FIRST_PAGE = { bulky: { whole: 4, metadata: 250 }, usual: { whole: 250, metadata: 1000 } };
+
+/** How the API server itself begins a page of metadata. An extension server or a proxy may write it in another way. */
+const USUAL_START = /^(\{"kind":"PartialObjectMetadataList","apiVersion":"[^"]*","metadata":\{[^{}]*\}),"items":\[/;
+
+/** A page without its items, if none of them can matter. */
+function skimmed(text: string, { mayMatter }: ListOptions): Page | undefined {
+  const start = mayMatter && USUAL_START.exec(text)?.[1];
+  const isWhole = text.trimEnd().endsWith('}]}');
+  return start && isWhole && !mayMatter(text) ? tryParse<Page>(`${start}}`) : undefined;
+}
+
+/**
+ * Lists page by page, sizing each page by the one before so that large objects do not fill memory. If the list's
+ * token expires it starts again, so a page may repeat objects.
+ */
+export async function* pages(kube: Kube, type: ResourceType, options: ListOptions = {}): AsyncGenerator<Page> {
+  const { namespace, labelSelector, fieldSelector, whole } = options;
+  const bulky = type.group === '' && (type.resource === 'secrets' || type.resource === 'configmaps');
+  let limit = FIRST_PAGE[bulky ? 'bulky' : 'usual'][whole ? 'whole' : 'metadata'];
+  const path = collectionPath(type, namespace);
+  // A list of all namespaces can run to tens of megabytes. The data of Secrets would not shrink.
+  const compressed = !namespace && !(bulky && whole);
+  let token: string | undefined;
+  for (let restarts = 0; ; ) {
+    const query = { limit, continue: token, labelSelector, fieldSelector };
+    const text = await kube
+      .text({ path, query, accept: whole ? undefined : METADATA_LIST, compressed })
+      .catch(restarts < 3 ? tolerate(410) : undefined);
+    if (text === undefined) {
+      token = undefined;
+      restarts++;
+      continue;
+    }
+    const page = skimmed(text, options) ?? tryParse<Page>(text, options.exact) ?? notKubernetes({ path });
+    // An empty list may lack its items, and so does whatever else a proxy answers with.
+    if (page.items === undefined && !page.kind?.endsWith('List')) notKubernetes({ path }, 'a list');
+    page.items ??= [];
+    page.metadata ??= {};
+    yield page;
+    token = page.metadata.continue;
+    if (!token) return;
+    limit = Math.min(Math.ceil((PAGE_BYTES * (page.items.length || limit)) / text.length), limit * 32, 5000);
+  }
+}
+
+/** Lists a type, keeping only what `keep` makes of each object, if it makes anything. */
+export async function listObjects<T>(
+  kube: Kube,
+  type: ResourceType,
+  options: ListOptions,
+  keep: (manifest: Manifest) => T | undefined,
+): Promise<T[]> {
+  const kept = new Map<string, T>();
+  for await (const page of pages(kube, type, options)) {
+    for (const manifest of page.items) {
+      const value = keep(manifest);
+      if (value !== undefined) kept.set(`${manifest.metadata.namespace}/${manifest.metadata.name}`, value);
+    }
+  }
+  return [...kept.values()];
+}
+
+/** Up to this many objects of a collection are cheaper to get than to list. */
+export const FEW = 8;
+
+/** Visits the exact manifest of each item that still exists, holding no more than a page of them at a time. */
+export async function eachManifest(
+  kube: Kube,
+  items: Item[],
+  visit: (item: Item, manifest: Manifest) => void | Promise<void>,
+): Promise<void> {
+  const collections = groups(items, (item) => collectionPath(item.type, item.namespace));
+  await Promise.all(
+    collections.map(async (group) => {
+      const { type, namespace } = group[0];
+      const wanted = new Map(group.map((item) => [item.uid, item]));
+      async function offer(manifest?: Manifest) {
+        const item = wanted.get(manifest?.metadata.uid ?? '');
+        if (!manifest || !item) return;
+        wanted.delete(item.uid);
+        await visit(item, { apiVersion: apiVersionOf(type), kind: type.kind, ...manifest });
+      }
+      if (group.length > FEW) {
+        try {
+          for await (const page of pages(kube, type, { namespace, whole: true, exact: true })) {
+            for (const manifest of page.items) await offer(manifest);
+            if (!wanted.size) break;
+          }
+          return;
+        } catch (error) {
+          // One unreadable neighbour fails a list, and these may still be read one by one.
+          asApiError(error);
+        }
+      }
+      await Promise.all([...wanted.values()].map(async (item) => offer(await getExact(kube, item))));
+    }),
+  );
+}

@@ -1,0 +1,111 @@
+import { dig, digList, digText } from '../text/json.ts';
+import { redactIdentifier } from '../text/redact.ts';
+import {
+  Claims,
+  GroupSnapshotContents,
+  GroupSnapshots,
+  Pods,
+  SnapshotContents,
+  Snapshots,
+  Volumes,
+} from './builtins.ts';
+import { is, type Manifest, type Ref } from './objects.ts';
+
+/** Each kind of claim on stored data, with the cluster-scoped object that stands for the data and points back at it. */
+export const storageKinds = [
+  { claim: Claims, data: Volumes, reference: 'claimRef', policy: 'persistentVolumeReclaimPolicy' },
+  { claim: Snapshots, data: SnapshotContents, reference: 'volumeSnapshotRef', policy: 'deletionPolicy' },
+  { claim: GroupSnapshots, data: GroupSnapshotContents, reference: 'volumeGroupSnapshotRef', policy: 'deletionPolicy' },
+];
+
+export const standsForData = (ref: Ref): boolean => storageKinds.some(({ data }) => is(ref, data));
+
+/** Whether a volume's or snapshot content's data goes with it. Only a policy of Retain keeps it. */
+export function isReclaimed(ref: Ref, body: Manifest | undefined): boolean {
+  const kind = storageKinds.find(({ data }) => is(ref, data));
+  return !!kind && digText(body, 'spec', kind.policy) !== 'Retain';
+}
+
+/** Whether a volume is deleted, with its data, once its claim has gone. Kubernetes has given up on one that has failed. */
+export const isLeftToProvisioner = (ref: Ref, body: Manifest | undefined): boolean =>
+  is(ref, Volumes) &&
+  digText(body, 'spec', 'persistentVolumeReclaimPolicy') === 'Delete' &&
+  digText(body, 'status', 'phase') !== 'Failed';
+
+/** The claim that a volume points at. Without a `uid`, the volume is only reserved for a claim of that name. */
+export function claimRefOf(volume: Manifest | undefined): { namespace?: string; name?: string; uid?: string } {
+  const field = (key: string) => digText(volume, 'spec', 'claimRef', key);
+  return { namespace: field('namespace'), name: field('name'), uid: field('uid') };
+}
+
+/** The UID of the claim that has a volume, or had it last. */
+export const claimOf = (volume: Manifest | undefined): string | undefined => claimRefOf(volume).uid;
+
+/** The claims that a pod mounts by name. */
+export function claimsOf(pod: Ref, body: Manifest | undefined): Ref[] {
+  const volumes = is(pod, Pods) ? digList(body, 'spec', 'volumes') : [];
+  const names = volumes.flatMap((volume) => digText(volume, 'persistentVolumeClaim', 'claimName') ?? []);
+  return names.map((name) => ({ type: Claims, name, namespace: pod.namespace }));
+}
+
+/** For each source of a volume, the fields that find its data in the storage system. */
+const handleFields = {
+  csi: ['volumeHandle'],
+  awsElasticBlockStore: ['volumeID'],
+  azureDisk: ['diskURI'],
+  azureFile: ['shareName'],
+  cephfs: ['monitors', 'path'],
+  cinder: ['volumeID'],
+  fc: ['targetWWNs', 'lun', 'wwids'],
+  flocker: ['datasetName', 'datasetUUID'],
+  gcePersistentDisk: ['pdName'],
+  glusterfs: ['endpoints', 'path'],
+  hostPath: ['path'],
+  iscsi: ['targetPortal', 'iqn'],
+  local: ['path'],
+  nfs: ['server', 'path'],
+  photonPersistentDisk: ['pdID'],
+  portworxVolume: ['volumeID'],
+  quobyte: ['registry', 'volume'],
+  rbd: ['pool', 'image'],
+  scaleIO: ['system', 'volumeName'],
+  storageos: ['volumeNamespace', 'volumeName'],
+  vsphereVolume: ['volumePath'],
+};
+
+/** Each flexVolume driver has options of its own, which can hold credentials. So only those that locate data are taken. */
+const locatingOption =
+  /^(?:(?:volume|vol|disk|device|share|image|pool|bucket|container|server|network|export|sub)[_-]?(?:id|name|path|uri)?|path|source|host|id|name)$/i;
+
+/** The driver alone is no handle, since all its volumes share it. */
+function flexPartsOf(volume: Manifest | undefined): string[] {
+  const flex = dig(volume, 'spec', 'flexVolume');
+  const options = Object.entries(dig(flex, 'options') ?? {})
+    .filter(([key]) => locatingOption.test(key))
+    .map(([key, value]) => `${key}=${value}`);
+  return options.length ? [digText(flex, 'driver') ?? '', ...options.sort()] : [];
+}
+
+/** A path means nothing without its node, and many nodes have the same ones. */
+function nodesOf(volume: Manifest | undefined): string[] {
+  if (!dig(volume, 'spec', 'local') && !dig(volume, 'spec', 'hostPath')) return [];
+  return digList(volume, 'spec', 'nodeAffinity', 'required', 'nodeSelectorTerms')
+    .flatMap((term) => digList(term, 'matchExpressions'))
+    .flatMap((expression) => digList(expression, 'values').map(String));
+}
+
+/** What the storage system calls the snapshot that a content stands for. */
+export function snapshotHandleOf(content: Manifest | undefined): string | undefined {
+  const handle = digText(content, 'status', 'snapshotHandle') ?? digText(content, 'spec', 'source', 'snapshotHandle');
+  return handle && redactIdentifier(handle);
+}
+
+/** Where a volume's data is, and how much room it takes. */
+export function storageOf(volume: Manifest | undefined): { handle?: string; size?: string } {
+  const named = Object.entries(handleFields).flatMap(([source, fields]) =>
+    fields.flatMap((field) => dig(volume, 'spec', source, field)?.toString() ?? []),
+  );
+  const parts = [...named, ...flexPartsOf(volume)];
+  const handle = parts.length ? [...nodesOf(volume), ...parts].map(redactIdentifier).join(':') : undefined;
+  return { handle, size: digText(volume, 'spec', 'capacity', 'storage') };
+}

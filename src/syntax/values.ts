@@ -1,0 +1,42 @@
+import { unique } from '../collections.ts';
+import { t } from '../text/text.ts';
+import type { Consent } from './consent.ts';
+import type { Line } from './line.ts';
+import { type CommandSpec, consentFlags, typed, usage } from './table.ts';
+
+export const PLAN_ID = /^[0-9a-f]{8}$/i;
+
+export const isPlanId = (word = ''): boolean => PLAN_ID.test(word);
+
+export function planId(word: string | undefined, command: string): string {
+  const example = `${command} 7f3a9c21`;
+  if (word === undefined) throw usage(t`Give the id from the plan's first line, as in ${example}.`);
+  if (!isPlanId(word)) throw usage(t`${typed(word)} is not a plan id. An id is eight hex digits, as in ${example}.`);
+  return word.toLowerCase();
+}
+
+export function approvalFlags(line: Line): { consent: Consent[]; skip: number[] } {
+  const steps = line.values('skip').flatMap((value) => value.split(',').map((step) => step.trim()));
+  const wrong = steps.find((step) => !/^[1-9]\d{0,5}$/.test(step));
+  if (wrong !== undefined) throw usage(t`${typed(wrong)} is not a step number. Write them as in ${'--skip 2,3'}.`);
+  return { consent: consentFlags.filter((flag) => line.on(flag)), skip: unique(steps.map(Number)) };
+}
+
+/** Stray words may be a condition or a second thought, so a command that has them does not act. */
+export function refuseExtra({ words }: Line, spec: CommandSpec, command: string): void {
+  const extra = spec.usage.includes('TARGET') ? [] : words.slice(spec.usage.split(' ').length - 1);
+  if (extra.length) throw usage(t`${typed(extra.join(' '))} is not part of ${command}. Leave it out.`);
+}
+
+const units: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const part = /(\d+(?:\.\d+)?) ?(ms|s|m|h|d) ?/g;
+
+/** Milliseconds in `90s`, `5m` or `1h30m`. A number other than 0 needs its unit, or the result is undefined. */
+export function parseDuration(text: string): number | undefined {
+  const spelled = text.trim().toLowerCase();
+  if (spelled === '0') return 0;
+  if (!spelled || spelled.length > 64 || spelled.replace(part, '')) return undefined;
+  const parts = [...spelled.matchAll(part)].map(([, amount, unit = '']) => Number(amount) * (units[unit] ?? 0));
+  const total = Math.round(parts.reduce((sum, each) => sum + each));
+  return Number.isSafeInteger(total) ? total : undefined;
+}
