@@ -74,7 +74,7 @@ const APPLY_LIMIT = 256 * 1024;
 const catalogue = { operators: shipped };
 
 /** Backups as pieces of YAML. What must not be applied comes as comments. It keeps references to the given owners only. */
-export function backupPieces(backups: Backup[], owners: Set<string>): string[] {
+function backupPieces(backups: Backup[], owners: Set<string>): string[] {
   const { deleted, obstacles, superseded, withdrawn } = choose(backups);
   const reasonFor = leftOutAmong(deleted);
   const applied = inStages(deleted.filter((object) => !reasonFor(object)));
@@ -142,11 +142,11 @@ const strings: ScalarTag = {
 };
 
 /** YAML from which kubectl reads exactly these values. */
-export const kubectlYaml = (value: object): string =>
+const kubectlYaml = (value: object): string =>
   stringify(value, { customTags: (tags) => [strings, ...tags], aliasDuplicateObjects: false });
 
 /** YAML 1.1 has more line breaks than one, and text after any of them would be applied. */
-export const yamlComment = (text: string): string =>
+const yamlComment = (text: string): string =>
   text
     .split(/[\r\n\u0085\u2028\u2029]/)
     .map((line) => `# ${line}\n`)

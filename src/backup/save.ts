@@ -98,7 +98,7 @@ export async function openBackup(context: RunContext, resumed: boolean) {
   return { save, lacks: (wanted: ToSave) => unsaved(wanted).objects.length > 0, count: () => saved.size };
 }
 
-export interface WantedCopy {
+interface WantedCopy {
   item: Item;
   why: Why;
   goesWith?: string;
@@ -108,7 +108,7 @@ export interface WantedCopy {
   mustBeCurrent: boolean;
 }
 
-export interface ToSave {
+interface ToSave {
   objects: WantedCopy[];
   keys: { key: string; revision: string }[];
   /** Everything that goes could be seen, so what is not among the `objects` has gone. */

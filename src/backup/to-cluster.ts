@@ -69,7 +69,7 @@ async function removeStrays(kube: Kube, parts: Item[]): Promise<void> {
 }
 
 /** Takes back a batch whose writing failed. Resolves to the error that kept it from doing so, if any. */
-export async function removeUnfinished(kube: Kube, batch: BatchName, parts: number): Promise<ApiError | undefined> {
+async function removeUnfinished(kube: Kube, batch: BatchName, parts: number): Promise<ApiError | undefined> {
   const read = async (_: unknown, part: number) => {
     const manifest = await getObject(kube, partRef(batch, part), METADATA);
     return manifest ? [toItem(Secrets, manifest)] : [];

@@ -60,7 +60,7 @@ function goingWithMerge(members: Member[]): Member[] {
   return members.filter((member) => !is(member.item, Events) && !onlyByUnstick(member));
 }
 
-export function forecastOf(snapshot: Snapshot, { plan, effectsOn }: Planned): Forecast {
+function forecastOf(snapshot: Snapshot, { plan, effectsOn }: Planned): Forecast {
   const effects = effectsOn(snapshot.scopes.map(({ index }) => index)).map((one) => ({
     ...one,
     objects: goingWithMerge(one.objects),

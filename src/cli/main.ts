@@ -34,7 +34,7 @@ export async function main(command: ClusterCommand, env: Environment): Promise<n
 }
 
 /** `unstick backup FILE`. It works without the cluster, which may be the very thing that was lost. */
-export async function printBackupFile(path: string, connection: Connection, env: Environment): Promise<void> {
+async function printBackupFile(path: string, connection: Connection, env: Environment): Promise<void> {
   const file = await readBackupFile(path);
   for (const text of unfinishedBatches(file, path)) warn(text);
   const open = () =>

@@ -68,7 +68,7 @@ function offering({ every, kubeconfig, context, stuckAfter }: Connection & Audie
 }
 
 /** Asks the clusters that the command line chose. The failure of a single one is thrown, as for any other command. */
-export async function askChosen<T extends Answer>(
+async function askChosen<T extends Answer>(
   command: Connection & Audience,
   env: Environment,
   ask: (cluster: Cluster) => Promise<T>,

@@ -148,7 +148,7 @@ function question({ plan: { steps, cluster }, terms }: Offered): Text {
 const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 /** While the work lasts, a signal asks it to stop cleanly, and a later one ends the process at once. */
-export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
   let askedAt = 0;
   function onSignal() {
@@ -188,7 +188,7 @@ export function stillThere(requests: TargetRequest[], { targets }: Pick<Attempt,
 }
 
 /** What to ask for to get a follow-up plan again. One command has one namespace, so it may not name all orphans. */
-export function followUpRequests(remaining: TargetRequest[], { targets }: Plan): TargetRequest[] {
+function followUpRequests(remaining: TargetRequest[], { targets }: Plan): TargetRequest[] {
   const open = targets.filter((target) => !isVerified(target));
   const orphans = open.flatMap((target) => target.orphans ?? []);
   if (!orphans.length) return remaining;

@@ -18,7 +18,7 @@ import { Duration, NamespacePattern, Size } from './values.ts';
 import { parseConfig } from './yaml.ts';
 
 /** Where a secret is kept. The configuration never holds one itself. */
-export const Secret = z.union(
+const Secret = z.union(
   [
     z.strictObject({ file: z.string().min(1) }),
     z.strictObject({ env: z.string().regex(/^\w{1,100}$/, 'expected the name of a variable, not its value') }),
@@ -26,10 +26,10 @@ export const Secret = z.union(
   ],
   'expected { file: PATH }, { env: NAME } or { awsSecret: ID }',
 );
-export type Secret = z.infer<typeof Secret>;
+type Secret = z.infer<typeof Secret>;
 
 /** Read at each use, so that a rotated secret needs no restart. */
-export async function readSecret(secret: Secret, env: Environment, what: Text): Promise<string> {
+async function readSecret(secret: Secret, env: Environment, what: Text): Promise<string> {
   if ('file' in secret) return readNamedFile(secret.file, what);
   if ('awsSecret' in secret) return (await import('../net/aws.ts')).readAwsSecret(env, secret.awsSecret);
   const value = env[secret.env];

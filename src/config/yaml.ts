@@ -150,7 +150,7 @@ const MOST_REPEATED = 200_000;
 const WEIGHT = 32;
 
 /** YAML that would take too long to read. The message reads on from "it". */
-export class TooMuchYaml extends Error {}
+class TooMuchYaml extends Error {}
 
 /** Tokens that many texts share, such as the files of one pull request. It is spent once it is below zero. */
 export interface Allowance {

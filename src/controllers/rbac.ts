@@ -13,8 +13,7 @@ export interface Role {
 }
 
 /** A ServiceAccount with the name `*` stands for all of its namespace's. */
-export type Subject =
-  { kind: 'User' | 'Group'; name: string } | { kind: 'ServiceAccount'; name: string; namespace: string };
+type Subject = { kind: 'User' | 'Group'; name: string } | { kind: 'ServiceAccount'; name: string; namespace: string };
 
 export interface Grant {
   subject: Subject;

@@ -59,7 +59,7 @@ export interface Survivor {
 }
 
 /** `forced`: the target was removed at some time without its content. */
-export type Deletion = { state: 'not asked' } | { state: 'asked'; at: number } | { state: 'forced' };
+type Deletion = { state: 'not asked' } | { state: 'asked'; at: number } | { state: 'forced' };
 
 export const deletionAt = (at: number | undefined): Deletion =>
   at === undefined ? { state: 'not asked' } : { state: 'asked', at };

@@ -58,7 +58,7 @@ export const isForbidden = (error: unknown): boolean => statusOf(error) === 403 
  * An Octokit plugin. The stock one sends a POST again whose reply was lost, which would post twice, so creations are
  * left to `createOnce`.
  */
-export function retrySafely(octokit: Pick<Octokit, 'hook'>): void {
+function retrySafely(octokit: Pick<Octokit, 'hook'>): void {
   octokit.hook.wrap('request', async (request, options) => {
     const creates = options.method === 'POST' && /\/(issues|comments)$/.test(options.url);
     for (let attempt = 0; ; attempt++) {

@@ -35,7 +35,7 @@ export function fromBots(place: SigningScope, comments: CommentJson[]): Comment[
   );
 }
 
-export interface Listing {
+interface Listing {
   comments: Comment[];
   /** The id of the last comment that is listed, whoever wrote it. Ids rise with time. */
   last: number;
@@ -44,7 +44,7 @@ export interface Listing {
 }
 
 /** Lists a thread's comments, and again after each of the pauses for as long as the listing `isBehind`. */
-export async function listComments(
+async function listComments(
   repository: Repository,
   place: SigningScope,
   isBehind: (listing: Listing) => boolean,

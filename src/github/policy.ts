@@ -28,7 +28,7 @@ const LARGEST_POLICY = 128 * 1024;
 const HOUR = 3_600_000;
 
 /** The clusters that list a repository, as names with their settings. There is at least one. */
-export function clustersOf(config: OperatorConfig, fullName: string) {
+function clustersOf(config: OperatorConfig, fullName: string) {
   const listed = Object.entries(config.clusters).filter(([, { repositories }]) =>
     repositories.some((name) => sameName(name, fullName)),
   );

@@ -10,7 +10,7 @@ import type { Settings } from '../github/settings.ts';
 type Identity = AppCredentials | { githubToken: string; baseUrl: string };
 
 /** Does the work of one event that is known to come from GitHub. False if that failed, which the log explains. */
-export type Bot = (event: { id: string; name: string; payload: unknown }) => Promise<boolean>;
+type Bot = (event: { id: string; name: string; payload: unknown }) => Promise<boolean>;
 
 /** The stock throttle spaces comments three seconds apart, and only this function form of `defaults` turns it off. */
 const clientClass = (env: Environment) =>

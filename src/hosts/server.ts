@@ -85,7 +85,7 @@ async function listen(server: Server, env: Environment): Promise<string> {
 }
 
 /** Scans now, and again `interval` milliseconds after each scan has ended, so that two never overlap. */
-export async function keepScanning(interval: number, stopping: Promise<unknown>, host: AppHost): Promise<void> {
+async function keepScanning(interval: number, stopping: Promise<unknown>, host: AppHost): Promise<void> {
   const stop = new AbortController();
   void stopping.then(() => stop.abort());
   while (!stop.signal.aborted) {

@@ -35,7 +35,7 @@ export async function readNamespace({ kube }: Cluster, name: string): Promise<It
 }
 
 /** What Argo CD and Flux still have to do with a namespace. */
-export interface Management {
+interface Management {
   /** The deployers in this cluster that manage it. */
   managers: Item[];
   /** Its objects that some other deployer may manage. */
@@ -107,7 +107,7 @@ const fieldManagers: Record<string, string> = {
 const managerTypes = Object.keys(fieldManagers);
 
 /** The Applications and Flux objects outside a namespace that deploy it or into it, suspended and deleting ones too. */
-export async function deployersOf(reader: Reader, namespace: Item, content: Item[]): Promise<Reading> {
+async function deployersOf(reader: Reader, namespace: Item, content: Item[]): Promise<Reading> {
   const readings = managerTypes.map((name) => {
     const type = reader.served(name);
     return type ? reader.whole(type) : unservedIn(reader.discovery, groupIn(name));
@@ -139,7 +139,7 @@ function traceOn(item: Item, type: string): { isNamed: boolean } | undefined {
  * Theirs runs in another cluster, or has gone: nothing on them tells which. `deployers` are those outside the namespace
  * that are known to have managed it.
  */
-export function unaccountedFor(namespace: Item, content: Item[], deployers: Ref[]): Item[] {
+function unaccountedFor(namespace: Item, content: Item[], deployers: Ref[]): Item[] {
   const inside = content.filter(isGitOps);
   function isAccountedFor(item: Item, type: string): boolean {
     const trace = traceOn(item, type);

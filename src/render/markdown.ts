@@ -61,7 +61,7 @@ export const inComment = (target: string[]): string => commandLine(['/unstick', 
  * Text that is safe between backticks, and a run of them that it cannot close. GitHub's parser gives up on very long
  * runs. An HTML comment would do nothing there, but in the raw body it could pass for stored state.
  */
-export function literal(lines: string[], shortest: number): { lines: string[]; ticks: string } {
+function literal(lines: string[], shortest: number): { lines: string[]; ticks: string } {
   const safe = lines.map((line) =>
     visible(line.length > 4000 ? `${line.slice(0, 4000)}…` : line)
       .replace(/`{9,}/g, '````````…')

@@ -24,7 +24,7 @@ import {
 } from './document.ts';
 import { changesFold, inventoryFold, inventorySections, inventorySummary, treeFold } from './inventory.ts';
 
-export interface PlanOptions {
+interface PlanOptions {
   id?: string;
   /** Added to the line under the title, such as the incident. */
   byline?: Inline;
@@ -150,7 +150,7 @@ export const refusalsOf = ({ provisional, refusals }: Plan): Text[] =>
 const SHOWN = 6;
 
 /** What the credentials may not read, by where it was looked for. */
-export function notSeen({ provisional, unread, cluster }: Plan, complete: boolean): Document {
+function notSeen({ provisional, unread, cluster }: Plan, complete: boolean): Document {
   if (!provisional) return [];
   const forbidden = unread.filter(({ reason }) => reason === 'forbidden');
   // The authorizer takes a Namespace to be inside itself.
@@ -180,7 +180,7 @@ function rank(type: string): number {
 }
 
 /** How someone who lacks the rights gets it done. */
-export const handOver = (comment: string): Document => [
+const handOver = (comment: string): Document => [
   ...paragraph(
     t`To have unstick plan this with its own credentials, and run it once it is approved, comment in your team's GitHub repository:`,
   ),

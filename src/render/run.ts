@@ -70,7 +70,7 @@ export const progressView = (id: string, { activity, attempt }: Progress): Docum
   ...stepOutcomeList(attempt),
 ];
 
-export interface ResultOptions {
+interface ResultOptions {
   /** Added to the line under the title, such as the incident that lists the follow-ups. */
   byline?: Inline;
   /** How to run the plan again. Leave it out when a follow-up plan takes over. */

@@ -50,7 +50,7 @@ async function readFinalized(reader: Reader, live: Item[]): Promise<Finalized[]>
 const SLICES = 'endpointslices.discovery.k8s.io';
 
 /** Whether a Service is proved unable to take a call. One that could not be read is not. */
-export async function serviceOutage(reader: Reader, namespace: string, name: string): Promise<Outage | undefined> {
+async function serviceOutage(reader: Reader, namespace: string, name: string): Promise<Outage | undefined> {
   const service = { type: Services, namespace, name };
   if (await serviceIsMissing(reader, namespace, name)) return { kind: 'no service', service };
   const type = reader.served(SLICES);
@@ -65,11 +65,7 @@ export async function serviceOutage(reader: Reader, namespace: string, name: str
 }
 
 /** The CRDs whose conversion webhook cannot be called. `unreadable` are the types that could not be listed. */
-export async function deadConversions(
-  reader: Reader,
-  items: Item[],
-  unreadable: Unreadable[],
-): Promise<DeadConversion[]> {
+async function deadConversions(reader: Reader, items: Item[], unreadable: Unreadable[]): Promise<DeadConversion[]> {
   const unlisted = new Map(
     unreadable.filter(({ reason }) => reason === 'conversion').map(({ type, message }) => [type, message]),
   );
@@ -105,7 +101,7 @@ async function failureToConvert({ cluster }: Reader, type: ServedType, item: Ite
 }
 
 /** The webhooks that fail closed and cannot be called. `live` are the objects that a dry run may be made on. */
-export async function deadWebhooks(reader: Reader, live: Item[]): Promise<Pick<Breakage, 'webhooks' | 'untried'>> {
+async function deadWebhooks(reader: Reader, live: Item[]): Promise<Pick<Breakage, 'webhooks' | 'untried'>> {
   const { interceptors } = await reader.once(readInterceptors);
   const all = interceptors.filter(({ kind }) => kind === 'webhook');
   const outages = new Map<ConfiguredInterceptor, Outage>();

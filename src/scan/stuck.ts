@@ -72,7 +72,7 @@ export async function findStuck(reader: Reader): Promise<{ targets: Target[]; un
 }
 
 /** Those of some objects that go with an owner among them, at any depth. A circle of owners has no top, and is left out. */
-export function descendantsAmong(items: Item[]): Set<Item> {
+function descendantsAmong(items: Item[]): Set<Item> {
   const uids = new Set(items.map(({ uid }) => uid));
   const hasOwnerHere = ({ owners }: Item) => owners.some(({ uid }) => uids.has(uid));
   const references = items

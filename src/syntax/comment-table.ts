@@ -41,7 +41,7 @@ export const commentVerbs = {
   help: { usage: 'help', summary: 'Show these commands', parse: () => ({}) },
 } satisfies Record<string, CommandSpec & { parse(line: Line, command: string): object }>;
 
-export type Verb = keyof typeof commentVerbs;
+type Verb = keyof typeof commentVerbs;
 export const verbs = Object.keys(commentVerbs) as Verb[];
 
 export const commentCommands: Record<'plan' | Verb, CommandSpec> = {

@@ -77,7 +77,7 @@ const unquoted = (text: string) =>
   [...text.matchAll(piece)].map((match) => match[7]?.replace(invisible, '') ?? match.slice(1).join('')).join('');
 
 /** The words of a comment's first non-blank line, if that begins with a slash. */
-export function firstLineWords(body: string): string[] {
+function firstLineWords(body: string): string[] {
   const start = Math.max(0, body.search(/[^\s\u200b-\u200f\u2060]/));
   const [line = ''] = body.slice(start, start + LONGEST + 1).split(/\r|\n/, 1);
   const text = line.replace(/(?<![\s\u200b-\u200f\u2060])[\s\u200b-\u200f\u2060]+$/, '');

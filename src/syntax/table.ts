@@ -5,7 +5,7 @@ import { Consent } from './consent.ts';
 
 // Every flag and terminal command. The parser, the help and the test of the docs all read this table.
 
-export interface Flag {
+interface Flag {
   short?: string;
   /** The placeholder of its value. A flag without one is a switch. */
   value?: string;

@@ -130,7 +130,7 @@ function named(word: string, rest: string[]): TerminalCommandName {
 
 export type Output = 'text' | 'json' | 'markdown';
 
-export function output(line: Line): Output {
+function output(line: Line): Output {
   const value = line.value('output')?.toLowerCase() ?? 'text';
   if (value === 'text' || value === 'json' || value === 'markdown') return value;
   throw usage(t`${typed(value)} is not a format. Use ${'-o text'}, ${'-o json'} or ${'-o markdown'}.`);
@@ -140,7 +140,7 @@ export function output(line: Line): Output {
 export const asksForJson = (argv: string[]): boolean =>
   /(^|\0)(-o|--output)[=\0]?\s*json\s*(\0|$)/i.test(beforeNames(plainFlags(argv)).join('\0'));
 
-export function duration(line: Line, flag: FlagName): number | undefined {
+function duration(line: Line, flag: FlagName): number | undefined {
   const value = line.value(flag);
   if (value === undefined) return undefined;
   const milliseconds = parseDuration(value);
@@ -148,7 +148,7 @@ export function duration(line: Line, flag: FlagName): number | undefined {
   throw usage(t`${`--${flag}`} takes a duration such as ${'30s'}, ${'5m'} or ${'1h'}, not ${typed(value)}.`);
 }
 
-export function timeout(line: Line): number | undefined {
+function timeout(line: Line): number | undefined {
   const milliseconds = duration(line, 'timeout');
   if (milliseconds === undefined || (milliseconds > 0 && milliseconds <= 86_400_000)) return milliseconds;
   throw usage(t`${'--timeout'} must be more than zero and at most ${'24h'}.`);
@@ -160,7 +160,7 @@ export interface Audience {
   timeout?: number;
 }
 
-export function audience(line: Line): Audience {
+function audience(line: Line): Audience {
   function refuse(given: FlagName, others: FlagName[], next: Text): void {
     const other = others.find((flag) => (flags[flag].value ? line.value(flag) : line.on(flag)));
     if (other) throw usage(t`${`--${other}`} does not go with ${`--${given}`}, which ${next}. Leave one of them out.`);
@@ -177,7 +177,7 @@ export function audience(line: Line): Audience {
   return { timeout: timeout(line) };
 }
 
-export function since(line: Line): Date | undefined {
+function since(line: Line): Date | undefined {
   const value = line.value('since');
   if (value === undefined) return undefined;
   const ago = parseDuration(value);
@@ -190,7 +190,7 @@ export function since(line: Line): Date | undefined {
 }
 
 /** With a repository the cluster comes from UNSTICK_CONFIG, and without one from the kubeconfig. */
-export function repository(line: Line): { repo?: string; cluster?: string } {
+function repository(line: Line): { repo?: string; cluster?: string } {
   const [repo, cluster] = [line.value('repo'), line.value('cluster')];
   if (repo === undefined) {
     if (cluster) throw usage(t`${'--cluster'} goes with ${'--repo'}. For your own kubeconfig, use ${'--context'}.`);

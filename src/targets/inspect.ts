@@ -128,7 +128,7 @@ async function readNamespaces(reader: Reader, scopes: Scope[]): Promise<Snapshot
 }
 
 /** What each target's next inspection has to know, and could not find out. */
-export function memoriesOf(snapshot: Snapshot): Memory[] {
+function memoriesOf(snapshot: Snapshot): Memory[] {
   const { scopes, graph, now } = snapshot;
   const doomed = scopes.flatMap(({ members }) => members.filter(isTakenDown));
   const going = memoize(

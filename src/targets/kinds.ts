@@ -36,11 +36,7 @@ export const plan = (snapshot: Snapshot, rules: Rules, borrowed: Operation[] = [
   planWith(causes, snapshot, rules, borrowed, lastRun);
 
 /** Velero's type is called `restore` too, and one of its objects can have a name like a plan id, such as a date. */
-export async function restoreOrObject(
-  reader: Reader,
-  asked: RestoreTarget,
-  options: ResolveOptions,
-): Promise<Target[]> {
+async function restoreOrObject(reader: Reader, asked: RestoreTarget, options: ResolveOptions): Promise<Target[]> {
   const { name, namespace = options.defaultNamespace } = asked;
   const { word } = spellings.restore;
   const type =

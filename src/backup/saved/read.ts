@@ -62,7 +62,7 @@ function forcedNamespaces(backups: Backup[], deleted: Manifest[]): Manifest[] {
 }
 
 /** What belongs to one namespace: itself, its content, and the cluster-scoped objects that serve it or that it needs. */
-export function partOf(objects: Manifest[], namespace: string): Manifest[] {
+function partOf(objects: Manifest[], namespace: string): Manifest[] {
   const isInside = (object: Manifest) =>
     (isA(object, Namespaces) ? object.metadata.name : object.metadata.namespace) === namespace;
   const inside = objects.filter(isInside);

@@ -107,7 +107,7 @@ export const describeIdentified = (operator: Operator, identified: Identified[])
     20,
   );
 
-export type Cleanup =
+type Cleanup =
   | { kind: 'unknown' }
   | { kind: 'nothing' }
   /** `what` reads on from "its controller deletes". `identifiers` may be empty. */

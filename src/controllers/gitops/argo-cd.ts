@@ -143,7 +143,7 @@ const any = (...answers: Answer[]): Answer => not(all(...answers.map(not)));
 
 export const projectNameOf = (application: Manifest): string => digText(application, 'spec', 'project') ?? 'default';
 
-export function projectFate(project: Project, application: Manifest, item: Item): Fate {
+function projectFate(project: Project, application: Manifest, item: Item): Fate {
   if (project.state === 'absent') return PRUNED;
   const name = t`AppProject ${projectNameOf(application)}`;
   if (project.state === 'unread') return unknown(t`${name} could not be read, and may not permit the deletion`);

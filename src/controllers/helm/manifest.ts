@@ -13,7 +13,7 @@ export interface Named {
   policy?: string;
 }
 
-export interface Declared extends Named {
+interface Declared extends Named {
   manifest: Manifest;
 }
 

@@ -2,10 +2,10 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { z } from 'zod';
 import { Secrets } from '../../kube/builtins.ts';
 import { type Item, is, type Manifest, NAMESPACE_NAME } from '../../kube/objects.ts';
-import { isUninstallStatus, type ReleaseStatus, type Revision } from '../../targets/helm/release.ts';
 import { digText, parseExact, stringifyExact } from '../../text/json.ts';
 import { isTiller } from './marks.ts';
-import { few, StoredHook, type StoredRelease } from './stored.ts';
+import type { Revision } from './stored.ts';
+import { few, isUninstallStatus, type ReleaseStatus, StoredHook, type StoredRelease } from './stored.ts';
 import { decodeTiller, MOST_FIELDS, statusOfTillerLabel, tillerLabel, withTillerStatus } from './tiller.ts';
 
 const Status = z

@@ -1,7 +1,7 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { z } from 'zod';
 import { memoize } from '../../collections.ts';
-import type { ReleaseStatus } from '../../targets/helm/release.ts';
+import type { Item } from '../../kube/objects.ts';
 
 /** Counts a list before its items are checked, since checking a forged one could make millions of errors. */
 export const few = <Item extends z.ZodType>(item: Item, most: number) =>
@@ -44,3 +44,31 @@ export function packer(): (stored: StoredRelease) => PackedRelease {
 }
 
 export const manifestOf = ({ packedManifest }: PackedRelease): string => inflateRawSync(packedManifest).toString();
+
+export type ReleaseStatus =
+  | 'unknown'
+  | 'deployed'
+  | 'uninstalled'
+  | 'superseded'
+  | 'failed'
+  | 'uninstalling'
+  | 'pending-install'
+  | 'pending-upgrade'
+  | 'pending-rollback';
+
+/** Helm began to install, upgrade or roll back, and refuses another operation until that ends. */
+export const isPendingStatus = (status?: ReleaseStatus): boolean => !!status?.startsWith('pending');
+
+export const isUninstallStatus = (status?: ReleaseStatus): boolean => !!status?.startsWith('uninstall');
+
+/** One stored revision. */
+export interface Revision {
+  item: Item;
+  tiller: boolean;
+  number: number;
+  /** From the body, or from the label when the body is undecodable. */
+  status: ReleaseStatus;
+  /** When it got that status. */
+  changedAt: number;
+  undecodable?: string;
+}

@@ -1,6 +1,6 @@
 import protobuf from 'protobufjs/minimal.js';
-import { isUninstallStatus, type ReleaseStatus } from '../../targets/helm/release.ts';
 import type { StoredHook, StoredRelease } from './stored.ts';
+import { isUninstallStatus, type ReleaseStatus } from './stored.ts';
 
 /** Indexed by Tiller's status code. */
 const statuses: [ReleaseStatus, string][] = [

@@ -58,7 +58,7 @@ const encloses = (other: Item, item: Item) =>
   (is(other, Crds) && other.name === typeName(item.type));
 
 /** A remark as lower-case words. `placed` has the names that it writes as `namespace/name`. */
-export interface Phrase {
+interface Phrase {
   words: Set<string>;
   placed: { namespace: string; name: string }[];
 }

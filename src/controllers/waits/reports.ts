@@ -32,7 +32,7 @@ export async function complaintsOf(reader: Reader, held: Item[], bodies: Map<str
   return complaints;
 }
 
-export function errorsIn(value: unknown): string[] {
+function errorsIn(value: unknown): string[] {
   if (!value || typeof value !== 'object') return [];
   return Object.entries(value).flatMap(([key, field]) => {
     if (typeof field !== 'string') return errorsIn(field);

@@ -129,7 +129,7 @@ const ofType = ({ group, resource }: Pick<ResourceType, 'group' | 'resource'>) =
 const changes = 'request.operation in ["UPDATE", "DELETE"]';
 
 /** Match conditions that keep the covered requests from a webhook or policy. `me` is unstick's user name. */
-export function expressionsFor({ namespaces, uids, types, named, home }: Cover, me = ''): string[] {
+function expressionsFor({ namespaces, uids, types, named, home }: Cover, me = ''): string[] {
   const isMe = `request.userInfo.username == ${cel(me)}`;
   const exempt = [
     ...(namespaces.length ? [`${changes} && ${field('namespace')} in ${cel(namespaces)}`] : []),
@@ -154,4 +154,4 @@ export function expressionsFor({ namespaces, uids, types, named, home }: Cover, 
 }
 
 /** Lets callers ask the API server who they are, which a catch-all webhook also blocks. It stores nothing. */
-export const SELF_REVIEWS = `!(${ofType({ group: 'authentication.k8s.io', resource: 'selfsubjectreviews' })})`;
+const SELF_REVIEWS = `!(${ofType({ group: 'authentication.k8s.io', resource: 'selfsubjectreviews' })})`;

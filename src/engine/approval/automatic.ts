@@ -21,7 +21,7 @@ export interface AutomaticRules extends Pick<ApprovalRules, 'allow' | 'readOnly'
   isInferred?: boolean;
 }
 
-export type AutomaticVerdict =
+type AutomaticVerdict =
   | { kind: 'approved'; terms: Required<Pick<Approval, 'approvedBy' | 'consent' | 'within'>> }
   /** There is a `reason` if a rule names one of the plan's namespaces, so that someone may expect it to run. */
   | { kind: 'waits'; reason?: Text };

@@ -158,7 +158,7 @@ const MOST_TRIALS = 16;
  * Searches, by dry runs, for field values with which the schema accepts the finalizer's removal. It is tried only for
  * an object's last finalizer: then the repaired object is never stored, and no controller can act on a made-up value.
  */
-export async function findRepair(reader: Reader, write: Write, crd: Item, error: ApiError) {
+async function findRepair(reader: Reader, write: Write, crd: Item, error: ApiError) {
   const { kube } = reader.cluster;
   const versions = digList(await getObject(kube, crd), 'spec', 'versions');
   const schema = dig(

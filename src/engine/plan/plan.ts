@@ -142,7 +142,7 @@ export function planWith(
 }
 
 /** The limits of an inspection. */
-export function inspectionNotes(facts: Facts, borrowed: Operation[]): Text[] {
+function inspectionNotes(facts: Facts, borrowed: Operation[]): Text[] {
   const { admission, etcd, cluster } = facts;
   // The present run puts back its own before anybody reads this.
   const own = new Set(borrowed.map(({ action }) => refKey(action.subject)));
@@ -167,7 +167,7 @@ function admissionNotes({ admission: { notProbed, unread }, provisional }: Facts
 /** As many as fit in a command. */
 const MOST_ORPHANS = 20;
 
-export function statusOf(scope: Scope): TargetStatus {
+function statusOf(scope: Scope): TargetStatus {
   const { title, state, deletion, unreadable, members } = scope;
   const left = members.filter((member) => mustGo(member) && !member.parent);
   const isOrphaned = state === 'stranded' && left.length > 0 && left.every(({ role }) => role === 'dependent');
@@ -183,12 +183,12 @@ export function statusOf(scope: Scope): TargetStatus {
 }
 
 /** A namespace stands for its content. */
-export function awaited(scope: Scope): Item[] {
+function awaited(scope: Scope): Item[] {
   const members = isFinished(scope) ? [] : scope.members.filter((member) => mustGo(member) && member.role !== 'record');
   return members.filter(({ parent }) => !parent || !is(parent.item, Namespaces)).map(({ item }) => item);
 }
 
-export function unreadBy(scopes: Scope[]): Plan['unread'] {
+function unreadBy(scopes: Scope[]): Plan['unread'] {
   const gaps = scopes.flatMap(({ unreadable }) => unreadable);
   const reads = gaps.map(({ type, reason, message }) => ({ type, reason, namespace: forbiddenIn(message) }));
   return uniqueBy(reads, ({ type, namespace }) => `${type} ${namespace}`);

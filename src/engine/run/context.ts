@@ -93,7 +93,7 @@ export function openContext(
 export type RunContext = Readonly<ReturnType<typeof openContext>>;
 
 /** Keeps an attempt's loans, and puts them back, the latest first. One that cannot be is noted in the attempt. */
-export function createBorrower(
+function createBorrower(
   { kube, unstoppable }: { kube: Kube; unstoppable: Kube },
   { approval, attempt, endsAt }: { approval: Approval; attempt: Attempt; endsAt: number },
 ) {
@@ -132,7 +132,7 @@ export class Stop extends Error {
 }
 
 /** One signal for all that can stop a run: its caller, its deadline, and what the run finds out itself. */
-export function createStopper(timeout: number, caller?: AbortSignal) {
+function createStopper(timeout: number, caller?: AbortSignal) {
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
   const interrupt = (why: Text) => controller.abort(new Stop('interrupted', why));

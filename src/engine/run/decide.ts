@@ -9,7 +9,7 @@ import { isVerified } from '../plan/types.ts';
 import { finalFailure, hasFailed, isDone, type Results } from './results.ts';
 
 /** What a run does next. */
-export type Decision =
+type Decision =
   | { kind: 'inspect' }
   /** `upcoming`: all that may run before the next inspection, and so has to be backed up first. */
   | { kind: 'perform'; nodes: Batch; upcoming: Node[] }
@@ -136,7 +136,7 @@ const expectsMark = ({ optional, conditions }: Node) => !optional && conditions.
 /** How long controllers get to act on a change, when what remains is otherwise blocked. */
 const SETTLE = 15_000;
 
-export interface Prospect {
+interface Prospect {
   /** A target that cannot finish is not changed at all, if only nudges and the like are approved for it. */
   isWorthChanging: boolean;
   /** Until when it is worth waiting. `expectsMark`: an approved operation waits for Kubernetes to mark its object. */
@@ -144,7 +144,7 @@ export interface Prospect {
 }
 
 /** Makes the function that tells how each target stands in this run. */
-export function prospects(planned: Planned, approved: Node[], results: Results): (target: number) => Prospect {
+function prospects(planned: Planned, approved: Node[], results: Results): (target: number) => Prospect {
   const willRun = new Set(
     [...approved.filter((node) => !hasFailed(results, node)), ...results.borrowed].map(
       ({ fingerprint }) => fingerprint,

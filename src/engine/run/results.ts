@@ -6,7 +6,7 @@ import type { Outcome } from '../actions/action.ts';
 import type { Node } from '../plan/order/graph.ts';
 
 /** Something that happened in a run. The sum of these is all that the run remembers. */
-export type RunEvent = { at: number } & (
+type RunEvent = { at: number } & (
   | { kind: 'inspected'; unfinished: number }
   | { kind: 'performed'; node: Node; result: Result; milliseconds: number }
   /** An operation's own replies showed how an object stands. */

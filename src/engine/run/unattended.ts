@@ -12,7 +12,7 @@ import type { Approval, Terms } from '../approval/types.ts';
 import type { Plan } from '../plan/types.ts';
 import { run } from './run.ts';
 
-export interface Occasion extends Pick<Approval, 'requestedBy' | 'source'> {
+interface Occasion extends Pick<Approval, 'requestedBy' | 'source'> {
   /** Whoever has the same key arrives at the same plan id, so only one of them runs it. */
   key: string;
   options(): RunOptions;

@@ -20,7 +20,7 @@ import { type CheckRun, concernsNote, findCheckRun, writeCheckRun } from './orig
 import { emptyReport, failedReport, forecastReport, withheldReport } from './view.ts';
 
 /** A pull request was opened, or what it changes has changed. */
-export interface Push extends PullEvent {
+interface Push extends PullEvent {
   /** Its last commit at the time. */
   head: string;
 }

@@ -96,7 +96,7 @@ async function onlyOpenPlan(request: Request, plans: PostedPlan[]): Promise<stri
  * Cancels a plan whose comment was edited or deleted. It may be running, or come back later, and nothing signed says
  * on which cluster. So the id is cancelled on each one that the person has a role on.
  */
-export async function cancelLost(request: Request, id: string, key: string, latest?: string): Promise<void> {
+async function cancelLost(request: Request, id: string, key: string, latest?: string): Promise<void> {
   const { person, thread } = request;
   const results = await Promise.all(
     request.policies.filter(({ readOnly }) => !readOnly).map((policy) => cancelOn(request, policy, id).catch(expected)),

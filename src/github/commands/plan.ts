@@ -142,7 +142,7 @@ export async function refuseStaleRequest({ at, repeated, thread, person, cluster
 }
 
 /** A plan for the objects that a pull request removes and that are still in the cluster. */
-export async function planForPull(
+async function planForPull(
   repository: Repository,
   number: number,
   cluster: Cluster,

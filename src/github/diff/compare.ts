@@ -97,13 +97,13 @@ async function sourcesOf(side: Revision, placement: Placement, doubt?: Text): Pr
 }
 
 /** Placements that share this give the same objects. */
-export const outcomeOf = ({ path, generated, namespace, rewritesNames }: Placement): string =>
+const outcomeOf = ({ path, generated, namespace, rewritesNames }: Placement): string =>
   JSON.stringify([generated ? withoutVersion(generated) : path, namespace, rewritesNames]);
 
 const keyOf = (placement: Placement) => `${placement.through[0]} ${outcomeOf(placement)}`;
 
 /** The placements that a change ends or edits, those that it begins or edits, and the `steady` rest by outcome. */
-export function differences(
+function differences(
   paths: Change['paths'],
   { before, after }: { before: Placement[]; after: Placement[] },
   within: (path: string) => boolean,

@@ -45,7 +45,7 @@ const Manifest = z
 const List = z.object({ kind: z.string().endsWith('List'), items: z.array(z.unknown()) });
 
 /** Undefined unless every document is well-formed and of a size to read. JSON is YAML too. */
-export function readDocuments(text: string, allowance: Allowance): unknown[] | undefined {
+function readDocuments(text: string, allowance: Allowance): unknown[] | undefined {
   try {
     const documents = readYaml(text, { merge: true }, allowance);
     return documents.some(({ errors }) => errors.length) ? undefined : documents.map(plainValue);

@@ -67,13 +67,13 @@ export interface Placement {
 const MOST_VISITS = 20_000;
 
 /** Those of some kustomizations that none of the others includes. */
-export function outermost(kustomizations: Kustomization[]): Kustomization[] {
+function outermost(kustomizations: Kustomization[]): Kustomization[] {
   const included = new Set(kustomizations.flatMap(({ resources }) => resources));
   return kustomizations.filter(({ path, isComponent }) => !isComponent && !included.has(posix.dirname(path)));
 }
 
 /** Everything that building these kustomizations would take in. No manifest is read for that. */
-export function placementsOf(revision: Revision, roots: Kustomization[]): Promise<Placement[]> {
+function placementsOf(revision: Revision, roots: Kustomization[]): Promise<Placement[]> {
   let visits = 0;
 
   async function visit(own: Kustomization, outer: Omit<Placement, 'path'>): Promise<Placement[]> {

@@ -12,7 +12,7 @@ import {
 } from './manifests.ts';
 
 /** A file's text, or undefined if there is none. It throws a Problem for one that is too large. */
-export type ReadFile = (path: string) => Promise<string | undefined>;
+type ReadFile = (path: string) => Promise<string | undefined>;
 
 /** The repository on one side of a change. */
 export interface Revision {

@@ -141,10 +141,10 @@ export function incidentTitle(targets: string[], cluster: string): string {
 }
 
 /** `id` is absent when the plan cannot be approved. */
-export type PlanOrigin = { key: string; id?: string; thread: number; requesters: Person[] };
+type PlanOrigin = { key: string; id?: string; thread: number; requesters: Person[] };
 
 /** Leaves out the causes that the incident has already. */
-export function planEntry(plan: Plan, asked: PlanOrigin, before: IncidentState): Document {
+function planEntry(plan: Plan, asked: PlanOrigin, before: IncidentState): Document {
   const fresh = plan.causes.filter(({ key }) => !before.causes.some((cause) => cause.key === key));
   const causes = fresh.slice(0, 20).map((cause) => causeItem(cause, true));
   const about = t`${list(withStates(plan.targets, plan.at), 5)} on ${plan.cluster.name}`;
@@ -155,7 +155,7 @@ export function planEntry(plan: Plan, asked: PlanOrigin, before: IncidentState):
   ];
 }
 
-export function findingEntry({ at, cluster }: Scan, { cause, targets }: Scan['findings'][number]): Document {
+function findingEntry({ at, cluster }: Scan, { cause, targets }: Scan['findings'][number]): Document {
   const requests = requestsFor(targets).slice(0, 10);
   return [
     ...title(t`${moment(at)} · Found by a scan`),
@@ -165,7 +165,7 @@ export function findingEntry({ at, cluster }: Scan, { cause, targets }: Scan['fi
   ];
 }
 
-export function runEntry(record: RunRecord, attempt: Attempt): Document {
+function runEntry(record: RunRecord, attempt: Attempt): Document {
   const { startedAt, approvedBy } = attempt;
   const flags = approvalWords(attempt);
   const backup = t` ${count(record.backedUp, 'manifest')} saved: ${`unstick backup ${record.id}`}.`;

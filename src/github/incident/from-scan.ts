@@ -25,7 +25,7 @@ const unresolved = (incidents: Incident[], uid: string) =>
   incidents.filter(({ state }) => state.cluster.uid === uid && state.stage !== 'resolved');
 
 /** A repository, and the settings with which its clusters are opened. */
-export interface Scanning {
+interface Scanning {
   repository: Repository;
   settings: Pick<Settings, 'config' | 'env' | 'signal'>;
 }

@@ -12,7 +12,7 @@ import type { Repository } from '../repository.ts';
 import { beforeRecord } from './body.ts';
 import { listIncidents } from './store.ts';
 
-export interface HistoryQuery extends HistoryFilter {
+interface HistoryQuery extends HistoryFilter {
   cluster?: string;
   since?: Date;
 }

@@ -72,7 +72,7 @@ export async function readIncident(repository: Repository, number?: number): Pro
   return issue && incidentIn(issue);
 }
 
-export interface IncidentSubject {
+interface IncidentSubject {
   targets: Target[];
   event: IncidentEvent;
 }

@@ -49,7 +49,7 @@ export async function reportRuns(request: ClusterRequest, draft: Omit<Draft, 'in
 }
 
 /** The report of the last run, then the earlier ones and what the plan said that they would cost. */
-export function unattendedView(
+function unattendedView(
   { plan, requesters, closedAt, remarks = [] }: Pick<Draft, 'plan' | 'requesters' | 'closedAt' | 'remarks'>,
   runs: Ran[],
   incident?: number,

@@ -17,7 +17,7 @@ export interface Connection {
   headers(): Promise<Record<string, string | string[]>>;
 }
 
-export interface Call {
+interface Call {
   method?: Exchange['method'];
   path: string;
   query?: Record<string, string | number | undefined>;
@@ -184,7 +184,7 @@ export function notKubernetes({ path }: Call, expected = 'JSON'): never {
 }
 
 /** Priority and fairness asks for pauses of up to 32 s, and two of those fit. */
-export const THROTTLED_PATIENCE = 70_000;
+const THROTTLED_PATIENCE = 70_000;
 
 interface Circumstances {
   isRead: boolean;
@@ -211,14 +211,13 @@ export function retryWindow(error: ApiError, { isRead, patience, hasAnswered, is
   return isRead && !error.notFound && status !== 401 && status !== 410 ? Math.min(patience, 100) : 0;
 }
 
-export const isCacheStarting = ({ status, raw }: ApiError): boolean =>
-  status === 429 && /initializing/.test(raw.message);
+const isCacheStarting = ({ status, raw }: ApiError): boolean => status === 429 && /initializing/.test(raw.message);
 
 /** A little more than a page usually is, so that it comes out in one piece. */
 const CHUNK = 5 * 2 ** 18;
 
 /** A reply's text. The API server compresses one of over 128 KiB when asked, and metadata shrinks to a tenth or less. */
-export async function textOf(reply: Reply): Promise<string> {
+async function textOf(reply: Reply): Promise<string> {
   if (reply.headers['content-encoding'] !== 'gzip') return reply.text();
   try {
     return gunzipSync(Buffer.concat(await reply.body.toArray()), { chunkSize: CHUNK }).toString();

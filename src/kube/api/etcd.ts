@@ -9,7 +9,7 @@ import { excerpt } from '../../text/redact.ts';
 import { Problem, t } from '../../text/text.ts';
 import { memberUsage } from './metrics.ts';
 
-export interface StoredValue {
+interface StoredValue {
   key: string;
   value: Buffer;
   revision: string;

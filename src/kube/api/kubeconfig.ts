@@ -21,7 +21,7 @@ const ClusterEntry = z.object({
   'proxy-url': text,
   extensions: many(z.object({ name: text, extension: z.unknown().optional() })),
 });
-export type ClusterEntry = z.infer<typeof ClusterEntry>;
+type ClusterEntry = z.infer<typeof ClusterEntry>;
 
 const ExecEntry = z.object({
   apiVersion: text,
@@ -60,9 +60,9 @@ const UserEntry = z.object({
   exec: ExecEntry.nullish(),
   'auth-provider': z.object({ name: z.string(), config: OidcConfig.nullish() }).nullish(),
 });
-export type UserEntry = z.infer<typeof UserEntry>;
+type UserEntry = z.infer<typeof UserEntry>;
 
-export const Kubeconfig = z.object(
+const Kubeconfig = z.object(
   {
     'current-context': text,
     contexts: many(

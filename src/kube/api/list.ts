@@ -17,7 +17,7 @@ export interface ListOptions {
   mayMatter?(page: string): boolean;
 }
 
-export interface Page {
+interface Page {
   kind?: string;
   items: Manifest[];
   metadata: { resourceVersion?: string; continue?: string };

@@ -81,7 +81,7 @@ async function openEtcd(kube: Kube, access: EtcdAccess, prefix: string): Promise
  * Whether this etcd is the one behind this API server. Two young clusters can agree on a revision by chance, so the
  * UID must match too. A restored copy has that UID, so the most recently renewed Lease must match as well.
  */
-export async function isOwnEtcd(kube: Kube, etcd: Etcd, prefix: string): Promise<boolean> {
+async function isOwnEtcd(kube: Kube, etcd: Etcd, prefix: string): Promise<boolean> {
   async function agreeOn(ref: Ref) {
     // An object can change between the two reads.
     for (let tries = 0; tries < 3; tries++) {

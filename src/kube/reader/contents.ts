@@ -56,7 +56,7 @@ async function survey(reader: Reader) {
 }
 
 /** Types that a CRD serves and discovery does not show yet, as after an API server's restart. */
-export const laggingTypes = async (reader: Reader): Promise<ResourceType[]> => (await reader.once(survey)).lagging;
+const laggingTypes = async (reader: Reader): Promise<ResourceType[]> => (await reader.once(survey)).lagging;
 
 /** The type of this `plural.group`, if it is served. */
 export const typeNamed = async (reader: Reader, name: string): Promise<ResourceType | undefined> =>

@@ -1,5 +1,6 @@
 import { isHelmHook } from '../../controllers/helm/marks.ts';
 import { decodeRecord, withStatus } from '../../controllers/helm/record.ts';
+import { isPendingStatus, type ReleaseStatus } from '../../controllers/helm/stored.ts';
 import {
   type Action,
   type ActionContext,
@@ -15,7 +16,7 @@ import { follow } from '../../kube/api/watch.ts';
 import { marks } from '../../kube/builtins.ts';
 import { type Item, type Manifest, type Ref, toItem } from '../../kube/objects.ts';
 import { Problem, request, t } from '../../text/text.ts';
-import { HOOK_TIMEOUT, hookState, isJobOrPod, isPendingStatus, passedBefore, type ReleaseStatus } from './release.ts';
+import { HOOK_TIMEOUT, hookState, isJobOrPod, passedBefore } from './release.ts';
 
 interface HookRun {
   ref: Ref;

@@ -1,4 +1,5 @@
 import { isMarkedFor, releaseNameOf } from '../../controllers/helm/marks.ts';
+import { isPendingStatus } from '../../controllers/helm/stored.ts';
 import { deletionState, isFinished, leavesUnknown, type Member } from '../../engine/scope.ts';
 import type { Reader } from '../../kube/reader/reader.ts';
 import { itemsOrThrow, permitted } from '../../kube/reading.ts';
@@ -10,7 +11,7 @@ import type { TargetKind } from '../kind.ts';
 import { asFluxWould, isDeleted, managersOf, storageNamespaceOf } from './inspect/flux.ts';
 import { claimedNamespace, findRecords, tillerRecords } from './inspect/records.ts';
 import { releaseEdges, releaseScope } from './inspect/scope.ts';
-import { isPendingStatus, type ReleaseScope, TILLER_HOME } from './release.ts';
+import { type ReleaseScope, TILLER_HOME } from './release.ts';
 
 export const releaseKind: TargetKind<Unplaced<ReleaseTarget>, ReleaseTarget, ReleaseScope> = {
   /** A deleted Flux HelmRelease and its release are one deletion, whichever is named. */
@@ -81,7 +82,7 @@ async function checkRequest(reader: Reader, scope: ReleaseScope): Promise<void> 
 const isThere = ({ namespace }: { namespace?: string }) => namespace === 'kube-system';
 
 /** The UIDs of Tiller's records, of what a release that lives elsewhere has marked in `kube-system`, and of what goes with that there. */
-export function ownInKubeSystem({ target, memory, release, members }: ReleaseScope): string[] {
+function ownInKubeSystem({ target, memory, release, members }: ReleaseScope): string[] {
   const tillers = release.revisions.flatMap(({ tiller, item }) => (tiller ? item.uid : []));
   const homes = [target.namespace, release.installedIn];
   if (homes.includes('kube-system')) return tillers;

@@ -1,36 +1,10 @@
+import type { Revision } from '../../controllers/helm/stored.ts';
+import { isUninstallStatus } from '../../controllers/helm/stored.ts';
 import type { Scope } from '../../engine/scope.ts';
 import { Jobs, marks, Pods, trueConditions } from '../../kube/builtins.ts';
 import { type Item, is, type Manifest, type Ref } from '../../kube/objects.ts';
 import type { ReleaseTarget } from '../../syntax/target.ts';
 import { digText } from '../../text/json.ts';
-
-export type ReleaseStatus =
-  | 'unknown'
-  | 'deployed'
-  | 'uninstalled'
-  | 'superseded'
-  | 'failed'
-  | 'uninstalling'
-  | 'pending-install'
-  | 'pending-upgrade'
-  | 'pending-rollback';
-
-/** Helm began to install, upgrade or roll back, and refuses another operation until that ends. */
-export const isPendingStatus = (status?: ReleaseStatus): boolean => !!status?.startsWith('pending');
-
-export const isUninstallStatus = (status?: ReleaseStatus): boolean => !!status?.startsWith('uninstall');
-
-/** One stored revision. */
-export interface Revision {
-  item: Item;
-  tiller: boolean;
-  number: number;
-  /** From the body, or from the label when the body is undecodable. */
-  status: ReleaseStatus;
-  /** When it got that status. */
-  changedAt: number;
-  undecodable?: string;
-}
 
 export interface Hook {
   event: 'pre-delete' | 'post-delete';

@@ -55,7 +55,7 @@ export const objectKind: TargetKind<ObjectRequest, ObjectTarget> = {
   },
 };
 
-export async function objectScope(reader: Reader, index: number, target: ObjectTarget, previous?: Scope) {
+async function objectScope(reader: Reader, index: number, target: ObjectTarget, previous?: Scope) {
   const type = await typeNamed(reader, target.type);
   const scope = emptyScope(index, target, isNamespaceTarget(target) ? t`namespace` : t`${type?.kind ?? target.type}`);
   if (!type) return unservedScope(reader, scope, target);
@@ -95,7 +95,7 @@ export async function objectScope(reader: Reader, index: number, target: ObjectT
 }
 
 /** What an object has left behind if it has gone, what points into a namespace, and what will make it again. */
-export async function objectEdges(search: Search, scope: Scope): Promise<Edge[]> {
+async function objectEdges(search: Search, scope: Scope): Promise<Edge[]> {
   const { reader, previous } = search;
   const { target, root, successor } = scope;
   const vertex = targetVertex(scope);

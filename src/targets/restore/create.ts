@@ -88,7 +88,7 @@ async function restoreStatus(kube: Kube, { ref, manifest }: Wanted, { metadata }
 type Found = { reference: OwnerReference; uid: string };
 
 /** The last write to a restored object: it gets its owners and field managers, and loses its mark. */
-export async function complete(kube: Kube, wanted: Wanted, item: Item, found: Found[]): Promise<void> {
+async function complete(kube: Kube, wanted: Wanted, item: Item, found: Found[]): Promise<void> {
   const metadata = {
     annotations: { [marks.restoring]: null },
     managedFields: managedFields(
@@ -138,7 +138,7 @@ const managersOf = ({ saved, manifest }: Wanted): FieldManager[] =>
   );
 
 /** A creation gives every field to one manager, as an update. If that is how it was, no second request is needed. */
-export function soleManager(wanted: Wanted): string | undefined {
+function soleManager(wanted: Wanted): string | undefined {
   const [first, ...others] = managersOf(wanted);
   return !others.length && first?.operation === 'Update' && !first.subresource ? first.manager : undefined;
 }
@@ -148,7 +148,7 @@ export function soleManager(wanted: Wanted): string | undefined {
  * name, so that the next server-side apply meets no conflict, whoever makes it. An empty list would not do that: the
  * API server then gives all fields to `before-first-apply`.
  */
-export function managedFields(wanted: Wanted, uids: [string, string][]): FieldManager[] {
+function managedFields(wanted: Wanted, uids: [string, string][]): FieldManager[] {
   const managers = managersOf(wanted);
   if (managers.length)
     return JSON.parse(uids.reduce((text, [old, now]) => text.replaceAll(old, now), JSON.stringify(managers)));

@@ -147,7 +147,7 @@ const addressesOf = (service: Manifest) => [
 ];
 
 /** A Service keeps its IPs and node ports, except those that another has been given since. */
-export async function withAddresses(reader: Reader, wanted: Wanted[]): Promise<Wanted[]> {
+async function withAddresses(reader: Reader, wanted: Wanted[]): Promise<Wanted[]> {
   const isService = (one: Wanted) => is(one.ref, Services) && isDue(one);
   if (!wanted.some(isService)) return wanted;
   const services = itemsOrThrow(await reader.whole(Services));

@@ -54,7 +54,7 @@ export const restore: Diagnose = (facts) =>
   });
 
 /** Why nothing may be created yet. A restore that is known to fail halfway does not begin. */
-export function refusalOf({ namespaces }: Facts, { wanted, unserved, saved }: RestoreScope): Text | undefined {
+function refusalOf({ namespaces }: Facts, { wanted, unserved, saved }: RestoreScope): Text | undefined {
   const homes = unique(wanted.flatMap(({ ref }) => ref.namespace ?? []));
   const going = [
     ...homes.flatMap((name) => namespaces.get(name) ?? []),

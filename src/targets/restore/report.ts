@@ -14,7 +14,7 @@ import { list, type Text, t } from '../../text/text.ts';
 import { isDue, type RestoreScope, type Wanted } from './types.ts';
 
 /** One sentence about some objects, or none if there are none. */
-export const about = (some: { ref: Ref }[], say: (names: Text) => Text): Text[] =>
+const about = (some: { ref: Ref }[], say: (names: Text) => Text): Text[] =>
   some.length ? [say(named(some.map(({ ref }) => ref)))] : [];
 
 /** What an approval sets going, and what may stop it. */

@@ -47,7 +47,7 @@ export async function withVolumes(reader: Reader, wanted: Wanted[]): Promise<Wan
 }
 
 /** Whether a volume is bound to, or reserved for, some other claim than this. */
-export function isAnothers(volume: Manifest, claim: Ref): boolean {
+function isAnothers(volume: Manifest, claim: Ref): boolean {
   const holder = dig(volume, 'spec', 'claimRef');
   return !!holder && (dig(holder, 'namespace') !== claim.namespace || dig(holder, 'name') !== claim.name);
 }

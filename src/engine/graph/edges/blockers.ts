@@ -110,7 +110,7 @@ async function obstacleOf(
 }
 
 /** Those of a node's pods that a drain may not evict, because of a disruption budget or their own annotation. */
-export async function refusedEvictions(reader: Reader, node: Item, awaited: Item[]): Promise<Wait['evictions']> {
+async function refusedEvictions(reader: Reader, node: Item, awaited: Item[]): Promise<Wait['evictions']> {
   const uids = new Set(awaited.map(({ uid }) => uid));
   const type = reader.served('poddisruptionbudgets.policy');
   // A drain leaves the pods that belong to the node, and any pod that has finished may be evicted.

@@ -110,7 +110,7 @@ function byHand(finding: Finding, { interceptor, failure }: Block, withholds: Mi
 }
 
 /** A dry run cannot tell namesakes apart, so only the last one's exemption is confirmed by one. */
-export function exemptions(facts: Facts, block: Block, scopes: Scope[]): Operation[] {
+function exemptions(facts: Facts, block: Block, scopes: Scope[]): Operation[] {
   const { interceptor, failure, writes } = block;
   const { blocks } = facts.admission;
   const namesakes = blocks.map((other) => other.interceptor).filter(({ name }) => name === interceptor.name);

@@ -79,7 +79,7 @@ const giveUp: Label = {
 };
 
 /** Kubernetes keeps a volume whose storage it has failed to delete. Until it has failed, it is left to try. */
-export function undeletableStorage({ bodies, isOverdue }: Facts, marked: Member[]): Finding[] {
+function undeletableStorage({ bodies, isOverdue }: Facts, marked: Member[]): Finding[] {
   return marked.flatMap((member): Finding[] => {
     const { item } = member;
     const status = (field: string) => digText(bodies.get(item.uid), 'status', field);

@@ -22,7 +22,7 @@ import {
 } from '../finding.ts';
 import { gone, milestone } from '../order/milestones.ts';
 
-export function keyDeletion(
+function keyDeletion(
   { ref, key, revision }: { ref: Ref; key: string; revision: string },
   target: number,
   needs: Consent[],
@@ -42,7 +42,7 @@ export function keyDeletion(
 const MOST_COMMANDS = 50;
 
 /** The commands for a person who has the access that unstick lacks. */
-export function etcdByHand({ etcd }: Facts, why: Text, keys: string[]): Advice {
+function etcdByHand({ etcd }: Facts, why: Text, keys: string[]): Advice {
   const lacking = etcd.state === 'failed' ? t`etcd cannot be used: ${etcd.reason}` : t`unstick has no access to etcd.`;
   return {
     text: t`${why} ${lacking} These commands save each value and then delete exactly its key. On a managed cluster only the provider can run them, and they do not apply to other datastores, such as the SQL of k3s.${keys.length > MOST_COMMANDS ? t` They cover the first ${MOST_COMMANDS} of ${keys.length} keys. Ask again for the rest.` : []}`,

@@ -87,7 +87,7 @@ function complaintsOf({ complaints }: Facts, items: Item[]): Text[] {
  * controller owns further held ones, their finalizers come off one link after another. With that in the graph, a run
  * watches only the next link, and needs no inspection to get to it.
  */
-export function linkByLink({ now }: Facts, findings: Finding[]): Finding[] {
+function linkByLink({ now }: Facts, findings: Finding[]): Finding[] {
   const removals = findings.flatMap(({ operations = [] }) => operations);
   const abandoned = new Set(
     removals.flatMap(({ member, overridesController }) => (member && !overridesController ? member : [])),

@@ -103,7 +103,7 @@ export function historyAfter(facts: Facts, now: number): History {
 }
 
 /** Who waits for whom among the members, through controllers and through Kubernetes' own finalizers. */
-export function waitGraph({ doomed, inside }: Facts, blockersOf: (member: Member) => Member[]) {
+function waitGraph({ doomed, inside }: Facts, blockersOf: (member: Member) => Member[]) {
   const byOwner = memoize(() =>
     groupBy(
       doomed.flatMap((member) => member.item.owners.map((owner) => ({ ...owner, member }))),

@@ -151,10 +151,7 @@ function crdsFirst({ doomed }: Facts, { cleanups, ahead }: Teardown): Advance[] 
 }
 
 /** For each target, the cleanups that the rest of it has to outlast: its own, and those of others that need it. */
-export function outlastedBy(
-  { doomed }: Facts,
-  { cleanups, containers, relations }: Teardown,
-): Map<Scope, DueCleanup[]> {
+function outlastedBy({ doomed }: Facts, { cleanups, containers, relations }: Teardown): Map<Scope, DueCleanup[]> {
   const { partsOf, referencedBy, containersOf } = relations;
   const pending = doomed.filter(isPending);
   const support = groupBy(

@@ -145,7 +145,7 @@ export const sharesGroup = (crd: Ref, { type }: Ref): boolean => crd.name.endsWi
 const REFERENCE = /(refs?|secret|secretname|configmap|configmapname|classname)$/i;
 
 /** The names in a spec's fields such as `providerConfigRef.name` or `secretName`. */
-export function referencedNames(value: unknown, isReference = false): string[] {
+function referencedNames(value: unknown, isReference = false): string[] {
   if (typeof value === 'string') return isReference ? [value] : [];
   if (Array.isArray(value)) return value.flatMap((one) => referencedNames(one, isReference));
   if (!value || typeof value !== 'object') return [];

@@ -131,7 +131,7 @@ export interface Group<T> {
  * Orders like things by pairs of `[earlier, later]`. A pair that would close a circle is ignored, so the pairs that
  * matter most have to come first. The first wave waits for nothing, and each other one only for those before it.
  */
-export function toWaves<T>(things: T[], keyOf: (thing: T) => string, pairs: [T, T][]): Group<T>[][] {
+function toWaves<T>(things: T[], keyOf: (thing: T) => string, pairs: [T, T][]): Group<T>[][] {
   const all = groups(things, keyOf).map((members): Group<T> => ({ members, waitsFor: new Set() }));
   const groupOf = new Map(all.flatMap((group) => group.members.map((thing) => [thing, group])));
   for (const pair of pairs) {

@@ -71,7 +71,7 @@ function renewAt(token: string): number {
 }
 
 /** Spends the refresh token, and returns the settings with the new tokens in them. */
-export async function refreshTokens(context: KubeContext, config: OidcConfig, env: Environment): Promise<OidcConfig> {
+async function refreshTokens(context: KubeContext, config: OidcConfig, env: Environment): Promise<OidcConfig> {
   const expired = t`The OIDC token of context ${context.name} is missing or has expired`;
   const logIn = context.personal
     ? t`Log in to the cluster again.`
@@ -137,7 +137,7 @@ type Save = (refreshed: OidcConfig) => Promise<void>;
  * How to put new tokens in the kubeconfig, as kubectl does. Ask before refreshing: an issuer may replace the refresh
  * token, and losing the new one would log its owner out of kubectl.
  */
-export async function tokenSaver({ name, user: { file }, personal }: KubeContext, old: OidcConfig): Promise<Save> {
+async function tokenSaver({ name, user: { file }, personal }: KubeContext, old: OidcConfig): Promise<Save> {
   const nowhere: Save = async () => {};
   if (!file || !old['refresh-token']) return nowhere;
   const unsaved = t`The OIDC token of context ${name} has expired, and a new one cannot be saved in ${file}`;

@@ -10,7 +10,7 @@ import { dig } from '../../../text/json.ts';
 import { hasRecords } from './records.ts';
 
 /** A Flux HelmRelease, with the release that it manages and how it wants that uninstalled. */
-export interface Manager {
+interface Manager {
   item: Item;
   release: ReturnType<typeof fluxRelease>;
   uninstall: { noHooks: boolean; keepHistory: boolean; orphans: boolean };

@@ -1,6 +1,7 @@
 import { flatMapAsync, groupBy, groups, unique, uniqueBy } from '../../../collections.ts';
 import { isTiller, markedFor, releaseNameOf } from '../../../controllers/helm/marks.ts';
 import { labelledRevision } from '../../../controllers/helm/record.ts';
+import { isPendingStatus } from '../../../controllers/helm/stored.ts';
 import { asApiError } from '../../../kube/api/errors.ts';
 import { namespaceOf, Secrets } from '../../../kube/builtins.ts';
 import { type Item, type Ref, refKey } from '../../../kube/objects.ts';
@@ -8,12 +9,12 @@ import { failedRead } from '../../../kube/reader/listing.ts';
 import type { Reader } from '../../../kube/reader/reader.ts';
 import { type Reading, readingOf, take, type Unreadable } from '../../../kube/reading.ts';
 import { plainRelease, type Target } from '../../../syntax/target.ts';
-import { isPendingStatus, type NamespaceRelease, TILLER_HOME } from '../release.ts';
+import { type NamespaceRelease, TILLER_HOME } from '../release.ts';
 import { declaredIn, locate } from './objects.ts';
 import { claimedNamespace, type Decoded, decodeRecords, findRecords } from './records.ts';
 
 /** The newest record of each release among these objects. */
-export const latestRecords = (items: Item[]): Item[] =>
+const latestRecords = (items: Item[]): Item[] =>
   groups(items.filter(releaseNameOf), (item) => `${item.namespace} ${isTiller(item)} ${releaseNameOf(item)}`).map(
     (all) => all.reduce((a, b) => (labelledRevision(b).number > labelledRevision(a).number ? b : a)),
   );

@@ -153,7 +153,7 @@ const kindOfCrd = (crd: unknown) =>
   JSON.stringify([digText(crd, 'spec', 'group'), digText(crd, 'spec', 'names', 'kind')]);
 
 /** What a record names, and is no longer there. */
-export interface Departed {
+interface Departed {
   ref: Ref;
   unproven: boolean;
 }

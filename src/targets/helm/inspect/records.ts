@@ -1,12 +1,12 @@
 import { flatMapAsync } from '../../../collections.ts';
 import { releaseNameOf } from '../../../controllers/helm/marks.ts';
 import { decodeRecord, labelledRevision } from '../../../controllers/helm/record.ts';
+import type { Revision } from '../../../controllers/helm/stored.ts';
 import { type PackedRelease, packer } from '../../../controllers/helm/stored.ts';
 import { eachManifest, listObjects } from '../../../kube/api/list.ts';
 import { ConfigMaps, Secrets } from '../../../kube/builtins.ts';
 import { type Item, toItem } from '../../../kube/objects.ts';
 import type { Reader } from '../../../kube/reader/reader.ts';
-import type { Revision } from '../release.ts';
 
 export interface Decoded {
   revision: Revision;

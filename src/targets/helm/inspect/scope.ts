@@ -1,4 +1,5 @@
 import { unique } from '../../../collections.ts';
+import { isUninstallStatus } from '../../../controllers/helm/stored.ts';
 import { makeAgain } from '../../../engine/graph/edges/recreators.ts';
 import type { Edge } from '../../../engine/graph/graph.ts';
 import { targetVertex } from '../../../engine/graph/graph.ts';
@@ -13,14 +14,7 @@ import type { Reader } from '../../../kube/reader/reader.ts';
 import { merge, narrow, type Reading, readingOf, seenIn } from '../../../kube/reading.ts';
 import type { ReleaseTarget } from '../../../syntax/target.ts';
 import { t } from '../../../text/text.ts';
-import {
-  isUninstallStatus,
-  passedBefore,
-  type Release,
-  type ReleaseScope,
-  restoredSince,
-  TILLER_HOME,
-} from '../release.ts';
+import { passedBefore, type Release, type ReleaseScope, restoredSince, TILLER_HOME } from '../release.ts';
 import { isDeleted, managersOf } from './flux.ts';
 import { lastingHooks, releaseHooks } from './hooks.ts';
 import { formerOwners, releaseObjects } from './objects.ts';

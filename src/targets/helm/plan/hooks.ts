@@ -1,5 +1,6 @@
 import { unique } from '../../../collections.ts';
 import { isHelmHook, isMarkedFor, markedFor } from '../../../controllers/helm/marks.ts';
+import type { Revision } from '../../../controllers/helm/stored.ts';
 import { forKubectl, fullName, named } from '../../../engine/phrases.ts';
 import type { Facts, Finding, Label, Operation } from '../../../engine/plan/finding.ts';
 import { gone, uninstalling } from '../../../engine/plan/order/milestones.ts';
@@ -11,7 +12,7 @@ import { requestWords } from '../../../syntax/words.ts';
 import { excerpt } from '../../../text/redact.ts';
 import { list, listOf, request, type Text, t, words } from '../../../text/text.ts';
 import { cleanHook, runHook } from '../actions.ts';
-import { HOOK_TIMEOUT, type Hook, isJobOrPod, isTrusted, PASS_HOLDS_FOR, type Revision } from '../release.ts';
+import { HOOK_TIMEOUT, type Hook, isJobOrPod, isTrusted, PASS_HOLDS_FOR } from '../release.ts';
 
 interface Uninstall {
   index: number;
@@ -122,11 +123,7 @@ const isHook = (item: Item) => isHelmHook(item) || marks.hook in item.annotation
 const holdsData = (item: Item) =>
   [Namespaces, Claims, Volumes].some((type) => is(item, type)) && !(marks.hook in item.annotations);
 
-export function obstacleTo(
-  { namespaces, now }: Facts,
-  { object, existing }: Hook,
-  target: ReleaseTarget,
-): Text | undefined {
+function obstacleTo({ namespaces, now }: Facts, { object, existing }: Hook, target: ReleaseTarget): Text | undefined {
   const owner = existing && markedFor(existing.item);
   if (owner && !isMarkedFor(existing.item, target)) return t`has the name of an object of release ${owner.name}`;
   if (existing && !isHook(existing.item)) return t`has the name of ${fullName(existing.item)}, which is no hook`;
@@ -145,7 +142,7 @@ export function obstacleTo(
 }
 
 /** A running hook is awaited, whoever started it. A finished one counts only if a run of ours started it and it passed. */
-export function reuse({ now }: Facts, { existing, digest, object }: Hook) {
+function reuse({ now }: Facts, { existing, digest, object }: Hook) {
   if (!existing) return undefined;
   const { item, state } = existing;
   const counts =
@@ -156,7 +153,7 @@ export function reuse({ now }: Facts, { existing, digest, object }: Hook) {
 }
 
 /** Why a hook from a record that a tenant could have forged needs `--force`. */
-export function dangerOf(ref: Ref, manifest: Manifest, record: Revision): Text | undefined {
+function dangerOf(ref: Ref, manifest: Manifest, record: Revision): Text | undefined {
   if (isTrusted(record)) return undefined;
   if (ref.namespace !== record.item.namespace) return ref.namespace ? t`is in another namespace` : t`is cluster-scoped`;
   if (ref.type.group === RBAC) return t`grants permissions`;
@@ -167,7 +164,7 @@ export function dangerOf(ref: Ref, manifest: Manifest, record: Revision): Text |
     : undefined;
 }
 
-export function describePod({ spec }: Manifest): Text {
+function describePod({ spec }: Manifest): Text {
   const texts = (key: RegExp) =>
     unique(
       valuesOf(spec, key).flatMap((value) =>

@@ -1,5 +1,7 @@
 import { groupBy } from '../../../collections.ts';
 import { speaksFor } from '../../../controllers/gitops/deployers.ts';
+import type { Revision } from '../../../controllers/helm/stored.ts';
+import { isPendingStatus, isUninstallStatus } from '../../../controllers/helm/stored.ts';
 import type { Graph } from '../../../engine/graph/graph.ts';
 import { callersOf } from '../../../engine/graph/queries.ts';
 import { fullName, named, timeOfDay } from '../../../engine/phrases.ts';
@@ -10,7 +12,7 @@ import type { Leftover } from '../../../leftovers/types.ts';
 import type { ReleaseTarget } from '../../../syntax/target.ts';
 import { requestWords } from '../../../syntax/words.ts';
 import { count, list, listOf, request, type Text, t, words } from '../../../text/text.ts';
-import { isPendingStatus, isUninstallStatus, type Release, type ReleaseScope, type Revision } from '../release.ts';
+import type { Release, ReleaseScope } from '../release.ts';
 
 export const describeRevision = ({ number, status, tiller, item, undecodable }: Revision): Text =>
   t`revision ${number}, ${words(status)}, in ${tiller ? t`Tiller's ` : []}${fullName(item)}${undecodable ? t` (undecodable: ${words(undecodable)})` : []}`;
@@ -101,7 +103,7 @@ function situation(
 }
 
 /** Only the newest record says which delete hooks are due, and one of them may be a guard or a backup. */
-export const hasUnknownHooks = ({ target, release: { latest } }: ReleaseScope): boolean =>
+const hasUnknownHooks = ({ target, release: { latest } }: ReleaseScope): boolean =>
   !!latest?.undecodable && latest.status !== 'uninstalled' && !target.noHooks;
 
 /**

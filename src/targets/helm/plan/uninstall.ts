@@ -1,3 +1,4 @@
+import { isPendingStatus } from '../../../controllers/helm/stored.ts';
 import { agree, timeOfDay } from '../../../engine/phrases.ts';
 import {
   type Delay,
@@ -17,7 +18,7 @@ import { type Item, is } from '../../../kube/objects.ts';
 import type { Consent } from '../../../syntax/consent.ts';
 import { count, t, words } from '../../../text/text.ts';
 import { setStatus } from '../actions.ts';
-import { isPendingStatus, isRelease, type ReleaseScope } from '../release.ts';
+import { isRelease, type ReleaseScope } from '../release.ts';
 import { hookFindings } from './hooks.ts';
 import { deleteObjects } from './objects.ts';
 import { describeRelease, doubtfulManagers, doubtfulObjects } from './report.ts';
