@@ -116,6 +116,8 @@ export interface Member {
   scope: Scope;
   /** It may stay after all. Protection, consent and the backup count it all the same. */
   isPossible?: boolean;
+  /** It is deleted in a way that orphans its dependents. */
+  leavesDependents?: boolean;
   /** Its manifest, when only etcd can show it. */
   stored?: Manifest;
   /** What an Argo CD or Flux object has deployed. */
@@ -139,9 +141,6 @@ export const mustGo = (member: Member): boolean => awaitedRoles.has(member.role)
 /** Whether a member goes for certain, by a step, by Kubernetes, by pruning or by a cleanup. */
 export const isTakenDown = (member: Member): boolean =>
   mustGo(member) || member.role === 'pruned' || member.role === 'composed';
-
-export const leavesDependents = ({ item, role, scope }: Member): boolean =>
-  item.finalizers.includes('orphan') || (role === 'target' && !!scope.orphans && item.deletedAt === undefined);
 
 /** Whether the target waits for a namespace, which in turn waits for every API to be discoverable. */
 export const holdsNamespace = ({ target, members, successor }: Scope): boolean =>

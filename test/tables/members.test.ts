@@ -8,6 +8,7 @@ import { LONG_AGO, object } from '../support/snapshots.ts';
 
 const [a, b, c, d] = ['a', 'b', 'c', 'd'].map((name) => object(ConfigMaps, name));
 const marked = object(ConfigMaps, 'marked', { deletedAt: LONG_AGO });
+const orphaning = object(ConfigMaps, 'orphaning', { finalizers: ['orphan'] });
 const shared = (from, to, other) => takes(from, [to], 'dependent').map((edge) => ({ ...edge, onlyWith: [other.uid] }));
 const blocks = (from, to) => waitsFor(from, [to], { as: 'blocker', finalizer: 'drain', isFollowed: true });
 
@@ -57,6 +58,18 @@ test.for([
     [a],
     [takes(a, [b], 'released'), takes(b, [c, marked], 'pruned')],
     ['b released, c released'],
+  ],
+  [
+    'the collector obeys orphan',
+    [a],
+    [takes(a, [orphaning], 'dependent'), takes(orphaning, [c], 'dependent')],
+    ['orphaning dependent'],
+  ],
+  [
+    'a deployer does not',
+    [a],
+    [takes(a, [orphaning], 'pruned'), takes(orphaning, [c], 'dependent')],
+    ['c pruned, orphaning pruned'],
   ],
   ['a circle ends', [a], [takes(a, [b], 'dependent'), takes(b, [a], 'dependent')], ['b dependent']],
 ])('%s, in whichever order the edges were found', ([, targets, edges, expected]) => {

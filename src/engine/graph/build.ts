@@ -86,10 +86,10 @@ export async function buildGraph({ reader, scopes, previous, ofKind, examine }: 
     return add(edges);
   }
 
-  const visited = memoize((_: Scope) => new Map<string, Member['role']>());
+  const visited = memoize((_: Scope) => new Map<string, Member>());
   const ofFreshMembers: FindForTarget = (search, scope) => {
-    const fresh = scope.members.filter(({ item, role }) => visited(scope).get(item.uid) !== role);
-    for (const { item, role } of fresh) visited(scope).set(item.uid, role);
+    const fresh = scope.members.filter((member) => !isAlike(member, visited(scope).get(member.item.uid)));
+    for (const member of fresh) visited(scope).set(member.item.uid, member);
     return flatMapAsync(fresh.length ? fromMembers : [], (find) => find(search, scope, fresh));
   };
 
@@ -116,11 +116,11 @@ export async function buildGraph({ reader, scopes, previous, ofKind, examine }: 
 const leadsToMembers = (edge: Edge) =>
   edge.relation === 'takes' || edge.relation === 'deploys' || (edge.relation === 'waits for' && edge.isFollowed);
 
+const isAlike = (one: Member, other?: Member) =>
+  one.item.uid === other?.item.uid && one.role === other.role && one.leavesDependents === other.leavesDependents;
+
 const areAlike = (some: Member[], others: Member[]) =>
   some.length === others.length &&
-  some.every(({ item, role, deployed, prunes }, at) => {
-    const other = others[at];
-    return (
-      item.uid === other?.item.uid && role === other.role && deployed === other.deployed && prunes === other.prunes
-    );
-  });
+  some.every(
+    (one, at) => isAlike(one, others[at]) && one.deployed === others[at]?.deployed && one.prunes === others[at]?.prunes,
+  );

@@ -1,6 +1,6 @@
 import type { Item } from '../../kube/objects.ts';
 import type { Member, Scope } from '../scope.ts';
-import { isTooLarge, leavesDependents, mustGo } from '../scope.ts';
+import { isTooLarge, mustGo } from '../scope.ts';
 import type { Graph, Takes } from './graph.ts';
 import { targetVertex } from './graph.ts';
 
@@ -68,7 +68,17 @@ function walk(graph: Graph, scope: Scope, going: Set<string>, anyway?: Map<strin
         spared.push(reason);
         continue;
       }
-      const member: Member = { item, role, parent, scope, stored, isPossible, ...deploymentOf(graph, item) };
+      const leavesDependents = orphans(graph, scope, reason);
+      const member: Member = {
+        leavesDependents,
+        item,
+        role,
+        parent,
+        scope,
+        stored,
+        isPossible,
+        ...deploymentOf(graph, item),
+      };
       members.set(item.uid, member);
       if (isTooLarge(scope)) return { members, spared: [], hasBlockers: false };
       offerBelow(member);
@@ -77,11 +87,18 @@ function walk(graph: Graph, scope: Scope, going: Set<string>, anyway?: Map<strin
   return { members, spared, hasBlockers };
 }
 
+/** Argo CD, Flux and Helm name a propagation policy when they delete, and that overrides the finalizer `orphan`. */
+function orphans(graph: Graph, scope: Scope, { to, role }: Reason): boolean {
+  const isLive = to.deletedAt === undefined;
+  if (!to.finalizers.includes('orphan')) return isLive && role === 'target' && !!scope.orphans;
+  return !isLive || !graph.to(to, 'takes').some((edge) => edge.role === 'pruned' || edge.role === 'composed');
+}
+
 const isFilled = (queue: Reason[]) => queue.length > 0;
 
 /** What goes with something that the target does not wait for is not waited for either. */
 function roleBelow(parent: Member, { role, to }: Takes): Member['role'] | undefined {
-  if (role === 'dependent' && leavesDependents(parent)) return undefined;
+  if (role === 'dependent' && parent.leavesDependents) return undefined;
   if (mustGo(parent) || role === 'reclaimed' || role === 'released') return role;
   // A deletion that only waited for the target has deleted the rest without its help.
   return parent.role === 'released' && to.deletedAt !== undefined ? undefined : parent.role;

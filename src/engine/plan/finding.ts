@@ -8,7 +8,7 @@ import type { Advice } from '../../syntax/stored-text.ts';
 import type { Text } from '../../text/text.ts';
 import type { Action } from '../actions/action.ts';
 import { remove } from '../actions/delete.ts';
-import { leavesDependents, type Member, type Scope } from '../scope.ts';
+import type { Member, Scope } from '../scope.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { type Milestone, milestone, type Prerequisite } from './order/milestones.ts';
 import type { Cause } from './types.ts';
@@ -117,7 +117,7 @@ export const consentToBegin = (ref: Ref): Consent[] =>
 /** Deletes a member. Kubernetes deletes content and dependents anyway, so nothing depends on those deletions. */
 export const deletion = (member: Member, rest: Pick<Operation, 'label' | 'needs'> & Partial<Operation>): Operation => ({
   ...on(member),
-  action: remove(member.item, { orphan: member.scope.orphans && leavesDependents(member) }),
+  action: remove(member.item, { orphan: member.scope.orphans && member.leavesDependents }),
   argument: member.scope.orphans ? ['orphan'] : [],
   ...rest,
   provides: [

@@ -7,7 +7,7 @@ import type { Reader } from '../../../kube/reader/reader.ts';
 import { MANY_NAMESPACES } from '../../../kube/reader/reader.ts';
 import { decodable, isRemovable, merge, type Reading, readingOf, refine, seenIn } from '../../../kube/reading.ts';
 import type { Member, Scope } from '../../scope.ts';
-import { leavesDependents, leavesUnknown, see } from '../../scope.ts';
+import { leavesUnknown, see } from '../../scope.ts';
 import type { Edge, Takes, Vertex } from '../graph.ts';
 import { targetVertex } from '../graph.ts';
 import { memberOf } from '../queries.ts';
@@ -20,7 +20,7 @@ type Owner = Pick<Item, 'name' | 'namespace'> & { uid?: string; type?: ResourceT
 /** An owner takes its dependents. Owners can be thousands deep, so those that are sure to go are followed at once. */
 export const dependents: FindFromMembers = async ({ reader, going }, scope, fresh) => {
   const isSearched = (member: Member) =>
-    !leavesDependents(member) && !(isInListedNamespace(member) && ownsNeighboursOnly(reader));
+    !member.leavesDependents && !(isInListedNamespace(member) && ownsNeighboursOnly(reader));
   const reached = new Set<string>();
   const generations: Takes[][] = [];
   for (let owners = fresh.filter(isSearched).map(({ item }) => item); owners.length; ) {

@@ -15,7 +15,7 @@ import type { Reading } from '../../../kube/reading.ts';
 import { decodable, refine, seenIn } from '../../../kube/reading.ts';
 import { claimsOf } from '../../../kube/storage.ts';
 import type { Member, Scope } from '../../scope.ts';
-import { isFinished, leavesDependents, mustGo, see } from '../../scope.ts';
+import { isFinished, mustGo, see } from '../../scope.ts';
 import type { Snapshot } from '../../snapshot.ts';
 import type { Edge } from '../graph.ts';
 import { takes } from '../graph.ts';
@@ -75,7 +75,7 @@ export const released: FindWithEvidence = async ({ reader, scopes }, examined) =
 
 /** The search for dependents has listed a member's neighbours already, and noted what it could not see. */
 async function surroundings(reader: Reader, members: Member[]): Promise<Item[]> {
-  const outermost = members.filter((one) => ['target', 'released'].includes(one.role) && !leavesDependents(one));
+  const outermost = members.filter((one) => ['target', 'released'].includes(one.role) && !one.leavesDependents);
   const places = unique(outermost.map(({ item }) => item.namespace));
   const stuck = members.filter(({ item }) => isMarked(item));
   const applications = stuck.length ? reader.served(APPLICATIONS) : undefined;
