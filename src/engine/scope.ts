@@ -280,3 +280,6 @@ export function fitTogether(scopes: Scope[], { objectLimit }: Rules): void {
 }
 
 export const isTooLarge = ({ unreadable }: Scope): boolean => unreadable.some(({ reason }) => reason === 'too-large');
+
+/** An object that a step of its target deletes by name, and that is not being deleted yet. */
+export const isPending = ({ role, item }: Member): boolean => role === 'target' && item.deletedAt === undefined;

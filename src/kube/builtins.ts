@@ -160,3 +160,7 @@ export const crdOf = (type: ResourceType): Ref => ({ type: Crds, name: typeName(
 /** The entry of one version, to read or to change. */
 export const crdVersion = (crd: Manifest, name: string): object =>
   digList(crd, 'spec', 'versions').find((version) => digText(version, 'name') === name) ?? {};
+
+/** Rights, credentials and configuration. A cleanup can need these without anything saying so. */
+export const isSupport = (ref: Ref): boolean =>
+  ref.type.group === RBAC || [Secrets, ConfigMaps, ServiceAccounts].some((type) => is(ref, type));

@@ -4,6 +4,7 @@ import { shipped } from '../../src/controllers/catalogue/read.ts';
 import { labelledRevision } from '../../src/controllers/helm/record.ts';
 import { controllerKey } from '../../src/controllers/types.ts';
 import { noHistory } from '../../src/controllers/waits/types.ts';
+import { edgesAmong } from '../../src/engine/graph/edges/order.ts';
 import { graphOf } from '../../src/engine/graph/graph.ts';
 import { neededWrites } from '../../src/engine/inspect/writes.ts';
 import { deletionAt, emptyScope } from '../../src/engine/scope.ts';
@@ -124,16 +125,17 @@ export function snapshot({
   const controllers = items.flatMap(({ finalizers, type }) =>
     finalizers.map((name) => [controllerKey(name, type), controller(running.includes(name))]),
   );
+  const bodies = new Map(items.map(({ uid, name, body }) => [uid, { metadata: { name }, ...body }]));
   return {
     cluster: { name: 'staging', uid: 'cluster', version: 'v1.34.3' },
     now: NOW,
     scopes,
     namespaces,
-    bodies: new Map(items.map(({ uid, name, body }) => [uid, { metadata: { name }, ...body }])),
+    bodies,
     complaints: new Map(),
     controllers: new Map(controllers),
     catalogue: { operators: shipped },
-    graph: graphOf(edges),
+    graph: graphOf([...edges, ...edgesAmong({ scopes, bodies })]),
     history: noHistory,
     admission: { blocks, invalid: [], unconverted: [], unread: [], onLoan: [] },
     apiServices: [],

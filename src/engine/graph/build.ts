@@ -10,6 +10,7 @@ import { attached, content, deadApis } from './edges/content.ts';
 import { dependents, lapsedOwners, orphans } from './edges/dependents.ts';
 import { drivers } from './edges/drivers.ts';
 import { operators } from './edges/operators.ts';
+import { order } from './edges/order.ts';
 import { pruned } from './edges/pruned.ts';
 import { recreatedContent } from './edges/recreators.ts';
 import { released } from './edges/released.ts';
@@ -38,6 +39,7 @@ const withEvidence: FindWithEvidence[] = [
   twins,
   conversions,
   recreatedContent,
+  order,
 ];
 
 interface Build {

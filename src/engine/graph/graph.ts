@@ -33,10 +33,10 @@ export interface WaitsFor {
   to: Item;
   /**
    * - `holder`: it keeps a claim or volume, and has had its day. `user`: it is alive, and nobody has asked to delete it.
-   * - `guard` and `cleanup`: what a row of the catalogue says that the finalizer waits for.
+   * - `mount`: a pod that goes too. `guard` and `cleanup`: what the catalogue says that the finalizer waits for.
    * - `blocker`: it is being deleted too. `eviction`: a pod that a drain may not evict.
    */
-  as: 'holder' | 'user' | 'guard' | 'cleanup' | 'blocker' | 'eviction';
+  as: 'holder' | 'user' | 'mount' | 'guard' | 'cleanup' | 'blocker' | 'eviction';
   /** Absent for Kubernetes' own protection of claims and volumes. */
   finalizer?: string;
   /** The target has to clear `to` away, and so that is one of its members. */
@@ -78,7 +78,7 @@ export type Edge =
   | Needs
   | SameAs
   | { relation: 'refers to'; from: Item; to: Vertex }
-  | ({ relation: 'makes again'; from: Item; to: Vertex } & Omit<Recreator, 'item'>)
+  | ({ relation: 'makes again'; from: Item; to: Vertex; goesToo?: boolean } & Omit<Recreator, 'item'>)
   // The far end of these is no object that was read.
   | { relation: 'deploys'; from: Item; to?: undefined; deployed: Deployed; prunes: boolean }
   | { relation: 'lacks'; from: Item; to?: undefined; finalizer: string; lack: Lack }

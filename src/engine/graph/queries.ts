@@ -64,6 +64,6 @@ export function referrersOf(graph: Graph, scope: Scope): Item[] {
 /** What stays, and will create a target again, or a member that goes ahead of its Namespace or CRD. */
 export function recreatorOf(graph: Graph, made: Scope | Member): Recreator | undefined {
   const [scope, vertex] = 'item' in made ? [made.scope, made.item] : [made, targetVertex(made)];
-  const edge = graph.to(vertex, 'makes again').find(({ from }) => !memberOf(scope, from));
+  const edge = graph.to(vertex, 'makes again').find(({ from, goesToo }) => !goesToo && !memberOf(scope, from));
   return edge && { item: edge.from, by: edge.by, onlyAtNextSync: edge.onlyAtNextSync };
 }

@@ -6,11 +6,11 @@ import { remove } from '../../actions/delete.ts';
 import { memberOf } from '../../graph/queries.ts';
 import { agree, named } from '../../phrases.ts';
 import type { Member } from '../../scope.ts';
-import { lineage } from '../../scope.ts';
+import { isPending, lineage } from '../../scope.ts';
 import type { Diagnose, Facts } from '../finding.ts';
 import { deletion, type Label, type Operation, providedByDeleting } from '../finding.ts';
 import { gone, milestone } from '../order/milestones.ts';
-import { isPending, teardownOf } from '../teardown/teardown.ts';
+import { teardownOf } from '../teardown/teardown.ts';
 
 const labels = {
   first: {

@@ -1,13 +1,13 @@
 import { groupBy, groups, memoize, unique } from '../../../collections.ts';
 import { cleanupOf } from '../../../controllers/catalogue/lookup.ts';
-import { Crds, FLUX_RELEASES, isAdmission } from '../../../kube/builtins.ts';
+import { Crds, FLUX_RELEASES, isAdmission, isSupport } from '../../../kube/builtins.ts';
 import { is, refKey, typeName } from '../../../kube/objects.ts';
 import type { Consent } from '../../../syntax/consent.ts';
 import { listOf, t } from '../../../text/text.ts';
 import type { Needs } from '../../graph/graph.ts';
 import { recreatorOf } from '../../graph/queries.ts';
 import { agree, distinct, fullName, named } from '../../phrases.ts';
-import { isBegun, lineage, type Member, mustGo, type Scope } from '../../scope.ts';
+import { isBegun, isPending, lineage, type Member, mustGo, type Scope } from '../../scope.ts';
 import { cleanupsNeeding, goingIn, leavingUntil } from '../effects/breaks.ts';
 import {
   type Advance,
@@ -23,8 +23,8 @@ import {
 } from '../finding.ts';
 import { gone, milestone, type Prerequisite } from '../order/milestones.ts';
 import { keptWithCrds } from './kept.ts';
-import { type DueCleanup, isSupport, sharesGroup } from './relations.ts';
-import { type Group, isNewcomer, isPending, type Teardown, teardownOf } from './teardown.ts';
+import { type DueCleanup, sharesGroup } from './relations.ts';
+import { type Group, isNewcomer, type Teardown, teardownOf } from './teardown.ts';
 import { deleteAhead } from './words.ts';
 
 /** Deletes what controllers clean up after first, and holds back everything that they may need for it. */

@@ -1,59 +1,30 @@
 import { groupBy, memoize, unique } from '../../../collections.ts';
-import { isDeployedBy, isGitOps } from '../../../controllers/gitops/deployers.ts';
 import { type Judgement, judgementFor } from '../../../controllers/judge.ts';
-import {
-  ConfigMaps,
-  Crds,
-  foreignFinalizers,
-  isContainer,
-  isCustom,
-  Namespaces,
-  RBAC,
-  Secrets,
-  ServiceAccounts,
-} from '../../../kube/builtins.ts';
-import { is, type Ref, refKey, typeName } from '../../../kube/objects.ts';
-import { claimsOf } from '../../../kube/storage.ts';
-import { awaitedBy } from '../../graph/queries.ts';
+import { Crds, foreignFinalizers, Namespaces } from '../../../kube/builtins.ts';
+import { type Ref, refKey, typeName } from '../../../kube/objects.ts';
+import { standsForData } from '../../../kube/storage.ts';
+import type { Vertex } from '../../graph/graph.ts';
 import { distinct } from '../../phrases.ts';
-import { lineage, type Member, mustGo } from '../../scope.ts';
+import { isFinished, isTakenDown, lineage, type Member, mustGo } from '../../scope.ts';
 import type { Snapshot } from '../../snapshot.ts';
 import { guardsIn } from '../finalizers/guards.ts';
 import type { Facts } from '../finding.ts';
 
 export type Relations = ReturnType<typeof relationsIn>;
 
-/** How the objects that go depend on each other, whichever targets they are under. */
+/** The query for the order of a teardown: how the objects that go depend on each other, under whichever targets. */
 export function relationsIn(facts: Facts) {
-  const { doomed, bodies, graph } = facts;
+  const { doomed, graph } = facts;
   const byUid = groupBy(doomed, ({ item }) => item.uid);
-  const byName = groupBy(doomed, ({ item }) => item.name);
-  const deployers = doomed.filter(({ item }) => isGitOps(item));
-  const guards = guardsIn(facts);
-  const mounts = groupBy(
-    doomed.flatMap((pod) => claimsOf(pod.item, bodies.get(pod.item.uid)).map((claim) => ({ pod, claim }))),
-    ({ claim }) => refKey(claim),
-  );
-  const find = (ref: Ref): Member[] => (byName.get(ref.name) ?? []).filter(({ item }) => refKey(item) === refKey(ref));
-  const pruned = groupBy(
-    facts.scopes.flatMap(({ members }) => members.filter(({ role }) => role === 'pruned')),
+  const membersAt = (ends: Vertex[]) => unique(ends.flatMap(({ uid }) => byUid.get(uid) ?? []));
+  const byKey = groupBy(
+    doomed.length ? facts.scopes.flatMap((scope) => (isFinished(scope) ? [] : scope.members.filter(isTakenDown))) : [],
     ({ item }) => refKey(item),
   );
+  const find = (ref: Ref): Member[] => byKey.get(refKey(ref)) ?? [];
+  const guards = guardsIn(facts);
 
-  /** What goes of a cleanup's controller. A part that is pruned goes when its Argo CD or Flux object does. */
-  const partsOf = (controller: Ref[]): Member[] =>
-    controller.flatMap((ref) => [
-      ...find(ref),
-      ...(pruned.get(refKey(ref)) ?? []).flatMap((part) => lineage(part).find(mustGo) ?? []),
-    ]);
-
-  /** An Argo CD or Flux object stands to what it deployed as an owner does: it prunes it, or makes it again. */
-  const ownersOf = memoize(({ item }: Member): Member[] =>
-    [
-      ...item.owners.flatMap(({ uid }) => byUid.get(uid) ?? []),
-      ...deployers.filter((deployer) => isDeployedBy(item, deployer.item)),
-    ].filter((owner) => owner.item.uid !== item.uid && !isContainer(owner.item)),
-  );
+  const ownersOf = memoize(({ item }: Member) => membersAt(graph.to(item, 'makes again').map(({ from }) => from)));
 
   /** The member and its owners at every level. */
   const withOwners = memoize((member: Member): Member[] => {
@@ -65,30 +36,31 @@ export function relationsIn(facts: Facts) {
   return {
     ownersOf,
     withOwners,
-    partsOf,
+
+    /** What goes of a cleanup's controller. A part that is pruned goes when its Argo CD or Flux object does. */
+    partsOf: (controller: Ref[]): Member[] =>
+      controller.flatMap(find).flatMap((part) => lineage(part).find(mustGo) ?? []),
 
     /** The Namespace and CRD whose deletion would mark the object. */
-    containersOf: ({ item }: Member): Member[] => [
-      ...(item.namespace ? find({ type: Namespaces, name: item.namespace }) : []),
-      ...find({ type: Crds, name: typeName(item.type) }),
-    ],
+    containersOf: ({ item }: Member): Member[] =>
+      [
+        { type: Namespaces, name: item.namespace ?? '' },
+        { type: Crds, name: typeName(item.type) },
+      ]
+        .flatMap(find)
+        .filter(mustGo),
 
     /** What has to go before the object can: what its finalizers wait for, and the pods that mount a claim. */
     usersOf: (member: Member): Member[] => [
       ...member.item.finalizers.flatMap((finalizer) => guards.goFirst(finalizer, member)),
-      ...member.item.finalizers
-        .flatMap((name) => awaitedBy(graph, member.item, 'cleanup', name))
-        .flatMap(find)
-        .filter((other) => !withOwners(other).includes(member)),
-      ...(mounts.get(refKey(member.item)) ?? []).map(({ pod }) => pod),
+      ...membersAt(
+        graph.from(member.item, 'waits for').flatMap(({ as, to }) => (as === 'cleanup' || as === 'mount' ? to : [])),
+      ).filter((other) => !withOwners(other).includes(member)),
     ],
 
     /** What the object's spec refers to, and its cleanup may read. */
     referencedBy: ({ item }: Member): Member[] =>
-      unique(referencedNames(bodies.get(item.uid)?.spec))
-        .flatMap((name) => byName.get(name) ?? [])
-        .filter((other) => !is(other.item, item.type) && (isSupport(other.item) || isCustom(other.item.type)))
-        .filter((other) => !item.namespace || !other.item.namespace || other.item.namespace === item.namespace),
+      standsForData(item) ? [] : membersAt(graph.from(item, 'refers to').map(({ to }) => to)),
   };
 }
 
@@ -135,21 +107,5 @@ function controllerParts({ workloads, doubts }: Judgement): Ref[] {
   ]);
 }
 
-/** Rights, credentials and configuration. A cleanup can need these without anything saying so. */
-export const isSupport = (ref: Ref): boolean =>
-  ref.type.group === RBAC || [Secrets, ConfigMaps, ServiceAccounts].some((type) => is(ref, type));
-
 /** A controller stops when a type that it watches goes, and it may watch any of its object's API group. */
 export const sharesGroup = (crd: Ref, { type }: Ref): boolean => crd.name.endsWith(`.${type.group}`);
-
-const REFERENCE = /(refs?|secret|secretname|configmap|configmapname|classname)$/i;
-
-/** The names in a spec's fields such as `providerConfigRef.name` or `secretName`. */
-function referencedNames(value: unknown, isReference = false): string[] {
-  if (typeof value === 'string') return isReference ? [value] : [];
-  if (Array.isArray(value)) return value.flatMap((one) => referencedNames(one, isReference));
-  if (!value || typeof value !== 'object') return [];
-  return Object.entries(value).flatMap(([key, field]) =>
-    referencedNames(field, REFERENCE.test(key) || (isReference && key === 'name')),
-  );
-}

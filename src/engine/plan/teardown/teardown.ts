@@ -1,11 +1,11 @@
 import { cachedOn, groups, memoize, unique, uniqueBy } from '../../../collections.ts';
-import { isContainer } from '../../../kube/builtins.ts';
+import { isContainer, isSupport } from '../../../kube/builtins.ts';
 import { typeName } from '../../../kube/objects.ts';
 import { recreatorOf } from '../../graph/queries.ts';
-import { firstInLineage, type Member } from '../../scope.ts';
+import { firstInLineage, isPending, type Member } from '../../scope.ts';
 import type { Facts } from '../finding.ts';
 import { keptWithCrds } from './kept.ts';
-import { cleanupsIn, type DueCleanup, isSupport, type Relations, relationsIn, sharesGroup } from './relations.ts';
+import { cleanupsIn, type DueCleanup, type Relations, relationsIn, sharesGroup } from './relations.ts';
 
 /** What goes ahead of the rest of its target, so that every controller gets to clean up. */
 export interface Teardown {
@@ -25,9 +25,6 @@ export interface Teardown {
 }
 
 export const teardownOf = cachedOn(workOut);
-
-/** An object that a step of its target deletes by name, and that is not being deleted yet. */
-export const isPending = ({ role, item }: Member): boolean => role === 'target' && item.deletedAt === undefined;
 
 /** Created since the first plan of this deletion, probably in place of what that plan deleted. */
 export const isNewcomer = ({ item, scope }: Member): boolean => item.createdAt > (scope.memory.plannedAt ?? Infinity);
