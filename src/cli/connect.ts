@@ -4,7 +4,7 @@ import type { Environment } from '../environment.ts';
 import { readNamedFile } from '../environment.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
 import { openCluster } from '../kube/api/open.ts';
-import type { Aim } from '../render/aim.ts';
+import type { Aim } from '../render/choices.ts';
 import type { Connection } from '../syntax/terminal.ts';
 import { flag } from '../syntax/words.ts';
 import { t } from '../text/text.ts';

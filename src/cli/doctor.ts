@@ -11,7 +11,7 @@ import type { Environment } from '../environment.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
 import { openCluster } from '../kube/api/open.ts';
 import { checkNamespaceRules } from '../previews/management.ts';
-import { type Aim, aimed, byClusterName } from '../render/aim.ts';
+import { type Aim, aimed, byClusterName } from '../render/choices.ts';
 import { inline, type Printing, paragraph, section, strong, table } from '../render/document.ts';
 import { inComment } from '../render/markdown.ts';
 import { type Check, checkCluster } from '../scan/health.ts';

@@ -1,4 +1,4 @@
-import { aimed } from '../render/aim.ts';
+import { aimed } from '../render/choices.ts';
 import { code, type Document, type Inline, type Printing, paragraph } from '../render/document.ts';
 import { errorJson, type JsonOutput, json, sayWith } from '../render/json/common.ts';
 import { markdown } from '../render/markdown.ts';

@@ -3,7 +3,7 @@ import type { Cluster } from '../kube/api/cluster.ts';
 import { contextNames } from '../kube/api/kubeconfig.ts';
 import { openCluster } from '../kube/api/open.ts';
 import { coversHistory, history } from '../records/history.ts';
-import { type Aims, aimed, byClusterName } from '../render/aim.ts';
+import { type Aims, aimed, byClusterName } from '../render/choices.ts';
 import type { Printing } from '../render/document.ts';
 import { fleetJson, sayWith } from '../render/json/common.ts';
 import { scanJson } from '../render/json/lists.ts';

@@ -4,7 +4,7 @@ import type { Person } from '../engine/approval/types.ts';
 import { sameName } from '../syntax/names.ts';
 import { Problem, type Text, t } from '../text/text.ts';
 import { unlessMissing } from './client.ts';
-import { editorsIn, editsOf } from './edits.ts';
+import { editorsIn, editsOf } from './plans/tampering.ts';
 import type { IssueJson, Repository } from './repository.ts';
 
 /** Undefined when a bot opened the issue. */

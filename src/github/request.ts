@@ -1,8 +1,7 @@
 import type { Logger } from 'probot';
 import type { Person } from '../engine/approval/types.ts';
 import { type Document, type Inline, type Printing, paragraph } from '../render/document.ts';
-import { markdown } from '../render/markdown.ts';
-import { markdownParts } from '../render/markdown-parts.ts';
+import { markdown, markdownParts } from '../render/markdown.ts';
 import type { CommentCommand } from '../syntax/comment-table.ts';
 import { t } from '../text/text.ts';
 import type { ClusterPolicy } from './policy.ts';

@@ -17,6 +17,7 @@ import {
   table,
   title,
 } from './document.ts';
+import { outcomeWords } from './run.ts';
 import {
   duplicateNotes,
   fleetSize,
@@ -25,8 +26,7 @@ import {
   unknownCount,
   unreachableAlert,
   whereAsked,
-} from './fleet.ts';
-import { outcomeWords } from './run.ts';
+} from './scan.ts';
 
 const recordWords = { ...outcomeWords, superseded: 'Superseded', cancelled: 'Cancelled', 'not-run': 'Not run' };
 

@@ -1,12 +1,12 @@
 import { groups, unique } from '../collections.ts';
 import type { TargetStatus } from '../engine/plan/types.ts';
-import type { Fleet } from '../scan/fleet.ts';
+import type { Answer, Fleet } from '../scan/fleet.ts';
 import { isPartial, type Scan, stuckIn } from '../scan/types.ts';
 import { requestWords } from '../syntax/words.ts';
 import { commandLine } from '../text/shell.ts';
 import { count, list, request, type Text, t } from '../text/text.ts';
 import { adviceItem, causeItem, firstFew, withStates } from './advice.ts';
-import { type Aim, type Aims, aimed, noAim } from './aim.ts';
+import { type Aim, type Aims, aimed, noAim } from './choices.ts';
 import {
   alert,
   bullets,
@@ -18,15 +18,6 @@ import {
   section,
   title,
 } from './document.ts';
-import {
-  duplicateNotes,
-  fleetSize,
-  notesSection,
-  onCluster,
-  unknownCount,
-  unreachableAlert,
-  whereAsked,
-} from './fleet.ts';
 
 /** What one cluster has of a root cause or a hazard. */
 interface Entry {
@@ -129,3 +120,32 @@ export function requestsFor(statuses: TargetStatus[]): Text[] {
     return commands.map((names) => request(requestWords(group[0], names)));
   });
 }
+
+/** How many clusters were asked, each counted once. */
+export const fleetSize = ({ clusters, unreachable }: Fleet<Answer>): number => clusters.length + unreachable.length;
+
+/** One cluster by its name, and several by their number. */
+export function whereAsked(answers: Answer[]): Text {
+  const [first, second] = answers;
+  return first && !second ? t`${first.cluster.name}` : count(answers.length, 'cluster');
+}
+
+/** For a title, which must not read as if it were about every cluster. */
+export const unknownCount = (unknown: number): Text =>
+  unknown ? t`; ${count(unknown, 'cluster')} could not be read` : [];
+
+export const unreachableAlert = ({ unreachable }: Fleet<Answer>): Document =>
+  alert(
+    'warning',
+    unreachable.map(({ name, reason }) => t`Nothing is known about ${name}. ${reason}`),
+  );
+
+export const duplicateNotes = ({ duplicates }: Fleet<Answer>): Text[] =>
+  duplicates.map(({ name, sameAs }) => t`${name} is the same cluster as ${sameAs}, and is counted once.`);
+
+export const notesSection = (notes: Text[]): Document =>
+  section('Notes', notes.length === 1 ? paragraph(notes[0]) : bullets(notes));
+
+/** Says which cluster a line is about, unless there is only one. */
+export const onCluster = (fleet: Fleet<Answer>, { cluster }: Answer, line: Text): Text =>
+  fleetSize(fleet) === 1 ? line : t`On ${cluster.name}: ${line}`;

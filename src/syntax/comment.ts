@@ -1,9 +1,8 @@
 import { t } from '../text/text.ts';
 import { type CommentCommand, commentCommands, commentVerbs, verbs } from './comment-table.ts';
 import { LEFTOVERS } from './leftovers.ts';
-import { asksForHelp, plainFlags, readLine, withFlags } from './line.ts';
+import { asksForHelp, pastedFlags, pastedTarget, plainFlags, readLine, withFlags } from './line.ts';
 import { namespaceFlag, parseTargets } from './parse-targets.ts';
-import { pastedFlags, pastedTarget } from './pasted.ts';
 import { consentFlags, nearest, retyped, usage } from './table.ts';
 import { isPlanId, refuseExtra } from './values.ts';
 

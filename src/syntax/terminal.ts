@@ -1,8 +1,16 @@
 import { type Text, t } from '../text/text.ts';
 import { idsToTick } from './leftovers.ts';
-import { asksForHelp, beforeNames, type Line, plainFlags, readLine, withFlags } from './line.ts';
+import {
+  asksForHelp,
+  beforeNames,
+  type Line,
+  pastedFlags,
+  pastedTarget,
+  plainFlags,
+  readLine,
+  withFlags,
+} from './line.ts';
 import { historyFilter, namespaceFlag, parseTargets } from './parse-targets.ts';
-import { pastedFlags, pastedTarget } from './pasted.ts';
 import {
   type CommandSpec,
   type FlagName,

@@ -1,7 +1,7 @@
 import { unique } from '../collections.ts';
 import { dig, digText } from '../text/json.ts';
+import { pastedTarget } from './line.ts';
 import { escapeName, unescapeName } from './names.ts';
-import { pastedTarget } from './pasted.ts';
 import {
   type ObjectRequest,
   spellings,

@@ -10,8 +10,8 @@ import { gatherEvidence, readBodies, readMemberBodies, suspectedOfSize } from '.
 import { readInterceptors } from '../engine/inspect/interceptors.ts';
 import { readSurvivors, toLookForLater } from '../engine/inspect/survivors.ts';
 import { neededWrites } from '../engine/inspect/writes.ts';
-import { toFacts } from '../engine/plan/facts.ts';
 import { historyAfter } from '../engine/plan/finalizers/standing.ts';
+import { toFacts } from '../engine/plan/finding.ts';
 import { cleanupsIn } from '../engine/plan/teardown/relations.ts';
 import { holdsNamespace, isNamespaceTarget, isTakenDown, type Scope, see } from '../engine/scope.ts';
 import type { Snapshot } from '../engine/snapshot.ts';

@@ -8,7 +8,7 @@ import { itemsOrThrow } from '../kube/reading.ts';
 import { readRecord } from '../records/records.ts';
 import { type RestoreTarget, spellings, type Target, type TargetRequest } from '../syntax/target.ts';
 import { releaseKind } from './helm/kind.ts';
-import { namespaceReleases } from './helm/plan/in-namespace.ts';
+import { namespaceReleases } from './helm/plan/report.ts';
 import { uninstall, unlock } from './helm/plan/uninstall.ts';
 import type { ResolveOptions, TargetKind } from './kind.ts';
 import { leftoversKind, reusedLeftovers } from './leftovers.ts';

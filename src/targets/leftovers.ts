@@ -6,7 +6,7 @@ import type { Reader } from '../kube/reader/reader.ts';
 import { claimOf } from '../kube/storage.ts';
 import { checkObject, namedRelease, type Recheck, unchecked, wholeObject } from '../leftovers/check.ts';
 import { sightingsIn } from '../leftovers/sighting.ts';
-import { isClearable, type Tracked, track } from '../leftovers/track.ts';
+import { isClearable, type Tracked, track } from '../leftovers/survey.ts';
 import { listRecords } from '../records/records.ts';
 import { type LeftoversRequest, type ObjectTarget, plainRelease, type Target, targetOf } from '../syntax/target.ts';
 import { list, Problem, t } from '../text/text.ts';

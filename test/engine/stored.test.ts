@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { backupYaml } from '../../src/backup/print.ts';
-import { prune } from '../../src/engine/run/prune.ts';
+import { prune } from '../../src/engine/run/run.ts';
 import { listRecords } from '../../src/records/records.ts';
 import { checkCluster } from '../../src/scan/health.ts';
 import { engine, said } from '../support/engine.ts';

@@ -2,11 +2,11 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { Policy } from '../../src/config/policy.ts';
 import { newAllowance, parseConfig } from '../../src/config/yaml.ts';
+import { revisionOf } from '../../src/github/diff/change.ts';
 import { compare } from '../../src/github/diff/compare.ts';
 import { isUnder } from '../../src/github/diff/diff.ts';
 import { isKustomization } from '../../src/github/diff/manifests.ts';
 import { removalsIn, removesAnything } from '../../src/github/diff/removals.ts';
-import { revisionOf } from '../../src/github/diff/revision.ts';
 import { flatten } from '../../src/text/text.ts';
 
 const types = [

@@ -14,7 +14,7 @@ import { reportView } from '../../src/github/runs/view.ts';
 import { seal, unseal } from '../../src/github/state.ts';
 import { openThread } from '../../src/github/thread.ts';
 import { paragraph } from '../../src/render/document.ts';
-import { markdownParts } from '../../src/render/markdown-parts.ts';
+import { markdownParts } from '../../src/render/markdown.ts';
 import { planView } from '../../src/render/plan.ts';
 import { digest } from '../../src/text/json.ts';
 import { t } from '../../src/text/text.ts';

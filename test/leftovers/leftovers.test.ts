@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { prune } from '../../src/engine/run/prune.ts';
+import { prune } from '../../src/engine/run/run.ts';
 import { refuseStaleRequest } from '../../src/github/commands/plan.ts';
 import { hasOutsideToDo } from '../../src/leftovers/sighting.ts';
 import { listLeftovers, surveyLeftovers } from '../../src/leftovers/survey.ts';

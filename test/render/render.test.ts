@@ -7,8 +7,7 @@ import { bullets, inline, issue, paragraph } from '../../src/render/document.ts'
 import { json, sayWith } from '../../src/render/json/common.ts';
 import { historyJson, planBodyJson } from '../../src/render/json/plan.ts';
 import { historyView } from '../../src/render/lists.ts';
-import { markdown } from '../../src/render/markdown.ts';
-import { markdownParts } from '../../src/render/markdown-parts.ts';
+import { markdown, markdownParts } from '../../src/render/markdown.ts';
 import { plainText } from '../../src/render/plain-text.ts';
 import { planView } from '../../src/render/plan.ts';
 import { progressView, resultView } from '../../src/render/run.ts';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { scanInterval } from '../../src/config/values.ts';
 import { coversHistory } from '../../src/records/history.ts';
-import { aimed } from '../../src/render/aim.ts';
+import { aimed } from '../../src/render/choices.ts';
 import { askFleet } from '../../src/scan/fleet.ts';
 import { flatten } from '../../src/text/text.ts';
 

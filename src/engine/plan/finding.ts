@@ -1,4 +1,4 @@
-import { unique } from '../../collections.ts';
+import { groupBy, memoize, unique } from '../../collections.ts';
 import type { Rules } from '../../config/rules.ts';
 import { Namespaces } from '../../kube/builtins.ts';
 import { type Item, is, type Ref } from '../../kube/objects.ts';
@@ -8,7 +8,8 @@ import type { Advice } from '../../syntax/stored-text.ts';
 import type { Text } from '../../text/text.ts';
 import type { Action } from '../actions/action.ts';
 import { remove } from '../actions/delete.ts';
-import type { Member, Scope } from '../scope.ts';
+import { placing } from '../phrases.ts';
+import { isFinished, type Member, mustGo, type Scope } from '../scope.ts';
 import type { Snapshot } from '../snapshot.ts';
 import { type Milestone, milestone, type Prerequisite } from './order/milestones.ts';
 import type { Cause } from './types.ts';
@@ -131,3 +132,22 @@ export const providedByDeleting = ({ item, scope }: Member): Milestone[] => [
   milestone.deleted(item),
   ...(item === scope.root ? [milestone.begun(scope.index)] : []),
 ];
+
+/** A snapshot with the look-ups that several causes need. */
+export function toFacts(snapshot: Snapshot, rules: Rules): Facts {
+  const members = snapshot.scopes.flatMap((scope) => scope.members);
+  const byNamespace = memoize((scope: Scope) => groupBy(scope.members.filter(mustGo), ({ item }) => item.namespace));
+  const isOverdue = (since?: number) => since !== undefined && Math.max(0, snapshot.now - since) >= rules.stuckAfter;
+  return {
+    ...snapshot,
+    where: placing(members.map(({ item }) => item)),
+    inside: ({ item, scope }) => (is(item, Namespaces) && byNamespace(scope).get(item.name)) || [],
+    rules,
+    intercepted: new Set(
+      snapshot.admission.blocks.flatMap(({ writes }) => writes.flatMap(({ member }) => member ?? [])),
+    ),
+    doomed: snapshot.scopes.flatMap((scope) => (isFinished(scope) ? [] : scope.members.filter(mustGo))),
+    isOverdue,
+    isStuck: ({ deletion }) => (deletion.state === 'asked' ? isOverdue(deletion.at) : deletion.state === 'forced'),
+  };
+}

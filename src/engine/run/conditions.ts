@@ -2,9 +2,8 @@ import { once, setMaxListeners } from 'node:events';
 import { flatMapAsync, groups, unique, uniqueBy } from '../../collections.ts';
 import type { Kube } from '../../kube/api/client.ts';
 import { ApiError, asApiError } from '../../kube/api/errors.ts';
-import { FEW, listObjects } from '../../kube/api/list.ts';
+import { FEW, follow, listObjects } from '../../kube/api/list.ts';
 import { collectionPath, getObject, METADATA } from '../../kube/api/requests.ts';
-import { follow } from '../../kube/api/watch.ts';
 import { type Item, type Manifest, type ObjectState, refKey, stateIn, toItem, typeName } from '../../kube/objects.ts';
 import { conditionTest, type ObjectCondition } from '../plan/order/milestones.ts';
 

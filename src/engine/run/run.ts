@@ -1,9 +1,15 @@
+import type { Kube } from '../../kube/api/client.ts';
 import type { Cluster } from '../../kube/api/cluster.ts';
 import { ApiError, asApiError } from '../../kube/api/errors.ts';
-import { isAdmission } from '../../kube/builtins.ts';
+import { eachManifest, listObjects } from '../../kube/api/list.ts';
+import { deleteObject } from '../../kube/api/requests.ts';
+import { ConfigMaps, isAdmission, Secrets } from '../../kube/builtins.ts';
+import { type Item, type ResourceType, toItem } from '../../kube/objects.ts';
 import { seenIn } from '../../kube/reading.ts';
+import { hasOutsideToDo } from '../../leftovers/sighting.ts';
+import { ofKind } from '../../records/home.ts';
 import { claim, createJournal, type Journal } from '../../records/journal.ts';
-import { getStored, type Stored } from '../../records/records.ts';
+import { getStored, recordIn, type Stored } from '../../records/records.ts';
 import type { RunOptions, RunResult } from '../../records/types.ts';
 import { Problem, t } from '../../text/text.ts';
 import type { Approval } from '../approval/types.ts';
@@ -14,7 +20,6 @@ import { abandonedLoans, putBackAll } from './loans.ts';
 import { type Inspection, look } from './look.ts';
 import { loop, unblocksOwnWrites } from './loop.ts';
 import { perform } from './perform.ts';
-import { prune } from './prune.ts';
 import { openRecorder } from './recorder.ts';
 import { noResults, type Results } from './results.ts';
 
@@ -126,4 +131,27 @@ async function conclude(context: RunContext, journal: Journal, { borrowed }: Res
   const unreturned = attempt.unreturned.length;
   await context.giveBack();
   if (attempt.unreturned.length > unreturned) await Promise.allSettled([journal.save()]);
+}
+
+const DAY = 86_400_000;
+
+async function olderThan(kube: Kube, days: number, type: ResourceType, kind: 'backup' | 'record'): Promise<Item[]> {
+  const items = await listObjects(kube, type, ofKind(kind), (manifest) => toItem(type, manifest));
+  return items.filter(({ createdAt }) => kube.now() - createdAt > days * DAY);
+}
+
+/** A record outlives its time while it may be the only word of a disk that is still billed. */
+async function expiredRecords(kube: Kube): Promise<Item[]> {
+  const expired: Item[] = [];
+  await eachManifest(kube, await olderThan(kube, 400, ConfigMaps, 'record'), (item, manifest) => {
+    const record = recordIn(manifest);
+    if (record && !hasOutsideToDo(record)) expired.push(item);
+  });
+  return expired;
+}
+
+/** Deletes expired backups and records. What fails now is tried again by the next run. */
+export async function prune(kube: Kube): Promise<void> {
+  const remove = (items: Item[]) => Promise.all(items.map((item) => deleteObject(kube, item)));
+  await Promise.allSettled([olderThan(kube, 30, Secrets, 'backup').then(remove), expiredRecords(kube).then(remove)]);
 }

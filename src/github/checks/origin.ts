@@ -1,6 +1,6 @@
 import type { Forecast } from '../../check/forecast.ts';
 import { cachedOn, flatMapAsync, unique } from '../../collections.ts';
-import { markdownParts } from '../../render/markdown-parts.ts';
+import { markdownParts } from '../../render/markdown.ts';
 import type { Target } from '../../syntax/target.ts';
 import { targetWords } from '../../syntax/words.ts';
 import { digest } from '../../text/json.ts';

@@ -1,12 +1,11 @@
 import { includesAll } from '../../collections.ts';
 import type { Cluster } from '../../kube/api/cluster.ts';
 import { type Leftovers, listLeftovers, type Survey, surveyLeftovers, tickByIds } from '../../leftovers/survey.ts';
-import { aimed, byClusterName, noAim } from '../../render/aim.ts';
+import { aimed, byClusterName, noAim } from '../../render/choices.ts';
 import { paragraph } from '../../render/document.ts';
-import { duplicateNotes, notesSection, unreachableAlert } from '../../render/fleet.ts';
 import { commentHelp } from '../../render/help.ts';
 import { leftoversView, tickedView } from '../../render/lists.ts';
-import { scanView } from '../../render/scan.ts';
+import { duplicateNotes, notesSection, scanView, unreachableAlert } from '../../render/scan.ts';
 import { askCluster, CLUSTER_LIMIT } from '../../scan/fleet.ts';
 import { coversScan } from '../../scan/types.ts';
 import { expected, list, Problem, type Text, t } from '../../text/text.ts';

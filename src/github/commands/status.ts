@@ -21,7 +21,7 @@ import type { ClusterPolicy } from '../policy.ts';
 import type { Request } from '../request.ts';
 import { reply } from '../request.ts';
 import { writeMissingReports } from '../runs/report.ts';
-import { validVotes } from '../runs/votes.ts';
+import { validVotes } from './approve.ts';
 
 const MOST_PLANS = 5;
 

@@ -1,10 +1,20 @@
 import { posix } from 'node:path';
 import { flatMapAsync, groupBy } from '../../collections.ts';
 import { type Text, t } from '../../text/text.ts';
-import { type Change, isPlainManifest, losesAnything, type Opaque, opaqueIn } from './change.ts';
+import {
+  ANYTHING,
+  type Change,
+  directoriesAbove,
+  isPlainManifest,
+  losesAnything,
+  NOTHING,
+  type Opaque,
+  opaqueIn,
+  type Revision,
+  tooMuchToRead,
+} from './change.ts';
 import { type Manifests, withoutVersion } from './manifests.ts';
 import { type Placement, readOverlays } from './overlays.ts';
-import { ANYTHING, directoriesAbove, NOTHING, type Revision, tooMuchToRead } from './revision.ts';
 
 /** A file's objects, in the namespace that its kustomizations give them. */
 export interface Source extends Manifests {

@@ -5,10 +5,9 @@ import { matchesGlob } from '../../text/glob.ts';
 import { Problem, t } from '../../text/text.ts';
 import { unlessMissing } from '../client.ts';
 import { type Repository, readFile } from '../repository.ts';
-import { type Change, isPlainManifest } from './change.ts';
+import { type Change, isPlainManifest, revisionOf, tooMuchToRead } from './change.ts';
 import { compare, type Diff } from './compare.ts';
 import { isKustomization } from './manifests.ts';
-import { revisionOf, tooMuchToRead } from './revision.ts';
 
 /** Each file takes up to two requests, and an Action's token has a thousand an hour. */
 const MOST_FILES = 200;

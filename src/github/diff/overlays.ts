@@ -1,8 +1,14 @@
 import { posix } from 'node:path';
 import { flatMapAsync, unique, uniqueBy } from '../../collections.ts';
-import { type Change, isPlainManifest } from './change.ts';
+import {
+  type Change,
+  directoriesAbove,
+  isManifestPath,
+  isPlainManifest,
+  type Revision,
+  tooMuchToRead,
+} from './change.ts';
 import { inRepository, isKustomization, type Kustomization } from './manifests.ts';
-import { directoriesAbove, isManifestPath, type Revision, tooMuchToRead } from './revision.ts';
 
 /** Each takes a request, and an Action's token has a thousand an hour. */
 const MOST_KUSTOMIZATIONS = 200;

@@ -1,8 +1,7 @@
 import { groupBy } from '../../collections.ts';
 import { byUrgency } from '../../render/advice.ts';
 import { bullets, type Document, type Printing, paragraph } from '../../render/document.ts';
-import { markdown } from '../../render/markdown.ts';
-import { markdownParts } from '../../render/markdown-parts.ts';
+import { markdown, markdownParts } from '../../render/markdown.ts';
 import { digest } from '../../text/json.ts';
 import { count, t } from '../../text/text.ts';
 import { prose } from '../prose.ts';

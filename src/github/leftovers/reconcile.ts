@@ -2,8 +2,15 @@ import type { Logger } from 'probot';
 import { groupBy, unique, uniqueBy } from '../../collections.ts';
 import type { Person } from '../../engine/approval/types.ts';
 import { isTicked } from '../../leftovers/sighting.ts';
-import { addTicks, type Survey, saveTicks, surveyLeftovers } from '../../leftovers/survey.ts';
-import { isOpen, type Tracked, toDoOf } from '../../leftovers/track.ts';
+import {
+  addTicks,
+  isOpen,
+  type Survey,
+  saveTicks,
+  surveyLeftovers,
+  type Tracked,
+  toDoOf,
+} from '../../leftovers/survey.ts';
 import type { Leftover } from '../../leftovers/types.ts';
 import { moment, paragraph } from '../../render/document.ts';
 import { expected, flatten, list, Problem, type Text, t, words } from '../../text/text.ts';

@@ -3,7 +3,7 @@ import { Volumes } from '../../kube/builtins.ts';
 import { typeName } from '../../kube/objects.ts';
 import { createReader } from '../../kube/reader/reader.ts';
 import { leftoverKeyOf, sightingsIn } from '../../leftovers/sighting.ts';
-import { isSettled, track } from '../../leftovers/track.ts';
+import { isSettled, track } from '../../leftovers/survey.ts';
 import { listRecords } from '../../records/records.ts';
 import type { Attempt, RunRecord } from '../../records/types.ts';
 import { inline, issue, moment, paragraph, title } from '../../render/document.ts';

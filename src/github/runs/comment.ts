@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Attempt, Progress, RunOptions } from '../../records/types.ts';
 import { type Document, paragraph } from '../../render/document.ts';
-import { markdown } from '../../render/markdown.ts';
-import { markdownParts } from '../../render/markdown-parts.ts';
+import { markdown, markdownParts } from '../../render/markdown.ts';
 import { progressView } from '../../render/run.ts';
 import type { Consent } from '../../syntax/consent.ts';
 import { Problem, t } from '../../text/text.ts';

@@ -1,10 +1,9 @@
-import { aimed, byClusterName } from '../../render/aim.ts';
+import { aimed, byClusterName } from '../../render/choices.ts';
 import { bullets, type Document, paragraph, section } from '../../render/document.ts';
-import { fleetSize, onCluster } from '../../render/fleet.ts';
 import { fleetJson, type JsonOutput, sayWith } from '../../render/json/common.ts';
 import { scanJson } from '../../render/json/lists.ts';
 import { inComment } from '../../render/markdown.ts';
-import { scanView } from '../../render/scan.ts';
+import { fleetSize, onCluster, scanView } from '../../render/scan.ts';
 import type { Fleet } from '../../scan/fleet.ts';
 import { count, t } from '../../text/text.ts';
 import { incidentList } from '../incident/events.ts';

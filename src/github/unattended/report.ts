@@ -1,7 +1,7 @@
 import { logins } from '../../engine/approval/quorum.ts';
 import type { Ran } from '../../records/types.ts';
 import { bullets, type Document, fold, inline, issue, joined } from '../../render/document.ts';
-import { markdownParts } from '../../render/markdown-parts.ts';
+import { markdownParts } from '../../render/markdown.ts';
 import { resultView } from '../../render/run.ts';
 import { targetsIn } from '../../syntax/target.ts';
 import { list, t } from '../../text/text.ts';

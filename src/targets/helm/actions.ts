@@ -11,8 +11,8 @@ import {
 } from '../../engine/actions/action.ts';
 import { patchCurrent, replaceCurrent, unlessProtected } from '../../engine/actions/change.ts';
 import { tolerate } from '../../kube/api/errors.ts';
+import { follow } from '../../kube/api/list.ts';
 import { createObject, deleteObject, getObject, METADATA } from '../../kube/api/requests.ts';
-import { follow } from '../../kube/api/watch.ts';
 import { marks } from '../../kube/builtins.ts';
 import { type Item, type Manifest, type Ref, toItem } from '../../kube/objects.ts';
 import { Problem, request, t } from '../../text/text.ts';

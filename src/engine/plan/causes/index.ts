@@ -14,11 +14,10 @@ import { failedContent, namespace } from './namespace.ts';
 import { oversized } from './oversized.ts';
 import { pod } from './pod.ts';
 import { references } from './references.ts';
-import { storage } from './storage.ts';
 import { stranded } from './stranded.ts';
 import { survivors } from './survivors.ts';
 import { limitedRights, unreadable } from './unreadable.ts';
-import { reclaimed, retained } from './volumes.ts';
+import { reclaimed, retained, storage } from './volumes.ts';
 
 /** The causes that any kind of target can have, in the order in which a plan tells them. */
 export const causes: Diagnose[] = [

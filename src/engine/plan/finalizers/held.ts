@@ -14,10 +14,9 @@ import { milestone } from '../order/milestones.ts';
 import { controllersFate, isAtFault, isInTheWay } from '../teardown/words.ts';
 import { objectName } from '../types.ts';
 import { adviceFor, evidenceFor } from './explain.ts';
-import { guardsIn } from './guards.ts';
 import { finalizerRemoval } from './removal.ts';
 import { holdsIn, type Standing, standings } from './standing.ts';
-import { explainWait } from './waits.ts';
+import { explainWait, guardsIn } from './waits.ts';
 
 /** Objects that wait for a controller other than Kubernetes' own. */
 export const finalizer: Diagnose = (facts) => linkByLink(facts, byController(facts));

@@ -11,9 +11,9 @@ import type { Facts, Finding } from '../finding.ts';
 import { type Operation, on, targetsOf } from '../finding.ts';
 import { gone, marked } from '../order/milestones.ts';
 import { wentWithThePlan } from '../teardown/words.ts';
-import { guardsIn } from './guards.ts';
 import { skippedCleanup } from './skipped-cleanup.ts';
 import type { Standing } from './standing.ts';
+import { guardsIn } from './waits.ts';
 
 type Held = { member: Member; standing: Standing };
 

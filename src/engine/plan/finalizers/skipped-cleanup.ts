@@ -19,7 +19,7 @@ import { quote } from '../../../text/shell.ts';
 import { list, type Text, t } from '../../../text/text.ts';
 import { distinct, fullName, named, tally } from '../../phrases.ts';
 import type { Facts } from '../finding.ts';
-import { guardsIn } from './guards.ts';
+import { guardsIn } from './waits.ts';
 
 /** What stays behind when a finalizer is removed, with what it takes to clean up by hand. */
 export function skippedCleanup(facts: Facts, finalizer: string, held: [Item, ...Item[]]): Leftover[] {

@@ -7,7 +7,7 @@ import type { Vertex } from '../../graph/graph.ts';
 import { distinct } from '../../phrases.ts';
 import { isFinished, isTakenDown, lineage, type Member, mustGo } from '../../scope.ts';
 import type { Snapshot } from '../../snapshot.ts';
-import { guardsIn } from '../finalizers/guards.ts';
+import { guardsIn } from '../finalizers/waits.ts';
 import type { Facts } from '../finding.ts';
 
 export type Relations = ReturnType<typeof relationsIn>;

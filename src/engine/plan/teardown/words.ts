@@ -5,7 +5,7 @@ import { is, type Ref, refKey } from '../../../kube/objects.ts';
 import { list, type Text, t } from '../../../text/text.ts';
 import { agree, distinct, fullName, named } from '../../phrases.ts';
 import { isBegun, type Member } from '../../scope.ts';
-import { guardsIn } from '../finalizers/guards.ts';
+import { guardsIn } from '../finalizers/waits.ts';
 import type { Facts } from '../finding.ts';
 import { teardownOf } from './teardown.ts';
 

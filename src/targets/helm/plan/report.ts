@@ -1,20 +1,19 @@
 import { groupBy } from '../../../collections.ts';
 import { speaksFor } from '../../../controllers/gitops/deployers.ts';
-import type { Revision } from '../../../controllers/helm/stored.ts';
-import { isPendingStatus, isUninstallStatus } from '../../../controllers/helm/stored.ts';
+import { isPendingStatus, isUninstallStatus, type Revision } from '../../../controllers/helm/stored.ts';
 import type { Graph } from '../../../engine/graph/graph.ts';
 import { callersOf } from '../../../engine/graph/queries.ts';
 import { fullName, named, timeOfDay } from '../../../engine/phrases.ts';
-import type { Finding } from '../../../engine/plan/finding.ts';
-import { firstInLineage, isBegun, type Member } from '../../../engine/scope.ts';
+import type { Diagnose, Finding } from '../../../engine/plan/finding.ts';
+import { firstInLineage, isBegun, type Member, type Scope } from '../../../engine/scope.ts';
 import { type Item, refKey } from '../../../kube/objects.ts';
 import type { Leftover } from '../../../leftovers/types.ts';
-import type { ReleaseTarget } from '../../../syntax/target.ts';
+import { plainRelease, type ReleaseTarget, targetOf } from '../../../syntax/target.ts';
 import { requestWords } from '../../../syntax/words.ts';
 import { count, list, listOf, request, type Text, t, words } from '../../../text/text.ts';
-import type { Release, ReleaseScope } from '../release.ts';
+import type { NamespaceRelease, Release, ReleaseScope } from '../release.ts';
 
-export const describeRevision = ({ number, status, tiller, item, undecodable }: Revision): Text =>
+const describeRevision = ({ number, status, tiller, item, undecodable }: Revision): Text =>
   t`revision ${number}, ${words(status)}, in ${tiller ? t`Tiller's ` : []}${fullName(item)}${undecodable ? t` (undecodable: ${words(undecodable)})` : []}`;
 
 const keptBecause = {
@@ -126,3 +125,29 @@ export function doubtfulManagers(scope: ReleaseScope): Item[] {
   const asking = isBegun(scope) ? [] : scope.release.managers.filter(({ deletedAt }) => deletedAt !== undefined);
   return asking.filter((manager) => !own.some(({ item }) => speaksFor(manager, item)));
 }
+
+/** Beyond this, a later look searches for the release's marks. */
+const MOST_OBJECTS = 100;
+
+const hasReleases = (scope: Scope): scope is Scope & { releases: NamespaceRelease[] } => 'releases' in scope;
+
+/** Deleting a namespace removes its releases' records, but runs no hooks and leaves what they have elsewhere. */
+export const namespaceReleases: Diagnose = ({ scopes }) =>
+  scopes.filter(hasReleases).flatMap(({ index, target, releases }) =>
+    releases.map(({ name, latest, outside }) => {
+      const elsewhere = latest && latest.item.namespace !== target.name ? [latest.item] : [];
+      const left = [...outside, ...elsewhere];
+      const command = request(requestWords({ ...plainRelease(name, target.name), noHooks: elsewhere.length > 0 }));
+      const text = t`Helm release ${name} leaves ${named(left)} outside the namespace. To clean up: ${command}`;
+      const details = left.length > MOST_OBJECTS ? undefined : { objects: left.map(targetOf) };
+      return {
+        targets: [index],
+        releases: [
+          t`${name}: ${latest ? describeRevision(latest) : t`no record of it is here`}${outside.length ? t`; outside the namespace it has ${named(outside)}` : []}`,
+        ],
+        leftovers: left.length
+          ? [{ key: `release ${target.name}/${name}`, text, commands: [], followUp: true, details }]
+          : [],
+      };
+    }),
+  );
