@@ -8,7 +8,7 @@ import { Claims, Crds, Services, Volumes } from '../kube/builtins.ts';
 import { groupOf, type Manifest } from '../kube/objects.ts';
 import { readRecord } from '../records/records.ts';
 import { dig, digText, stringifyExact } from '../text/json.ts';
-import { sh } from '../text/shell.ts';
+import { sh } from '../text/text.ts';
 import type { FileBackup } from './file.ts';
 import { backupOf, noBackup } from './runs.ts';
 import { type Backup, choose } from './saved/choose.ts';

@@ -6,7 +6,7 @@ import { builtInType } from '../syntax/names.ts';
 import type { TargetRequest } from '../syntax/target.ts';
 import type { Connection } from '../syntax/terminal.ts';
 import { flag, targetArguments } from '../syntax/words.ts';
-import { commandLine } from '../text/shell.ts';
+import { commandLine } from '../text/text.ts';
 
 /** Commands to suggest. Each repeats the caller's choice of cluster, so that pasting one cannot aim at another. */
 export function suggestions({

@@ -1,8 +1,7 @@
 import { groups, uniqueBy } from '../collections.ts';
 import { type Ref, type ResourceType, refKey, typeName } from '../kube/objects.ts';
 import { requestWords } from '../syntax/words.ts';
-import { quote } from '../text/shell.ts';
-import { list, listOf, request, type Text, t, words } from '../text/text.ts';
+import { list, listOf, quote, request, type Text, t, words } from '../text/text.ts';
 
 /** A Kind in the plural, with its capitals. */
 export function plural({ kind, resource }: ResourceType): string {

@@ -4,8 +4,7 @@ import { defaultProvider } from '@aws-sdk/credential-provider-node';
 import { parseKnownFiles } from '@smithy/core/config';
 import type { HttpRequest } from '@smithy/core/protocols';
 import type { Environment } from '../environment.ts';
-import { sh } from '../text/shell.ts';
-import { Problem, type Text, t } from '../text/text.ts';
+import { Problem, sh, type Text, t } from '../text/text.ts';
 import { sendToAws } from './aws-http.ts';
 
 // The warning is about later versions of the SDK, and the bundle holds this one.

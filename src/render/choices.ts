@@ -2,8 +2,7 @@ import { uniqueBy } from '../collections.ts';
 import { approvedSteps, flagsFor, flagWords, inOrder } from '../engine/approval/steps.ts';
 import type { Plan } from '../engine/plan/types.ts';
 import type { Consent } from '../syntax/consent.ts';
-import { commandLine } from '../text/shell.ts';
-import { list, type Text, t, words } from '../text/text.ts';
+import { commandLine, list, type Text, t, words } from '../text/text.ts';
 import { code, type Document, type Inline, inline, joined, paragraph } from './document.ts';
 
 /** The flags that make an offered command go to one cluster, whichever context is current when it is pasted. */

@@ -1,4 +1,4 @@
-import { commandLine } from '../text/shell.ts';
+import { commandLine } from '../text/text.ts';
 import {
   type Block,
   checkbox,

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import { commandLine } from '../text/shell.ts';
+import { commandLine } from '../text/text.ts';
 import { type Block, checkbox, type Document, type Inline, type Printing, type Span, visible } from './document.ts';
 
 interface TextOptions extends Printing {

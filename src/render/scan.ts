@@ -3,8 +3,7 @@ import type { TargetStatus } from '../engine/plan/types.ts';
 import type { Answer, Fleet } from '../scan/fleet.ts';
 import { isPartial, type Scan, stuckIn } from '../scan/types.ts';
 import { requestWords } from '../syntax/words.ts';
-import { commandLine } from '../text/shell.ts';
-import { count, list, request, type Text, t } from '../text/text.ts';
+import { commandLine, count, list, request, type Text, t } from '../text/text.ts';
 import { adviceItem, causeItem, firstFew, withStates } from './advice.ts';
 import { type Aim, type Aims, aimed, noAim } from './choices.ts';
 import {

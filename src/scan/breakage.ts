@@ -10,7 +10,7 @@ import { ApiError, asApiError, lacksPermission } from '../kube/api/errors.ts';
 import { getObject, METADATA } from '../kube/api/requests.ts';
 import { crdOf, isCustom, Namespaces, Secrets, Services } from '../kube/builtins.ts';
 import { type Item, is, typeName } from '../kube/objects.ts';
-import { serviceIsMissing, unavailableApis } from '../kube/reader/api-services.ts';
+import { serviceIsMissing, unavailableApis } from '../kube/reader/contents.ts';
 import { getWhole } from '../kube/reader/listing.ts';
 import type { Reader } from '../kube/reader/reader.ts';
 import { type Reading, seenIn, take, type Unreadable } from '../kube/reading.ts';

@@ -4,8 +4,7 @@ import { judge } from '../controllers/judge.ts';
 import { agree, askFor, forKubectl, fullName, named } from '../engine/phrases.ts';
 import { objectName } from '../engine/plan/types.ts';
 import type { UnavailableApi } from '../engine/snapshot.ts';
-import { sh } from '../text/shell.ts';
-import { count, list, type Text, t } from '../text/text.ts';
+import { count, list, sh, type Text, t } from '../text/text.ts';
 import type { Breakage, DeadConversion, DeadWebhook, Hazard, Outage } from './types.ts';
 
 /** What will make the next deletion hang, with what reaches furthest first. */

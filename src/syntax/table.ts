@@ -1,6 +1,5 @@
 import leven from 'leven';
-import { commandLine } from '../text/shell.ts';
-import { Problem, type Text } from '../text/text.ts';
+import { commandLine, Problem, type Text } from '../text/text.ts';
 import { Consent } from './consent.ts';
 
 // Every flag and terminal command. The parser, the help and the test of the docs all read this table.

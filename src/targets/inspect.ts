@@ -17,7 +17,7 @@ import { holdsNamespace, isNamespaceTarget, isTakenDown, type Scope, see } from 
 import type { Snapshot } from '../engine/snapshot.ts';
 import { Namespaces } from '../kube/builtins.ts';
 import { type Ref, refKey, typeName } from '../kube/objects.ts';
-import { unavailableApis } from '../kube/reader/api-services.ts';
+import { unavailableApis } from '../kube/reader/contents.ts';
 import { MANY_NAMESPACES, type Reader } from '../kube/reader/reader.ts';
 import { decodable } from '../kube/reading.ts';
 import type { Memory, Target } from '../syntax/target.ts';

@@ -1,5 +1,3 @@
-import { commandLine } from './shell.ts';
-
 /**
  * A sentence that keeps unstick's own words apart from everybody else's. A bare string is ours. `code` came from a
  * cluster or a user and is only ever shown literally. `request` holds the arguments that name a target, such as
@@ -75,4 +73,16 @@ export class Problem extends Error {
 export function expected(error: unknown): Problem {
   if (error instanceof Problem) return error;
   throw error;
+}
+
+/** Quotes one word for a POSIX shell. */
+export const quote = (word: string): string =>
+  /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+
+/** Words as a line that a POSIX shell, and unstick's reader of comments, take apart into the same words. */
+export const commandLine = (words: readonly string[]): string => words.map(quote).join(' ');
+
+/** Builds a command line in which every interpolated value is exactly one word. */
+export function sh(parts: TemplateStringsArray, ...values: string[]): string {
+  return String.raw({ raw: parts }, ...values.map(quote));
 }

@@ -9,7 +9,7 @@ import { ApiError } from '../../src/kube/api/errors.ts';
 import { ConfigMaps, Secrets, Services } from '../../src/kube/builtins.ts';
 import { keyOf, parseKey } from '../../src/kube/etcd-keys.ts';
 import { excerpt } from '../../src/text/redact.ts';
-import { sh } from '../../src/text/shell.ts';
+import { sh } from '../../src/text/text.ts';
 import { tillerRecord } from '../support/helm.ts';
 
 const check = (property, numRuns = 200) => fc.assert(property, { seed: 1, numRuns });

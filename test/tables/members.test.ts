@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { graphOf, takes, targetVertex, waitsFor } from '../../src/engine/graph/graph.ts';
-import { membersOf } from '../../src/engine/graph/members.ts';
+import { membersOf } from '../../src/engine/graph/queries.ts';
 import { emptyScope } from '../../src/engine/scope.ts';
 import { ConfigMaps } from '../../src/kube/builtins.ts';
 import { targetOf } from '../../src/syntax/target.ts';

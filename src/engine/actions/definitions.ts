@@ -6,8 +6,7 @@ import { type Item, is, type Manifest, type Ref, toItem } from '../../kube/objec
 import { dig } from '../../text/json.ts';
 import { Problem, t } from '../../text/text.ts';
 import type { Write } from '../scope.ts';
-import { type Action, creating, deleting, poll, updating } from './action.ts';
-import { replaceCurrent, unlessProtected } from './change.ts';
+import { type Action, creating, deleting, poll, replaceCurrent, unlessProtected, updating } from './action.ts';
 import { dryRun } from './dry-run.ts';
 
 /** Takes an APIService away, to be recreated when the run ends. */

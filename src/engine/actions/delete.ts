@@ -4,8 +4,16 @@ import { isContainer, Namespaces } from '../../kube/builtins.ts';
 import { parseKey } from '../../kube/etcd-keys.ts';
 import { type Item, is, type Ref } from '../../kube/objects.ts';
 import { list, Problem, t } from '../../text/text.ts';
-import { type Action, type ActionContext, deleting, type Outcome, Outdated, poll } from './action.ts';
-import { MOST_CONFLICTS, readAgain } from './change.ts';
+import {
+  type Action,
+  type ActionContext,
+  deleting,
+  MOST_CONFLICTS,
+  type Outcome,
+  Outdated,
+  poll,
+  readAgain,
+} from './action.ts';
 
 type Options = Pick<DeleteOptions, 'orphan' | 'withoutGrace'>;
 

@@ -9,8 +9,15 @@ import { stringifyExact } from '../../text/json.ts';
 import { Problem, t } from '../../text/text.ts';
 import type { Write } from '../scope.ts';
 import type { Cover, Interceptor } from '../snapshot.ts';
-import { type Action, type ActionContext, Intercepted, type Outcome, poll, updating } from './action.ts';
-import { replaceCurrent } from './change.ts';
+import {
+  type Action,
+  type ActionContext,
+  Intercepted,
+  type Outcome,
+  poll,
+  replaceCurrent,
+  updating,
+} from './action.ts';
 import { canTry, dryRun } from './dry-run.ts';
 import { addExclusions, matchingOf } from './exclusions.ts';
 import { conditionalFor, withoutExemptions } from './exemptions.ts';

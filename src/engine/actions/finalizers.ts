@@ -4,8 +4,7 @@ import { getObject, METADATA, patchObject } from '../../kube/api/requests.ts';
 import { marks, Namespaces, specFinalizers } from '../../kube/builtins.ts';
 import { type Item, is, stateIn } from '../../kube/objects.ts';
 import { t } from '../../text/text.ts';
-import { type Action, type ActionContext, Intercepted, updating } from './action.ts';
-import { patchCurrent, replaceCurrent } from './change.ts';
+import { type Action, type ActionContext, Intercepted, patchCurrent, replaceCurrent, updating } from './action.ts';
 
 /** `repair` mends fields that fail the schema, in the same patch. */
 export const removeFinalizer = (item: Item, finalizer: string, repair?: object): Action => ({

@@ -19,7 +19,7 @@ import { corruptData, storage } from './edges/storage.ts';
 import { twins } from './edges/twins.ts';
 import type { Edge, Graph } from './graph.ts';
 import { graphOf, targetVertex } from './graph.ts';
-import { membersOf } from './members.ts';
+import { membersOf } from './queries.ts';
 import type { FindForTarget, FindFromMembers, FindWithEvidence, Search } from './search.ts';
 
 // Each kind of edge is a file in `edges/`, and a line in one of these lists.

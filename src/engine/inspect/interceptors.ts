@@ -15,7 +15,7 @@ import {
   ValidatingWebhooks,
 } from '../../kube/builtins.ts';
 import { type Item, is, type ResourceType, selects, typeName } from '../../kube/objects.ts';
-import { serviceIsMissing } from '../../kube/reader/api-services.ts';
+import { serviceIsMissing } from '../../kube/reader/contents.ts';
 import type { Reader } from '../../kube/reader/reader.ts';
 import { take } from '../../kube/reading.ts';
 import type { Write } from '../scope.ts';

@@ -25,7 +25,7 @@ import { atHome, createAtHome, homeMetadata, LIFETIME, ofKind } from '../../reco
 import { getStored, isSilent, runningAttempt } from '../../records/records.ts';
 import { dig, digList, digText, stringifyExact } from '../../text/json.ts';
 import { type Text, t } from '../../text/text.ts';
-import { replaceCurrent } from '../actions/change.ts';
+import { replaceCurrent } from '../actions/action.ts';
 import { exemptionIds, withoutExemptions } from '../actions/exemptions.ts';
 import { type Loan, parseLoan } from '../actions/loan.ts';
 

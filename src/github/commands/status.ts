@@ -8,9 +8,9 @@ import { bullets, type Inline, inline, issue, joined, moment, paragraph, title }
 import { outcomeWords } from '../../render/run.ts';
 import { expected, list, t, words } from '../../text/text.ts';
 import { type ClusterRequest, type PlanRequest, withCluster } from '../cluster.ts';
+import { recheck } from '../incident/runs.ts';
 import { incidentIn } from '../incident/state.ts';
 import { readIncident } from '../incident/store.ts';
-import { recheck } from '../incident/verify.ts';
 import { reconcileOpen } from '../leftovers/reconcile.ts';
 import { requireRole } from '../people.ts';
 import { plansInReach } from '../plans/find.ts';

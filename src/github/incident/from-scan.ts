@@ -13,9 +13,9 @@ import type { ClusterPolicy } from '../policy.ts';
 import type { Repository } from '../repository.ts';
 import type { Settings } from '../settings.ts';
 import { noteFinding } from './events.ts';
+import { recheck } from './runs.ts';
 import { type Incident, isAbout } from './state.ts';
 import { amendIncident, listIncidents, openIncident } from './store.ts';
-import { recheck } from './verify.ts';
 
 /** Well inside GitHub's limit on creating content. The next scan opens the rest. */
 const MOST_OPENED = 20;

@@ -1,10 +1,12 @@
 import { groupBy, memoize } from '../../collections.ts';
 import type { Inventoried } from '../../controllers/gitops/deployers.ts';
 import type { Scope } from '../../engine/scope.ts';
+import type { UnavailableApi } from '../../engine/snapshot.ts';
 import { digText, tryParse } from '../../text/json.ts';
+import { excerpt } from '../../text/redact.ts';
 import { usableEtcd } from '../api/cluster.ts';
 import { typeOfKind } from '../api/discovery.ts';
-import { Crds, Events, servedType } from '../builtins.ts';
+import { Crds, Events, Services, servedType } from '../builtins.ts';
 import { parseKey } from '../etcd-keys.ts';
 import {
   groupIn,
@@ -19,6 +21,7 @@ import {
 import {
   type CorruptValue,
   decodable,
+  isAbsent,
   merge,
   narrow,
   type Reading,
@@ -27,7 +30,7 @@ import {
   seenIn,
   servesNoVersion,
 } from '../reading.ts';
-import { unservedIn } from './extensions.ts';
+import { apiVersionServedBy, availability, unservedIn } from './extensions.ts';
 import { type Found, getWhole } from './listing.ts';
 import type { Reader } from './reader.ts';
 
@@ -163,4 +166,28 @@ export async function findInventoried(reader: Reader, { group, kind, name, names
   if (!type) return unservedIn(reader.discovery, group);
   if (/^\.{0,2}$/.test(name) || (type.namespaced && /^\.{0,2}$/.test(namespace ?? ''))) return readingOf([]);
   return reader.get({ type, name, namespace: type.namespaced ? namespace : undefined });
+}
+
+/** A Service that could not be read is not known to be missing. */
+export const serviceIsMissing = async (reader: Reader, namespace = '', name = ''): Promise<boolean> =>
+  isAbsent(await reader.get({ type: Services, namespace, name }));
+
+export async function unavailableApis(reader: Reader): Promise<Reading<UnavailableApi>> {
+  const { extensions, discovery } = reader;
+  if (!extensions.complete) return refine(extensions, () => []);
+  const down = extensions.items.filter(({ body }) => discovery.down.includes(apiVersionServedBy(body)));
+  return readingOf(
+    await Promise.all(
+      down.map(async ({ item, body }) => {
+        const { namespace, name } = body.spec?.service ?? {};
+        const available = availability(body);
+        return {
+          item,
+          service: `${namespace}/${name}`,
+          dead: await serviceIsMissing(reader, namespace, name),
+          message: excerpt((available?.status === 'False' && available.message) || 'its discovery is stale'),
+        };
+      }),
+    ),
+  );
 }

@@ -6,10 +6,12 @@ import {
   type ActionContext,
   creating,
   type Outcome,
+  patchCurrent,
   poll,
+  replaceCurrent,
+  unlessProtected,
   updating,
 } from '../../engine/actions/action.ts';
-import { patchCurrent, replaceCurrent, unlessProtected } from '../../engine/actions/change.ts';
 import { tolerate } from '../../kube/api/errors.ts';
 import { follow } from '../../kube/api/list.ts';
 import { createObject, deleteObject, getObject, METADATA } from '../../kube/api/requests.ts';

@@ -1,7 +1,6 @@
 import { isBlankAccount, isDefaultAccount } from '../../backup/saved/left-out.ts';
 import { flatMapAsync, memoize, uniqueBy } from '../../collections.ts';
-import { type Action, creating, poll } from '../../engine/actions/action.ts';
-import { patchCurrent, replaceCurrent } from '../../engine/actions/change.ts';
+import { type Action, creating, patchCurrent, poll, replaceCurrent } from '../../engine/actions/action.ts';
 import type { Kube } from '../../kube/api/client.ts';
 import { isDiscovered } from '../../kube/api/discovery.ts';
 import { asApiError, tolerate } from '../../kube/api/errors.ts';

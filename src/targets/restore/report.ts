@@ -9,8 +9,7 @@ import { foreignFinalizers, Jobs, ServiceAccounts, Services } from '../../kube/b
 import { is, type Ref, toItem } from '../../kube/objects.ts';
 import type { Leftover } from '../../leftovers/types.ts';
 import { dig, digText } from '../../text/json.ts';
-import { sh } from '../../text/shell.ts';
-import { list, type Text, t } from '../../text/text.ts';
+import { list, sh, type Text, t } from '../../text/text.ts';
 import { isDue, type RestoreScope, type Wanted } from './types.ts';
 
 /** One sentence about some objects, or none if there are none. */

@@ -1,8 +1,7 @@
 import { uidsOf } from '../../backup/saved/choose.ts';
 import { keepsData } from '../../backup/saved/left-out.ts';
 import { reserved, unbound } from '../../backup/saved/manifest.ts';
-import { type Action, updating } from '../../engine/actions/action.ts';
-import { replaceCurrent } from '../../engine/actions/change.ts';
+import { type Action, replaceCurrent, updating } from '../../engine/actions/action.ts';
 import { Claims, Volumes } from '../../kube/builtins.ts';
 import { type Item, is, type Manifest, type Ref } from '../../kube/objects.ts';
 import { getWhole } from '../../kube/reader/listing.ts';

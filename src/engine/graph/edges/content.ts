@@ -11,8 +11,7 @@ import {
   Services,
 } from '../../../kube/builtins.ts';
 import { type Item, is } from '../../../kube/objects.ts';
-import { unavailableApis } from '../../../kube/reader/api-services.ts';
-import { hiddenInstances, instancesOf, namespaceContent } from '../../../kube/reader/contents.ts';
+import { hiddenInstances, instancesOf, namespaceContent, unavailableApis } from '../../../kube/reader/contents.ts';
 import type { Found } from '../../../kube/reader/listing.ts';
 import type { Reader } from '../../../kube/reader/reader.ts';
 import { decodable, narrow, type Reading, readingOf, refine } from '../../../kube/reading.ts';

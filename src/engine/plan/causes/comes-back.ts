@@ -1,8 +1,7 @@
 import { groups } from '../../../collections.ts';
 import { refKey } from '../../../kube/objects.ts';
 import type { Advice } from '../../../syntax/stored-text.ts';
-import { sh } from '../../../text/shell.ts';
-import { list, t, words } from '../../../text/text.ts';
+import { list, sh, t, words } from '../../../text/text.ts';
 import { recreatorOf } from '../../graph/queries.ts';
 import { agree, askFor, forKubectl, fullName, named } from '../../phrases.ts';
 import type { Recreator } from '../../scope.ts';

@@ -3,8 +3,7 @@ import { atLeast, type Controller, type Workload } from '../../../controllers/ty
 import { isCustom } from '../../../kube/builtins.ts';
 import { type Item, type Ref, typeName } from '../../../kube/objects.ts';
 import type { Advice } from '../../../syntax/stored-text.ts';
-import { sh } from '../../../text/shell.ts';
-import { count, list, type Text, t } from '../../../text/text.ts';
+import { count, list, sh, type Text, t } from '../../../text/text.ts';
 import { forKubectl, fullName, plural, qualified, tally, timeOfDay } from '../../phrases.ts';
 
 /** More reasons for the same answer only bury the first. */
