@@ -9,6 +9,7 @@ import { LONG_AGO, object } from '../support/snapshots.ts';
 const [a, b, c, d] = ['a', 'b', 'c', 'd'].map((name) => object(ConfigMaps, name));
 const marked = object(ConfigMaps, 'marked', { deletedAt: LONG_AGO });
 const orphaning = object(ConfigMaps, 'orphaning', { finalizers: ['orphan'] });
+const waiting = object(ConfigMaps, 'waiting', { finalizers: ['foregroundDeletion'] });
 const shared = (from, to, other) => takes(from, [to], 'dependent').map((edge) => ({ ...edge, onlyWith: [other.uid] }));
 const blocks = (from, to) => waitsFor(from, [to], { as: 'blocker', finalizer: 'drain', isFollowed: true });
 
@@ -70,6 +71,12 @@ test.for([
     [a],
     [takes(a, [orphaning], 'pruned'), takes(orphaning, [c], 'dependent')],
     ['c pruned, orphaning pruned'],
+  ],
+  [
+    'nor does a foreground deletion',
+    [waiting],
+    [takes(waiting, [orphaning], 'dependent'), takes(orphaning, [c], 'dependent')],
+    ['c dependent, orphaning dependent'],
   ],
   ['a circle ends', [a], [takes(a, [b], 'dependent'), takes(b, [a], 'dependent')], ['b dependent']],
 ])('%s, in whichever order the edges were found', ([, targets, edges, expected]) => {

@@ -1,10 +1,8 @@
 import { cachedOn, uniqueBy } from '../../collections.ts';
 import type { Wait } from '../../controllers/waits/types.ts';
 import type { Item } from '../../kube/objects.ts';
-import { isInChain, isTooLarge, type Member, mustGo, type Recreator, type Scope } from '../scope.ts';
+import { isInChain, isTooLarge, lineage, type Member, mustGo, type Recreator, type Scope } from '../scope.ts';
 import { type Graph, type Takes, targetVertex, type Vertex, type WaitsFor } from './graph.ts';
-
-// The small questions that planning asks of the graph. `members.ts` has the one for effects.
 
 const distinctItems = (items: Item[]) => uniqueBy(items, ({ uid }) => uid);
 
@@ -149,11 +147,17 @@ function walk(graph: Graph, scope: Scope, going: Set<string>, anyway?: Map<strin
   return { members, spared, hasBlockers };
 }
 
-/** Argo CD, Flux and Helm name a propagation policy when they delete, and that overrides the finalizer `orphan`. */
-function orphans(graph: Graph, scope: Scope, { to, role }: Reason): boolean {
+/** The finalizer `orphan` gives way to the policy that a controller names, and to a foreground deletion from above. */
+function orphans(graph: Graph, scope: Scope, { to, role, parent }: Reason): boolean {
   const isLive = to.deletedAt === undefined;
   if (!to.finalizers.includes('orphan')) return isLive && role === 'target' && !!scope.orphans;
-  return !isLive || !graph.to(to, 'takes').some((edge) => edge.role === 'pruned' || edge.role === 'composed');
+  const above = parent ? lineage(parent).map(({ item }) => item) : [];
+  const byController = (item: Item) =>
+    graph.to(item, 'takes').some(({ role }) => role === 'pruned' || role === 'composed');
+  return (
+    !isLive ||
+    !([to, ...above].some(byController) || above.some(({ finalizers }) => finalizers.includes('foregroundDeletion')))
+  );
 }
 
 const isFilled = (queue: Reason[]) => queue.length > 0;

@@ -8,7 +8,14 @@ import { findInventoried } from '../../../kube/reader/contents.ts';
 import type { Found } from '../../../kube/reader/listing.ts';
 import type { Reader } from '../../../kube/reader/reader.ts';
 import { decodable, merge, seenIn } from '../../../kube/reading.ts';
-import { isReclaimed, snapshotHandleOf, standsForData, storageKinds, storageOf } from '../../../kube/storage.ts';
+import {
+  isLeftToProvisioner,
+  isReclaimed,
+  snapshotHandleOf,
+  standsForData,
+  storageKinds,
+  storageOf,
+} from '../../../kube/storage.ts';
 import { digText } from '../../../text/json.ts';
 import { redactIdentifier } from '../../../text/redact.ts';
 import type { Scope } from '../../scope.ts';
@@ -34,7 +41,12 @@ export const twins: FindWithEvidence = async ({ reader, scopes }, examined) => {
     const reading = merge(await Promise.all(variantsOf(reader, member.item.type).map((type) => reader.whole(type))));
     for (const scope of unique(same.map(({ member }) => member.scope))) see(scope, 'effects', decodable(reading));
     const others = seenIn(reading)
-      .filter(({ item }) => item.deletedAt === undefined)
+      // A volume that only waits for its provisioner has no data to lose.
+      .filter(
+        ({ item, body }) =>
+          item.deletedAt === undefined &&
+          !(isLeftToProvisioner(item, body) && digText(body, 'status', 'phase') === 'Released'),
+      )
       .map((found) => ({ ...found, ...way.identify(found.body) }));
     const byName = groupBy(
       others.flatMap((other) => other.names.map((name) => ({ name, other }))),
