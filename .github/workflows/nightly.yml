@@ -21,7 +21,9 @@ jobs:
         with:
           node-version: 24
           cache: npm
-      # The tests fetch Kubernetes, etcd and Helm from conda-forge with it.
+      # The tests fetch Kubernetes, etcd, Helm and Argo CD from conda-forge with it.
       - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
+      # Argo CD's tests make a network namespace, which Ubuntu lets only root do by default.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: npm ci
       - run: npm run sweep
