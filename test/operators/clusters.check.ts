@@ -107,7 +107,8 @@ describe.concurrent('promise 11: what goes from etcd is what the plan named', ()
     const sureOf = (labels) => labels.filter((label) => !doubts.length || label !== unsure);
     if (doubts.length) expect(doomed, story).toContain(unsure);
     if (plan.refusals.length && targets.length === 1) expect(doomed, story).toEqual([]);
-    if (guarded) expect(doomed, story).not.toContain(labelOf(guarded));
+    const isProtected = (label) => label === labelOf(guarded) || label.includes(` ${guarded.metadata.name}/`);
+    if (guarded) expect(doomed.filter(isProtected), story).toEqual([]);
     await untilAtRest(plane, nodes);
     await vi.waitFor(async () => expect(sureOf(goneSince(before, await stored())), story).toEqual(sureOf(doomed)), {
       timeout: 20_000,
