@@ -1,8 +1,8 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { unattendedFollowUp } from '../../src/approval/follow-up.ts';
-import { parseComment } from '../../src/commands/comment.ts';
-import { propose } from '../../src/workflow/propose.ts';
+import { decideFollowUp } from '../../src/engine/approval/follow-up.ts';
+import { parseComment } from '../../src/syntax/comment.ts';
+import { propose } from '../../src/targets/propose.ts';
 import { approvalOf, engine, said, stepsOf } from '../support/engine.ts';
 import { ownedBy } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
@@ -49,10 +49,10 @@ function targetsOf({ apiVersion, kind, metadata: { name, namespace } }) {
 async function carryOut(unstick, plan) {
   const approvals = [approvalOf(plan, ['delete', 'force'])];
   for (;;) {
-    const { attempt, followUp } = await unstick.run(approvals.at(-1), { timeout: 150_000 });
-    const next = followUp && unattendedFollowUp(approvals, attempt, followUp, randomBytes(4).toString('hex'));
-    if (!next) return { attempt, followUp };
-    approvals.push(next);
+    const result = await unstick.run(approvals.at(-1), { timeout: 150_000 });
+    const next = decideFollowUp(result, { by: '--yes', id: randomBytes(4).toString('hex'), earlier: approvals });
+    if (next.kind === 'stop') return result;
+    approvals.push({ ...next.terms, id: randomUUID() });
   }
 }
 

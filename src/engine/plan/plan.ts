@@ -118,7 +118,7 @@ export function planWith(
       })),
       steps: toSteps(ordered),
       waits: texts(open.filter(hasHope), ({ waits }) => waits),
-      refusals: texts(findings, ({ refusal }) => refusal && [refusal]),
+      refusals: texts([...findings.slice(failures.length), ...failures], ({ refusal }) => refusal && [refusal]),
       leftovers: reportable(leftoversOf(possible)),
       notes: [...inspectionNotes(facts, borrowed), ...texts(findings, ({ notes }) => notes)],
       inventory: inventory(facts, findings),

@@ -7,7 +7,7 @@ import { checkOrder, type Node, toGraph } from './order/graph.ts';
 
 /**
  * The graph of the offered operations, less those of refused targets, those that have just failed, and those that would
- * be in vain. `failures` are the findings about the failed ones.
+ * be in vain. `failures` are the findings about those.
  */
 export function whatCanRun(facts: Facts, offered: Operation[], findings: Finding[], lastRun?: LastRun) {
   const refused = new Set(findings.flatMap(({ refusal, targets }) => (refusal ? targets : [])));
@@ -33,7 +33,15 @@ export function whatCanRun(facts: Facts, offered: Operation[], findings: Finding
   ]);
   const hopeless = hopelessTargets(viable, blocked, failed.nodes);
   const hasHope = ({ targets }: { targets: number[] }) => !targets.every((index) => hopeless.has(index));
-  return { possible: viable.filter(hasHope), refused, blocked, hasHope, failures: failed.findings };
+  const possible = viable.filter(hasHope);
+  const served = new Set(possible.flatMap(({ targets }) => targets));
+  const idle = unique(hindered).filter((index) => !served.has(index));
+  const stays = idle.map((index) => ({
+    targets: [index],
+    refusal: t`${facts.scopes[index]?.title ?? []} stays too, since its steps would have to wait for a refused target.`,
+  }));
+  const failures = [...failed.findings, ...stays];
+  return { possible, refused: new Set([...refused, ...idle]), blocked, hasHope, failures };
 }
 
 /** What the run before a follow-up plan tried, and the errors that another try would meet again. By fingerprint. */
