@@ -1,5 +1,5 @@
 import type { People } from '../config/policy.ts';
-import { type ApprovalRules, type Membership, teamExclusion } from '../engine/approval/rules.ts';
+import { type ApprovalRules, type Membership, teamExclusion } from '../engine/approval/quorum.ts';
 import type { Person } from '../engine/approval/types.ts';
 import { sameName } from '../syntax/names.ts';
 import { Problem, type Text, t } from '../text/text.ts';

@@ -4,7 +4,7 @@ import type { PreviewRule } from '../config/previews.ts';
 import type { Rules } from '../config/rules.ts';
 import { parseConfig } from '../config/yaml.ts';
 import type { AutomaticRules } from '../engine/approval/automatic.ts';
-import type { ApprovalRules } from '../engine/approval/rules.ts';
+import type { ApprovalRules } from '../engine/approval/quorum.ts';
 import type { SignedPlan } from '../engine/approval/types.ts';
 import type { Printing } from '../render/document.ts';
 import { inComment } from '../render/markdown.ts';

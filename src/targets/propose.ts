@@ -4,7 +4,7 @@ import type { Plan } from '../engine/plan/types.ts';
 import { type Gap, isTooLarge, leavesUnknown } from '../engine/scope.ts';
 import type { Snapshot } from '../engine/snapshot.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
-import { TooLarge } from '../kube/reader/limits.ts';
+import { TooLarge } from '../kube/reader/listing.ts';
 import { createReader, type Reader } from '../kube/reader/reader.ts';
 import type { Target, TargetRequest } from '../syntax/target.ts';
 import { targetWords } from '../syntax/words.ts';

@@ -5,10 +5,12 @@ import {
   currentVotes,
   hasExpired,
   refuseNarrowing,
+  requireAllowedFlags,
+  requireApprovable,
   supersedes,
+  teamExclusion,
   whyWithdrawn,
 } from '../../src/engine/approval/quorum.ts';
-import { requireAllowedFlags, requireApprovable, teamExclusion } from '../../src/engine/approval/rules.ts';
 import { flatten } from '../../src/text/text.ts';
 
 const MINUTE = 60_000;

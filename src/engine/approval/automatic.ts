@@ -5,7 +5,7 @@ import { type Target, targetsIn } from '../../syntax/target.ts';
 import { matchesGlob } from '../../text/glob.ts';
 import { list, type Text, t, words } from '../../text/text.ts';
 import type { Plan, Step } from '../plan/types.ts';
-import type { ApprovalRules } from './rules.ts';
+import type { ApprovalRules } from './quorum.ts';
 import { approvedSteps, flagWords, isRunnable } from './steps.ts';
 import type { Approval } from './types.ts';
 

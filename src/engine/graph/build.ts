@@ -1,5 +1,5 @@
 import { flatMapAsync, memoize } from '../../collections.ts';
-import { unlessTooLarge } from '../../kube/reader/limits.ts';
+import { unlessTooLarge } from '../../kube/reader/listing.ts';
 import type { Reader } from '../../kube/reader/reader.ts';
 import type { Member, Scope } from '../scope.ts';
 import { fitTogether, isTooLarge, markTooLarge, sizeOf } from '../scope.ts';

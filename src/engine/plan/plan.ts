@@ -11,7 +11,7 @@ import { isFinished, leavesUnknown, type Member, mustGo, type Scope, withMemory 
 import type { Snapshot } from '../snapshot.ts';
 import { afterServerErrors } from './causes/etcd.ts';
 import { causes } from './causes/index.ts';
-import { describeSurvivors, lingering } from './causes/survivors.ts';
+import { describeSurvivors, lingering } from './causes/left-behind.ts';
 import { unexplained } from './causes/unexplained.ts';
 import { costOf } from './effects/cautions.ts';
 import { type Effects, effectsOf } from './effects/effects.ts';

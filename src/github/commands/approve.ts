@@ -1,6 +1,13 @@
 import { flatMapAsync } from '../../collections.ts';
-import { approvalId, approvalOf, currentVotes, isRecent, refuseNarrowing } from '../../engine/approval/quorum.ts';
-import { requireAllowedFlags, requireApprovable } from '../../engine/approval/rules.ts';
+import {
+  approvalId,
+  approvalOf,
+  currentVotes,
+  isRecent,
+  refuseNarrowing,
+  requireAllowedFlags,
+  requireApprovable,
+} from '../../engine/approval/quorum.ts';
 import { flagWords } from '../../engine/approval/steps.ts';
 import type { Approval, Vote } from '../../engine/approval/types.ts';
 import { run } from '../../engine/run/run.ts';

@@ -1,6 +1,5 @@
 import { flatMapAsync, unique } from '../../collections.ts';
-import { expiryOf, logins } from '../../engine/approval/quorum.ts';
-import { barredBecause } from '../../engine/approval/rules.ts';
+import { barredBecause, expiryOf, logins } from '../../engine/approval/quorum.ts';
 import { readRecord } from '../../records/records.ts';
 import type { RunRecord } from '../../records/types.ts';
 import { state } from '../../render/advice.ts';

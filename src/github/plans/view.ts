@@ -1,5 +1,12 @@
-import { approveCommand, expiryOf, hasExpired, logins } from '../../engine/approval/quorum.ts';
-import { type ApprovalRules, barredBecause, namesIn } from '../../engine/approval/rules.ts';
+import {
+  type ApprovalRules,
+  approveCommand,
+  barredBecause,
+  expiryOf,
+  hasExpired,
+  logins,
+  namesIn,
+} from '../../engine/approval/quorum.ts';
 import type { SignedPlan } from '../../engine/approval/types.ts';
 import type { Plan } from '../../engine/plan/types.ts';
 import type { Offer } from '../../render/choices.ts';

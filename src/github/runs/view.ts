@@ -1,5 +1,5 @@
+import type { ApprovalRules } from '../../engine/approval/quorum.ts';
 import { approveCommand } from '../../engine/approval/quorum.ts';
-import type { ApprovalRules } from '../../engine/approval/rules.ts';
 import type { Plan } from '../../engine/plan/types.ts';
 import { reportable } from '../../leftovers/types.ts';
 import { type Attempt, isWhollyGone, type RunRecord } from '../../records/types.ts';

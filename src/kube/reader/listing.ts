@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Rules } from '../../config/rules.ts';
+import { Problem, t } from '../../text/text.ts';
 import { type Cluster, usableEtcd } from '../api/cluster.ts';
 import type { ServedType } from '../api/discovery.ts';
 import { ApiError, asApiError } from '../api/errors.ts';
@@ -8,6 +10,23 @@ import { Crds, crdOf, Events, isCustom, marks, servedType } from '../builtins.ts
 import { keyOf, keyPrefix, parseKey } from '../etcd-keys.ts';
 import { type Item, type Manifest, type Ref, type ResourceType, toItem, typeName } from '../objects.ts';
 import { merge, type Reading, readingOf, servesNoVersion } from '../reading.ts';
+
+export class TooLarge extends Problem {
+  constructor({ objectLimit }: Rules) {
+    super(
+      t`This involves more than ${objectLimit} objects, the most that one plan holds. Ask for fewer targets, or delete the bulk with ${'kubectl delete TYPE --all'} first.`,
+    );
+  }
+}
+
+/** For `catch`. */
+export function unlessTooLarge(error: unknown): undefined {
+  if (!(error instanceof TooLarge)) throw error;
+}
+
+export function checkSize(rules: Rules, objects: number): void {
+  if (objects > rules.objectLimit) throw new TooLarge(rules);
+}
 
 export interface Found<T = Manifest> {
   item: Item;

@@ -21,8 +21,7 @@ import {
 } from '../objects.ts';
 import { merge, type Reading, readingOf } from '../reading.ts';
 import { discoverWithExtensions, undiscovered } from './extensions.ts';
-import { checkSize } from './limits.ts';
-import { type Found, getOne, listType, listWhole, type Sieve } from './listing.ts';
+import { checkSize, type Found, getOne, listType, listWhole, type Sieve } from './listing.ts';
 
 /** `cluster-owned`: in any namespace, at least whatever has a cluster-scoped owner. */
 type Where = { namespace?: string } | 'cluster-scoped' | 'cluster-owned';

@@ -29,7 +29,7 @@ import { parseKey } from '../../kube/etcd-keys.ts';
 import { groupIn, type Item, is, type Ref } from '../../kube/objects.ts';
 import { hiddenInstances, instancesOf, namespaceContent, readHidden, typeNamed } from '../../kube/reader/contents.ts';
 import { removedApi, undiscovered } from '../../kube/reader/extensions.ts';
-import { unlessTooLarge } from '../../kube/reader/limits.ts';
+import { unlessTooLarge } from '../../kube/reader/listing.ts';
 import type { Reader } from '../../kube/reader/reader.ts';
 import { isAbsent, type Reading, readingOf, seenIn, type Unreadable } from '../../kube/reading.ts';
 import type { ObjectRequest, ObjectTarget } from '../../syntax/target.ts';

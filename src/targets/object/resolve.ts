@@ -7,7 +7,7 @@ import { getObject, METADATA } from '../../kube/api/requests.ts';
 import { Crds, isCustom, Namespaces } from '../../kube/builtins.ts';
 import { is, type Ref, type ResourceType, toItem, typeName } from '../../kube/objects.ts';
 import { hiddenInstances, namespaceContent, unservedCrds } from '../../kube/reader/contents.ts';
-import { checkSize } from '../../kube/reader/limits.ts';
+import { checkSize } from '../../kube/reader/listing.ts';
 import type { Reader } from '../../kube/reader/reader.ts';
 import { decodable, isAbsent, itemsOrThrow, merge } from '../../kube/reading.ts';
 import { hasFreeNames, listedNames } from '../../syntax/names.ts';

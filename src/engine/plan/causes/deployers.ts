@@ -20,7 +20,7 @@ import { agree, distinct, forKubectl, fullName, named, qualified } from '../../p
 import { isTakenDown, lineage, type Member, mustGo, type Scope } from '../../scope.ts';
 import { goingIn } from '../effects/breaks.ts';
 import type { Diagnose, Facts, Finding } from '../finding.ts';
-import { stillThere } from './survivors.ts';
+import { stillThere } from './left-behind.ts';
 
 const SHOWN = 10;
 
