@@ -60,7 +60,8 @@ export async function inspect(
     examine: (graph) => examine(reader, { scopes, graph, etcd: etcdState, unordered }),
   });
   await Promise.all(scopes.map((scope) => readSurvivors(reader, scope, previous?.scopes[scope.index])));
-  for (const [index, memory] of memoriesOf(snapshot).entries()) Object.assign(scopes[index] ?? {}, { memory });
+  const memoryOf = memoriesOf(snapshot);
+  for (const scope of scopes) scope.memory = memoryOf(scope);
   return previous
     ? { ...snapshot, history: historyAfter(toFacts(previous, cluster.rules), cluster.kube.now()) }
     : snapshot;
@@ -127,7 +128,7 @@ async function readNamespaces(reader: Reader, scopes: Scope[]): Promise<Snapshot
 }
 
 /** What each target's next inspection has to know, and could not find out. */
-function memoriesOf(snapshot: Snapshot): Memory[] {
+function memoriesOf(snapshot: Snapshot): (scope: Scope) => Memory {
   const { scopes, graph, now } = snapshot;
   const doomed = scopes.flatMap(({ members }) => members.filter(isTakenDown));
   const going = memoize(
@@ -136,7 +137,7 @@ function memoriesOf(snapshot: Snapshot): Memory[] {
   const losesPart = memoize((ref: Ref) => going().has(refKey(ref)));
   const cleanupsOf = groupBy(cleanupsIn(snapshot, doomed), ({ member }) => member.scope);
 
-  return scopes.map((scope) => {
+  return (scope) => {
     const { owners = [], expected = [], controllers = [], plannedAt } = scope.memory;
     const cleanups = cleanupsOf.get(scope) ?? [];
     const removed = cleanups
@@ -153,5 +154,5 @@ function memoriesOf(snapshot: Snapshot): Memory[] {
       controllers: unlessEmpty(unique([...controllers, ...removed])),
       plannedAt: plannedAt ?? (cleanups.length && scope.state === 'live' ? now : undefined),
     };
-  });
+  };
 }

@@ -77,7 +77,7 @@ export type Edge =
   | WaitsFor
   | Needs
   | SameAs
-  | { relation: 'refers to'; from: Item; to: Vertex }
+  | { relation: 'refers to'; from: Item; to: Vertex; goesToo?: boolean }
   | ({ relation: 'makes again'; from: Item; to: Vertex; goesToo?: boolean } & Omit<Recreator, 'item'>)
   // The far end of these is no object that was read.
   | { relation: 'deploys'; from: Item; to?: undefined; deployed: Deployed; prunes: boolean }

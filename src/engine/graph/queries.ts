@@ -53,7 +53,9 @@ export function waitOf(graph: Graph, item: Item, finalizer: string): Wait {
 /** Objects outside a target that point into it, and will outlive it. */
 export function referrersOf(graph: Graph, scope: Scope): Item[] {
   const ends = [...scope.members.filter(mustGo).map(({ item }) => item), targetVertex(scope)];
-  const referrers = ends.flatMap((end) => graph.to(end, 'refers to')).map(({ from }) => from);
+  const referrers = ends
+    .flatMap((end) => graph.to(end, 'refers to'))
+    .flatMap((edge) => (edge.goesToo ? [] : edge.from));
   return distinctItems(referrers).filter((item) => !memberOf(scope, item));
 }
 

@@ -12,7 +12,6 @@ import { typeName } from '../../../kube/objects.ts';
 import type { Found } from '../../../kube/reader/listing.ts';
 import type { Reader } from '../../../kube/reader/reader.ts';
 import type { Reading } from '../../../kube/reading.ts';
-import { readingOf } from '../../../kube/reading.ts';
 import { isReclaimed, storageKinds } from '../../../kube/storage.ts';
 import { digText } from '../../../text/json.ts';
 import type { Edge } from '../graph.ts';
@@ -40,13 +39,7 @@ export const drivers: FindWithEvidence = async (search) => {
     readLeases(reader).then(stake.seen),
     registry ? reader.list(registry).then(stake.seen) : [],
   ]);
-  const message = 'it may show that a storage driver which goes is still in use';
-  stake.seen(
-    readingOf(
-      [],
-      unread.map((type) => ({ type, reason: 'error', message })),
-    ),
-  );
+  stake.missed(unread);
 
   const byDriver = groupBy(stored, ({ body }) => driverOf(body));
   const evident = new Map(

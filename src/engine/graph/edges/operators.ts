@@ -27,6 +27,8 @@ import { isFinished, mustGo, see } from '../../scope.ts';
 import type { Edge } from '../graph.ts';
 import type { FindWithEvidence, Search } from '../search.ts';
 
+const MISSED = 'it may show that an operator or driver which goes is still in use';
+
 /** A pod of a workload is only replaced. */
 const isWorkload = (item: Item) =>
   [Deployments, StatefulSets, DaemonSets].some((type) => is(item, type)) ||
@@ -67,6 +69,13 @@ export async function rightsAtStake({ reader, scopes }: Search) {
     all,
     atStake: resolveBindings(roles, atStake).grants,
     seen,
+    missed: (types: string[]) =>
+      seen(
+        readingOf(
+          [],
+          types.map((type) => ({ type, reason: 'error', message: MISSED })),
+        ),
+      ),
     /** What goes of one controller. Its rights count only if all the grants that pass the test go. */
     partsOf(workload: Ref, account: Ref, isNeeded: (grant: Grant) => boolean): Item[] {
       const grants = [account.name, '*'].flatMap((name) => ofAccount.get(`${account.namespace}/${name}`) ?? []);
@@ -113,14 +122,7 @@ export const operators: FindWithEvidence = async (search, examined) => {
         ),
       );
     });
-    const message = 'it may show that an operator which goes is still in use';
-    if (!edges.length)
-      stake.seen(
-        readingOf(
-          [],
-          controller.unread.map((type) => ({ type, reason: 'error', message })),
-        ),
-      );
+    if (!edges.length) stake.missed(controller.unread);
     return edges;
   });
 };

@@ -36,7 +36,7 @@ export function edgesAmong({ scopes, bodies }: Pick<Snapshot, 'scopes' | 'bodies
     return [
       ...owners.map((from): Edge => ({ relation: 'makes again', from, to: item, by: 'owner', goesToo: true })),
       ...claims.flatMap((claim) => waitsFor(claim, [item], { as: 'mount' })),
-      ...referenced.map((to): Edge => ({ relation: 'refers to', from: item, to })),
+      ...referenced.map((to): Edge => ({ relation: 'refers to', from: item, to, goesToo: true })),
     ];
   });
 }

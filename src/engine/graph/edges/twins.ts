@@ -1,4 +1,4 @@
-import { flatMapAsync, groupBy, groups, unique, uniqueBy } from '../../../collections.ts';
+import { cachedOn, flatMapAsync, groupBy, groups, memoize, unique } from '../../../collections.ts';
 import { cleanupOf, knownOperator, ownIdentifiers, wordsAt } from '../../../controllers/catalogue/lookup.ts';
 import type { Catalogue, Operator } from '../../../controllers/catalogue/types.ts';
 import { foreignFinalizers, isCustom } from '../../../kube/builtins.ts';
@@ -26,55 +26,42 @@ import type { FindWithEvidence } from '../search.ts';
 /** Two objects can stand for one disk, snapshot or cloud resource. Deleting either then destroys what the other has. */
 export const twins: FindWithEvidence = async ({ reader, scopes }, examined) => {
   const { bodies, catalogue } = await examined;
-  const destroyers = scopes
-    .flatMap((scope) => (isFinished(scope) ? [] : scope.members))
-    .flatMap((member) => {
-      const body = bodies.get(member.item.uid);
-      const way = body && howToCompare(catalogue, member.item, body);
-      if (!body || !way) return [];
-      const own = way.identify(body);
-      return own.names.length ? { member, way, own } : [];
+  const members = scopes.flatMap((scope) => (isFinished(scope) ? [] : scope.members));
+  const isNamed = (item: Item, body?: Manifest) =>
+    body && identifierFor(catalogue, { item, body })?.(body).names.length;
+  // Of many objects with an unknown finalizer, only a sample has been read.
+  const types = groups(members, ({ item }) => typeName(item.type)).filter((same) =>
+    same.some(({ item }) => isNamed(item, bodies.get(item.uid))),
+  );
+  return flatMapAsync(types, async (same) => {
+    const reading = merge(await Promise.all(variantsOf(reader, same[0].item.type).map((type) => reader.whole(type))));
+    for (const scope of unique(same.map(({ scope }) => scope))) see(scope, 'effects', decodable(reading));
+    const byUid = groupBy(seenIn(reading), ({ item }) => item.uid);
+    const indexBy = memoize((identify: Identify) => {
+      const all = seenIn(reading).filter(hasDataToLose);
+      const entries = all.flatMap((twin) => identify(twin.body).names.map((name) => ({ name, twin })));
+      return groupBy(entries, ({ name }) => name);
     });
-  const alike = groups(destroyers, ({ member, way }) => `${typeName(member.item.type)} ${way.key}`);
-  return flatMapAsync(alike, async (same) => {
-    const [{ member, way }] = same;
-    const reading = merge(await Promise.all(variantsOf(reader, member.item.type).map((type) => reader.whole(type))));
-    for (const scope of unique(same.map(({ member }) => member.scope))) see(scope, 'effects', decodable(reading));
-    const others = seenIn(reading)
-      // A volume that only waits for its provisioner has no data to lose.
-      .filter(
-        ({ item, body }) =>
-          item.deletedAt === undefined &&
-          !(isLeftToProvisioner(item, body) && digText(body, 'status', 'phase') === 'Released'),
-      )
-      .map((found) => ({ ...found, ...way.identify(found.body) }));
-    const byName = groupBy(
-      others.flatMap((other) => other.names.map((name) => ({ name, other }))),
-      ({ name }) => name,
-    );
-    const pairs = same.flatMap(({ member, own }) =>
-      uniqueBy(
-        own.names.flatMap((name) => byName.get(name) ?? []),
-        ({ other }) => other,
-      )
-        .filter(({ other }) => other.item.uid !== member.item.uid && agreeOn(own.details, other.details))
-        .map((pair) => ({ ...pair, member })),
-    );
-    return Promise.all(
-      pairs.map(
-        async ({ name, other, member: { item, scope } }): Promise<Edge> => ({
-          relation: 'same as',
-          from: other.item,
-          to: item,
-          identifier: redactIdentifier(name),
-          claim: await claimBoundTo(reader, scope, other),
-          // The same name can mean another thing in another account.
-          isPossible: !standsForData(item) && !/^(arn:|\/|https:)/.test(name),
-        }),
-      ),
-    );
+    return flatMapAsync(same, async ({ item: to, scope }) => {
+      const [own] = byUid.get(to.uid) ?? [];
+      const identify = own && identifierFor(catalogue, own);
+      if (!own || !identify) return [];
+      const { names, details } = identify(own.body);
+      const found = names
+        .flatMap((name) => indexBy(identify).get(name) ?? [])
+        .filter(({ twin }) => twin !== own && agreeOn(details, identify(twin.body).details));
+      return flatMapAsync(found, async ({ name, twin }): Promise<Edge[]> => {
+        const claim = await claimBoundTo(reader, scope, twin);
+        // The same name can mean another thing in another account.
+        const isPossible = !standsForData(to) && !/^(arn:|\/|https:)/.test(name);
+        return [{ relation: 'same as', from: twin.item, to, identifier: redactIdentifier(name), claim, isPossible }];
+      });
+    });
   });
 };
+
+const hasDataToLose = ({ item, body }: Found) =>
+  item.deletedAt === undefined && !(isLeftToProvisioner(item, body) && digText(body, 'status', 'phase') === 'Released');
 
 /** Two objects are the same if they share one of the `names`, and differ in none of the `details` that both have. */
 interface Identity {
@@ -85,22 +72,20 @@ interface Identity {
 const agreeOn = (some: Identity['details'], others: Identity['details']) =>
   [...some].every(([label, value]) => (others.get(label) ?? value) === value);
 
+type Identify = (body: Manifest) => Identity;
+
 /** Undefined for an object whose deletion destroys nothing outside the cluster that has a name. */
-function howToCompare(
-  catalogue: Catalogue,
-  item: Item,
-  body: Manifest,
-): { key: string; identify(body: Manifest): Identity } | undefined {
-  if (standsForData(item)) return isReclaimed(item, body) ? { key: 'data', identify: dataIdentity } : undefined;
-  const finalizers = foreignFinalizers(item).filter(
-    (name) => cleanupOf(catalogue, name, item, body).kind !== 'nothing',
-  );
-  const rows = finalizers.map((name) => knownOperator(catalogue, name, item.type));
+function identifierFor(catalogue: Catalogue, { item, body }: Found): Identify | undefined {
+  if (standsForData(item)) return isReclaimed(item, body) ? dataIdentity : undefined;
+  const rows = foreignFinalizers(item)
+    .filter((name) => cleanupOf(catalogue, name, item, body).kind !== 'nothing')
+    .map((name) => knownOperator(catalogue, name, item.type));
   const row = rows.find((one) => one?.identity);
-  if (row) return { key: `${row.name} ${row.finalizers}`, identify: (other) => identityBy(row, other) };
-  if (!rows.includes(undefined) || !isCustom(item.type)) return undefined;
-  return { key: 'evident', identify: (other) => ({ names: ownIdentifiers(other), details: new Map() }) };
+  if (row) return identityBy(row);
+  return rows.includes(undefined) && isCustom(item.type) ? evidentIdentity : undefined;
 }
+
+const evidentIdentity: Identify = (body) => ({ names: ownIdentifiers(body), details: new Map() });
 
 function dataIdentity(body: Manifest): Identity {
   const handle = storageOf(body).handle ?? snapshotHandleOf(body);
@@ -108,14 +93,16 @@ function dataIdentity(body: Manifest): Identity {
   return { names: handle ? [handle] : [], details: new Map(driver ? [['driver', driver]] : []) };
 }
 
-function identityBy({ identifiers = {}, identity = [] }: Operator, body: Manifest): Identity {
-  const values = Object.entries(identifiers).map(([label, path]): [string, string] => [
-    label,
-    `${wordsAt(body, path) ?? ''}`,
-  ]);
-  const details = new Map(values.filter(([, value]) => value));
-  return { names: identity.flatMap((label) => details.get(label) ?? []), details };
-}
+const identityBy = cachedOn(
+  ({ identifiers = {}, identity = [] }: Operator): Identify =>
+    (body) => {
+      const values = Object.entries(identifiers).map(
+        ([label, path]) => [label, `${wordsAt(body, path) ?? ''}`] as const,
+      );
+      const details = new Map(values.filter(([, value]) => value));
+      return { names: identity.flatMap((label) => details.get(label) ?? []), details };
+    },
+);
 
 /** An operator can serve one Kind in two groups, such as `rds.aws.example.com` and `rds.aws.m.example.com`. */
 function variantsOf({ discovery }: Reader, type: ResourceType): ResourceType[] {

@@ -2,7 +2,6 @@ import { groupBy, memoize, unique } from '../../../collections.ts';
 import { type Judgement, judgementFor } from '../../../controllers/judge.ts';
 import { Crds, foreignFinalizers, Namespaces } from '../../../kube/builtins.ts';
 import { type Ref, refKey, typeName } from '../../../kube/objects.ts';
-import { standsForData } from '../../../kube/storage.ts';
 import type { Vertex } from '../../graph/graph.ts';
 import { distinct } from '../../phrases.ts';
 import { isFinished, isTakenDown, lineage, type Member, mustGo } from '../../scope.ts';
@@ -60,7 +59,7 @@ export function relationsIn(facts: Facts) {
 
     /** What the object's spec refers to, and its cleanup may read. */
     referencedBy: ({ item }: Member): Member[] =>
-      standsForData(item) ? [] : membersAt(graph.from(item, 'refers to').map(({ to }) => to)),
+      membersAt(graph.from(item, 'refers to').flatMap(({ to, goesToo }) => (goesToo ? to : []))),
   };
 }
 
