@@ -4,6 +4,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/release/*.check.ts'],
+    globalSetup: ['test/support/global-setup.ts'],
     setupFiles: ['test/support/no-cloud.ts'],
     testTimeout: 600_000,
     hookTimeout: 600_000,
