@@ -21,6 +21,10 @@ rules:
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [list, watch]
+  # A controller's log says why it does not finish.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
   # The UID of kube-system tells clusters apart.
   - apiGroups: [""]
     resources: [namespaces]

@@ -11,7 +11,7 @@ import { t } from '../text/text.ts';
 
 /** Opens the caller's own cluster. */
 export async function connect(
-  connection: Connection & Pick<ClusterAccess, 'evenUnidentified'>,
+  connection: Connection & Pick<ClusterAccess, 'evenUnidentified'> & { quoteLogs?: boolean },
   env: Environment,
   signal?: AbortSignal,
 ): Promise<Cluster> {
@@ -20,11 +20,12 @@ export async function connect(
     context,
     stuckAfter = defaultRules.stuckAfter,
     allowKubeSystem = false,
+    quoteLogs = false,
     evenUnidentified,
   } = connection;
   return openCluster(
     { kubeconfig: { kind: 'caller', path: kubeconfig, context }, etcd: await etcdAccess(env), evenUnidentified },
-    { ...defaultRules, stuckAfter, allowKubeSystem },
+    { ...defaultRules, stuckAfter, allowKubeSystem, quoteLogs },
     signal,
   );
 }

@@ -19,7 +19,8 @@ type Command<Kind> = Extract<TerminalCommand, { kind: Kind }>;
 export async function planOrApply(command: Command<'plan' | 'apply'>, env: Environment): Promise<number> {
   let cluster: Cluster | undefined;
   try {
-    cluster = await connect({ ...command, evenUnidentified: true }, env);
+    // Markdown is made to be posted.
+    cluster = await connect({ ...command, evenUnidentified: true, quoteLogs: command.output !== 'markdown' }, env);
     // Loaded late, so that a terminal without a configuration starts no slower.
     if (env.UNSTICK_CONFIG?.trim()) cluster = await (await import('./protected.ts')).withProtected(cluster, env);
     return await (command.kind === 'plan' ? plan(cluster, command) : apply(cluster, command));

@@ -1,9 +1,9 @@
 import { createInterface } from 'node:readline';
 import type { Progress } from '../records/types.ts';
-import { duration, paragraph } from '../render/document.ts';
+import { paragraph } from '../render/document.ts';
 import { plainText } from '../render/plain-text.ts';
 import type { Output } from '../syntax/terminal.ts';
-import { flatten, type Text } from '../text/text.ts';
+import { duration, flatten, type Text } from '../text/text.ts';
 import { isScreen, streamFor } from './output.ts';
 
 /** An answer only counts from someone who can see the plan. */

@@ -68,7 +68,7 @@ const AutoApproveRule = z.strictObject({
     .min(1, 'list at least one namespace')
     .describe('A plan has to stay inside these. * is a wildcard.'),
   allow: z
-    .array(z.literal('delete', 'expected delete, since force and etcd always need a person'))
+    .array(z.literal('delete', 'expected delete, since repair, force and etcd always need a person'))
     .default([])
     .describe('[delete] also begins deletions. The default is routine steps only.'),
 });
@@ -91,11 +91,12 @@ const ClusterConfig = z.strictObject({
     .min(0, 'expected 0 or more')
     .default(1)
     .describe('People besides the requester who must approve. With 0 the requester confirms.'),
-  allow: z.array(Consent).default(['delete', 'force']).describe('The flags that an approval may give.'),
+  allow: z.array(Consent).default(['delete', 'repair', 'force']).describe('The flags that an approval may give.'),
   readOnly: z.boolean().default(false).describe('Plans only.'),
   stuckAfter: Duration.default(defaultRules.stuckAfter).describe('When a deletion counts as stuck. The default is 5m.'),
   protected: z.array(NamespacePattern).default([]).describe('Namespaces that no step may touch. * is a wildcard.'),
   allowKubeSystem: z.boolean().default(false).describe('Lifts the protection of objects in kube-system.'),
+  quoteLogs: z.boolean().default(false).describe("Plans quote a controller's log lines, redacted."),
   allowPublicRepositories: z.boolean().default(false).describe('A plan shows cluster internals to every reader.'),
   backupLimit: Size.optional().describe(
     "The largest compressed backup. The default is 64Mi, or 8Mi where etcd's quota is not known.",
@@ -144,9 +145,9 @@ export function clusterConfig(config: OperatorConfig, name: string): ClusterConf
 }
 
 export function clusterRules(config: OperatorConfig, name: string): Rules {
-  const { stuckAfter, protected: patterns, allowKubeSystem, backupLimit } = clusterConfig(config, name);
+  const { stuckAfter, protected: patterns, allowKubeSystem, quoteLogs, backupLimit } = clusterConfig(config, name);
   const limits = backupLimit === undefined ? {} : { backupLimit, cautiousBackupLimit: backupLimit };
-  return { ...defaultRules, stuckAfter, protected: patterns, allowKubeSystem, ...limits };
+  return { ...defaultRules, stuckAfter, protected: patterns, allowKubeSystem, quoteLogs, ...limits };
 }
 
 /** Fetches a cluster's kubeconfig. */

@@ -6,6 +6,8 @@ export interface Rules {
   protected: string[];
   /** Lifts the protection of objects in `kube-system`. */
   allowKubeSystem: boolean;
+  /** A plan may quote a controller's log. */
+  quoteLogs: boolean;
   /** Compressed bytes. */
   backupLimit: number;
   /** Holds too where etcd's quota is not known. An operator who sets `backupLimit` vouches for that much room. */
@@ -18,6 +20,7 @@ export const defaultRules: Rules = {
   stuckAfter: 5 * 60_000,
   protected: [],
   allowKubeSystem: false,
+  quoteLogs: false,
   backupLimit: 64 * 2 ** 20,
   cautiousBackupLimit: 8 * 2 ** 20,
   objectLimit: 50_000,

@@ -3,7 +3,7 @@ import { isCustom, ServiceAccounts } from '../kube/builtins.ts';
 import { isDelegateOf, isWorkloadOf } from './catalogue/lookup.ts';
 import type { Operator } from './catalogue/types.ts';
 import { type Clues, isNamesake } from './clues.ts';
-import { type Account, type Accounts, holderOf, ownsDomain } from './holders.ts';
+import { type Account, type Accounts, holderOf, isHeldBy, ownsDomain, watchRoleOf } from './holders.ts';
 import {
   distinctive,
   domainWords,
@@ -17,7 +17,7 @@ import {
   within,
 } from './names.ts';
 import { groupsWritten } from './rbac.ts';
-import { atLeast, type Candidate, hasControllerRole, type Lease, type Sign } from './types.ts';
+import { atLeast, type Candidate, hasControllerRole, type Lease, type Sign, type Workload } from './types.ts';
 import type { Runner } from './workloads.ts';
 
 /** What else is installed, which tells other products from this one. */
@@ -26,6 +26,8 @@ interface Installed {
   /** The vendor's word of each custom API group that the cluster serves, such as `fluxcd`. */
   products: string[];
   runners: Runner[];
+  /** The storage drivers that a workload evidently serves. */
+  driversOf(runner: Runner): string[];
 }
 
 export const productsOf = (groups: string[]): string[] =>
@@ -42,7 +44,10 @@ export function candidatesOf(clues: Clues, accounts: Accounts, leases: Lease[], 
     const { name, namespace, grants: _, ...access } = account;
     const signs = signsOf(clues, installed, account, runner, lease);
     const ref = { type: ServiceAccounts, name, namespace };
-    return signs === 'another product' ? [] : [{ account: ref, workload: runner?.workload, ...access, lease, signs }];
+    const drivers = runner && installed.driversOf(runner);
+    const workload = runner && withLeaderFirst(runner.workload, leases);
+    const watchRole = access.mayWriteIn.length ? undefined : watchRoleOf(clues, account);
+    return signs === 'another product' ? [] : [{ account: ref, workload, ...access, watchRole, lease, drivers, signs }];
   }
 
   const used = new Set<Account | undefined>();
@@ -60,11 +65,36 @@ export function candidatesOf(clues: Clues, accounts: Accounts, leases: Lease[], 
     // Many vendors have a Backup, so the Kind alone says little of one whose rights are for other namespaces.
     const kindCounts = account.rights === 'none' || namesProduct(clues, runner.name);
     const isNamed = isNamesake(kindCounts ? clues : { ...clues, kinds: [] }, runner.name);
-    return hasRights || lease?.fresh || isNamed ? candidate(account, runner, lease) : [];
+    const isFound =
+      accounts.watchers.includes(known as Account) &&
+      (runsController(clues, runner) || servesDriver(clues, installed, runner));
+    return hasRights || lease?.fresh || isNamed || isFound ? candidate(account, runner, lease) : [];
   });
   const unused = accounts.relevant.filter((account) => !used.has(account));
   return [...workloads, ...unused.flatMap((account) => candidate(account))];
 }
+
+function withLeaderFirst(workload: Workload, leases: Lease[]): Workload {
+  const pods = workload.pods?.map((pod) => ({
+    ...pod,
+    isLeader: leases.some(({ fresh, holder }) => fresh && isHeldBy(holder, pod.item.name)),
+  }));
+  return { ...workload, pods: pods?.sort((a, b) => +b.isLeader - +a.isLeader) };
+}
+
+/** One of its containers, commands or images has the controller's name. */
+const runsController = (clues: Clues, { programs }: Runner) =>
+  programs.some((program) => isControllerName(program) && isNamesake(clues, program));
+
+/** A third party can put its finalizer on any driver's volumes. */
+const servesDriver = ({ drivers, domain, words }: Clues, installed: Installed, runner: Runner) =>
+  installed
+    .driversOf(runner)
+    .some(
+      (one) =>
+        drivers.includes(one) &&
+        (/^external-|kubernetes\.io$/.test(domain) || words.some((word) => mentions(one, word))),
+    );
 
 const namesProduct = ({ words }: Clues, name: string) => words.some((word) => mentions(name, word));
 
@@ -126,8 +156,10 @@ function signsOf(
     'field manager': fit.includes('same'),
     'like field manager': isLikeManager,
     'wrote status': clues.statusWriters.some((writer) => isAlike(name, writer)),
+    'serves driver': runner && servesDriver(clues, installed, runner),
     'owns domain': ownsDomain(clues, account.grants) || (!isCustom(type) && hasRights && writesProduct),
-    'named as controller': nameCounts && isNamesake(clues, name),
+    'named as controller':
+      nameCounts && (isNamesake(clues, name) || (runner && account.rights === 'none' && runsController(clues, runner))),
     related:
       hasProduct ||
       hasKind ||

@@ -22,6 +22,8 @@ export interface Clues {
   /** Those that made the object with its finalizer, as a pipeline does. */
   authors: string[];
   statusWriters: string[];
+  /** The storage drivers of the held objects. */
+  drivers: string[];
 }
 
 const isKubernetes = /^(kube-(controller-manager|apiserver|scheduler)|kubelet|kubectl.*|unstick|before-first-apply)$/;
@@ -36,7 +38,12 @@ const writersOf = (finalizer: string, item: Item) =>
     ({ manager }) => !isKubernetes.test(manager) && (isGitOpsFinalizer(finalizer) || !appliesManifests(manager, item)),
   );
 
-export function cluesFor(finalizer: string, held: [Item, ...Item[]], operator?: Operator): Clues {
+export function cluesFor(
+  finalizer: string,
+  held: [Item, ...Item[]],
+  operator?: Operator,
+  drivers: string[] = [],
+): Clues {
   const { type } = held[0];
   const [domain = ''] = finalizer.toLowerCase().split('/');
   const writers = held.flatMap((item) => writersOf(finalizer, item)).filter(({ manager }) => !isClient.test(manager));
@@ -52,6 +59,7 @@ export function cluesFor(finalizer: string, held: [Item, ...Item[]], operator?: 
   return {
     type,
     operator,
+    drivers,
     domain,
     words: unique([...domainWords(domain), ...groupWords]),
     kinds: isCustom(type) ? [type.kind.toLowerCase(), type.resource].filter((word) => distinctive(word).length) : [],

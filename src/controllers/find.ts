@@ -2,14 +2,17 @@ import { flatMapAsync, groupBy, unique } from '../collections.ts';
 import { foreignFinalizers, isCustom } from '../kube/builtins.ts';
 import type { Item, Manifest } from '../kube/objects.ts';
 import type { Reader } from '../kube/reader/reader.ts';
+import { seenIn } from '../kube/reading.ts';
 import { candidatesOf, productsOf } from './candidates.ts';
 import { knownOperator } from './catalogue/lookup.ts';
 import { readCatalogue } from './catalogue/read.ts';
 import { type Clues, cluesFor, isNamesake, lastWriteTo } from './clues.ts';
+import { CSI_DRIVERS, evidentlyServing, storageDriverOf } from './drivers.ts';
 import { accountsIn, holderOf, leasesOf, outsidersIn, relevantAccounts } from './holders.ts';
 import { type Role, rightsIn } from './rbac.ts';
 import { readsOf } from './reads.ts';
 import { atLeast, type Candidate, type Controller, controllerKey, mayWrite } from './types.ts';
+import type { Runner } from './workloads.ts';
 
 /** A write shows a live controller for this long, or for `stuckAfter` if that is longer. */
 const RECENT = 5 * 60_000;
@@ -24,13 +27,16 @@ export async function controllerFinder(reader: Reader) {
   if (catalogue.unread) gaps.push('configmap/operators');
   const products = productsOf(reader.discovery.types.map(({ group }) => group));
 
-  return async (finalizer: string, held: [Item, ...Item[]]): Promise<Controller> => {
+  return async (finalizer: string, held: [Item, ...Item[]], bodies?: Map<string, Manifest>): Promise<Controller> => {
     const unread = [...gaps];
     const read = readsOf(reader, unread);
     const now = reader.cluster.kube.now();
-    const clues = cluesFor(finalizer, held, knownOperator(catalogue, finalizer, held[0].type));
+    const drivers = unique(held.flatMap((item) => storageDriverOf(item, bodies?.get(item.uid)) ?? []));
+    const clues = cluesFor(finalizer, held, knownOperator(catalogue, finalizer, held[0].type), drivers);
     const standsOut = (name: string) => isNamesake(clues, name);
-    const { all, relevant, copies } = relevantAccounts(accountsIn(grants, clues), clues, held);
+    const accounts = relevantAccounts(accountsIn(grants, clues), clues, held);
+    const { all, copies } = accounts;
+    const relevant = [...accounts.relevant, ...accounts.watchers];
     const named = leasesOf(clues, leases, now);
     const unboundRoles = unbound.filter((role) => wasTheControllers(clues, role, held)).map(({ item }) => item);
 
@@ -44,11 +50,22 @@ export async function controllerFinder(reader: Reader) {
     // A controller that has lost all its rights and its Lease can only be found by its name.
     const homes = unique([...known, ...(await read.mayHaveWorkload(guesses, standsOut))]);
     const runners = await flatMapAsync(homes, (home) => {
-      const accounts = relevant.filter(({ namespace }) => namespace === home).map(({ name }) => name);
-      return read.runners(home, accounts, standsOut);
+      const names = relevant.filter(({ namespace }) => namespace === home).map(({ name }) => name);
+      return read.runners(home, names, standsOut);
     });
-    const installed = { operators: catalogue.operators, products, runners };
-    const candidates = candidatesOf(clues, { all, relevant, copies }, named, installed);
+    const registry = drivers.length ? reader.served(CSI_DRIVERS) : undefined;
+    const registered = registry ? seenIn(await reader.list(registry)).map(({ name }) => name) : [];
+    const serving = unique([...drivers, ...registered]).map((name) => ({
+      name,
+      by: evidentlyServing(name, runners, leases),
+    }));
+    const driversOf = (runner: Runner) => serving.flatMap(({ name, by }) => (by.includes(runner) ? name : []));
+    const candidates = candidatesOf(clues, accounts, named, {
+      operators: catalogue.operators,
+      products,
+      runners,
+      driversOf,
+    });
 
     const vacant = candidates.filter((candidate) => !candidate.workload && mayBeUsedElsewhere(clues, candidate));
     const [uses, everywhere] = await Promise.all([

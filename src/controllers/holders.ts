@@ -4,8 +4,8 @@ import { isCustom } from '../kube/builtins.ts';
 import type { Item } from '../kube/objects.ts';
 import type { Found } from '../kube/reader/listing.ts';
 import { type Clues, isNamesake } from './clues.ts';
-import { distinctive, domainWords, mentions } from './names.ts';
-import { accessTo, type Grant, groupsWritten } from './rbac.ts';
+import { distinctive, domainWords, mentions, squash } from './names.ts';
+import { accessTo, allows, type Grant, groupsWritten, isWrittenFor } from './rbac.ts';
 import { type Access, atLeast, type Controller, type Lease, mayWrite } from './types.ts';
 import type { Runner } from './workloads.ts';
 
@@ -36,6 +36,9 @@ export const ownsDomain = ({ domain, type }: Clues, grants: Grant[]): boolean =>
   !`.${domain}`.endsWith(`.${type.group}`) &&
   groupsWritten(grants).any.some((group) => `.${domain}`.endsWith(`.${group}`));
 
+export const watchRoleOf = ({ type }: Clues, { grants }: Account): Item | undefined =>
+  grants.find(({ role }) => isWrittenFor(role, type) && allows(role, 'watch', type))?.role.item;
+
 export type Accounts = ReturnType<typeof relevantAccounts>;
 
 /** `relevant`: may update the held objects, or evidently once could. `copies`: serve other namespaces. */
@@ -50,7 +53,11 @@ export function relevantAccounts(accounts: Account[], clues: Clues, held: Item[]
   const confined = elsewhere.filter(({ grants, namespace }) => grants.every((grant) => grant.namespace === namespace));
   const copies = new Set(new Set(confined.map(({ namespace }) => namespace)).size > 1 ? confined : []);
   const relevant = [...accounts.filter(permitted), ...elsewhere.filter((account) => !copies.has(account))];
-  return { all: accounts, relevant, copies };
+  // A controller that never had the right to update a type still has to watch it.
+  const watchers = (isCustom(clues.type) || clues.drivers.length ? accounts : []).filter(
+    (account) => account.rights === 'none' && !relevant.includes(account) && watchRoleOf(clues, account),
+  );
+  return { all: accounts, relevant, copies, watchers };
 }
 
 const everyone = ['system:authenticated', 'system:serviceaccounts'];
@@ -73,6 +80,8 @@ export function outsidersIn(grants: Grant[], clues: Clues): Controller['outsider
   });
 }
 
+export const isLeaseOf = (driver: string, lease: string): boolean => squash(lease).endsWith(squash(driver));
+
 /** The Leases that are named after the controller. */
 export function leasesOf(clues: Clues, leases: Found<V1Lease>[], now: number): Lease[] {
   const domains = [clues.domain, ...(isCustom(clues.type) ? [clues.type.group] : [])];
@@ -82,7 +91,9 @@ export function leasesOf(clues: Clues, leases: Found<V1Lease>[], now: number): L
     const inDomain = domainWords(suffix).length > 0 && domains.some((domain) => `.${domain}`.endsWith(suffix));
     const stem = name.replace(/([-_.](leader|election|lock|lease))+$/, '');
     const certain = inDomain || (distinctive(stem).length > 0 && isNamesake(clues, stem));
-    if (!certain && !clues.words.some((word) => mentions(name, word))) return [];
+    const isRelated =
+      clues.words.some((word) => mentions(name, word)) || clues.drivers.some((driver) => isLeaseOf(driver, name));
+    if (!certain && !isRelated) return [];
     const renewedAt = Date.parse(String(spec?.renewTime));
     const holder = spec?.holderIdentity;
     // A controller that shuts down in good order empties the holder.
@@ -91,11 +102,13 @@ export function leasesOf(clues: Clues, leases: Found<V1Lease>[], now: number): L
   });
 }
 
+export const isHeldBy = (holder: string, pod: string): boolean =>
+  holder === pod || holder.startsWith(`${pod}_`) || holder.startsWith(`${pod}-`);
+
 /** A holder starts with its pod's name. That pod may have gone, and then its name still starts with its workload's. */
 export const holderOf = ({ holder }: Pick<Lease, 'holder'>, runners: Runner[]): Runner | undefined =>
-  runners.find(({ pods }) =>
-    pods.some((pod) => holder === pod || holder.startsWith(`${pod}_`) || holder.startsWith(`${pod}-`)),
-  ) ?? runners.find(({ name }) => holder.startsWith(`${name}-`) && podSuffix.test(holder.slice(name.length)));
+  runners.find(({ pods }) => pods.some((pod) => isHeldBy(holder, pod))) ??
+  runners.find(({ name }) => holder.startsWith(`${name}-`) && podSuffix.test(holder.slice(name.length)));
 
 /** What Kubernetes adds to a workload's name: an ordinal, or random letters that are never vowels. */
 const podSuffix = /^-(\d+|([b-df-hj-np-tv-z\d]{5,10}-)?[b-df-hj-np-tv-z\d]{5})($|[-_])/;

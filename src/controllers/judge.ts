@@ -4,6 +4,7 @@ import { isCustom } from '../kube/builtins.ts';
 import type { Item, Ref } from '../kube/objects.ts';
 import { knownOperator } from './catalogue/lookup.ts';
 import type { Operator } from './catalogue/types.ts';
+import { storageDriverOf } from './drivers.ts';
 import {
   atLeast,
   type Candidate,
@@ -64,6 +65,7 @@ const TIERS: Test[] = [
   (one) => has(one, 'named for kind') && atLeast(one, 'type'),
   (one) => has(one, 'field manager'),
   (one) => has(one, 'like field manager', 'wrote status'),
+  (one) => has(one, 'serves driver'),
   (one, held) => hasControllerRole(one, held.type),
   (one) => one.lease?.fresh,
   (one) => has(one, 'owns domain'),
@@ -102,9 +104,12 @@ function stateOf(candidate: WithWorkload, held: Ref): State {
 }
 
 /** Whether the controller of a held object is there, and which workload it is. */
-export function judge(controller: Controller, held: Ref, operator?: Operator): Judgement {
-  const open = controller.candidates.filter((one) => one.workload || mayWrite(one, held));
-  const best = likeliest(open, held);
+export function judge(controller: Controller, held: Ref, operator?: Operator, driver?: string): Judgement {
+  const servesAnother = ({ drivers = [] }: Candidate) => driver && drivers.length > 0 && !drivers.includes(driver);
+  const open = controller.candidates.filter((one) => (one.workload || mayWrite(one, held)) && !servesAnother(one));
+  // The sidecar of the object's own driver is its controller, whatever rights another's has.
+  const ofDriver = open.filter((one) => driver && has(one, 'serves driver') && isInTier(one, held));
+  const best = likeliest(ofDriver.length ? ofDriver : open, held);
   const workloads = best
     .filter(isDeployed)
     .map((candidate) => ({ ...candidate, state: stateOf(candidate, held) }))
@@ -168,19 +173,20 @@ function doubtsOf(
   return doubts.filter((doubt) => typeof doubt === 'object');
 }
 
-/** Only an object's namespace bears on the judgement, and thousands of objects can share one. */
+/** Only an object's namespace and storage driver bear on the judgement, and thousands of objects can share those. */
 const judgements = cachedOn(({ controllers, catalogue }: Snapshot) =>
   memoize(
-    (item: Item, finalizer: string) => {
+    (item: Item, finalizer: string, driver?: string) => {
       const controller = controllers.get(controllerKey(finalizer, item.type));
-      return controller && judge(controller, item, knownOperator(catalogue, finalizer, item.type));
+      return controller && judge(controller, item, knownOperator(catalogue, finalizer, item.type), driver);
     },
-    (item, finalizer) => `${controllerKey(finalizer, item.type)} ${item.namespace}`,
+    (item, finalizer, driver) => `${controllerKey(finalizer, item.type)} ${item.namespace} ${driver}`,
   ),
 );
 
 /** Whether the controller of one finalizer of one object is there, and why, if the inspection looked for it. */
-export const judgementFor = (facts: Snapshot, item: Item, finalizer: string) => judgements(facts)(item, finalizer);
+export const judgementFor = (facts: Snapshot, item: Item, finalizer: string) =>
+  judgements(facts)(item, finalizer, storageDriverOf(item, facts.bodies.get(item.uid)));
 
 export const verdictFor = (facts: Snapshot, item: Item, finalizer: string): Verdict | undefined =>
   judgementFor(facts, item, finalizer)?.verdict;

@@ -87,6 +87,11 @@ const covers = (rule: V1PolicyRule, { group, resource }: ResourceType) =>
 export const allows = ({ rules }: Role, verb: string, type: ResourceType): boolean =>
   rules.some((rule) => covers(rule, type) && has(rule.verbs, verb));
 
+/** Whether a role names the type, as opposed to having it through a wildcard or from Kubernetes. */
+export const isWrittenFor = ({ item, rules }: Role, { group, resource }: ResourceType): boolean =>
+  !isStock(item) &&
+  rules.some(({ apiGroups, resources }) => apiGroups?.includes(group) && resources?.includes(resource));
+
 export function rightsIn({ item, rules }: Role, type: ResourceType): Rights {
   const levels = rules
     .filter((rule) => writes(rule) && has(rule.apiGroups, type.group))

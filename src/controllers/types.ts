@@ -36,6 +36,10 @@ export interface Candidate extends Access {
   usedBy?: Ref;
   /** The Lease that it holds, if that is named after the controller. */
   lease?: Lease;
+  /** The role that lets it watch the type, if none lets it update that. */
+  watchRole?: Ref;
+  /** The storage drivers that it evidently serves. Only known where the held objects have one. */
+  drivers?: string[];
   signs: Sign[];
 }
 
@@ -72,6 +76,7 @@ export type Sign =
   | 'field manager' // helm-controller for helm-controller
   | 'like field manager' // keda-operator for keda
   | 'wrote status'
+  | 'serves driver' // the finalizer is a sidecar's or the driver's own
   | 'owns domain' // it manages custom types of the finalizer's domain
   | 'named as controller' // acme-operator for acme.io/cleanup
   | 'related' // a word of its name, its image or its other types is the product's
@@ -84,6 +89,19 @@ export interface Workload extends Ref {
   ready: number;
   /** Why its pods do not run, such as `CrashLoopBackOff`. */
   trouble?: string;
+  /** When the oldest of its pods was made. */
+  startedAt?: number;
+  /** Those that hold a Lease come first. */
+  pods?: ControllerPod[];
+}
+
+export interface ControllerPod {
+  item: Item;
+  isScheduled: boolean;
+  /** It holds a Lease that is being renewed. */
+  isLeader?: boolean;
+  /** One that `hasCrashed` is waiting to be started again, so its last log is the one that says why. */
+  containers: { name: string; hasCrashed: boolean }[];
 }
 
 export interface Lease extends Ref {

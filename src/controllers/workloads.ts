@@ -1,9 +1,9 @@
 import type { V1DaemonSet, V1Deployment, V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import { groups, unique } from '../collections.ts';
-import { podHasFinished } from '../kube/builtins.ts';
-import type { Item, Manifest } from '../kube/objects.ts';
+import { Pods, podHasFinished } from '../kube/builtins.ts';
+import type { Item, Manifest, Ref } from '../kube/objects.ts';
 import type { Found } from '../kube/reader/listing.ts';
-import type { Workload } from './types.ts';
+import type { ControllerPod, Workload } from './types.ts';
 
 export type Template = V1Deployment & V1DaemonSet;
 
@@ -32,6 +32,12 @@ function ownerOf({ owners, labels, name }: Item): { kind: string; name: string }
   return isDeployed ? { kind: 'Deployment', name: owner.name.slice(0, -hash.length) } : owner;
 }
 
+/** What to call the workload of a pod. Only the kind of its type is right. */
+export function workloadOf(pod: Item): Ref {
+  const { kind, name } = ownerOf(pod);
+  return { type: { ...Pods, kind }, name, namespace: pod.namespace };
+}
+
 /** One namespace's workloads. Pods of any other owner, or of none, are workloads too. */
 export function runnersOf(templates: Found<Template>[], pods: Found<V1Pod>[], now: number): Runner[] {
   const alive = pods.filter(
@@ -54,10 +60,20 @@ export function runnersOf(templates: Found<Template>[], pods: Found<V1Pod>[], no
 const isReady = ({ body }: Found<V1Pod>) =>
   body.status?.conditions?.some((c) => c.type === 'Ready' && c.status === 'True');
 
+const toControllerPod = ({ item, body: { spec, status } }: Found<V1Pod>): ControllerPod => ({
+  item,
+  isScheduled: !!spec?.nodeName,
+  containers: (spec?.containers ?? []).map(({ name }) => {
+    const { state, lastState } = status?.containerStatuses?.find((one) => one.name === name) ?? {};
+    return { name, hasCrashed: !!state?.waiting && !!lastState?.terminated };
+  }),
+});
+
 function runner(item: Item, name: string, spec: V1PodSpec | undefined, wanted: number, pods: Found<V1Pod>[]): Runner {
   const containers = spec?.containers ?? [];
   const images = containers.map(({ image = '' }) => image.replace(/^[^/.:]*[.:][^/]*\//, '').replace(/[:@].*/, ''));
   const paths = [...images, ...containers.flatMap(({ name, command = [] }) => [name, ...command.slice(0, 1)])];
+  const staying = pods.filter((pod) => pod.item.deletedAt === undefined);
   const status = pods.find((pod) => !isReady(pod))?.body.status;
   const waiting = status?.containerStatuses?.find(({ state }) => state?.waiting)?.state?.waiting;
   return {
@@ -68,6 +84,8 @@ function runner(item: Item, name: string, spec: V1PodSpec | undefined, wanted: n
       wanted,
       ready: pods.filter(isReady).length,
       trouble: waiting?.reason ?? (status?.phase === 'Running' ? undefined : status?.phase),
+      startedAt: staying.length ? Math.min(...staying.map((pod) => pod.item.createdAt)) : undefined,
+      pods: staying.map(toControllerPod),
     },
     name,
     account: accountOf(spec),

@@ -1,6 +1,6 @@
 import type { Catalogue } from '../controllers/catalogue/types.ts';
 import type { Controller } from '../controllers/types.ts';
-import type { History } from '../controllers/waits/types.ts';
+import type { Complaint, History } from '../controllers/waits/types.ts';
 import type { Item, Manifest, Ref } from '../kube/objects.ts';
 import type { Graph } from './graph/graph.ts';
 import type { Plan } from './plan/types.ts';
@@ -17,7 +17,7 @@ export interface Snapshot {
   /** Whole objects by UID, for the few whose spec or status matters. Never a Secret or ConfigMap. */
   bodies: Map<string, Manifest>;
   /** What held objects say is wrong with them, by UID. */
-  complaints: Map<string, string[]>;
+  complaints: Map<string, Complaint[]>;
   /** By `controllerKey`. */
   controllers: Map<string, Controller>;
   catalogue: Catalogue;

@@ -1,5 +1,5 @@
 import { uniqueBy } from '../collections.ts';
-import { approvedSteps, flagsFor, flagWords, inOrder } from '../engine/approval/steps.ts';
+import { approvedSteps, flagsFor, flagWords, inOrder, isWork } from '../engine/approval/steps.ts';
 import type { Plan } from '../engine/plan/types.ts';
 import type { Consent } from '../syntax/consent.ts';
 import { commandLine, list, type Text, t, words } from '../text/text.ts';
@@ -50,6 +50,7 @@ export interface Offer {
 
 const meaning: Record<Consent, string> = {
   delete: 'begins a deletion that nobody had begun',
+  repair: 'restarts or starts a controller, so that its own cleanup runs',
   force: 'overrides something that may still be working, or be there on purpose',
   etcd: 'deletes keys directly in etcd',
 };
@@ -64,7 +65,7 @@ export function stepNumbers(numbers: number[]): Text {
 }
 
 /** The exact commands to choose from, the most careful first. */
-export function choices({ steps }: Plan, { command, allow, lead }: Offer): Document {
+export function choices({ steps, causes }: Plan, { command, allow, lead }: Offer): Document {
   if (!steps.length) return [...paragraph(inline`${lead}, to wait and verify:`), ...code([command])];
   const flagsOf = flagsFor((consent) => approvedSteps(steps, consent));
   const needs = steps.map((step) => [step.number, flagsOf(step)] as const);
@@ -73,27 +74,44 @@ export function choices({ steps }: Plan, { command, allow, lead }: Offer): Docum
   const open = needs.filter(([number]) => possible.has(number));
   const widest = inOrder(open.flatMap(([, flags]) => flags));
   // A command that runs nothing but optional steps is no real alternative.
-  const optional = new Set(steps.filter((step) => step.optional).map(({ number }) => number));
+  const optional = new Set(steps.filter((step) => !isWork(step)).map(({ number }) => number));
   const sets = [
     ...open.map(([, flags]) => flags).filter((flags) => runs(flags).some((number) => !optional.has(number))),
     widest,
   ];
-  const options = uniqueBy(open.length ? sets : [], String).sort((a, b) => a.length - b.length);
+  // Where a repair is possible, nothing is forced until that has had its turn.
+  const repairs = open.filter(([, flags]) => flags.includes('repair')).flatMap(([, flags]) => flags);
+  const gentlest = (flags: Consent[]) =>
+    flags.includes('force') && !repairs.includes('force') ? inOrder([...flags, ...repairs]) : flags;
+  const options = uniqueBy(open.length ? sets.map(gentlest) : [], String).sort((a, b) => a.length - b.length);
+  const isCurable = causes.some(({ hasCure }) => hasCure);
+  const isForcing = (flags: Consent[]) => flags.includes('force') && steps.some((step) => step.overridesController);
+  // Only a plan for a deletion that has begun has nothing to do but to force.
+  const verifies = isCurable && !!options[0] && isForcing(options[0]) && !options[0].includes('delete');
 
   const scope = (flags: Consent[]) =>
     runs(flags).length === steps.length ? t`every step:` : t`only ${stepNumbers(runs(flags))}:`;
   const offered = options.flatMap((flags, at) => {
     const plain = options.length === 1 && possible.size === steps.length;
     const opening = plain ? inline`${lead}:` : inline`${lead}, for ${scope(flags)}`;
-    return [
-      ...paragraph(at ? t`or, for ${scope(flags)}` : opening),
-      ...code([[command, ...flagWords(flags)].join(' ')]),
-    ];
+    const other =
+      isForcing(flags) && (verifies || repairs.length)
+        ? t`or, as a last resort, for ${scope(flags)}`
+        : t`or, for ${scope(flags)}`;
+    return [...paragraph(at || verifies ? other : opening), ...code([[command, ...flagWords(flags)].join(' ')])];
   });
 
   const barred = needs.filter(([number]) => !possible.has(number));
   const missing = flagWords(barred.flatMap(([, flags]) => flags).filter((flag) => !allow.includes(flag)));
   const limit = t`This cluster does not allow ${list(missing)}, so ${stepNumbers(barred.map(([number]) => number))} cannot run here.`;
   const legend = widest.map((flag) => t`${`--${flag}`} ${words(meaning[flag])}.`);
-  return [...offered, ...paragraph(joined([...legend, barred.length > 0 && limit], ' '))];
+  const advised =
+    verifies || (isCurable && repairs.length) ? t`Begin with what is marked “Try first” above.` : undefined;
+  const check = verifies ? [...paragraph(inline`${lead}, to verify that it has worked:`), ...code([command])] : [];
+  return [
+    ...paragraph(advised),
+    ...check,
+    ...offered,
+    ...paragraph(joined([...legend, barred.length > 0 && limit], ' ')),
+  ];
 }

@@ -1,4 +1,4 @@
-import { count, type Text, t, words } from '../text/text.ts';
+import { duration, type Text, t, words } from '../text/text.ts';
 
 /**
  * What a view says, before it is printed as Markdown or as text. Only an `issue` span can link, so
@@ -82,16 +82,6 @@ export const fold = (summary: string, blocks: Document): Document =>
 
 export const alert = (level: 'note' | 'warning' | 'caution', paragraphs: Inline[]): Document =>
   paragraphs.length ? [{ kind: 'alert', level, paragraphs }] : [];
-
-/** Such as "7 s" or "3 days". */
-export function duration(milliseconds: number): Text {
-  const seconds = Math.max(0, milliseconds) / 1000;
-  if (seconds < 0.95) return words(`${Math.max(0.1, seconds).toFixed(1)} s`);
-  if (seconds < 120) return words(`${Math.round(seconds)} s`);
-  if (seconds < 2 * 3600) return count(Math.floor(seconds / 60), 'minute');
-  if (seconds < 2 * 86_400) return count(Math.floor(seconds / 3600), 'hour');
-  return count(Math.floor(seconds / 86_400), 'day');
-}
 
 /** The time from one ISO 8601 moment to another. */
 export const between = (from: string, to: string): Text => duration(Date.parse(to) - Date.parse(from));

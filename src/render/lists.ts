@@ -1,14 +1,13 @@
 import type { Leftovers, ListedLeftover } from '../leftovers/survey.ts';
 import { outcomeOf, peopleOf, type UnreadableRecord } from '../records/types.ts';
 import type { ClusterHistory, Fleet } from '../scan/fleet.ts';
-import { count, list, type Text, t, words } from '../text/text.ts';
+import { count, duration, list, type Text, t, words } from '../text/text.ts';
 import { adviceItem, firstFew } from './advice.ts';
 import {
   alert,
   between,
   bullets,
   type Document,
-  duration,
   issue,
   type ListItem,
   moment,

@@ -3,7 +3,7 @@ import { reportable } from '../leftovers/types.ts';
 import type { Progress, RunResult } from '../records/types.ts';
 import { type Attempt, isRestoreRun, isWhollyGone, type RunRecord, type StepOutcome } from '../records/types.ts';
 import type { Consent } from '../syntax/consent.ts';
-import { count, list, request, type Text, t, words } from '../text/text.ts';
+import { count, duration, list, request, type Text, t, words } from '../text/text.ts';
 import { firstFew, leftoverItems } from './advice.ts';
 import { type Offer, stepNumbers } from './choices.ts';
 import {
@@ -12,7 +12,6 @@ import {
   capitalised,
   code,
   type Document,
-  duration,
   fold,
   type Inline,
   inline,

@@ -21,6 +21,7 @@ const flagTable = {
   'tiller-namespace': { value: 'NS', help: 'Helm 2: where Tiller kept its records. With it, -n may be left out' },
   unlock: { help: 'Helm: only mark a stale pending revision failed, so that upgrades work again' },
   delete: { help: 'Consent to begin a deletion that nobody had begun' },
+  repair: { help: 'Consent to restart a controller, or to start one that is scaled to zero' },
   force: { help: 'Consent to override what may still be working, or be there on purpose' },
   etcd: { help: 'Consent to delete the etcd keys that the plan names' },
   skip: { value: 'STEP', help: 'Leave out a step, by number; repeat it or use commas' },

@@ -2,7 +2,7 @@ import { flatMapAsync, groupBy, memoize, unique, uniqueBy, unlessEmpty } from '.
 import { HOME_NAMESPACE } from '../config/rules.ts';
 import { readCatalogue } from '../controllers/catalogue/read.ts';
 import { controllerKey } from '../controllers/types.ts';
-import { noHistory } from '../controllers/waits/types.ts';
+import { type History, noHistory } from '../controllers/waits/types.ts';
 import { buildGraph } from '../engine/graph/build.ts';
 import { servicesOf } from '../engine/graph/edges/services.ts';
 import { inspectAdmission } from '../engine/inspect/admission.ts';
@@ -19,6 +19,7 @@ import { type Ref, refKey, typeName } from '../kube/objects.ts';
 import { unavailableApis } from '../kube/reader/contents.ts';
 import { MANY_NAMESPACES, type Reader } from '../kube/reader/reader.ts';
 import { decodable } from '../kube/reading.ts';
+import { readTurns } from '../records/turns.ts';
 import type { Memory, Target } from '../syntax/target.ts';
 import { kindOf } from './kinds.ts';
 
@@ -62,9 +63,15 @@ export async function inspect(
   await Promise.all(scopes.map((scope) => readSurvivors(reader, scope, previous?.scopes[scope.index])));
   const memoryOf = memoriesOf(snapshot);
   for (const scope of scopes) scope.memory = memoryOf(scope);
-  return previous
-    ? { ...snapshot, history: historyAfter(toFacts(previous, cluster.rules), cluster.kube.now()) }
-    : snapshot;
+  return { ...snapshot, history: await historyOf(reader, snapshot, previous) };
+}
+
+/** What this run has seen of the controllers, and when any run last gave one of them a turn. */
+async function historyOf({ cluster }: Reader, { controllers }: Snapshot, previous?: Snapshot): Promise<History> {
+  const seen = previous ? historyAfter(toFacts(previous, cluster.rules), cluster.kube.now()) : noHistory;
+  const turns = controllers.size ? await readTurns(cluster) : seen.unblockedAt;
+  const latest = [...seen.unblockedAt, ...(turns ?? [])].sort((a, b) => a[1] - b[1]);
+  return { ...seen, unblockedAt: new Map(latest), isUnread: !turns };
 }
 
 /** Reads why the targets' members do not go, short of what their controllers wait for. */

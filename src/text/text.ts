@@ -86,3 +86,13 @@ export const commandLine = (words: readonly string[]): string => words.map(quote
 export function sh(parts: TemplateStringsArray, ...values: string[]): string {
   return String.raw({ raw: parts }, ...values.map(quote));
 }
+
+/** Such as "7 s" or "3 days". */
+export function duration(milliseconds: number): Text {
+  const seconds = Math.max(0, milliseconds) / 1000;
+  if (seconds < 0.95) return words(`${Math.max(0.1, seconds).toFixed(1)} s`);
+  if (seconds < 120) return words(`${Math.round(seconds)} s`);
+  if (seconds < 2 * 3600) return count(Math.floor(seconds / 60), 'minute');
+  if (seconds < 2 * 86_400) return count(Math.floor(seconds / 3600), 'hour');
+  return count(Math.floor(seconds / 86_400), 'day');
+}

@@ -129,5 +129,3 @@ export interface Catalogue {
   /** They were read, and one of them is wrong. */
   invalid?: boolean;
 }
-
-export const guardKey = (finalizer: string, { uid }: { uid: string }): string => `${finalizer} ${uid}`;

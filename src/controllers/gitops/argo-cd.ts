@@ -1,13 +1,15 @@
 import { cachedOn } from '../../collections.ts';
 import { Crds, Namespaces } from '../../kube/builtins.ts';
-import { type Item, is, type Manifest } from '../../kube/objects.ts';
+import { type Item, is, type Manifest, type Ref } from '../../kube/objects.ts';
 import { matchesGlob } from '../../text/glob.ts';
 import { dig, digList, digText } from '../../text/json.ts';
+import { redactIdentifier } from '../../text/redact.ts';
 import { t } from '../../text/text.ts';
 import {
   argoResource,
   combined,
   DELETION_APPROVED,
+  type Deployed,
   type Fate,
   type Inventoried,
   inventoryKey,
@@ -131,7 +133,8 @@ export function healsItself({ annotations }: Item, body: Manifest): boolean {
 // Source: argoproj/argo-cd pkg/apis/application/v1alpha1/app_project_types.go (IsResourcePermitted).
 
 /** `absent`: Argo CD waits until it is back, and then prunes. `mayInherit`: a global project may permit more. */
-export type Project = { state: 'absent' } | { state: 'unread' } | { state: 'read'; spec: unknown; mayInherit: boolean };
+export type Project =
+  { state: 'absent'; ref?: Ref } | { state: 'unread' } | { state: 'read'; spec: unknown; mayInherit: boolean };
 
 /** Undefined where unstick cannot tell. */
 type Answer = boolean | undefined;
@@ -142,6 +145,12 @@ const not = (answer: Answer): Answer => (answer === undefined ? undefined : !ans
 const any = (...answers: Answer[]): Answer => not(all(...answers.map(not)));
 
 export const projectNameOf = (application: Manifest): string => digText(application, 'spec', 'project') ?? 'default';
+
+export function absentProjectOf({ project, body }: Application): Deployed['absentProject'] {
+  const field = (key: string) => digText(body, 'spec', 'destination', key);
+  const destination = `${redactIdentifier(field('server') ?? '*')},${field('namespace') ?? '*'}`;
+  return project.state === 'absent' && project.ref ? { ref: project.ref, destination } : undefined;
+}
 
 function projectFate(project: Project, application: Manifest, item: Item): Fate {
   if (project.state === 'absent') return PRUNED;

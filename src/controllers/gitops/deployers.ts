@@ -164,6 +164,8 @@ export interface Deployed {
   objects: { item: Item; fate: Fate }[];
   /** What Argo CD deletes only once a person has confirmed it. Until then it deletes nothing else either. */
   unconfirmed: Inventoried[];
+  /** Argo CD deletes nothing while an Application's project is missing. `destination` is what that has to permit. */
+  absentProject?: { ref: Ref; destination: string };
 }
 
 export const mayBePruned = ({ objects }: Deployed): Item[] =>

@@ -39,7 +39,7 @@ async function readProject(reader: Reader, namespace: string, name: string): Pro
     reader.once(argoSettings)(namespace),
   ]);
   const found = seenIn(projects).find(({ item }) => item.name === name);
-  if (!found) return { state: projects.complete ? 'absent' : 'unread' };
+  if (!found) return projects.complete ? { state: 'absent', ref: { type, name, namespace } } : { state: 'unread' };
   const [configMap] = seenIn(settings);
   const mayInherit = !configMap || !!digText(configMap.body, 'data', 'globalProjects');
   return { state: 'read', spec: found.body.spec, mayInherit };

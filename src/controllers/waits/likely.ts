@@ -21,18 +21,20 @@ const indexes = (reader: Reader) => ({
       ),
     (scope) => `${scope.index} ${scope.members.length}`,
   ),
-  byName: memoize((pool: Reading) =>
-    groupBy(
-      seenIn(pool).filter((item) => isStuck(reader, item)),
-      ({ name }) => name.toLowerCase(),
-    ),
-  ),
+  byName: memoize((pool: Reading) => groupBy(seenIn(pool), ({ name }) => name.toLowerCase())),
   namespaces: reader.list(Namespaces).then((all) => new Set(seenIn(all).map(({ name }) => name))),
 });
 
 /** For a controller that the catalogue says nothing about: the stuck objects that its object owns, or names. */
 export async function likelyBlockers(reader: Reader, scope: Scope, item: Item, { remarks }: Reports): Promise<Item[]> {
-  const { byOwner, byName, namespaces } = reader.once(indexes);
+  const owned = (reader.once(indexes).byOwner(scope).get(item.uid) ?? []).map((entry) => entry.item);
+  const named = (await namedIn(reader, item, remarks)).filter((other) => isStuck(reader, other));
+  return uniqueBy([...owned, ...named], ({ uid }) => uid);
+}
+
+/** The other objects that some remarks on an object name. */
+export async function namedIn(reader: Reader, item: Item, remarks: string[]): Promise<Item[]> {
+  const { byName, namespaces } = reader.once(indexes);
   const known = await namespaces;
   const phrases = remarks.map((remark) => phraseOf(remark, known));
   const others = unique(phrases.flatMap(({ words }) => [...words].filter((word) => known.has(word))));
@@ -46,8 +48,7 @@ export async function likelyBlockers(reader: Reader, scope: Scope, item: Item, {
       .flatMap((word) => pools.flatMap((pool) => byName(pool).get(word) ?? []))
       .filter((other) => names(phrase, item, other, reader.served(typeName(other.type))?.aliases)),
   );
-  const owned = (byOwner(scope).get(item.uid) ?? []).map((entry) => entry.item);
-  return uniqueBy([...owned, ...named.filter((other) => !encloses(other, item))], ({ uid }) => uid);
+  return uniqueBy(named, ({ uid }) => uid).filter((other) => !encloses(other, item));
 }
 
 /** These wait for the object, and its errors often mention them. */

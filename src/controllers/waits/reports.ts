@@ -1,5 +1,5 @@
 import type { CoreV1Event } from '@kubernetes/client-node';
-import { flatMapAsync, groupBy, memoize, unique } from '../../collections.ts';
+import { flatMapAsync, groupBy, memoize, unique, uniqueBy } from '../../collections.ts';
 import type { Snapshot } from '../../engine/snapshot.ts';
 import { Events, isCustom, Namespaces } from '../../kube/builtins.ts';
 import { type Item, is, type Manifest, type Ref } from '../../kube/objects.ts';
@@ -7,9 +7,12 @@ import type { Reader } from '../../kube/reader/reader.ts';
 import { isAbsent, merge, refine, seenIn } from '../../kube/reading.ts';
 import { digText } from '../../text/json.ts';
 import { excerpt } from '../../text/redact.ts';
-import type { Lack } from './types.ts';
+import { checkError, notFoundIn } from './errors.ts';
+import type { Complaint, Lack } from './types.ts';
 
 const MOST = 3;
+/** The errors of this many objects are checked against the cluster. */
+const CHECKED = 50;
 
 /** What held objects report as wrong, in their status at any depth and in their warning events. */
 export async function complaintsOf(reader: Reader, held: Item[], bodies: Map<string, Manifest>) {
@@ -19,25 +22,42 @@ export async function complaintsOf(reader: Reader, held: Item[], bodies: Map<str
   const events = await Promise.all(namespaces.length > 5 ? [warningsIn()] : namespaces.map(warningsIn));
   // Complaints are only quoted, and nothing follows from their absence.
   const eventsOf = groupBy(seenIn(merge(events)), ({ body }) => body.involvedObject.uid);
-  const complaints = new Map<string, string[]>();
-  for (const item of held) {
-    const { uid } = item;
-    const warnings = (eventsOf.get(uid) ?? []).toSorted((a, b) => b.item.createdAt - a.item.createdAt);
+  const entries = await flatMapAsync(held.entries(), async ([index, item]) => {
+    const warnings = (eventsOf.get(item.uid) ?? [])
+      .flatMap(({ item, body }) =>
+        body.message ? { message: body.message, at: lastSeen(body) ?? item.createdAt } : [],
+      )
+      .sort((a, b) => b.at - a.at);
     // A Namespace's conditions are about its content, and False is their good state.
-    const status = is(item, Namespaces) ? undefined : bodies.get(uid)?.status;
-    const messages = unique([...errorsIn(status), ...warnings.flatMap(({ body }) => body.message ?? [])]);
-    const quoted = messages.slice(0, MOST).map((message) => excerpt(message));
-    if (quoted.length) complaints.set(uid, quoted);
-  }
-  return complaints;
+    const status = is(item, Namespaces) ? undefined : bodies.get(item.uid)?.status;
+    const isOld = ({ at = Infinity }: Complaint) => at < (item.deletedAt ?? 0);
+    // An event that repeats a condition shows that it is current.
+    const all = [...errorsIn(status), ...warnings].sort((a, b) => +isOld(a) - +isOld(b));
+    const quoted = uniqueBy(all, ({ message }) => message)
+      .slice(0, MOST)
+      .map(async ({ message, at }): Promise<Complaint> => {
+        const { exists, isAllowed } =
+          index < CHECKED ? await checkError(reader, item, message.slice(0, LONGEST), 'error') : {};
+        return { message: excerpt(message), at, exists, isAllowed };
+      });
+    return quoted.length ? [[item.uid, await Promise.all(quoted)] as const] : [];
+  });
+  return new Map(entries);
 }
 
-function errorsIn(value: unknown): string[] {
+const timeIn = (value: unknown, ...keys: string[]) =>
+  keys.map((key) => Date.parse(digText(value, key) ?? '')).find((at) => at > 0);
+
+const lastSeen = (event: CoreV1Event) =>
+  timeIn(event.series, 'lastObservedTime') ?? timeIn(event, 'lastTimestamp', 'eventTime');
+
+function errorsIn(value: unknown): Complaint[] {
   if (!value || typeof value !== 'object') return [];
   return Object.entries(value).flatMap(([key, field]) => {
     if (typeof field !== 'string') return errorsIn(field);
     const isError = /^(last)?(error|err|failure)(message|msg|reason)?$/i.test(key);
-    return field && (isError || (key === 'message' && looksFailed(value))) ? [field] : [];
+    if (!field || !(isError || (key === 'message' && looksFailed(value)))) return [];
+    return { message: field, at: timeIn(value, 'lastUpdateTime', 'lastProbeTime', 'lastTransitionTime', 'time') };
   });
 }
 
@@ -86,7 +106,10 @@ export function reporter(reader: Reader, bodies: Snapshot['bodies'], items: Item
     const status = isCustom(type) ? bodies.get(uid)?.status : undefined;
     const cut = (texts: string[]) => unique(texts.map((text) => text.slice(0, LONGEST)));
     return {
-      errors: cut([...errorsIn(status), ...messages(events.filter((event) => event.type === 'Warning'))]),
+      errors: cut([
+        ...errorsIn(status).map(({ message }) => message),
+        ...messages(events.filter((event) => event.type === 'Warning')),
+      ]),
       remarks: cut([...remarksIn(status), ...messages(events)]),
     };
   };
@@ -106,8 +129,7 @@ export function remarksIn(value: unknown, keys = ''): string[] {
 
 /** The API server's own words, which controllers pass on. */
 const REFUSED = /new content in namespace \\?"?([a-z\d-]+)\\?"? because it is being terminated/;
-const NOT_FOUND =
-  /\b(secret|serviceaccount|(?:cluster)?providerconfig)s?((?:\.[a-z\d-]+){0,8}) \\?"(?:([a-z\d-]+)\/)?([a-z\d][a-z\d.-]{0,252})\\?" not found/i;
+const CREDENTIALS = /^(Secret|ServiceAccount|(Cluster)?ProviderConfig)$/;
 
 /** What an object's errors say that its controller cannot do without. An error can be old, so each is checked. */
 export async function lackOf(
@@ -125,11 +147,10 @@ export async function lackOf(
 }
 
 async function missingCredentials(reader: Reader, item: Item, error: string): Promise<Ref[]> {
-  const [, kind, group = '', given, name] = NOT_FOUND.exec(error) ?? [];
-  const type = kind && reader.served(`${kind}s${group}`.toLowerCase());
-  if (!type || !name) return [];
-  const namespace = type.namespaced ? (given ?? item.namespace) : undefined;
-  // The error seldom says where it looked, and a cluster-scoped object has no namespace of its own.
+  const claimed = notFoundIn(reader, item, error);
+  if (!claimed || !CREDENTIALS.test(claimed.type.kind)) return [];
+  const { type, name, namespace } = claimed;
+  // A cluster-scoped object has no namespace of its own.
   const found = refine(await reader.list(type, namespace), (all) => all.filter((one) => one.name === name));
   return isAbsent(found) ? [{ type, name, namespace }] : [];
 }

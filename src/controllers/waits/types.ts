@@ -1,4 +1,5 @@
-import type { Item, Ref } from '../../kube/objects.ts';
+import type { Item, Ref, ResourceType } from '../../kube/objects.ts';
+import { digest } from '../../text/json.ts';
 import type { Inventoried } from '../gitops/deployers.ts';
 
 /** Why a controller that may be at work does not release one object that is being deleted. */
@@ -9,21 +10,68 @@ export interface Wait {
   users: Item[];
   /** The pods that may not be evicted from a node. One without a budget asks for that itself. */
   evictions: { pod: Item; budget?: Item }[];
+  /** Live objects whose spec names it. Its controller may be waiting for that to end. */
+  referrers: Item[];
   lack?: Lack;
+  leads: Lead[];
+}
+
+/** Whether it is known why the controller does not finish, so that a restart would change nothing. */
+export const hasAnswer = ({ blockers, users, evictions, lack, leads }: Wait): boolean =>
+  blockers.length + users.length + evictions.length > 0 ||
+  !!lack ||
+  leads.some((lead) => lead.kind !== 'missing' || lead.by === 'error');
+
+/** Something that was checked against the cluster, and may be why. Unlike a lack, it takes no time from the controller. */
+export type Lead =
+  | { kind: 'missing'; ref: Ref; by: 'spec' | 'error' | 'log' }
+  /** The finalizer is there on behalf of an object, and nothing has that name any more. */
+  | { kind: 'marker'; name: string }
+  /** `part` is a subresource with its slash, or empty. `role` is where the right would belong. */
+  | { kind: 'right'; account: Ref; verb: string; type: ResourceType; part: string; namespace?: string; role?: Ref };
+
+/** What a controller has logged about one object. */
+export interface Log {
+  workload: Ref;
+  isRead: boolean;
+  /** How many lines would be quoted. `lines` has them, redacted, only where logs may be. */
+  count: number;
+  lines: string[];
+  hasTrouble?: boolean;
+  saysItWaits?: boolean;
+  /** The cluster's objects that those lines name. */
+  mentions: Item[];
+  leads: Lead[];
+}
+
+/** An error in an object's status or events, redacted. */
+export interface Complaint {
+  message: string;
+  /** When it was reported, or since when. */
+  at?: number;
+  /** What it did not find, and is there now. */
+  exists?: Ref;
+  /** What it was refused is allowed now. */
+  isAllowed?: boolean;
 }
 
 /** What a controller reports that it needs, and does not get by waiting. */
 export type Lack =
   | { kind: 'terminating'; namespace: string }
   | { kind: 'credentials'; ref: Ref }
+  | { kind: 'project'; ref: Ref; destination: string }
   | { kind: 'confirmation'; application: Ref; objects: Inventoried[] };
 
-/** What a run's earlier inspections saw of controllers, by `guardKey`. */
+export const turnKey = (finalizer: string, { uid }: Item): string => digest(finalizer, uid);
+
+/** What runs have seen of controllers, by `turnKey`. */
 export interface History {
-  /** When a controller was first seen to be rid of its blockers. */
+  /** When a controller was first seen to be rid of what it waited for, or was repaired. */
   unblockedAt: Map<string, number>;
   /** Finalizers whose removal was offered before their objects were marked. */
   foreseen: Set<string>;
+  /** The turns that earlier runs began could not be read, so any controller's may have just begun. */
+  isUnread?: boolean;
 }
 
 export const noHistory: History = { unblockedAt: new Map(), foreseen: new Set() };

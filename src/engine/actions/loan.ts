@@ -11,6 +11,13 @@ const Borrowed = z.discriminatedUnion('kind', [
   }),
   z.object({ kind: z.literal('api'), name: z.string(), original: z.record(z.string(), z.unknown()) }),
   z.object({
+    kind: z.literal('replica'),
+    resource: z.string(),
+    name: z.string(),
+    namespace: z.string(),
+    uid: z.string(),
+  }),
+  z.object({
     kind: z.literal('crd'),
     name: z.string(),
     uid: z.string(),

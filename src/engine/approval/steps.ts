@@ -68,11 +68,14 @@ export const unknownSteps = (steps: Numbered[], skip: number[]): number[] =>
 export const isRunnable = ({ steps, waits, provisional }: Plan): boolean =>
   !provisional && steps.length + waits.length > 0;
 
+/** A target can finish without an optional step. Of those, only a repair can be enough to finish it. */
+export const isWork = ({ optional, needs }: Pick<Step, 'optional' | 'needs'>): boolean =>
+  !optional || needs.includes('repair');
+
 /** Optional steps alone are not worth a run while others lack consent. */
 export function hasWork({ steps, waits }: Plan, { consent, skip }: Terms): boolean {
   const approved = approvedSteps(steps, consent, skip);
-  const isNeeded = ({ optional }: Step) => !optional;
-  return steps.some(isNeeded) ? approved.some(isNeeded) : approved.length + waits.length > 0;
+  return steps.some(({ optional }) => !optional) ? approved.some(isWork) : approved.length + waits.length > 0;
 }
 
 export function ticketFor(id: string, plan: Plan): Ticket {

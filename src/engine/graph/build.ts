@@ -9,13 +9,16 @@ import { catalogued, composed } from './edges/catalogued.ts';
 import { attached, content, deadApis } from './edges/content.ts';
 import { dependents, lapsedOwners, orphans } from './edges/dependents.ts';
 import { drivers } from './edges/drivers.ts';
+import { logged } from './edges/logged.ts';
 import { operators } from './edges/operators.ts';
 import { order } from './edges/order.ts';
 import { pruned } from './edges/pruned.ts';
 import { recreatedContent } from './edges/recreators.ts';
 import { released } from './edges/released.ts';
+import { repairs } from './edges/repairs.ts';
 import { callers, conversions, strandedCallers } from './edges/services.ts';
 import { corruptData, storage } from './edges/storage.ts';
+import { stored } from './edges/stored.ts';
 import { twins } from './edges/twins.ts';
 import type { Edge, Graph } from './graph.ts';
 import { graphOf, targetVertex } from './graph.ts';
@@ -31,12 +34,15 @@ const whenSettled: FindForTarget[] = [orphans, lapsedOwners, corruptData, deadAp
 
 const withEvidence: FindWithEvidence[] = [
   blockers,
+  logged,
+  repairs,
   catalogued,
   composed,
   released,
   operators,
   drivers,
   twins,
+  stored,
   conversions,
   recreatedContent,
   order,

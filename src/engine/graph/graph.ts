@@ -1,7 +1,8 @@
 import { groupBy, memoize } from '../../collections.ts';
 import type { Deployed } from '../../controllers/gitops/deployers.ts';
-import type { Lack } from '../../controllers/waits/types.ts';
+import type { Lack, Lead, Log } from '../../controllers/waits/types.ts';
 import type { Item, Manifest, Ref } from '../../kube/objects.ts';
+import type { Text } from '../../text/text.ts';
 import type { Member, Recreator, Scope } from '../scope.ts';
 
 /** An object, or a target as a whole. */
@@ -35,8 +36,9 @@ export interface WaitsFor {
    * - `holder`: it keeps a claim or volume, and has had its day. `user`: it is alive, and nobody has asked to delete it.
    * - `mount`: a pod that goes too. `guard` and `cleanup`: what the catalogue says that the finalizer waits for.
    * - `blocker`: it is being deleted too. `eviction`: a pod that a drain may not evict.
+   * - `referrer`: it is alive, and its spec names `from`. That may be what the finalizer waits for.
    */
-  as: 'holder' | 'user' | 'mount' | 'guard' | 'cleanup' | 'blocker' | 'eviction';
+  as: 'holder' | 'user' | 'mount' | 'guard' | 'cleanup' | 'blocker' | 'eviction' | 'referrer';
   /** Absent for Kubernetes' own protection of claims and volumes. */
   finalizer?: string;
   /** The target has to clear `to` away, and so that is one of its members. */
@@ -70,7 +72,22 @@ export interface SameAs {
   /** The claim or snapshot that `from` is bound to. */
   claim?: Ref | Item;
   isPossible?: boolean;
+  /** Present if `to` is a store that holds the volume `from` among others: the workloads that mount its claim. */
+  users?: Ref[];
 }
+
+/** How a controller can be got going. Without `pods` to delete, it is started. */
+export type Repair =
+  | {
+      workload: Item;
+      pods: Item[];
+      /** All the deletions that it goes on with. */
+      pending: Item[];
+      /** What may set its replicas meanwhile. */
+      scalers: Item[];
+    }
+  /** `whyNot` is a clause, unless it `isSentence`. `isHopeless`: a person could not do it either. */
+  | { whyNot: Text; isSentence?: boolean; isHopeless?: boolean };
 
 export type Edge =
   | Takes
@@ -82,6 +99,9 @@ export type Edge =
   // The far end of these is no object that was read.
   | { relation: 'deploys'; from: Item; to?: undefined; deployed: Deployed; prunes: boolean }
   | { relation: 'lacks'; from: Item; to?: undefined; finalizer: string; lack: Lack }
+  | { relation: 'suggests'; from: Item; to?: undefined; finalizer: string; lead: Lead }
+  | { relation: 'logs'; from: Item; to?: undefined; finalizer: string; log: Log }
+  | { relation: 'awaits repair'; from: Item; to?: undefined; finalizer: string; repair: Repair }
   | { relation: 'may wait for'; from: Item; to?: undefined; finalizer: string; unread: string[] };
 
 type Relation = Edge['relation'];

@@ -1,8 +1,8 @@
 import { cachedOn, uniqueBy } from '../../collections.ts';
-import type { Wait } from '../../controllers/waits/types.ts';
+import type { Log, Wait } from '../../controllers/waits/types.ts';
 import type { Item } from '../../kube/objects.ts';
 import { isInChain, isTooLarge, lineage, type Member, mustGo, type Recreator, type Scope } from '../scope.ts';
-import { type Graph, type Takes, targetVertex, type Vertex, type WaitsFor } from './graph.ts';
+import { type Graph, type SameAs, type Takes, targetVertex, type Vertex, type WaitsFor } from './graph.ts';
 
 const distinctItems = (items: Item[]) => uniqueBy(items, ({ uid }) => uid);
 
@@ -46,9 +46,21 @@ export function waitOf(graph: Graph, item: Item, finalizer: string): Wait {
     blockers: awaitedBy(graph, item, 'blocker', finalizer),
     users: awaitedBy(graph, item, 'user', finalizer),
     evictions: uniqueBy(evictions, ({ pod, budget }) => `${pod.uid} ${budget?.uid}`),
+    referrers: awaitedBy(graph, item, 'referrer', finalizer),
     lack: graph.from(item, 'lacks').find((edge) => edge.finalizer === finalizer)?.lack,
+    leads: graph.from(item, 'suggests').flatMap((edge) => (edge.finalizer === finalizer ? edge.lead : [])),
   };
 }
+
+export const logOf = (graph: Graph, item: Item, finalizer: string): Log | undefined =>
+  graph.from(item, 'logs').findLast((edge) => edge.finalizer === finalizer)?.log;
+
+/** The volumes whose data a storage operator's object may hold. */
+export const storedIn = (graph: Graph, item: Item): SameAs[] =>
+  uniqueBy(
+    graph.to(item, 'same as').filter(({ users }) => users),
+    ({ from }) => from.uid,
+  );
 
 /** Objects outside a target that point into it, and will outlive it. */
 export function referrersOf(graph: Graph, scope: Scope): Item[] {

@@ -78,7 +78,9 @@ async function findControllers(reader: Reader, holds: FinalizerHold[], bodies: S
     reader
       .once(controllerFinder)
       .then((find) =>
-        Promise.all(kinds.map(async ({ key, finalizer, items }) => [key, await find(finalizer, items)] as const)),
+        Promise.all(
+          kinds.map(async ({ key, finalizer, items }) => [key, await find(finalizer, items, bodies)] as const),
+        ),
       ),
     readBodies(reader, worthReading, bodies).then(() =>
       complaintsOf(reader, unique(holds.map(({ item }) => item)), bodies),

@@ -96,6 +96,8 @@ export interface Operation {
   optional?: boolean;
   /** Without consent for it, Kubernetes still gets this many milliseconds to finish by itself. */
   patience?: number;
+  /** It gets a controller going, which then cleans up after the members with these UIDs. */
+  resumes?: Set<string>;
   /** It takes a finalizer from a controller that may be at work. */
   overridesController?: boolean;
 }

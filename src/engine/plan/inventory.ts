@@ -5,7 +5,7 @@ import { allFinalizers, builtInFinalizers, Events } from '../../kube/builtins.ts
 import { is, typeName } from '../../kube/objects.ts';
 import { list, t, words } from '../../text/text.ts';
 import { plural } from '../phrases.ts';
-import type { Member } from '../scope.ts';
+import { firstInLineage, type Member } from '../scope.ts';
 import type { Facts, Finding } from './finding.ts';
 import type { Inventory, TreeNode } from './types.ts';
 
@@ -26,8 +26,14 @@ const roles: Partial<Record<Member['role'], string>> = {
 const DEEPEST = 8;
 
 export function inventory(facts: Facts, findings: Finding[]): Inventory {
+  // What only a repair touches is no part of a target, and its caution names it.
+  const repairs = unique(facts.graph.edges.flatMap((edge) => (edge.relation === 'awaits repair' ? edge.repair : [])));
+  const touched = new Set(
+    repairs.flatMap((one) => ('pods' in one ? [...one.pods, ...one.pending] : [])).map(({ uid }) => uid),
+  );
+  const repairAbove = firstInLineage(({ item, role }) => role === 'displaced' && touched.has(item.uid));
   const members = uniqueBy(
-    facts.scopes.flatMap((scope) => scope.members),
+    facts.scopes.flatMap((scope) => scope.members).filter((member) => !repairAbove(member)),
     ({ item }) => item.uid,
   );
   const children = groupBy(

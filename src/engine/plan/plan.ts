@@ -17,10 +17,11 @@ import { costOf } from './effects/cautions.ts';
 import { type Effects, effectsOf } from './effects/effects.ts';
 import { impactOf, reachOf } from './effects/impact.ts';
 import { protectedThings, withForceInKubeSystem } from './effects/protection.ts';
+import { heldUpIn } from './finalizers/standing.ts';
 import type { Diagnose, Facts, Finding, Operation } from './finding.ts';
 import { toFacts } from './finding.ts';
 import { inventory } from './inventory.ts';
-import { type Batch, toBatches, toSteps } from './order/graph.ts';
+import { type Batch, type Node, toBatches, toSteps } from './order/graph.ts';
 import { milestone } from './order/milestones.ts';
 import { teardownOf } from './teardown/teardown.ts';
 import type { Plan, TargetStatus } from './types.ts';
@@ -37,6 +38,8 @@ export interface Planned {
   changesIn: number;
   /** For each target, the objects whose going would end the wait for it. */
   awaited: Item[][];
+  /** The finalizers, by `turnKey`, whose controllers wait for something that the steps clear away. */
+  heldUp: string[];
   /** What has outlived its target, and may go at any moment. */
   lingering: Item[];
   /** What is left behind if these operations run, and what is left behind regardless. */
@@ -60,8 +63,14 @@ export function planWith(
 ): Planned {
   const facts = toFacts(snapshot, rules);
   const diagnosed = [...own, ...causes].flatMap((diagnose) => diagnose(facts)).filter(({ targets }) => targets.length);
-  const stillBorrowed = borrowed.filter(({ targets }) =>
-    targets.some((index) => facts.scopes[index] && !isFinished(facts.scopes[index])),
+  // A controller that was started, and is overdue all the same, is not worth starting again.
+  const overdue = diagnosed.flatMap(({ operations = [] }) =>
+    operations.filter((one) => lastRun && one.overridesController),
+  );
+  const stillBorrowed = borrowed.filter(
+    ({ targets, resumes }) =>
+      targets.some((index) => facts.scopes[index] && !isFinished(facts.scopes[index])) &&
+      !(resumes && overdue.some(({ member }) => resumes.has(member?.item.uid ?? ''))),
   );
   const offered = [...diagnosed.flatMap(({ operations = [] }) => operations), ...stillBorrowed].map((operation) =>
     withForceInKubeSystem(facts, operation),
@@ -98,10 +107,14 @@ export function planWith(
       flatten,
     );
   const unfinished = facts.scopes.filter((scope) => !isFinished(scope) && !refused.has(scope.index));
-  const shown = unique([
-    ...effectsOf(facts, { targets: unfinished.map(({ index }) => index) }),
-    ...possible.flatMap(({ effects }) => effects),
-  ]);
+  const effectsWith = (nodes: Node[]) =>
+    unique([
+      ...effectsOf(facts, { targets: unfinished.map(({ index }) => index) }),
+      ...nodes.flatMap(({ effects }) => effects),
+    ]);
+  const shown = effectsWith(possible);
+  // Reach is for automatic approval, which never repairs.
+  const automatic = possible.filter(({ resumes }) => !resumes);
   const toldCauses = findings.flatMap(({ cause, targets }) => (cause ? [{ evidence: [], ...cause, targets }] : []));
   return {
     plan: {
@@ -111,7 +124,7 @@ export function planWith(
       cautions: [...costOf(facts, unfinished, possible), ...texts(open, ({ cautions }) => cautions)],
       effects: unique(shown.flatMap(({ fingerprints }) => fingerprints)),
       impact: impactOf(shown, !refused.size && !facts.provisional),
-      reach: reachOf(facts, possible, shown),
+      reach: reachOf(facts, automatic, effectsWith(automatic)),
       causes: groups(toldCauses, ({ summary }) => flatten(summary)).map((same) => ({
         ...same[0],
         targets: same.flatMap(({ targets }) => targets),
@@ -130,6 +143,7 @@ export function planWith(
     changesIn:
       findings.reduce((soonest, { changesAt = Infinity }) => Math.min(soonest, changesAt), Infinity) - facts.now,
     awaited: facts.scopes.map(awaited),
+    heldUp: heldUpIn(facts),
     lingering: facts.scopes.flatMap(lingering),
     leftoversOf,
     effectsOn: (targets) => effectsOf(facts, { targets }),

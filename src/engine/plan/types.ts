@@ -145,6 +145,8 @@ export interface Cause {
   controller?: { finalizer: string; verdict: Verdict; workloads: ObjectName[] };
   /** A fix that is the user's to make, and better than any step. */
   advice?: Advice;
+  /** Following the advice lets the controller finish, so that nothing has to be forced. */
+  hasCure?: boolean;
   /** Indexes into the plan's targets. */
   targets: number[];
 }

@@ -1,6 +1,6 @@
 import { cachedOn, groupBy, memoize } from '../../collections.ts';
 import { beyond } from '../approval/automatic.ts';
-import { approvedFingerprints, covers, exceeds, withoutDependants } from '../approval/steps.ts';
+import { approvedFingerprints, covers, exceeds, isWork, withoutDependants } from '../approval/steps.ts';
 import type { Approval } from '../approval/types.ts';
 import type { Batch, Node } from '../plan/order/graph.ts';
 import { conditionTest, gone, type ObjectCondition } from '../plan/order/milestones.ts';
@@ -155,7 +155,7 @@ function prospects(planned: Planned, approved: Node[], results: Results): (targe
     needed.flatMap((node) => (willRun.has(node.fingerprint) ? [] : node.targets.map((target) => ({ target, node })))),
     ({ target }) => target,
   );
-  const hasWork = new Set(approved.flatMap(({ optional, targets }) => (optional ? [] : targets)));
+  const hasWork = new Set(approved.flatMap((node) => (isWork(node) ? node.targets : [])));
 
   return memoize((target): Prospect => {
     const obstacles = obstaclesOf.get(target)?.map(({ node }) => node) ?? [];

@@ -9,12 +9,14 @@ import {
   ConfigMaps,
   Crds,
   crdVersion,
+  Deployments,
   interceptorTypes,
   MutatingPolicies,
   MutatingWebhooks,
   marks,
   minorVersion,
   Policies,
+  StatefulSets,
   ValidatingWebhooks,
   withBindings,
 } from '../../kube/builtins.ts';
@@ -28,6 +30,7 @@ import { type Text, t } from '../../text/text.ts';
 import { replaceCurrent } from '../actions/action.ts';
 import { exemptionIds, withoutExemptions } from '../actions/exemptions.ts';
 import { type Loan, parseLoan } from '../actions/loan.ts';
+import { scaledBack } from '../actions/repair.ts';
 
 const markerRef = ({ id }: Loan) => atHome(ConfigMaps, `loan-${id}`);
 
@@ -50,6 +53,7 @@ export function describeLoan({ what, plan }: Loan): Text {
   const change = {
     exemption: t`An exemption in ${what.name}`,
     api: t`The removal of APIService ${what.name}`,
+    replica: t`The start of ${what.name}`,
     crd: t`A temporary change to CRD ${what.name}`,
   };
   return t`${change[what.kind]}, made for plan ${plan},`;
@@ -67,7 +71,10 @@ export async function putBack(kube: Kube, loan: Loan): Promise<void> {
     return;
   }
   if (what.kind === 'api') await createObject(kube, { type: ApiServices, name }, what.original).catch(tolerate(409));
-  else {
+  else if (what.kind === 'replica') {
+    const type = what.resource === StatefulSets.resource ? StatefulSets : Deployments;
+    await replaceCurrent(kube, { type, name, namespace: what.namespace, uid: what.uid }, scaledBack);
+  } else {
     await replaceCurrent(kube, { type: Crds, name, uid: what.uid }, (crd) => {
       const untouched = what.edits.every(({ version, field, value }) =>
         isDeepStrictEqual(dig(crdVersion(crd, version), field), value),

@@ -1,3 +1,5 @@
+import { asApiError } from '../../kube/api/errors.ts';
+import { beginTurns } from '../../records/turns.ts';
 import { list, t } from '../../text/text.ts';
 import type { Node } from '../plan/order/graph.ts';
 import { milestone } from '../plan/order/milestones.ts';
@@ -34,6 +36,9 @@ export async function loop(
     return !queued;
   }
 
+  /** This run keeps its own count, so only a later one misses a note that cannot be written. */
+  const noteTurns = ({ heldUp }: Planned) => heldUp.length > 0 && beginTurns(kube, heldUp).catch(asApiError);
+
   for (;;) {
     const { planned, snapshot } = latest;
     const next = decide(planned, approval, results, Date.now(), waitUntil);
@@ -44,6 +49,7 @@ export async function loop(
     switch (next.kind) {
       case 'inspect':
         latest = await look(context, results, { previous: snapshot });
+        await noteTurns(planned);
         // What has appeared under a target that is on its way out goes whether or not another step runs.
         if (recorder.lacks(latest.planned, results) && (await lock()))
           await recorder.prepare(latest.planned, [], results);
@@ -60,6 +66,7 @@ export async function loop(
           }
         }
         await context.beforeStep?.(next.nodes[0].needs);
+        if (!results.since.changed && !next.nodes.some(unblocksOwnWrites)) await noteTurns(planned);
         if (next.nodes[0].action.wakesAfter === undefined) report(summaryOf(planned, next.nodes[0]));
         await perform(context, next.nodes, results);
         break;

@@ -1,9 +1,11 @@
 import type { V1PodDisruptionBudget } from '@kubernetes/client-node';
-import { flatMapAsync } from '../../../collections.ts';
+import { flatMapAsync, memoize, uniqueBy } from '../../../collections.ts';
 import { knownOperator } from '../../../controllers/catalogue/lookup.ts';
 import { type Deployed, isGitOps, isPruningFinalizer } from '../../../controllers/gitops/deployers.ts';
 import { isAtWork, judgementFor, mayRun } from '../../../controllers/judge.ts';
+import { leadKey, leadsIn } from '../../../controllers/waits/errors.ts';
 import { likelyBlockers } from '../../../controllers/waits/likely.ts';
+import { bearersOf, markedFor, missingFrom, referrersTo } from '../../../controllers/waits/references.ts';
 import { lackOf, type Reports, reporter } from '../../../controllers/waits/reports.ts';
 import { DO_NOT_DISRUPT, type Wait } from '../../../controllers/waits/types.ts';
 import { DaemonSets, foreignFinalizers, Nodes, podHasFinished } from '../../../kube/builtins.ts';
@@ -12,8 +14,8 @@ import type { Reader } from '../../../kube/reader/reader.ts';
 import { type Reading, seenIn } from '../../../kube/reading.ts';
 import { isFinished, type Member, mustGo, see } from '../../scope.ts';
 import type { Snapshot } from '../../snapshot.ts';
-import { waitsFor } from '../graph.ts';
-import type { FindWithEvidence } from '../search.ts';
+import { type Edge, waitsFor } from '../graph.ts';
+import type { FindWithEvidence, Search } from '../search.ts';
 import { linkedBy } from './catalogued.ts';
 import { podsOn } from './content.ts';
 import { blockersAmong, deployedBy, deploymentEdges } from './pruned.ts';
@@ -22,6 +24,7 @@ import { blockersAmong, deployedBy, deploymentEdges } from './pruned.ts';
 interface StuckHold {
   member: Member;
   finalizer: string;
+  mayRun: boolean;
   isAtWork: boolean;
 }
 
@@ -29,18 +32,46 @@ interface StuckHold {
 interface Obstacle {
   wait: Wait;
   pruned?: Reading<Deployed>;
+  /** The catalogue, or a deployer's inventory, says all that it waits for. */
+  isKnown?: boolean;
 }
 
-/** What the controllers of stuck objects wait for, or lack. One that is down waits for nothing. */
-export const blockers: FindWithEvidence = async ({ reader, scopes }, examined) => {
-  const snapshot = await examined;
-  const members = scopes.flatMap((scope) => (isFinished(scope) ? [] : scope.members.filter(mustGo)));
-  const holds = members
+/** What the controllers of stuck objects wait for, or lack. */
+export const blockers: FindWithEvidence = async (search, examined) => {
+  const going = new Set(doomedIn(search).map(({ item }) => item.uid));
+  return (await obstaclesIn(search, await examined)).flatMap((found): Edge[] => {
+    const { member, finalizer, isAtWork, wait, pruned } = found;
+    const { item: from, scope } = member;
+    const prunes = pruned && (isAtWork || mayBeUnblocked(found, going)) ? see(scope, 'effects', pruned) : [];
+    return [
+      ...prunes.flatMap((deployed) => deploymentEdges(from, deployed, true)),
+      ...waitsFor(from, wait.blockers, { as: 'blocker', finalizer, isFollowed: isAtWork }),
+      ...waitsFor(from, wait.users, { as: 'user', finalizer }),
+      ...waitsFor(from, wait.referrers, { as: 'referrer', finalizer }),
+      ...wait.evictions.flatMap(({ pod, budget }) => waitsFor(from, [pod], { as: 'eviction', finalizer, budget })),
+      ...wait.leads.map((lead): Edge => ({ relation: 'suggests', from, finalizer, lead })),
+      ...(wait.lack ? [{ relation: 'lacks' as const, from, finalizer, lack: wait.lack }] : []),
+    ];
+  });
+};
+
+const doomedIn = ({ scopes }: Search) =>
+  scopes.flatMap((scope) => (isFinished(scope) ? [] : scope.members.filter(mustGo)));
+
+const known = new WeakMap<Snapshot, Promise<(StuckHold & Obstacle)[]>>();
+
+/** Each finalizer on a member that is being deleted, unless its controller is gone. Several kinds of edge ask. */
+export const obstaclesIn = memoize(findObstacles, (_, snapshot) => snapshot, known);
+
+function findObstacles(search: Search, snapshot: Snapshot): Promise<(StuckHold & Obstacle)[]> {
+  const { reader } = search;
+  const holds = doomedIn(search)
     .filter(({ item }) => isBeingDeleted(item))
     .flatMap((member) =>
       foreignFinalizers(member.item, snapshot.bodies.get(member.item.uid)).flatMap((finalizer): StuckHold[] => {
         const judgement = judgementFor(snapshot, member.item, finalizer);
-        return mayRun(judgement) ? [{ member, finalizer, isAtWork: isAtWork(judgement) }] : [];
+        const hold = { member, finalizer, mayRun: mayRun(judgement), isAtWork: isAtWork(judgement) };
+        return judgement && judgement.verdict !== 'gone' ? [hold] : [];
       }),
     );
   const reportsOf = reporter(
@@ -48,25 +79,56 @@ export const blockers: FindWithEvidence = async ({ reader, scopes }, examined) =
     snapshot.bodies,
     holds.map(({ member }) => member.item),
   );
-  const going = new Set(members.map(({ item }) => item.uid));
-  return flatMapAsync(holds, async (held) => {
-    const found = { ...held, ...(await obstacleOf(reader, snapshot, held, reportsOf)) };
-    const {
-      member: { item, scope },
-      finalizer,
-      wait,
-      pruned,
-    } = found;
-    const prunes = pruned && (held.isAtWork || mayBeUnblocked(found, going)) ? see(scope, 'effects', pruned) : [];
-    return [
-      ...prunes.flatMap((deployed) => deploymentEdges(item, deployed, true)),
-      ...waitsFor(item, wait.blockers, { as: 'blocker', finalizer, isFollowed: held.isAtWork }),
-      ...waitsFor(item, wait.users, { as: 'user', finalizer }),
-      ...wait.evictions.flatMap(({ pod, budget }) => waitsFor(item, [pod], { as: 'eviction', finalizer, budget })),
-      ...(wait.lack ? [{ relation: 'lacks' as const, from: item, finalizer, lack: wait.lack }] : []),
-    ];
-  });
-};
+  return Promise.all(
+    holds.map(async (hold, index) => {
+      const reports = await reportsOf(hold.member.item);
+      const obstacle = await obstacleOf(reader, snapshot, hold, reports);
+      const wait = obstacle.isKnown
+        ? obstacle.wait
+        : await withReferences(reader, snapshot, hold, reports, obstacle.wait);
+      const leads = index < CHECKED && !wait.blockers.length ? await leadsOn(reader, snapshot, hold, reports) : [];
+      return { ...hold, ...obstacle, wait: { ...wait, leads: uniqueBy([...wait.leads, ...leads], leadKey) } };
+    }),
+  );
+}
+
+/** Of this many objects, what their errors and specs name is looked for. */
+const CHECKED = 50;
+
+async function leadsOn(
+  reader: Reader,
+  { bodies }: Snapshot,
+  { member: { item }, finalizer }: StuckHold,
+  { errors }: Reports,
+) {
+  const found = [leadsIn(reader, item, errors, 'error'), missingFrom(reader, item, finalizer, bodies.get(item.uid))];
+  return (await Promise.all(found)).flat();
+}
+
+/** Adds what refers to the object, and the object that its finalizer is named after. */
+async function withReferences(
+  reader: Reader,
+  { catalogue }: Snapshot,
+  { member: { item }, finalizer, isAtWork }: StuckHold,
+  { errors }: Reports,
+  wait: Wait,
+): Promise<Wait> {
+  const name = markedFor(finalizer, errors);
+  const [referrers, bearers] = await Promise.all([
+    referrersTo(reader, item, finalizer),
+    name === undefined ? undefined : bearersOf(reader, item, finalizer, name),
+  ]);
+  // One that the catalogue knows to wait for, or to take, other objects refers to this one because it deleted it.
+  const isAbove = (other: Item) =>
+    other.finalizers.map((one) => knownOperator(catalogue, one, other.type)).some((row) => row?.waitsFor ?? row?.takes);
+  const leaving = [...referrers.filter((other) => !isAbove(other)), ...(bearers ?? [])].filter(isBeingDeleted);
+  return {
+    ...wait,
+    blockers: uniqueBy([...wait.blockers, ...(isAtWork ? leaving : [])], ({ uid }) => uid),
+    referrers: [...referrers, ...(bearers ?? [])].filter((other) => !isBeingDeleted(other)),
+    leads: name !== undefined && bearers?.length === 0 ? [{ kind: 'marker', name }] : [],
+  };
+}
 
 /**
  * A controller that cannot be seen may still prune, if the plan's steps clear its way. A blocker with the same
@@ -81,22 +143,25 @@ const isBeingDeleted = ({ deletedAt }: Item) => deletedAt !== undefined;
 async function obstacleOf(
   reader: Reader,
   { catalogue, bodies, namespaces }: Snapshot,
-  { member: { item, scope }, finalizer, isAtWork }: StuckHold,
-  reportsOf: (item: Item) => Promise<Reports>,
+  { member: { item, scope }, finalizer, mayRun, isAtWork }: StuckHold,
+  reports: Reports,
 ): Promise<Obstacle> {
   const body = bodies.get(item.uid);
   const operator = knownOperator(catalogue, finalizer, item.type);
-  const reports = await reportsOf(item);
-  const wait: Wait = { blockers: [], users: [], evictions: [], lack: await lackOf(reader, item, reports, namespaces) };
+  const wait: Wait = { blockers: [], users: [], evictions: [], referrers: [], leads: [] };
+  // One that is down waits for nothing.
+  if (!mayRun) return { wait, isKnown: isGitOps(item) || !!operator?.waitsFor };
+  wait.lack = await lackOf(reader, item, reports, namespaces);
 
   if (isGitOps(item) && isPruningFinalizer(finalizer)) {
     const pruned = await deployedBy(reader, item);
     const [deployed] = seenIn(pruned);
-    if (!deployed) return { wait, pruned };
-    if (deployed.prunesNothing) return { wait };
-    const { unconfirmed } = deployed;
+    if (!deployed) return { wait, pruned, isKnown: true };
+    const { unconfirmed, absentProject } = deployed;
+    if (isAtWork && absentProject) wait.lack ??= { kind: 'project', ...absentProject };
+    if (deployed.prunesNothing) return { wait, isKnown: true };
     if (isAtWork && unconfirmed.length) wait.lack ??= { kind: 'confirmation', application: item, objects: unconfirmed };
-    return { wait: { ...wait, blockers: blockersAmong(item, deployed) }, pruned };
+    return { wait: { ...wait, blockers: blockersAmong(item, deployed) }, pruned, isKnown: true };
   }
   if (operator?.waitsFor) {
     const awaited = seenIn(await linkedBy(reader, operator.waitsFor, item, body));
@@ -104,6 +169,7 @@ async function obstacleOf(
     const evictions = is(item, Nodes) ? await refusedEvictions(reader, item, live) : [];
     return {
       wait: { ...wait, blockers: awaited.filter(isBeingDeleted), users: operator.guard ? live : [], evictions },
+      isKnown: true,
     };
   }
   return { wait: { ...wait, blockers: isAtWork ? await likelyBlockers(reader, scope, item, reports) : [] } };

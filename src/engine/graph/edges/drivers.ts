@@ -1,7 +1,5 @@
-import type { V1Lease } from '@kubernetes/client-node';
 import { cachedOn, flatMapAsync, groupBy, unique } from '../../../collections.ts';
-import { holderOf } from '../../../controllers/holders.ts';
-import { distinctive, mentions, squash } from '../../../controllers/names.ts';
+import { CSI_DRIVERS, driverOf, evidentlyServing, isProvisioner } from '../../../controllers/drivers.ts';
 import type { Grant } from '../../../controllers/rbac.ts';
 import { allows, rightsIn } from '../../../controllers/rbac.ts';
 import { readLeases, readsOf } from '../../../controllers/reads.ts';
@@ -9,7 +7,6 @@ import type { Runner } from '../../../controllers/workloads.ts';
 import { ServiceAccounts, SnapshotContents, Volumes } from '../../../kube/builtins.ts';
 import type { Item, Manifest } from '../../../kube/objects.ts';
 import { typeName } from '../../../kube/objects.ts';
-import type { Found } from '../../../kube/reader/listing.ts';
 import type { Reader } from '../../../kube/reader/reader.ts';
 import type { Reading } from '../../../kube/reading.ts';
 import { isReclaimed, storageKinds } from '../../../kube/storage.ts';
@@ -29,7 +26,7 @@ export const drivers: FindWithEvidence = async (search) => {
   const stake = await rightsAtStake(search);
   if (!stake.atStake.some(servesStorage)) return [];
   const unread: string[] = [];
-  const registry = reader.served('csidrivers.storage.k8s.io');
+  const registry = reader.served(CSI_DRIVERS);
   const [stored, candidates, leases, registered] = await Promise.all([
     flatMapAsync(storageKinds, async (kind) => {
       const all = stake.seen(await allOfKind(reader, kind));
@@ -69,12 +66,6 @@ export const drivers: FindWithEvidence = async (search) => {
   });
 };
 
-const driverOf = (body: Manifest): string | undefined =>
-  digText(body, 'spec', 'csi', 'driver') ??
-  digText(body, 'spec', 'driver') ??
-  body.metadata.annotations?.['pv.kubernetes.io/migrated-to'] ??
-  body.metadata.annotations?.['pv.kubernetes.io/provisioned-by'];
-
 /** Undefined if they could not all be read. */
 const claimsByUid = cachedOn((claims: Reading) =>
   claims.complete ? new Map(claims.items.map((claim) => [claim.uid, claim])) : undefined,
@@ -107,17 +98,4 @@ function provisioners(reader: Reader, grants: Grant[], unread: string[]): Promis
       return runners.filter(({ account }) => names.includes(account) || names.includes('*'));
     },
   );
-}
-
-const isProvisioner = ({ name, programs }: Runner) =>
-  [name, ...programs].some((one) => mentions(one, 'provisioner') || mentions(one, 'snapshotter'));
-
-/** A driver's name is in its arguments or its socket's path, in its Lease, or in part in its own name. */
-function evidentlyServing(driver: string, candidates: Runner[], leases: Found<V1Lease>[]): Runner[] {
-  const holders = leases
-    .filter(({ item }) => squash(item.name).endsWith(squash(driver)))
-    .map(({ body }) => holderOf({ holder: body.spec?.holderIdentity ?? '' }, candidates));
-  const named = candidates.filter((one) => holders.includes(one) || one.settings.some((text) => text.includes(driver)));
-  const [word = ''] = distinctive(driver.replace(/^.*\//, '')).filter((one) => one !== 'csi');
-  return named.length ? named : candidates.filter((one) => isProvisioner(one) && mentions(one.name, word));
 }

@@ -1,5 +1,5 @@
 import { flatMapAsync, memoize } from '../../../collections.ts';
-import { argoFate, unconfirmedIn } from '../../../controllers/gitops/argo-cd.ts';
+import { absentProjectOf, argoFate, unconfirmedIn } from '../../../controllers/gitops/argo-cd.ts';
 import {
   APPLICATIONS,
   combined,
@@ -88,7 +88,7 @@ export const deployedBy = (reader: Reader, deployer: Item): Promise<Reading<Depl
 async function read(reader: Reader, deployer: Found): Promise<Reading<Deployed>> {
   const { item: self, body } = deployer;
   const inventory = inventoryOf(self, body);
-  const [prunesNothing, { listed, fateOf }] = await Promise.all([
+  const [prunesNothing, { listed, fateOf, absentProject }] = await Promise.all([
     whyNothingIsPruned(reader, deployer, inventory),
     rulesOf(reader, deployer, inventory),
   ]);
@@ -108,6 +108,7 @@ async function read(reader: Reader, deployer: Found): Promise<Reading<Deployed>>
         inventory: prunesNothing ? inventory : { ...inventory, objects: inventory.objects.filter(isPruned) },
         prunesNothing,
         objects,
+        absentProject,
         unconfirmed: isArgo ? unconfirmedIn(self, body).filter(isPruned) : [],
       },
     ];
@@ -131,7 +132,7 @@ async function rulesOf(
   reader: Reader,
   deployer: Found,
   { objects, release, remote }: Pruning,
-): Promise<{ listed?: Reading; fateOf(item: Item): Fate }> {
+): Promise<{ listed?: Reading; fateOf(item: Item): Fate; absentProject?: Deployed['absentProject'] }> {
   if (release) {
     const stored = remote ? undefined : await storedManifest(reader, release);
     return {
@@ -144,7 +145,7 @@ async function rulesOf(
     : undefined;
   if (typeName(deployer.item.type) === APPLICATIONS) {
     const application = await readApplication(reader, deployer);
-    return { listed, fateOf: (item) => argoFate(application, item) };
+    return { listed, fateOf: (item) => argoFate(application, item), absentProject: absentProjectOf(application) };
   }
   const version = await reader.once(readKustomizeVersion);
   return { listed, fateOf: (item) => kustomizationFate(deployer.item, version, item) };

@@ -42,6 +42,9 @@ async function holdEdges(reader: Reader, member: Member): Promise<Edge[]> {
   const those = (isOver: boolean) => holds.flatMap(({ item, over }) => (over === isOver ? item : []));
   // A volume whose claim is alive stays attached.
   const onlyWith = is(item, Volumes) ? those(false).map(({ uid }) => uid) : undefined;
+  // A claim that is being deleted too is followed. Its volume's attachments are left for when it has gone.
+  const leaving = is(item, Volumes) && item.deletedAt !== undefined ? those(false).filter((one) => one.deletedAt) : [];
+  if (leaving.length) return waitsFor(item, leaving, { as: 'blocker', isFollowed: true });
   return [
     ...waitsFor(item, those(false), { as: 'user' }),
     ...waitsFor(item, those(true), { as: 'holder', isFollowed: true, onlyWith }),

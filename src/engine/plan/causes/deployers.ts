@@ -15,7 +15,7 @@ import { type Item, type Ref, refKey, typeName } from '../../../kube/objects.ts'
 import type { Leftover } from '../../../leftovers/types.ts';
 import type { Advice } from '../../../syntax/stored-text.ts';
 import { excerpt } from '../../../text/redact.ts';
-import { flatten, list, listOf, type Text, t } from '../../../text/text.ts';
+import { flatten, list, listOf, sh, type Text, t } from '../../../text/text.ts';
 import { agree, distinct, forKubectl, fullName, named, qualified } from '../../phrases.ts';
 import { isTakenDown, lineage, type Member, mustGo, type Scope } from '../../scope.ts';
 import { goingIn } from '../effects/breaks.ts';
@@ -122,6 +122,11 @@ export const needsConfirming = (objects: Inventoried[]): Text =>
 export const howToConfirm = (application: Ref): Advice => ({
   text: t`If that is meant to go, confirm it. unstick never does that for you.`,
   commands: [confirmation(application)],
+});
+
+export const howToRestoreProject = (project: Ref, destination: string): Advice => ({
+  text: t`Create ${fullName(project)} again, and Argo CD prunes and finishes. Apply its manifest if you have it. This one permits only what is in the Application's destination namespace, and can be deleted afterwards.`,
+  commands: [sh`argocd proj create ${project.name} --dest ${destination}`],
 });
 
 const confirmation = (application: Ref) =>

@@ -1,4 +1,5 @@
 import { finalizer } from '../finalizers/held.ts';
+import { repair } from '../finalizers/repair.ts';
 import type { Diagnose } from '../finding.ts';
 import { orderedTeardown, stillCleaning } from '../teardown/order.ts';
 import { admission } from './admission.ts';
@@ -31,6 +32,7 @@ export const causes: Diagnose[] = [
   storage,
   pod,
   oversized,
+  repair,
   finalizer,
   admission,
   conversion,

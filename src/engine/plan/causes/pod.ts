@@ -102,7 +102,7 @@ function unconfirmed(facts: Facts, node: string, members: Member[]): Finding {
   const items = members.map(({ item }) => item);
   const killedBy = ({ item }: Member) => (item.graceEndsAt ?? 0) + KILL_TIME;
   const overdue = members.filter((member) => facts.isOverdue(killedBy(member)));
-  const warnings = unique(items.flatMap(({ uid }) => facts.complaints.get(uid) ?? []));
+  const warnings = unique(items.flatMap(({ uid }) => facts.complaints.get(uid) ?? []).map(({ message }) => message));
   const recent = members.filter((member) => !overdue.includes(member));
   return {
     targets: targetsOf(members),

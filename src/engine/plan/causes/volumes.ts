@@ -6,14 +6,22 @@ import { claimOf, claimRefOf, isLeftToProvisioner, isReclaimed, storageOf } from
 import { diskOf, RECLAIM } from '../../../leftovers/types.ts';
 import { digText } from '../../../text/json.ts';
 import { list, type Text, t, words } from '../../../text/text.ts';
-import { referrersOf, usersOf } from '../../graph/queries.ts';
+import { awaitedBy, referrersOf, usersOf } from '../../graph/queries.ts';
 import { agree, askFor, fullName, named } from '../../phrases.ts';
 import { isInChain, type Member, mustGo } from '../../scope.ts';
 import { type Diagnose, deletion, type Facts, type Finding, type Label, targetsOf } from '../finding.ts';
 import { marked } from '../order/milestones.ts';
 
 /** Claim and volume protection, resolved through what it waits for. */
-export const storage: Diagnose = (facts) => [...inUse(facts), ...held(facts)];
+export const storage: Diagnose = (facts) => [...inUse(facts), ...behindClaim(facts), ...held(facts)];
+
+const behindClaim = ({ doomed, graph }: Facts): Finding[] =>
+  doomed.flatMap(({ item, scope }) =>
+    (is(item, Volumes) ? awaitedBy(graph, item, 'blocker') : []).map((claim) => {
+      const summary = t`${named([item])} waits for ${fullName(claim)}, which is being deleted too.`;
+      return { targets: [scope.index], cause: { kind: 'volume' as const, key: `volume ${item.name}`, summary } };
+    }),
+  );
 
 const usedAs = (claims: Item[]) => words(claims.every((claim) => is(claim, Claims)) ? 'mounted' : 'used');
 

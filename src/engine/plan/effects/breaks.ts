@@ -12,7 +12,7 @@ import { memberOf } from '../../graph/queries.ts';
 import { agree, distinct, fullName, named, tally } from '../../phrases.ts';
 import type { Member } from '../../scope.ts';
 import type { Snapshot } from '../../snapshot.ts';
-import { TURN } from '../finalizers/standing.ts';
+import { turnLength } from '../finalizers/standing.ts';
 import type { Facts } from '../finding.ts';
 
 /** `from` stays, and loses its controller, its storage driver or its data with `to`. */
@@ -37,7 +37,7 @@ export const goingIn = cachedOn(({ scopes }: Facts) =>
 
 /** Until when an object that is on its way out is given to be cleaned up. After that it counts as one that stays. */
 export const leavingUntil = ({ rules }: Facts, { leavingSince = -Infinity }: Needs): number =>
-  leavingSince + Math.max(rules.stuckAfter, TURN);
+  leavingSince + turnLength(rules);
 
 /** The query for what breaks: whatever stays, and needs one of these members or is the same as one that is `destroyed`. */
 export function breaksOf(facts: Facts, members: Member[], destroyed: Item[]): Break[] {
@@ -122,7 +122,13 @@ function takeFirst({ edges: [edge], items }: Abandonment): Text {
   return t` To delete ${agree(items, 'it', 'them')} first: ${list(commands)}`;
 }
 
-export function sharing({ from, to, claim, identifier, isPossible }: SameAs): Text {
+/** "PersistentVolumeClaim shop/data (used by StatefulSet db)". */
+export const storedData = ({ from, claim = from, users = [] }: SameAs): Text =>
+  t`${fullName(claim)}${users.length ? t` (used by ${listOf(users, (user) => named([user]))})` : []}`;
+
+export function sharing(edge: SameAs): Text {
+  const { from, to, claim, identifier, isPossible, users } = edge;
+  if (users) return t`Deleting ${fullName(to)} may destroy the data of ${storedData(edge)}`;
   const twin = claim ? t`${fullName(from)} of ${fullName(claim)}` : fullName(from);
   return t`Deleting ${fullName(to)} ${isPossible ? t`may destroy` : t`destroys`} ${identifier}, which ${twin} stands for too`;
 }

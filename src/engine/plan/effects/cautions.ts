@@ -19,13 +19,22 @@ export function costOf(facts: Facts, scopes: Scope[], operations: Node[]): Text[
     groupBy(scopes, (scope) => (scope.state === 'live' ? 'live' : 'begun')),
   );
   const ofTargets = new Set(effectsOn(scopes));
-  const besides = unique(operations.flatMap(({ effects }) => effects)).filter((one) => !ofTargets.has(one));
-  return [
+  const beyond = (some: Node[]) => unique(some.flatMap(({ effects }) => effects)).filter((one) => !ofTargets.has(one));
+  const besides = beyond(operations.filter(({ resumes }) => !resumes));
+  const ofRepairs = beyond(operations).filter((one) => !besides.includes(one));
+  const told = [
     ...beginning(live, sum(effectsOn(live))),
     ...finishing(sum(effectsOn(begun))),
     ...clearing(sum(besides)),
     ...describeBreaks(facts, sum([...ofTargets, ...besides]).breaks),
   ];
+  // A repair is one way among several, so what only that costs is told as such.
+  const repairs = sum(ofRepairs);
+  const counted = new Set([...ofTargets].flatMap(({ data }) => data));
+  const data = repairs.data.filter((item) => !counted.has(item));
+  const more = [...clearing({ ...repairs, data }), ...describeBreaks(facts, repairs.breaks)];
+  const isNew = (text: Text) => !told.some((other) => flatten(other) === flatten(text));
+  return [...told, ...more.filter(isNew).map((text) => t`With ${'--repair'}: ${text}`)];
 }
 
 /** What some deletions cost besides their objects, whoever makes them. */
@@ -88,11 +97,12 @@ function finishing(effects: Sum): Text[] {
 function clearing(effects: Sum): Text[] {
   const { unasked, data } = effects;
   const opening = sentences(
-    t`Clearing what is in the way also deletes ${list(unasked.map(fullName), 5)}, which nobody asked to delete.`,
+    unasked.length > 0 &&
+      t`Clearing what is in the way also deletes ${list(unasked.map(fullName), 5)}, which nobody asked to delete.`,
     dataLost(effects),
     data.length > 0 && MANIFESTS_ONLY,
   );
-  return [...(unasked.length ? [opening] : []), ...serviceLost(effects), ...lostElsewhere(effects)];
+  return [...(opening.length ? [opening] : []), ...serviceLost(effects), ...lostElsewhere(effects)];
 }
 
 function dataLost({ data, abandoned }: Sum): Text {

@@ -54,9 +54,9 @@ export type Elsewhere = { item: Item; finalizer: string } & (
  */
 export function effectsOf(
   facts: Facts,
-  { targets, action, member }: Pick<Operation, 'targets'> & Partial<Operation>,
+  { targets, action, member, resumes }: Pick<Operation, 'targets'> & Partial<Operation>,
 ): Effects[] {
-  const { ofTarget, ofObstacle, obstacleAbove, displaced, blockers } = effectsIndex(facts);
+  const { ofTarget, ofObstacle, ofResumed, obstacleAbove, displaced, blockers } = effectsIndex(facts);
   const isChange = action !== undefined && action.wakesAfter === undefined;
   const obstacles = [
     ...(member && action?.wakesAfter === undefined ? [obstacleAbove(member)] : []),
@@ -65,7 +65,11 @@ export function effectsOf(
       ({ uid }) => displaced.get(uid)?.filter(({ scope }) => targets.includes(scope.index)) ?? [],
     ),
   ];
-  return [...targets.map(ofTarget), ...unique(obstacles).flatMap((obstacle) => (obstacle ? ofObstacle(obstacle) : []))];
+  return [
+    ...targets.map(ofTarget),
+    ...unique(obstacles).flatMap((obstacle) => (obstacle ? ofObstacle(obstacle) : [])),
+    ...(resumes ? [ofResumed(resumes)] : []),
+  ];
 }
 
 /** Ten thousand operations can share a target, so its effects are worked out once. */
@@ -93,6 +97,10 @@ function indexEffects(facts: Facts) {
         !!scope && (scope.unreadable.some(({ affects }) => affects !== 'report') || scope.corrupt.length > 0);
       return effectsOfMembers(facts, asked.get(index) ?? [], { incomplete, unasked: [] });
     }),
+    ofResumed: memoize((uids: Set<string>): Effects => {
+      const resumed = members.filter(({ item }) => uids.has(item.uid));
+      return effectsOfMembers(facts, resumed, { incomplete: false, unasked: [] }, true);
+    }),
     ofObstacle: memoize((obstacle: Member): Effects => {
       const under = byObstacle.get(obstacle) ?? [];
       // A hook's Job is not finished with until its pods have gone.
@@ -109,7 +117,12 @@ function indexEffects(facts: Facts) {
   };
 }
 
-function effectsOfMembers(facts: Facts, members: Member[], rest: Pick<Effects, 'incomplete' | 'unasked'>): Effects {
+function effectsOfMembers(
+  facts: Facts,
+  members: Member[],
+  rest: Pick<Effects, 'incomplete' | 'unasked'>,
+  areResumed = false,
+): Effects {
   // Nothing is done to a deletion that was only waiting. What counts is what it does next.
   const isReleased = ({ role, item }: Member) => role === 'released' && item.deletedAt !== undefined;
   const released = members.filter(isReleased);
@@ -133,7 +146,7 @@ function effectsOfMembers(facts: Facts, members: Member[], rest: Pick<Effects, '
   };
   // A controller that is held up goes on with its cleanup once a step has cleared the way. So does one that prunes.
   const isHeldUp = ({ item, prunes }: Member) =>
-    (!!prunes && item.deletedAt !== undefined) ||
+    ((areResumed || !!prunes) && item.deletedAt !== undefined) ||
     item.finalizers.some(
       (name) => awaitedBy(facts.graph, item, 'blocker', name).length && isAtWork(judgementFor(facts, item, name)),
     );

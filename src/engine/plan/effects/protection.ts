@@ -53,9 +53,14 @@ export function withForceInKubeSystem({ rules }: Facts, operation: Operation): O
 
 /** Any step can let Kubernetes go on to destroy the rest, so one protected object stops its whole target. */
 export function protectedThings(facts: Facts, operations: Operation[]): Finding[] {
-  const why = protection(facts);
   const unfinished = facts.scopes.filter((scope) => !isFinished(scope)).map(({ index }) => index);
-  const doomed = unique([{ targets: unfinished }, ...operations].flatMap((operation) => effectsOf(facts, operation)));
+  return refusalsFor(facts, operations, unfinished);
+}
+
+/** For each target, the first protected object that these operations or these targets' deletion would change or destroy. */
+export function refusalsFor(facts: Facts, operations: Operation[], targets: number[]): (Finding & { refusal: Text })[] {
+  const why = protection(facts);
+  const doomed = unique([{ targets }, ...operations].flatMap((operation) => effectsOf(facts, operation)));
   const touched = [
     ...doomed.flatMap(({ objects }) => objects.map((member) => ({ ref: member.item, targets: [member.scope.index] }))),
     ...operations.flatMap(({ action: { subject, updates, deletes }, targets }) =>

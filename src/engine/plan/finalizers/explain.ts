@@ -5,6 +5,8 @@ import { type Item, type Ref, typeName } from '../../../kube/objects.ts';
 import type { Advice } from '../../../syntax/stored-text.ts';
 import { count, list, sh, type Text, t } from '../../../text/text.ts';
 import { forKubectl, fullName, plural, qualified, tally, timeOfDay } from '../../phrases.ts';
+import { giveRight } from './leads.ts';
+import type { RepairOffer } from './repair.ts';
 
 /** More reasons for the same answer only bury the first. */
 const MOST = 3;
@@ -49,6 +51,7 @@ function reasons(candidate: WithWorkload, { managers }: Controller, things: stri
   const [first = t`it may update ${things}`, second] = [
     has(candidate, 'catalogued') && t`unstick knows this operator by that name`,
     has(candidate, 'field manager', 'like field manager') && t`the finalizer was added by ${list(managers)}`,
+    has(candidate, 'serves driver') && t`it serves the driver ${list(candidate.drivers ?? [])}`,
     lease?.fresh && t`it holds ${fullName(lease)}`,
     role &&
       atLeast(candidate, 'type') &&
@@ -106,30 +109,79 @@ export function adviceFor(
   { verdict, workloads }: Judgement,
   controller: Controller,
   items: [Item, ...Item[]],
-): Advice | undefined {
+  { repair, hasError }: { repair?: RepairOffer; hasError: boolean },
+): (Advice & { isCure?: boolean }) | undefined {
   const meant = workloads.filter(({ state }) => state === verdict).slice(0, 3);
   const [first] = meant;
   if (!first) return undefined;
   const which = meant.flatMap(({ workload }, index) => (index ? t` or ${fullName(workload)}` : fullName(workload)));
   const why = t`so that the cleanup runs.${setsOff(controller, items)}`;
+  const isStep = !!repair && 'finding' in repair;
+  const byHand = !!repair && 'whyNot' in repair && whyNoStep(repair);
   switch (first.state) {
     case 'running':
-      return { text: t`See why ${which} does not finish.`, commands: meant.map(logs) };
-    case 'scaled to zero':
-      return { text: t`Start ${which}, ${why}`, commands: meant.map(start) };
-    case 'failing':
-      return { text: t`Repair ${which}, ${why}`, commands: meant.flatMap((one) => [describe(one), logs(one)]) };
-    case 'without permission':
-      return workloads.length === 1 && isProven(first, items[0])
+      if (hasError) {
+        const text = t`Mend the error that ${which} reports, and it finishes by itself.`;
+        return { text, commands: meant.map(logs), isCure: true };
+      }
+      if (isStep) {
+        const text = t`Restart ${which}, which reports nothing current and may have lost track of this. ${'--repair'} does that.`;
+        return { text, commands: meant.map(logs) };
+      }
+      return byHand && first.workload.type.group === 'apps'
         ? {
-            text: t`Give ${which} its permission back, ${why} The binding is cluster-wide because nothing can be created in a terminating namespace, so delete it and its role afterwards.`,
-            commands: grant(first, items[0]),
+            text: t`See why ${which} does not finish. A restart may cure it.${byHand}`,
+            commands: [logs(first), `kubectl rollout restart ${forKubectl(first.workload)}`],
+            isCure: true,
           }
-        : {
-            text: t`Check in its logs whether ${which} is refused access. If so, restore the roles and bindings that it was installed with, ${why}`,
-            commands: meant.map(logs),
-          };
+        : { text: t`See why ${which} does not finish.`, commands: meant.map(logs) };
+    case 'scaled to zero':
+      if (byHand === undefined) return undefined;
+      return isStep
+        ? {
+            text: t`Start ${which}, so that the cleanup runs. ${'--repair'} does that, and scales it back.`,
+            commands: [],
+          }
+        : { text: t`Start ${which}, ${why}${byHand || []}`, commands: meant.map(start), isCure: true };
+    case 'failing':
+      return {
+        text: t`Repair ${which}, ${why}`,
+        commands: meant.flatMap((one) => [describe(one), logs(one)]),
+        isCure: true,
+      };
+    case 'without permission':
+      return {
+        ...restoreRights(which, why, meant, workloads.length === 1 ? first : undefined, items[0]),
+        isCure: true,
+      };
   }
+}
+
+/** A sentence after a space. Undefined where a person could not do it either. */
+function whyNoStep({ whyNot, isSentence, isHopeless }: Extract<RepairOffer, { whyNot: Text }>): Text | undefined {
+  if (isHopeless) return undefined;
+  return isSentence ? t` unstick does not do that: ${whyNot}` : t` unstick does not do that, since ${whyNot}.`;
+}
+
+function restoreRights(
+  which: Text,
+  why: Text,
+  meant: WithWorkload[],
+  only: WithWorkload | undefined,
+  held: Item,
+): Advice {
+  if (only && isProven(only, held)) {
+    return {
+      text: t`Give ${which} its permission back, ${why} The binding is cluster-wide because nothing can be created in a terminating namespace, so delete it and its role afterwards.`,
+      commands: grant(only, held),
+    };
+  }
+  if (only?.watchRole)
+    return giveRight(only.account, t`${'patch'} and ${'update'} ${typeName(held.type)}`, only.watchRole);
+  return {
+    text: t`Check in its logs whether ${which} is refused access. If so, restore the roles and bindings that it was installed with, ${why}`,
+    commands: meant.map(logs),
+  };
 }
 
 function setsOff({ waiting }: Controller, items: Item[]): Text {

@@ -4,7 +4,7 @@ import { judgementFor } from '../../../controllers/judge.ts';
 import { controllerKey } from '../../../controllers/types.ts';
 import { isContainer } from '../../../kube/builtins.ts';
 import { type Item, refKey } from '../../../kube/objects.ts';
-import { type Text, t, words } from '../../../text/text.ts';
+import { t, words } from '../../../text/text.ts';
 import { thenAwaitingMark } from '../../actions/finalizers.ts';
 import { agree, named } from '../../phrases.ts';
 import { firstInLineage, type Member } from '../../scope.ts';
@@ -14,7 +14,9 @@ import { milestone } from '../order/milestones.ts';
 import { controllersFate, isAtFault, isInTheWay } from '../teardown/words.ts';
 import { objectName } from '../types.ts';
 import { adviceFor, evidenceFor } from './explain.ts';
+import { complainsNow, complaintsOf } from './leads.ts';
 import { finalizerRemoval } from './removal.ts';
+import { repairFor } from './repair.ts';
 import { holdsIn, type Standing, standings } from './standing.ts';
 import { explainWait, guardsIn } from './waits.ts';
 
@@ -48,18 +50,24 @@ const byController: Diagnose = (facts) => {
       const isMarked = items.some(({ deletedAt }) => deletedAt !== undefined);
       const whose = t`${agree(items, 'its', 'their')} controller${operator ? t` (${rowText(operator, operator.name)})` : []}`;
       const wait = explainWait(facts, name, items, standing);
-      const isBlamed = !wait.isAnswer && isAtFault(facts, held, judgement.verdict);
+      // What another of the object's finalizers waits for or lacks is why this one stays, too.
+      const isBlamed = !wait.isAnswer && standing.kind !== 'next in line' && isAtFault(facts, held, judgement.verdict);
+      const [repair] = held.flatMap((member) => repairFor(facts, member, name) ?? []);
+      const hasError = wait.logsTrouble || complainsNow(facts, items);
+      const own = isBlamed ? adviceFor(judgement, controller, items, { repair, hasError }) : undefined;
+      const advice = wait.advice ?? own;
       const cause = {
         kind: 'finalizer' as const,
         key: `finalizer ${name}`,
         summary: t`${named(items)}${facts.where(items)} ${isMarked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(judgement.verdict)}.${controllersFate(facts, name, held, judgement.verdict)}${guardsIn(facts).explain(name, items)}${wait.sentences}${complaints[0] ? t` ${complaints[0]}` : []}`,
-        evidence: [...evidenceFor(judgement, controller, items[0]), ...complaints.slice(1, 6)],
+        evidence: [...wait.evidence, ...evidenceFor(judgement, controller, items[0]), ...complaints.slice(1, 6)],
         controller: {
           finalizer: name,
           verdict: judgement.verdict,
           workloads: judgement.workloads.map(({ workload }) => objectName(workload)),
         },
-        advice: wait.advice ?? (isBlamed ? adviceFor(judgement, controller, items) : undefined),
+        advice: advice && { text: advice.text, commands: advice.commands },
+        hasCure: !!wait.advice || own?.isCure,
       };
       const blocks = standing.kind === 'lacking';
       const told = isInTheWay(facts, name, held, judgement.verdict)
@@ -71,15 +79,7 @@ const byController: Diagnose = (facts) => {
 };
 
 /** These standings have an explanation of their own. */
-const reasonOf = ({ kind }: Standing) => (['waiting', 'loop', 'lacking'].includes(kind) ? kind : '');
-
-function complaintsOf({ complaints }: Facts, items: Item[]): Text[] {
-  const said = items.flatMap((item) => (complaints.get(item.uid) ?? []).map((message) => ({ item, message })));
-  return groups(said, ({ message }) => message).map((same) => {
-    const by = same.map(({ item }) => item);
-    return t`${items.length === 1 ? t`It` : named(by)} ${agree(by, 'reports', 'report')}: ${same[0].message}`;
-  });
-}
+const reasonOf = ({ kind }: Standing) => (['waiting', 'loop', 'lacking', 'next in line'].includes(kind) ? kind : '');
 
 /**
  * The garbage collector marks a dependent only once its owner has gone. So where a dependent that has lost its

@@ -2,17 +2,18 @@ import { groupBy } from '../../../collections.ts';
 import { controllerKey, type Verdict } from '../../../controllers/types.ts';
 import { Namespaces, specFinalizers } from '../../../kube/builtins.ts';
 import { is, type Ref } from '../../../kube/objects.ts';
-import { type Text, t } from '../../../text/text.ts';
+import { duration, type Text, t } from '../../../text/text.ts';
 import { finalize, removeFinalizer } from '../../actions/finalizers.ts';
+import { awaitedBy, memberOf, waitOf } from '../../graph/queries.ts';
 import { named, timeOfDay } from '../../phrases.ts';
 import { firstInLineage, hasUnseenContent, type Member } from '../../scope.ts';
 import { isAccountedFor, leftUnpruned, mayStillPrune } from '../causes/deployers.ts';
 import type { Facts, Finding } from '../finding.ts';
 import { type Operation, on, targetsOf } from '../finding.ts';
-import { gone, marked } from '../order/milestones.ts';
+import { gone, marked, milestone } from '../order/milestones.ts';
 import { wentWithThePlan } from '../teardown/words.ts';
-import { skippedCleanup } from './skipped-cleanup.ts';
-import type { Standing } from './standing.ts';
+import { leftDangling, skippedCleanup } from './skipped-cleanup.ts';
+import { type Standing, turnLength } from './standing.ts';
 import { guardsIn } from './waits.ts';
 
 type Held = { member: Member; standing: Standing };
@@ -37,7 +38,8 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
   const overdueAbove = firstInLineage(({ item }) => facts.isOverdue(item.deletedAt));
   const isStuck = (member: Member) => facts.isStuck(member.scope) || overdueAbove(member) !== undefined;
   const isOffered = ({ standing }: Held) => isGone || (standing.kind !== 'has time' && standing.kind !== 'waiting');
-  const hasTime = ({ standing }: Held) => standing.kind === 'overdue elsewhere' && standing.until > facts.now;
+  const hasTime = ({ standing }: Held) =>
+    standing.kind === 'next in line' || (standing.kind === 'overdue elsewhere' && standing.until > facts.now);
   const offered = held.filter(isOffered);
   const [first, ...others] = offered.map(({ member }) => member);
   const turn = turnOf(
@@ -66,18 +68,30 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
     if (standing.kind === 'lacking') before.push(...standing.goFirst);
     // While the controller has time, the step is there to be approved, and only a later inspection lets it run.
     if (hasTime(one)) before.push(member);
+    // A claim is not a finalizer's blocker, but it has to go before its volume can.
+    before.push(...awaitedBy(facts.graph, item, 'blocker').flatMap((claim) => memberOf(scope, claim) ?? []));
+    const earlier = standing.kind === 'next in line' ? standing.after : undefined;
+    const unlessDone = earlier
+      ? t`, if its controller has not done so ${duration(turnLength(facts.rules))} after ${earlier} is off`
+      : [];
     const repaired = repair ? fields.join(', ') : '';
     const common = {
       ...on(member),
       label: {
-        key: [controllerKey(name, item.type), verdict, repaired].join(' '),
+        key: [controllerKey(name, item.type), verdict, repaired, earlier].join(' '),
         say: (subjects: Ref[]) =>
-          t`remove ${name} from ${named(subjects)}${namespace ? t` once it is empty` : []}${repaired ? t`, repairing ${repaired} in the same patch` : []}`,
+          t`remove ${name} from ${named(subjects)}${namespace ? t` once it is empty` : []}${repaired ? t`, repairing ${repaired} in the same patch` : []}${unlessDone}`,
       },
       needs: isHarmless(member) && isStuck(member) ? [] : ['force' as const],
       argument: [name, repair],
       overridesController: !isGone || wentWithThePlan(member, name),
-      after: [marked(item), gone(before.map((other) => other.item)), ...guards.requires(name, member)],
+      provides: [milestone.without(item, name)],
+      after: [
+        marked(item),
+        gone(before.map((other) => other.item)),
+        ...guards.requires(name, member),
+        ...(earlier ? [milestone.without(item, earlier)] : []),
+      ],
     };
     const inSpec = namespace && specFinalizers(facts.bodies.get(item.uid)).includes(name);
     // Without its own finalizer, a namespace would go while something unseen may still be in it.
@@ -89,9 +103,13 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
     ];
   });
   const leftovers = [first, ...others].flatMap((member) => leftUnpruned(facts, name, member));
-  // A deployer whose objects are all known needs no general words on what it leaves.
-  const [vague, ...more] = [first, ...others].filter((member) => !isAccountedFor(name, member)).map(({ item }) => item);
+  const isMarker = ({ item }: Member) => waitOf(facts.graph, item, name).leads.some(({ kind }) => kind === 'marker');
+  // A marker stands for no cleanup, and a deployer whose objects are all known needs no general words on what it leaves.
+  const [vague, ...more] = [first, ...others]
+    .filter((member) => !isAccountedFor(name, member) && !isMarker(member))
+    .map(({ item }) => item);
   if (vague) leftovers.unshift(...skippedCleanup(facts, name, [vague, ...more]));
+  leftovers.push(...[first, ...others].flatMap(({ item }) => leftDangling(facts, name, item)));
   const tooSoon = [first, ...others].filter((member) => isHarmless(member) && !isStuck(member));
   const notes = [...routineLater(facts, name, tooSoon), ...mayStillPrune(name, [first, ...others])];
   return [{ targets: targetsOf([first, ...others]), operations, leftovers, notes }, turn];

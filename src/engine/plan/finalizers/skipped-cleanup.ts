@@ -16,9 +16,9 @@ import { type Item, is, refKey, typeName } from '../../../kube/objects.ts';
 import { storageOf } from '../../../kube/storage.ts';
 import type { Leftover } from '../../../leftovers/types.ts';
 import { list, quote, type Text, t } from '../../../text/text.ts';
-import { distinct, fullName, named, tally } from '../../phrases.ts';
+import { agree, distinct, fullName, named, tally } from '../../phrases.ts';
 import type { Facts } from '../finding.ts';
-import { guardsIn } from './waits.ts';
+import { guardsIn, referrersStaying } from './waits.ts';
 
 /** What stays behind when a finalizer is removed, with what it takes to clean up by hand. */
 export function skippedCleanup(facts: Facts, finalizer: string, held: [Item, ...Item[]]): Leftover[] {
@@ -103,4 +103,11 @@ function commandsFor(commands: string[], { name, namespace = '' }: Item, identif
       .map((command) => command.replace(PLACEHOLDER, (_, label: string) => quote(values.get(label) ?? '')));
   });
   return unique(filled).slice(0, 20);
+}
+
+/** What goes on naming an object that has been forced away. */
+export function leftDangling(facts: Facts, finalizer: string, item: Item): Leftover[] {
+  const referrers = referrersStaying(facts, finalizer, [item]);
+  const text = t`${list(referrers.map(fullName))} ${agree(referrers, 'refers', 'refer')} to ${fullName(item)}, and may stop working without it.`;
+  return referrers.length ? [{ key: `dangling ${refKey(item)}`, text, commands: [], followUp: false }] : [];
 }

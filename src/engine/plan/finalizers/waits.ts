@@ -1,15 +1,17 @@
 import { groupBy, memoize, unique } from '../../../collections.ts';
 import { isAtWork, judgementFor } from '../../../controllers/judge.ts';
 import { DO_NOT_DISRUPT, type Lack, type Wait } from '../../../controllers/waits/types.ts';
-import type { Item } from '../../../kube/objects.ts';
+import type { Item, Ref } from '../../../kube/objects.ts';
 import type { Advice } from '../../../syntax/stored-text.ts';
-import { list, type Text, t } from '../../../text/text.ts';
-import { awaitedBy, waitOf } from '../../graph/queries.ts';
-import { agree, askFor, distinct, forKubectl, fullName, named } from '../../phrases.ts';
+import { list, listOf, type Text, t } from '../../../text/text.ts';
+import { awaitedBy, storedIn, waitOf } from '../../graph/queries.ts';
+import { agree, distinct, forKubectl, fullName, named } from '../../phrases.ts';
 import { lineage, type Member } from '../../scope.ts';
-import { howToConfirm, needsConfirming } from '../causes/deployers.ts';
+import { howToConfirm, howToRestoreProject, needsConfirming } from '../causes/deployers.ts';
+import { goingIn, storedData } from '../effects/breaks.ts';
 import type { Facts } from '../finding.ts';
 import { type Milestone, milestone } from '../order/milestones.ts';
+import { createAgain, dealWith, explainLeads } from './leads.ts';
 import type { Standing } from './standing.ts';
 
 /** `sentences` are added to the cause, each after a space. `advice` takes the place of the controller's logs. */
@@ -18,6 +20,8 @@ interface Explanation {
   advice?: Advice;
   /** Whether this says why the controller does not finish. */
   isAnswer: boolean;
+  evidence: Text[];
+  logsTrouble: boolean;
 }
 
 /** What the controller of some objects waits for or lacks, in words. They all have the same standing. */
@@ -31,20 +35,46 @@ export function explainWait(facts: Facts, finalizer: string, items: Item[], { ki
   const going = new Set(facts.doomed.map(({ item }) => item.uid));
   const outside = [...blockers, ...users].find(({ uid }) => !going.has(uid));
 
+  const referrers = referrersStaying(facts, finalizer, items);
+  const stored = items.flatMap((item) => storedIn(facts.graph, item)).filter(({ claim }) => !going.has(uidOf(claim)));
+  const it = agree(items, 'it', 'them');
+  const leads = explainLeads(facts, finalizer, items);
+
   const sentences = [
     ...(blockers.length ? sayBlockers(facts, finalizer, items) : []),
     ...(kind === 'loop' ? t` That wait leads back to it, so nothing in the loop can finish by itself.` : []),
     ...(evictions.length ? t` It cannot drain the node: ${list(evictions.map(refusal), 5)}.` : []),
     ...(lack ? t` Waiting cannot help: ${lacking(lack)}` : []),
+    ...(referrers.length
+      ? t` ${list(referrers.map(fullName))} still ${agree(referrers, 'refers', 'refer')} to ${it}, which may be what the controller waits for.`
+      : []),
+    ...(stored.length ? t` ${agree(items, 'It', 'They')} may hold the data of ${listOf(stored, storedData, 5)}.` : []),
+    ...(lack ? [] : leads.sentences),
   ];
   const advice = [
     lack && restore(facts, lack),
     evictions.length > 0 && allowEvictions(evictions),
     outside && (isWorking || blockers.includes(outside)) && dealWith(outside),
+    !lack && !leads.isMoot && leads.advice,
+    isWorking &&
+      stored.length > 0 && {
+        text: t`Move or delete those claims first. A storage operator waits for that.`,
+        commands: [],
+      },
+    isWorking && referrers[0] && dealWith(referrers[0]),
+    isWorking && !lack && !leads.isMoot && leads.guess,
   ].find((one) => typeof one === 'object');
-  const isAnswer = !!lack || (isWorking && blockers.length + evictions.length > 0);
-  return { sentences, advice, isAnswer };
+  const isAnswer = !!lack || leads.isMoot || (isWorking && blockers.length + evictions.length > 0);
+  return { sentences, advice, isAnswer, evidence: leads.evidence, logsTrouble: leads.logsTrouble };
 }
+
+const uidOf = (ref?: Ref | Item) => (ref && 'uid' in ref ? ref.uid : '');
+
+/** The live objects that refer to these, and do not go with the plan. */
+export const referrersStaying = (facts: Facts, finalizer: string, items: Item[]): Item[] =>
+  distinct(items.flatMap((item) => awaitedBy(facts.graph, item, 'referrer', finalizer))).filter(
+    ({ uid }) => !goingIn(facts).has(uid),
+  );
 
 /** The first few show what the others are like. */
 const SHOWN = 3;
@@ -70,18 +100,24 @@ function lacking(lack: Lack): Text {
     case 'terminating':
       return t`to clean up, it has to create something in namespace ${lack.namespace}, and a terminating namespace refuses that.`;
     case 'credentials':
+    case 'project':
       return t`it needs ${fullName(lack.ref)}, which no longer exists.`;
     case 'confirmation':
       return needsConfirming(lack.objects);
   }
 }
 
-/** Nothing can be put back into a terminating namespace. */
-function restore({ namespaces }: Facts, lack: Lack): Advice | undefined {
-  if (lack.kind === 'confirmation') return howToConfirm(lack.application);
-  if (lack.kind !== 'credentials' || namespaces.get(lack.ref.namespace ?? '')?.deletedAt !== undefined)
-    return undefined;
-  return { text: t`Create ${fullName(lack.ref)} again, so that the cleanup runs.`, commands: [] };
+function restore(facts: Facts, lack: Lack): Advice | undefined {
+  switch (lack.kind) {
+    case 'terminating':
+      return undefined;
+    case 'credentials':
+      return createAgain(facts, lack.ref);
+    case 'project':
+      return createAgain(facts, lack.ref) && howToRestoreProject(lack.ref, lack.destination);
+    case 'confirmation':
+      return howToConfirm(lack.application);
+  }
 }
 
 function allowEvictions(evictions: Wait['evictions']): Advice {
@@ -92,14 +128,6 @@ function allowEvictions(evictions: Wait['evictions']): Advice {
     ? t`Add a ready replica on another node, or relax the budget, and the drain goes on by itself.`
     : t`Take the annotation off once the pod may be stopped, and the drain goes on by itself.`;
   return { text, commands: unique(commands).slice(0, 3) };
-}
-
-function dealWith(item: Item): Advice {
-  const text =
-    item.deletedAt === undefined
-      ? t`Point ${fullName(item)} at something else, or delete it if it is no longer wanted: ${askFor(item)}`
-      : t`See first what holds ${fullName(item)}: ${askFor(item)}`;
-  return { text, commands: [] };
 }
 
 /** Who uses the objects that guards hold. */

@@ -62,6 +62,8 @@ export const milestone = {
   ahead: (target: number, wave: number) => optional('ahead', target, wave),
   /** This owner is rid of the finalizers that nobody else would take off. */
   released: (item: Item) => mandatory('released', item.uid),
+  /** This one finalizer is taken off. */
+  without: (item: Item, finalizer: string) => optional('without', item.uid, finalizer),
   /** This object can be deleted outright. */
   noFinalizers: (item: Item) => mandatory('no finalizers', item.uid),
   /** The webhooks and APIServices that would lose their Service to this target are deleted. */

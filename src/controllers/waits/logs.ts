@@ -1,0 +1,98 @@
+import { flatMapAsync, memoize, uniqueBy } from '../../collections.ts';
+import { asApiError } from '../../kube/api/errors.ts';
+import { objectPath } from '../../kube/api/requests.ts';
+import type { Ref } from '../../kube/objects.ts';
+import type { Reader } from '../../kube/reader/reader.ts';
+import type { ControllerPod, Workload } from '../types.ts';
+
+// A controller's recent log. Its lines are raw text, which can hold anything.
+
+/** The bounds of what is read of one workload. The time is in milliseconds. */
+const MOST = { pods: 2, containers: 6, lines: 2000, bytes: 2 * 2 ** 20, time: 3000, lineLength: 8000 };
+
+export interface LogLine {
+  at: number;
+  text: string;
+}
+
+/** The kubelet puts the time before each line. */
+export const parseLog = (log: string): LogLine[] =>
+  log.split(/\r?\n/).flatMap((line) => {
+    const [stamp = '', time = ''] = /^(\d{4}-\d\d-\d\dT\S+) /.exec(line) ?? [];
+    const text = line.slice(stamp.length);
+    // A cut could leave half of a secret, which no pattern would match.
+    return text.trim() && text.length <= MOST.lineLength ? { at: Date.parse(time), text } : [];
+  });
+
+/** Gives a workload's lines, oldest first, or undefined if none of its logs could be read. Use it through `reader.once`. */
+export const logReader = ({ cluster }: Reader) =>
+  memoize(
+    async ({ pods = [] }: Workload): Promise<LogLine[] | undefined> => {
+      const kube = cluster.kube.with({ patience: 0, signal: AbortSignal.timeout(MOST.time) });
+      const tails = await flatMapAsync(pods.filter(({ isScheduled }) => isScheduled).slice(0, MOST.pods), (pod) =>
+        Promise.all(pod.containers.slice(0, MOST.containers).map((container) => tail(pod, container))),
+      );
+      async function tail({ item }: ControllerPod, { name, hasCrashed }: ControllerPod['containers'][number]) {
+        const query = { container: name, tailLines: MOST.lines, limitBytes: MOST.bytes, timestamps: 'true' };
+        const call = { path: `${objectPath(item)}/log`, accept: '*/*', timeout: MOST.time };
+        const log = await kube
+          .text({ ...call, query: { ...query, previous: hasCrashed ? 'true' : undefined } })
+          .catch((error) => (error?.name === 'TimeoutError' ? undefined : void asApiError(error)));
+        return log === undefined ? undefined : parseLog(log);
+      }
+      const read = tails.filter((lines) => lines !== undefined);
+      return read.length ? read.flat().sort((a, b) => a.at - b.at || 0) : undefined;
+    },
+    ({ type, name, namespace }) => `${type.kind} ${namespace}/${name}`,
+  );
+
+/** Whether a line is about this object, and not about a namesake of another kind or in another namespace. */
+export function isAbout(line: string, { type, name, namespace }: Ref): boolean {
+  if (!line.includes(name)) return false;
+  const paths = line.split(/[^A-Za-z\d./_-]+/).map((path) => path.replace(/\.+$/, '').split('/'));
+  const naming = paths.filter((path) => path.at(-1) === name);
+  if (!naming.length) return false;
+  const text = line.toLowerCase();
+  const placed = [
+    ...naming.flatMap((path) => (path.length > 1 && path.at(-2) ? (path.at(-2) ?? []) : [])),
+    ...[...line.matchAll(/namespace\\?"?\s?[:=]\s?\\?"?([a-z\d-]+)/gi)].map(([, found]) => found),
+  ];
+  if (namespace && placed.length && !placed.includes(namespace) && !placed.includes(type.kind)) return false;
+  const controllerKind = /controllerKind\\?"?\s?[:=]\s?\\?"?(\w+)/.exec(line)?.[1];
+  const hasKind = text.includes(type.kind.toLowerCase()) || text.includes(type.resource);
+  return hasKind || (!controllerKind && (placed.includes(namespace) || /[\d.-]/.test(name)));
+}
+
+/** The gist of a structured line: its message and its error. Its other fields can be whole objects. */
+export function gistOf(line: string): string {
+  const field = (names: string) => {
+    const quoted = new RegExp(String.raw`(?:^|[\s{,])"?(?:${names})"?\s?[:=]\s?"((?:[^"\\]|\\.)*)"`).exec(line)?.[1];
+    return quoted?.replace(/\\n|\\t/g, ' ').replace(/\\(.)/g, '$1');
+  };
+  const plain = line
+    .replace(/^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] /, '')
+    .replace(/^\d[\d:.TZe+-]{9,40}\s+/, '')
+    .replace(/\s*\{".*/, '');
+  const error = field('error|err');
+  const message = field('msg|message') ?? /^(?:\S+ )?"((?:[^"\\]|\\.)*)"/.exec(plain)?.[1];
+  return [message ?? plain, error]
+    .filter((part) => part && (part !== error || message || !plain.includes(part)))
+    .join(': ');
+}
+
+export const isTrouble = (line: string): boolean =>
+  /^[EWF]\d{4} |\b(error|err|fatal|panic|warn|warning|fail\w*|unable|cannot|forbidden|denied)\b/i.test(line);
+
+export const saysItWaits = (line: string): boolean =>
+  /\b(wait|still|block|in use|used by|depend|referenc|remaining|not empty)/i.test(line);
+
+/** The latest few distinct gists. Trouble is preferred, and a wait that is only mentioned in passing comes next. */
+export function mostTelling(lines: LogLine[], most = 3): LogLine[] {
+  const rank = ({ text }: LogLine) => (isTrouble(text) ? 0 : saysItWaits(text) ? 1 : 2);
+  const gists = lines.toReversed().map((line) => ({ at: line.at, text: gistOf(line.text), rank: rank(line) }));
+  const best = Math.max(1, Math.min(...gists.map((one) => one.rank)));
+  return uniqueBy(
+    gists.filter((one) => one.text && one.rank <= best).sort((a, b) => a.rank - b.rank),
+    ({ text }) => text.replace(/\b[\da-f-]*\d[\da-f-]*\b/g, ''),
+  ).slice(0, most);
+}
