@@ -17,8 +17,8 @@ export interface Wait {
 }
 
 /** Whether it is known why the controller does not finish, so that a restart would change nothing. */
-export const hasAnswer = ({ blockers, users, evictions, lack, leads }: Wait): boolean =>
-  blockers.length + users.length + evictions.length > 0 ||
+export const hasAnswer = ({ blockers, users, referrers, evictions, lack, leads }: Wait): boolean =>
+  blockers.length + users.length + referrers.length + evictions.length > 0 ||
   !!lack ||
   leads.some((lead) => lead.kind !== 'missing' || lead.by === 'error');
 

@@ -32,7 +32,9 @@ export function costOf(facts: Facts, scopes: Scope[], operations: Node[]): Text[
   const repairs = sum(ofRepairs);
   const counted = new Set([...ofTargets].flatMap(({ data }) => data));
   const data = repairs.data.filter((item) => !counted.has(item));
-  const more = [...clearing({ ...repairs, data }), ...describeBreaks(facts, repairs.breaks)];
+  // That a controller's cleanup runs is the point of repairing it.
+  const elsewhere = repairs.elsewhere.filter(({ kind }) => kind !== 'unknown');
+  const more = [...clearing({ ...repairs, data, elsewhere }), ...describeBreaks(facts, repairs.breaks)];
   const isNew = (text: Text) => !told.some((other) => flatten(other) === flatten(text));
   return [...told, ...more.filter(isNew).map((text) => t`With ${'--repair'}: ${text}`)];
 }

@@ -125,7 +125,7 @@ export function adviceFor(
         return { text, commands: meant.map(logs), isCure: true };
       }
       if (isStep) {
-        const text = t`Restart ${which}, which reports nothing current and may have lost track of this. ${'--repair'} does that.`;
+        const text = t`Restart ${which}, which reports nothing current and may have lost track of this. ${'--repair'} does that. To read its log first:`;
         return { text, commands: meant.map(logs) };
       }
       return byHand && first.workload.type.group === 'apps'
