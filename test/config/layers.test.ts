@@ -17,7 +17,7 @@ const files = readdirSync('src', { recursive: true, encoding: 'utf8' }).filter((
 const imports = files.flatMap((from) =>
   [...readFileSync(join('src', from), 'utf8').matchAll(/(?:^import (?!type )[^;]*from |import\()'(\.[^']+)'/gm)]
     .map(([, path]) => ({ from, to: join(dirname(from), path) }))
-    .filter(({ to }) => !to.endsWith('/types.ts')),
+    .filter(({ to }) => to.endsWith('.ts') && !to.endsWith('/types.ts')),
 );
 
 test('the manual has a row for every file', () => {
