@@ -3,7 +3,7 @@ import { flatMapAsync, unique, uniqueBy } from '../collections.ts';
 import { readCatalogue } from '../controllers/catalogue/read.ts';
 import { byController, controllerFinder, finalizerHolds } from '../controllers/find.ts';
 import { dryRun } from '../engine/actions/dry-run.ts';
-import { type ConfiguredInterceptor, intercepts, readInterceptors } from '../engine/inspect/interceptors.ts';
+import { type ConfiguredInterceptor, intercepts, readInterceptors } from '../engine/interceptors.ts';
 import type { Write } from '../engine/scope.ts';
 import type { ServedType } from '../kube/api/discovery.ts';
 import { ApiError, asApiError, lacksPermission } from '../kube/api/errors.ts';

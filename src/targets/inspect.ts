@@ -7,7 +7,7 @@ import { buildGraph } from '../engine/graph/build.ts';
 import { servicesOf } from '../engine/graph/edges/services.ts';
 import { inspectAdmission } from '../engine/inspect/admission.ts';
 import { gatherEvidence, readBodies, readMemberBodies, suspectedOfSize } from '../engine/inspect/evidence.ts';
-import { neededWrites, readInterceptors } from '../engine/inspect/interceptors.ts';
+import { neededWrites, readInterceptors } from '../engine/interceptors.ts';
 import { readSurvivors, toLookForLater } from '../engine/inspect/survivors.ts';
 import { historyAfter } from '../engine/plan/finalizers/standing.ts';
 import { toFacts } from '../engine/plan/finding.ts';

@@ -6,7 +6,7 @@ import { controllerKey } from '../../src/controllers/types.ts';
 import { noHistory } from '../../src/controllers/waits/types.ts';
 import { edgesAmong } from '../../src/engine/graph/edges/order.ts';
 import { graphOf } from '../../src/engine/graph/graph.ts';
-import { neededWrites } from '../../src/engine/inspect/interceptors.ts';
+import { neededWrites } from '../../src/engine/interceptors.ts';
 import { deletionAt, emptyScope } from '../../src/engine/scope.ts';
 import { Leases, Namespaces, Secrets, ValidatingWebhooks } from '../../src/kube/builtins.ts';
 import { is, toItem } from '../../src/kube/objects.ts';

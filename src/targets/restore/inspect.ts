@@ -4,7 +4,7 @@ import { creatable, without, withoutIps } from '../../backup/saved/manifest.ts';
 import { readSaved } from '../../backup/saved/read.ts';
 import { flatMapAsync, memoize, unique } from '../../collections.ts';
 import { readCatalogue } from '../../controllers/catalogue/read.ts';
-import { type ConfiguredInterceptor, intercepts, readInterceptors } from '../../engine/inspect/interceptors.ts';
+import { type ConfiguredInterceptor, intercepts, readInterceptors } from '../../engine/interceptors.ts';
 import { emptyScope } from '../../engine/scope.ts';
 import { type ServedType, typeOfKind } from '../../kube/api/discovery.ts';
 import { ApiServices, Crds, crdOf, marks, Namespaces, Services, servedType } from '../../kube/builtins.ts';

@@ -14,7 +14,7 @@ import { decodable, isServedToNobody, merge, type Reading, refine, seenIn } from
 import { isReclaimed, storageKinds } from '../../../kube/storage.ts';
 import { digText } from '../../../text/json.ts';
 import { type Text, t } from '../../../text/text.ts';
-import { intercepts, readInterceptors } from '../../inspect/interceptors.ts';
+import { intercepts, readInterceptors } from '../../interceptors.ts';
 import { fullName } from '../../phrases.ts';
 import { isFinished, type Member, mustGo } from '../../scope.ts';
 import type { Snapshot } from '../../snapshot.ts';

@@ -4,8 +4,8 @@ import type {
   V1ValidatingAdmissionPolicy,
   V1ValidatingWebhookConfiguration,
 } from '@kubernetes/client-node';
-import { flatMapAsync, groups } from '../../collections.ts';
-import { HOME_NAMESPACE } from '../../config/rules.ts';
+import { flatMapAsync, groups } from '../collections.ts';
+import { HOME_NAMESPACE } from '../config/rules.ts';
 import {
   ConfigMaps,
   Crds,
@@ -21,13 +21,13 @@ import {
   Policies,
   Secrets,
   ValidatingWebhooks,
-} from '../../kube/builtins.ts';
-import { type Item, is, type Ref, type ResourceType, selects, typeName } from '../../kube/objects.ts';
-import { serviceIsMissing } from '../../kube/reader/contents.ts';
-import type { Reader } from '../../kube/reader/reader.ts';
-import { take } from '../../kube/reading.ts';
-import { containerType, holdsNamespace, type Member, mustGo, type Scope, type Write } from '../scope.ts';
-import type { Interceptor, Snapshot } from '../snapshot.ts';
+} from '../kube/builtins.ts';
+import { type Item, is, type Ref, type ResourceType, selects, typeName } from '../kube/objects.ts';
+import { serviceIsMissing } from '../kube/reader/contents.ts';
+import type { Reader } from '../kube/reader/reader.ts';
+import { take } from '../kube/reading.ts';
+import { containerType, holdsNamespace, type Member, mustGo, type Scope, type Write } from './scope.ts';
+import type { Interceptor, Snapshot } from './snapshot.ts';
 
 export interface ConfiguredInterceptor extends Interceptor {
   rules: V1NamedRuleWithOperations[];
