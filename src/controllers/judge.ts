@@ -74,7 +74,7 @@ const TIERS: Test[] = [
 ];
 
 /** These only choose among candidates that are in the same tiers. */
-const TIE_BREAKS: Test[] = [mayWrite, isRelated, (one) => one.rights === 'status', isDeployed];
+const TIE_BREAKS: Test[] = [mayWrite, (one) => one.watchRole, isRelated, (one) => one.rights === 'status', isDeployed];
 
 const isInTier = (one: Candidate, held: Ref) =>
   !has(one, 'side job', 'maybe another') && TIERS.some((tier) => tier(one, held));

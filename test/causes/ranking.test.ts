@@ -60,7 +60,12 @@ function verdictOn(
   });
   const clues = cluesFor(finalizer, [held], row);
   const all = accountsIn(grants, clues);
-  const around = { operators: [...rows, ...(row ? [row] : [])], products: ['acme', 'mills'], runners };
+  const around = {
+    operators: [...rows, ...(row ? [row] : [])],
+    products: ['acme', 'mills'],
+    runners,
+    driversOf: () => [],
+  };
   const candidates = candidatesOf(clues, { all, ...relevantAccounts(all, clues, [held]) }, [], around);
   const controller = { candidates, outsiders: [], leases: [], unboundRoles: [], managers: clues.managers, unread: [] };
   const { verdict, workloads } = judge(controller, held, row);

@@ -1,5 +1,6 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
+import { startLogServer } from '../support/log-server.ts';
 import {
   configMap,
   crd,
@@ -284,6 +285,53 @@ test.concurrent('Argo CD is not the controller of a finalizer that it only appli
 // These stop Argo CD, so they come last and one at a time.
 describe('without Argo CD', () => {
   beforeEach(() => argo.install());
+
+  test('promise 12: without its project it says so in its log, and finishes once that is back', async ({
+    onTestFinished,
+  }) => {
+    const name = uniqueName();
+    const [own] = await createAll(plane, project(name));
+    const app = await argo.deploy(name, shop(name), { project: name });
+    const logs = await startLogServer(plane, () => argo.kubelet.logOf(CONTROLLER));
+    const pod = await logs.adopt(HOME, CONTROLLER);
+    onTestFinished(async () => {
+      logs.stop();
+      await plane.admin.delete(pod, { gracePeriodSeconds: 0 });
+    });
+    await plane.admin.delete(own);
+    await argo.refresh(app);
+    await plane.admin.delete(app);
+    await argo.when(app, ({ status }) => status.conditions.some(({ type }) => type === 'DeletionError'));
+
+    const [cause] = (await engine(plane, { quoteLogs: true }).plan(wordsFor(name))).causes;
+    expect(said(cause.advice)).toContain(`argocd proj create ${name} --dest ${IN_CLUSTER},${name}`);
+    expect(said(cause.evidence)).toMatch(/log says: .*appproject\S* "[^"]+" not found/);
+    expect(said(await plane.unstick.plan(wordsFor(name)))).not.toContain('log says');
+
+    // All that the advised command permits.
+    await createAll(plane, { ...project(name), spec: { destinations: [{ server: IN_CLUSTER, namespace: name }] } });
+    await until(
+      async () =>
+        !(await plane.admin.patch(app, { metadata: { labels: { woken: `${Date.now()}` } } }).catch(() => undefined)),
+    );
+    expect(await plane.admin.get(deployment(name, 'web'))).toBeUndefined();
+  });
+
+  test('promise 12: a controller that is scaled to zero is lent a replica, and prunes as the plan said', async ({
+    onTestFinished,
+  }) => {
+    const name = uniqueName();
+    const app = await argo.deploy(name, shop(name));
+    await plane.admin.patch(controller, { spec: { replicas: 0 } });
+    onTestFinished(() => plane.admin.patch(controller, { spec: { replicas: 1 } }));
+    await until(() => argo.kubelet.running() === 2);
+    await plane.admin.delete(app);
+    const before = await census(plane, name);
+    const { plan, attempt } = await patient().apply(wordsFor(name), ['delete', 'repair']);
+    expect([attempt.outcome, (await plane.admin.get(controller)).spec.replicas]).toEqual(['done', 0]);
+    expect(doomedBy(plan)).toContain(`Deployment ${name}/web`);
+    await before.expectAsPlanned(plan);
+  });
 
   test('an Application that prunes the controller is warned of, and stops partway', async () => {
     const name = uniqueName();

@@ -4,12 +4,13 @@ import { defaultRules } from '../../src/config/rules.ts';
 import { names, phraseOf } from '../../src/controllers/waits/likely.ts';
 import { remarksIn } from '../../src/controllers/waits/reports.ts';
 import { waitsFor } from '../../src/engine/graph/graph.ts';
-import { historyAfter, standings, TURN } from '../../src/engine/plan/finalizers/standing.ts';
+import { historyAfter, standings } from '../../src/engine/plan/finalizers/standing.ts';
 import { toFacts } from '../../src/engine/plan/finding.ts';
 import { Claims, Namespaces, Volumes } from '../../src/kube/builtins.ts';
 import { LONG_AGO, NOW, object, planFor, snapshot, target } from '../support/snapshots.ts';
 import { DRAIN, held, Kettles } from './situations.ts';
 
+const TURN = defaultRules.stuckAfter;
 const namespaces = new Set(['shop', 'bank']);
 const isNamed = (status, other) =>
   remarksIn(status).some((remark) => names(phraseOf(remark, namespaces), object(Kettles, 'main-1'), other));

@@ -57,7 +57,10 @@ export function isAbout(line: string, { type, name, namespace }: Ref): boolean {
     ...naming.flatMap((path) => (path.length > 1 && path.at(-2) ? (path.at(-2) ?? []) : [])),
     ...[...line.matchAll(/namespace\\?"?\s?[:=]\s?\\?"?([a-z\d-]+)/gi)].map(([, found]) => found),
   ];
-  if (namespace && placed.length && !placed.includes(namespace) && !placed.includes(type.kind)) return false;
+  // A path can also begin with a type.
+  const isOwnPlace = (place = '') =>
+    [namespace, type.kind.toLowerCase(), type.resource].includes(place.toLowerCase().split('.')[0]);
+  if (namespace && placed.length && !placed.some(isOwnPlace)) return false;
   const controllerKind = /controllerKind\\?"?\s?[:=]\s?\\?"?(\w+)/.exec(line)?.[1];
   const hasKind = text.includes(type.kind.toLowerCase()) || text.includes(type.resource);
   return hasKind || (!controllerKind && (placed.includes(namespace) || /[\d.-]/.test(name)));

@@ -1,4 +1,5 @@
-import type { Item, Ref, ResourceType } from '../../kube/objects.ts';
+import { Nodes } from '../../kube/builtins.ts';
+import { type Item, is, type Ref, type ResourceType } from '../../kube/objects.ts';
 import { digest } from '../../text/json.ts';
 import type { Inventoried } from '../gitops/deployers.ts';
 
@@ -20,7 +21,11 @@ export interface Wait {
 export const hasAnswer = ({ blockers, users, referrers, evictions, lack, leads }: Wait): boolean =>
   blockers.length + users.length + referrers.length + evictions.length > 0 ||
   !!lack ||
-  leads.some((lead) => lead.kind !== 'missing' || lead.by === 'error');
+  leads.some((lead) => isMoot(lead) || lead.kind !== 'missing' || lead.by === 'error');
+
+/** The reason for the finalizer has gone, so there is nothing to mend. */
+export const isMoot = (lead: Lead): boolean =>
+  lead.kind === 'marker' || (lead.kind === 'missing' && is(lead.ref, Nodes));
 
 /** Something that was checked against the cluster, and may be why. Unlike a lack, it takes no time from the controller. */
 export type Lead =

@@ -7,9 +7,9 @@ import type { Reader } from '../../kube/reader/reader.ts';
 import { take } from '../../kube/reading.ts';
 import { dig, digList, digText } from '../../text/json.ts';
 import { canTry, dryRun, type Trial } from '../actions/dry-run.ts';
+import { type ConfiguredInterceptor, exemptionWrites, intercepts, readInterceptors } from '../interceptors.ts';
 import type { Scope, Write } from '../scope.ts';
 import type { Admission, Block } from '../snapshot.ts';
-import { type ConfiguredInterceptor, exemptionWrites, intercepts, readInterceptors } from '../interceptors.ts';
 
 /** Like writes are judged by a sample. Only when that shows a difference is each one tried. */
 const SAMPLE = 10;

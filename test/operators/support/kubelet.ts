@@ -85,6 +85,7 @@ export function startKubelet(plane, bin) {
   return {
     /** How many pods have a program. */
     running: () => processes.size,
+    logOf: (container) => readFileSync(logOf(container), 'utf8'),
     /** For the message of a test that fails: the end of some containers' logs, and the kubelet's own last error. */
     logs: (...containers) =>
       [

@@ -1,8 +1,7 @@
 import { groups, uniqueBy } from '../../../collections.ts';
 import { leadKey } from '../../../controllers/waits/errors.ts';
-import type { Complaint, Lead } from '../../../controllers/waits/types.ts';
-import { Nodes } from '../../../kube/builtins.ts';
-import { type Item, is, type Ref, typeName } from '../../../kube/objects.ts';
+import { type Complaint, isMoot, type Lead } from '../../../controllers/waits/types.ts';
+import { type Item, type Ref, typeName } from '../../../kube/objects.ts';
 import type { Advice } from '../../../syntax/stored-text.ts';
 import { duration, list, sh, type Text, t } from '../../../text/text.ts';
 import { logOf, waitOf } from '../../graph/queries.ts';
@@ -48,16 +47,12 @@ export function explainLeads(facts: Facts, finalizer: string, items: Item[]) {
     advice: cures(leads.filter((lead) => !isGuess(lead)))[0] ?? (awaited && dealWith(awaited)),
     /** Advice that rests on a spec alone. */
     guess: cures(leads)[0],
-    /** The reason for the finalizer has gone, so there is nothing to mend. */
     isMoot: leads.some(isMoot),
     logsTrouble: logs.some((one) => one.hasTrouble),
   };
 }
 
 const withState = (item: Item): Text => t`${fullName(item)}${item.deletedAt === undefined ? [] : t` (being deleted)`}`;
-
-export const isMoot = (lead: Lead): boolean =>
-  lead.kind === 'marker' || (lead.kind === 'missing' && is(lead.ref, Nodes));
 
 const rightOf = ({ type, part }: Lead & { kind: 'right' }) => typeName(type) + part;
 

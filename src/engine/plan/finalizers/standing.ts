@@ -2,13 +2,12 @@ import { cachedOn, groupBy, memoize } from '../../../collections.ts';
 import type { Rules } from '../../../config/rules.ts';
 import { cleanupOf } from '../../../controllers/catalogue/lookup.ts';
 import { isAtWork, judgementFor, mayRun, verdictFor } from '../../../controllers/judge.ts';
-import { type History, turnKey } from '../../../controllers/waits/types.ts';
+import { type History, isMoot, turnKey } from '../../../controllers/waits/types.ts';
 import { Crds, foreignFinalizers } from '../../../kube/builtins.ts';
 import { is, refKey, typeName } from '../../../kube/objects.ts';
 import { awaitedBy, memberOf, usersOf, waitOf } from '../../graph/queries.ts';
 import { type Member, mustGo } from '../../scope.ts';
 import type { Facts } from '../finding.ts';
-import { isMoot } from './leads.ts';
 
 /** How long a controller gets, from when it could start. Even an impatient `stuckAfter` leaves it time to notice. */
 export const turnLength = ({ stuckAfter }: Rules): number => Math.max(stuckAfter, 30_000);

@@ -1,0 +1,93 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { gistOf, isAbout, mostTelling, parseLog } from '../../src/controllers/waits/logs.ts';
+import { markedFor, mayMean, referencesIn } from '../../src/controllers/waits/references.ts';
+import { object } from '../support/snapshots.ts';
+import { Kettles } from './situations.ts';
+
+const TeaKettles = { ...Kettles, kind: 'TeaKettle' };
+
+test.for([
+  [{ teaKettleRef: 'one' }, true, true],
+  [{ spareTeaKettleName: 'one' }, true, true],
+  [{ teaKettles: ['two', 'one'] }, true, true],
+  [{ stages: [{ teaKettleRefs: [{ name: 'one' }] }] }, true, true],
+  [{ source: { kind: 'TeaKettle', name: 'one' } }, true, true],
+  [{ kettle: 'shop/one' }, true, false],
+  [{ teaKettleRef: { kind: 'Stove', name: 'one' } }, false, false],
+  [{ source: { kind: 'TeaKettle', apiGroup: 'other.test', name: 'one' } }, false, false],
+  [{ name: 'one', size: 'one', containers: [{ name: 'one' }] }, false, false],
+])('whether the spec %j refers to TeaKettle one', ([spec, inProduct, outside]) => {
+  const refers = (isSame) => referencesIn(spec).some((one) => one.name === 'one' && mayMean(one, TeaKettles, isSame));
+  expect([refers(true), refers(false)]).toEqual([inProduct, outside]);
+});
+
+test('every reference in any spec is a name that a path can hold', () => {
+  const isName = ({ name }) => /^[a-z\d][a-z\d./-]*$/.test(name) && !name.includes('..//');
+  fc.assert(
+    fc.property(fc.jsonValue(), (spec) => referencesIn({ secretRef: spec, spec }).every(isName)),
+    { seed: 1 },
+  );
+});
+
+test.for([
+  ['tf.dependency.of.shop-db', [], 'shop-db'],
+  ['acme.io/used-by-orders', [], 'orders'],
+  ['acme.io/in-use-by.shop.orders', [], 'shop.orders'],
+  ['acme.io/orders-7', ['waiting for orders-7 to go'], 'orders-7'],
+  ['acme.io/pipeline-cleanup', ['cannot remove acme.io/pipeline-cleanup'], undefined],
+  ['acme.io/dependency-protection', [], undefined],
+  ['kueue.x-k8s.io/resource-in-use', [], undefined],
+])('on whose behalf %s is there, given %j', ([finalizer, errors, expected]) => {
+  expect(markedFor(finalizer, errors)).toBe(expected);
+});
+
+test.for([
+  ['{"controllerKind":"Kettle","namespace":"shop","name":"main","error":"no"}', true],
+  ['{"controllerKind":"Teapot","namespace":"shop","name":"main","error":"no"}', false],
+  ['{"controllerKind":"Kettle","namespace":"bank","name":"main","error":"no"}', false],
+  ['E0104 10:00:00.000000       1 sync.go:12] error syncing "shop/main": no', true],
+  ['E0104 10:00:00.000000       1 sync.go:12] error syncing kettle "bank/main": no', false],
+  ['cannot delete kettles/main', true],
+  ['level=info msg="starting the main loop"', false],
+  ['kettle shop/main-2 is slow', false],
+])('whether %s is about Kettle shop/main', ([line, expected]) => {
+  expect(isAbout(line, object(Kettles, 'main', { namespace: 'shop' }))).toBe(expected);
+});
+
+test.for([
+  [
+    '{"level":"error","ts":1,"msg":"Reconciler error","object":{"data":"x"},"error":"a \\"b\\""}',
+    'Reconciler error: a "b"',
+  ],
+  [
+    'time="2027-01-04T10:00:00Z" level=error msg="Unable to delete" app=shop error="no project"',
+    'Unable to delete: no project',
+  ],
+  ['2027-01-04T10:00:00Z\tERROR\tReconciler error\t{"name": "main", "error": "no"}', 'ERROR\tReconciler error: no'],
+  ['E0104 10:00:00.000000       1 sync.go:12] "Sync failed" err="no" kettle="shop/main"', 'Sync failed: no'],
+  ['E0104 10:00:00.000000       1 sync.go:12] error syncing shop/main: no', 'error syncing shop/main: no'],
+  ['{"object":{"data":"x"}}', ''],
+])('the gist of %s', ([line, expected]) => {
+  expect(gistOf(line)).toBe(expected);
+});
+
+test('a retry is told once, trouble comes first, and chatter only if there is nothing else', () => {
+  const told = (...texts) => mostTelling(texts.map((text) => ({ at: 0, text }))).map(({ text }) => text);
+  expect(told('failed: try 1', 'failed: try 2', 'still draining', 'reconciling')).toEqual([
+    'failed: try 2',
+    'still draining',
+  ]);
+  expect(told('reconciling')).toEqual(['reconciling']);
+});
+
+test('any log gives at most three lines, and no line is cut', () => {
+  const log = fc.array(fc.oneof(fc.string({ unit: 'binary' }), fc.json()), { maxLength: 20 });
+  fc.assert(
+    fc.property(log, (lines) => mostTelling(parseLog(lines.join('\n'))).length <= 3),
+    { seed: 1 },
+  );
+  expect(parseLog(`password=${'x'.repeat(9000)}\n2027-01-04T10:00:00.5Z short\r\n`)).toEqual([
+    { at: Date.parse('2027-01-04T10:00:00.5Z'), text: 'short' },
+  ]);
+});
