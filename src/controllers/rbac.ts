@@ -24,7 +24,7 @@ export interface Grant {
 }
 
 /** Kubernetes' own roles, such as `edit`, take in the rules of every CRD without being its controller's. */
-const isStock = ({ labels }: Pick<Item, 'labels'>) => 'kubernetes.io/bootstrapping' in labels;
+export const isStock = ({ labels }: Pick<Item, 'labels'>) => 'kubernetes.io/bootstrapping' in labels;
 
 /** All that is kept of a binding. A cluster can have tens of thousands. */
 export interface Binding {

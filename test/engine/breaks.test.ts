@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { approvalOf, engine, said, stepsOf } from '../support/engine.ts';
 import { helmRelease } from '../support/helm.ts';
-import { crd, deployment, freeForm, kettle, manifest, namespace, uniqueName } from '../support/manifests.ts';
+import { crd, deployment, freeForm, kettle, manifest, namespace, uniqueName, webhook } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
 import { createAll, expectUntouched, inNamespace, sharedPlane } from '../support/scenario.ts';
 import { bind, boundVolume, cleanUp, makeReady, operator, snapshotOf } from '../support/states.ts';
@@ -40,6 +40,31 @@ describe.concurrent('an operator that is still in use', () => {
   test('is found through a binding in the namespace that it serves', async () => {
     const { home } = await operated((shop) => ({ boundIn: shop }));
     expect(broken(await patient().plan(`ns ${home}`))).toEqual(['orders controller']);
+  });
+
+  test('loses its rights with the one part of an aggregated role that grants them', async () => {
+    const [home] = await inNamespace(plane);
+    const group = `${home}.example.test`;
+    const role = (name, rest) =>
+      manifest('rbac.authorization.k8s.io/v1', 'ClusterRole', { name, labels: { part: home } }, rest);
+    const rulesFor = (resource) => ({ rules: [{ apiGroups: [group], resources: [resource], verbs: ['*'] }] });
+    const whole = {
+      ...role(home),
+      metadata: { name: home },
+      aggregationRule: { clusterRoleSelectors: [{ matchLabels: { part: home } }] },
+    };
+    await createAll(
+      plane,
+      crd(group),
+      role(`${home}-kettles`, rulesFor('kettles')),
+      role(`${home}-cups`, rulesFor('cups')),
+      whole,
+    );
+    await operator(plane, { namespace: home, name: 'kettle-operator', role: home, rules: undefined });
+    await createAll(plane, kettle(group, home, 'orders'));
+    await until(async () => (await plane.admin.get(whole)).rules.length === 2);
+    expect(broken(await patient().plan(`clusterrole ${home}-kettles`))).toEqual(['orders controller']);
+    expect(broken(await patient().plan(`clusterrole ${home}-cups`))).toEqual([]);
   });
 
   test('does not lose what another role still grants, nor anything by a neighbour or a pod going', async () => {
@@ -197,6 +222,26 @@ describe.concurrent('two objects for one thing', () => {
     ]);
   });
 
+  test.for([
+    ['is being deleted', undefined],
+    ['is in-tree', (name) => ({ csi: undefined, awsElasticBlockStore: { volumeID: `aws://north-1a/vol-${name}` } })],
+  ])('a twin that %s counts', async ([, source]) => {
+    const [[preview], [prod]] = await Promise.all([inNamespace(plane), inNamespace(plane)]);
+    const { volume } = await boundVolume(plane, preview, 'Delete');
+    const twin = await twinOf({ spec: { ...volume.spec, ...source?.(preview) } }, prod, 'Retain');
+    await plane.admin.patch(twin, { metadata: { finalizers: ['slow.example.test/hold'] } });
+    if (!source) await plane.admin.delete(twin);
+    expect(broken(await patient().plan(`ns ${preview}`))).toEqual([`${prod}-twin data`]);
+  });
+
+  test('a snapshot loses its data with its content', async () => {
+    const [prod] = await inNamespace(plane);
+    await snapshotOf(plane, prod, 'Delete');
+    await plane.admin.patch(namespace(prod), { metadata: PROTECTED });
+    const { refusals } = await patient().plan(`volumesnapshotcontent ${prod}-nightly`);
+    expect(said(refusals)).toContain(`VolumeSnapshot ${prod}/nightly stands for too, and that is protected`);
+  });
+
   test('the same handle of another driver is another disk', async () => {
     const [[preview], [prod]] = await Promise.all([inNamespace(plane), inNamespace(plane)]);
     const { volume } = await boundVolume(plane, preview, 'Delete');
@@ -232,6 +277,16 @@ describe.concurrent('two objects for one thing', () => {
       false,
     ],
     [
+      'an ARN, under two external names',
+      MANAGED,
+      { ...external('north'), status: { atProvider: { arn: 'arn:db' } } },
+      {
+        metadata: { annotations: { 'crossplane.io/external-name': 'arn:db' } },
+        status: { atProvider: { arn: 'arn:db' } },
+      },
+      true,
+    ],
+    [
       'an ARN, under an unknown operator',
       'example.test/drop',
       { status: { arn: 'arn:db' } },
@@ -257,6 +312,22 @@ describe.concurrent('two objects for one thing', () => {
     });
     await createAll(plane, make(preview, own), make(prod, other));
     expect(broken(await patient().plan(`ns ${preview}`))).toEqual(isShared ? ['db data'] : []);
+
+    // The same, where it is only pruned.
+    const flux = 'kustomize.toolkit.fluxcd.io';
+    await plane.admin.create(crd(flux, 'Kustomization')).catch((error) => expect(error.status).toBe(409));
+    await plane.admin.patch(make(preview, own), {
+      metadata: { labels: { [`${flux}/name`]: 'app', [`${flux}/namespace`]: preview } },
+    });
+    const inventory = { entries: [{ id: `${preview}_db_${group}_Kettle` }] };
+    const metadata = { namespace: preview, name: 'app', finalizers: ['finalizers.fluxcd.io'] };
+    await until(() =>
+      createAll(
+        plane,
+        manifest(`${flux}/v1`, 'Kustomization', metadata, { spec: { prune: true }, status: { inventory } }),
+      ),
+    );
+    expect(broken(await patient().plan(`kustomization app -n ${preview}`))).toEqual(isShared ? ['db data'] : []);
   });
 });
 
@@ -279,4 +350,31 @@ test('a CRD whose conversion webhook loses its Service is named, and never delet
   expect(said(plan.reach.outside)).toContain(`pots.${home}.example.test`);
   expect(attempt.outcome).toBe('done');
   await expectUntouched(plane, before);
+});
+
+test("a webhook that loses the workload behind its Service is named, and not for one of that workload's pods", async () => {
+  const [home] = await inNamespace(plane, (name) => deployment(name, 'gate'));
+  await makeReady(plane, home, 'gate');
+  const spec = { selector: { app: 'gate' }, ports: [{ port: 443 }] };
+  const clientConfig = { service: { namespace: home, name: 'gate' } };
+  await createAll(
+    plane,
+    manifest('v1', 'Service', { namespace: home, name: 'gate' }, { spec }),
+    webhook(home, { namespaces: ['none'], clientConfig }),
+  );
+  const plan = await patient().plan(`deployment gate -n ${home}`);
+  expect(said(plan.cautions)).toContain(`ValidatingWebhookConfiguration ${home} loses its Deployment ${home}/gate`);
+  const [pod] = await plane.admin.list('v1', 'Pod', home);
+  expect((await patient().plan(`pod ${pod.metadata.name} -n ${home}`)).impact.callers).toEqual([]);
+});
+
+test('a workload with wide rights may be needed, if nothing else could be the controller', async () => {
+  const [home] = await inNamespace(plane);
+  const group = `${uniqueName()}.example.test`;
+  await createAll(plane, crd(group, 'Urn'));
+  await operator(plane, { group: '*', namespace: home, name: 'pgkeeper', boundIn: home });
+  await createAll(plane, { ...kettle(group, home, 'orders'), kind: 'Urn' });
+  const workloads = (await patient().plan(`urns.${group} orders -n ${home}`)).inventory.finalizers[0].verdicts;
+  expect(workloads).toEqual(['not visible']);
+  expect(said((await patient().plan(`deployment pgkeeper -n ${home}`)).cautions)).toContain('may still need');
 });

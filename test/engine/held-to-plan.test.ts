@@ -312,3 +312,27 @@ describe.concurrent('promise 11: what the plan said would go is looked for', () 
     expect(result.attempt.leftovers).toEqual([]);
   });
 });
+
+describe.concurrent('promise 11: what appears during the backup is seen, whichever step comes first', () => {
+  test("a release's object gets a protected dependent", async () => {
+    const release = await helmRelease(plane, 4);
+    await release.install([plain('app')]);
+    const [owner] = (await plane.admin.list('v1', 'ConfigMap', release.name)).filter(
+      ({ metadata }) => metadata.name === 'app',
+    );
+    const ownerReferences = ownedBy({ ...owner, apiVersion: 'v1', kind: 'ConfigMap' });
+    const late = secret(release.name, 'late', { ownerReferences, annotations: { 'unstick/protected': 'true' } });
+    const { attempt } = await changing('backup', () => plane.admin.create(late), release.words);
+    expect([attempt.outcome, ...attempt.steps.map(({ changed }) => changed)].join('')).toMatch(/^blocked0+$/);
+    expect(await isLive(late)).toBe(true);
+  });
+
+  test('the volume of an object that goes ahead of its namespace is switched to Delete', async () => {
+    const { name, held } = await tenant();
+    const { claim, volume } = await boundVolume(plane, name, 'Retain');
+    await plane.admin.patch(claim, { metadata: { ownerReferences: ownedBy(held) } });
+    const flip = () => plane.admin.patch(volume, { spec: { persistentVolumeReclaimPolicy: 'Delete' } });
+    const { attempt } = await changing('backup', flip, `ns ${name}`);
+    expect([attempt.outcome, await isLive(held)]).toEqual(['blocked', true]);
+  });
+});

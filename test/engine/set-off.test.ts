@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { engine, said } from '../support/engine.ts';
-import { configMap, crd, kettle, manifest, ownedBy, pod, secret } from '../support/manifests.ts';
+import { configMap, crd, kettle, manifest, namespace, ownedBy, pod, secret, webhook } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
-import { createAll, inNamespace, sharedPlane } from '../support/scenario.ts';
+import { createAll, guard, inNamespace, sharedPlane } from '../support/scenario.ts';
 import { boundVolume, operator } from '../support/states.ts';
 
 // What goes with a target although no owner reference leads there.
@@ -91,12 +91,13 @@ describe.concurrent('a deletion that was waiting for the target', () => {
     expect(going(await plane.unstick.plan(words))).toEqual(['ConfigMap first']);
 
     await plane.admin.delete(application);
-    await protect(application);
     const plan = await plane.unstick.plan(words);
     expect(going(plan)).toEqual(['ConfigMap first', 'ConfigMap second']);
     expect(said(plan.cautions)).toContain(
       `Application default/${shop} has been waiting for this one, and goes on to take`,
     );
+    await protect(application);
+    expect(said((await plane.unstick.plan(words)).refusals)).toContain(`Application default/${shop} is protected`);
     await protect(second);
     const refused = await plane.unstick.plan(words);
     expect([said(refused.refusals), refused.steps]).toEqual([expect.stringContaining('second is protected'), []]);
@@ -127,5 +128,88 @@ describe.concurrent('a deletion that was waiting for the target', () => {
     expect(going(await plane.unstick.plan(words))).toEqual(['ConfigMap child', 'Secret sibling']);
     await plane.admin.patch(workload, { spec: { replicas: 0 } });
     expect(going(await plane.unstick.plan(words))).toEqual(['ConfigMap child']);
+  });
+});
+
+describe.concurrent('a protected object whose deletion only the target holds up', () => {
+  const PROTECTED = { annotations: { 'unstick/protected': 'true' } };
+  const refusalOf = async (words) => said((await patient().plan(words)).refusals);
+  const isMarked = async (object) => (await plane.admin.get(object)).metadata.deletionTimestamp;
+
+  test.for(['pod db -n NAME', 'node NAME'])('a claim, behind %s', async (words) => {
+    const [name] = await inNamespace(plane);
+    const { claim } = await boundVolume(plane, name, 'Retain');
+    const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
+    await createAll(plane, manifest('v1', 'Node', { name }), pod(name, 'db', { nodeName: name, volumes }));
+    await protect(claim);
+    await plane.admin.delete(claim);
+    expect(await refusalOf(words.replace('NAME', name))).toContain(`PersistentVolumeClaim ${name}/data is protected`);
+  });
+
+  test('a retained volume, behind its claim', async () => {
+    const [name] = await inNamespace(plane);
+    const { volume } = await boundVolume(plane, name, 'Retain');
+    await plane.admin.delete(volume);
+    expect(said((await patient().plan(`ns ${name}`)).leftovers)).toContain(`vol-${name}`);
+    await protect(volume);
+    expect(await refusalOf(`ns ${name}`)).toContain(`PersistentVolume ${name}-disk is protected`);
+  });
+
+  test('a CRD, or what a namespace owns, behind the last object', async () => {
+    const [name] = await inNamespace(plane);
+    const group = `${name}.example.test`;
+    const [definition, last] = await createAll(plane, crd(group), kettle(group, name, 'last'));
+    const home = await plane.admin.get(namespace(name));
+    await createAll(plane, namespace(`${name}-child`, { ...PROTECTED, ownerReferences: ownedBy(home) }));
+    const words = `kettles.${group} last -n ${name}`;
+    await protect(definition);
+    await plane.admin.delete(definition);
+    await until(() => isMarked(last));
+    expect(await refusalOf(words)).toContain(`kettles.${group} is protected`);
+    await plane.admin.patch(definition, { metadata: { annotations: null } });
+    await plane.admin.delete(home);
+    expect(await refusalOf(words)).toContain(`Namespace ${name}-child is protected`);
+  });
+
+  test("a namespace's content, behind a webhook that refuses its deletion", async () => {
+    const [name, keys] = await inNamespace(plane, (home) => secret(home, 'keys', PROTECTED));
+    const gate = webhook(name, { namespaces: [name], rule: { resources: ['secrets'], operations: ['DELETE'] } });
+    await guard(plane, gate, keys, 'DELETE');
+    await plane.admin.delete(namespace(name));
+    await until(async () => JSON.stringify((await plane.admin.get(namespace(name))).status).includes('webhook'));
+    expect(await refusalOf(`validatingwebhookconfiguration ${name}`)).toContain(`Secret ${name}/keys is protected`);
+  });
+
+  test('a dependent, whose other owner is being deleted', async () => {
+    const [name, leaving, staying] = await inNamespace(
+      plane,
+      (home) => configMap(home, 'old', { finalizers: ['slow.example.test/hold'] }),
+      (home) => configMap(home, 'new'),
+    );
+    const [shared] = await createAll(
+      plane,
+      secret(name, 'keys', { ownerReferences: [leaving, staying].flatMap(ownedBy) }),
+    );
+    await plane.admin.delete(leaving);
+    await protect(shared);
+    expect(await refusalOf(`cm new -n ${name}`)).toContain(`Secret ${name}/keys is protected`);
+    await plane.admin.patch(shared, { metadata: { annotations: null } });
+    const { plan, attempt } = await patient().apply(`cm new -n ${name}`, ['delete']);
+    expect([going(plan), attempt.outcome]).toEqual([['ConfigMap new', 'Secret keys'], 'done']);
+  });
+
+  test("a Helm release in another namespace, behind a provider's Release", async () => {
+    const { home, shop } = await operated('provider-helm');
+    const group = 'helm.m.crossplane.io';
+    const metadata = { namespace: shop, name: 'db', finalizers: ['finalizer.managedresource.crossplane.io'] };
+    await createAll(
+      plane,
+      crd(group, 'Release'),
+      secret(home, 'sh.helm.release.v1.db.v1', { labels: { owner: 'helm', name: 'db' } }),
+      manifest(`${group}/v1`, 'Release', metadata, { spec: { forProvider: { namespace: home } } }),
+    );
+    await operator(plane, { group, namespace: home, name: 'provider-helm-1' });
+    await protect(namespace(home));
+    expect(await refusalOf(`ns ${shop}`)).toContain('sh.helm.release.v1.db.v1 is protected');
   });
 });

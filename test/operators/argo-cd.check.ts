@@ -341,7 +341,8 @@ describe('without Argo CD', () => {
     const app = await argo.deploy(name, [earlier, slow, controller]);
     const plan = await patient().plan(wordsFor(name));
     expect(said(plan.cautions)).toContain(`prunes its own controller: Deployment ${HOME}/${CONTROLLER}`);
-    await patient().run(approvalOf(plan, ['delete']), untilItWaits());
+    // Other Applications may still need the controller.
+    await patient().run(approvalOf(plan, ['delete', 'force']), untilItWaits());
     await until(async () => !(await plane.admin.get(controller)) && argo.kubelet.running() === 2);
     await plane.admin.patch(slow, { metadata: { finalizers: null } });
     const { plan: stuck, attempt } = await plane.unstick.apply(wordsFor(name), ['force']);

@@ -44,6 +44,8 @@ const link = {
   /** The object's own field that holds their names, or whole references to them. */
   namedIn: path.optional(),
   anyNamespace: z.boolean().optional(),
+  /** The object's own field that holds their namespace. */
+  namespaceIn: path.optional(),
   /** All of these hold for them. */
   where: several(Condition).optional(),
   /** All of these hold for the object. */
@@ -66,6 +68,8 @@ const Taken = z.strictObject({
   ...link,
   /** The cleanup may act in another cluster. This field has the UID of what it deletes, once that is known. */
   uidIn: path.optional(),
+  /** The cleanup may act in another cluster, and nothing tells. */
+  mayBeRemote: z.boolean().optional(),
   /** If this is found, the cleanup deletes nothing else. */
   isAll: z.boolean().optional(),
 });

@@ -16,7 +16,7 @@ import { pruned } from './edges/pruned.ts';
 import { recreatedContent } from './edges/recreators.ts';
 import { released } from './edges/released.ts';
 import { repairs } from './edges/repairs.ts';
-import { callers, conversions, strandedCallers } from './edges/services.ts';
+import { backends, callers, conversions, strandedCallers } from './edges/services.ts';
 import { corruptData, storage } from './edges/storage.ts';
 import { stored } from './edges/stored.ts';
 import { twins } from './edges/twins.ts';
@@ -44,6 +44,7 @@ const withEvidence: FindWithEvidence[] = [
   twins,
   stored,
   conversions,
+  backends,
   recreatedContent,
   order,
 ];

@@ -48,12 +48,12 @@ export interface WaitsFor {
   budget?: Item;
 }
 
-/** `from` cannot do without `to`, which is a Service that it calls, or a part of what cleans up after it. */
+/** `from` cannot do without `to`, which is a Service that it calls or the workload behind that, or a part of what cleans up after it. */
 export interface Needs {
   relation: 'needs';
   from: Item;
   to: Item;
-  as: 'service' | 'conversion' | 'controller' | 'driver';
+  as: 'service' | 'backend' | 'conversion' | 'controller' | 'driver';
   finalizer?: string;
   /** The controller or driver whose workload, account or rights `to` is. */
   workload?: Ref;

@@ -13,10 +13,10 @@ const goingWith = cachedOn(
 
 export const memberOf = ({ members }: Scope, { uid }: Vertex): Member | undefined => goingWith(members).get(uid);
 
-/** The webhook configurations, APIServices and CRDs that call a Service. */
+/** The webhook configurations, APIServices and CRDs that call a Service, or a workload through one. */
 export const callersOf = (graph: Graph, service: Item): Item[] =>
   distinctItems(
-    graph.to(service, 'needs').flatMap(({ from, as }) => (as === 'service' || as === 'conversion' ? from : [])),
+    graph.to(service, 'needs').flatMap(({ from, as }) => (as === 'controller' || as === 'driver' ? [] : from)),
   );
 
 /** What one finalizer of an object waits for in some way. */

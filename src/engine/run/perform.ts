@@ -113,7 +113,7 @@ export const FRESH = 1000;
 
 const liveDeletionsBy = ({ action }: Node): Item[] => action.deletes.filter(({ deletedAt }) => deletedAt === undefined);
 
-/** Deleting a target, a Namespace or a CRD takes whatever has been made under it since, which only an inspection finds. */
+/** Deleting a target, a Namespace or a CRD takes whatever has been made under it since. */
 const takesNewcomers = (node: Node) =>
   liveDeletionsBy(node).some((item) => isContainer(item) || item === node.member?.scope.root);
 
@@ -127,10 +127,12 @@ export async function isStillAsPlanned(
   nodes: Node[],
   results: Results,
 ): Promise<boolean> {
-  const { saved, changed, readAt } = results.since;
+  const { saved, changed, readAt, inspectedAt } = results.since;
   // A nudge only wakes Kubernetes, which would go on by itself.
   if (nodes.every(({ action }) => action.wakesAfter !== undefined)) return true;
-  if ((saved || changed) && nodes.some(takesNewcomers) && !isRestless(results)) return false;
+  // Only an inspection finds a new dependent, twin or user, or a volume whose policy has changed.
+  const isStale = Date.now() - inspectedAt > FRESH && nodes.some((node) => liveDeletionsBy(node).length);
+  if ((saved || isStale || (changed && nodes.some(takesNewcomers))) && !isRestless(results)) return false;
 
   const members = () => unique(nodes.flatMap(({ effects }) => effects)).flatMap(({ objects }) => objects);
   // An object's own deletion carries a precondition. Nothing guards what goes with it.

@@ -74,6 +74,7 @@ export function noResults() {
       outdated: true,
       saved: false,
       readAt: 0,
+      inspectedAt: 0,
     },
   };
 }
@@ -91,6 +92,7 @@ export function addEvent(results: Results, event: RunEvent): void {
         outdated: false,
         saved: false,
         readAt: at,
+        inspectedAt: at,
       };
       if (event.unfinished < results.progress.unfinished) results.progress = { unfinished: event.unfinished, at };
       break;

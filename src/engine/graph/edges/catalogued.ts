@@ -48,7 +48,7 @@ export const catalogued: FindWithEvidence = async ({ reader, scopes }, examined)
 export async function linkedBy(reader: Reader, links: Link[], item: Item, body?: Manifest): Promise<Reading> {
   const readings = links
     .filter(({ onlyIf = [] }) => !body || onlyIf.every((condition) => holds(condition, body)))
-    .map((link) => (link.namedIn ? named(reader, link, link.namedIn, item, body) : linked(reader, link, item)));
+    .map((link) => (link.namedIn ? named(reader, link, link.namedIn, item, body) : linked(reader, link, item, body)));
   return refine(merge(await Promise.all(readings)), (all) =>
     uniqueBy(all, ({ uid }) => uid).filter(({ uid }) => uid !== item.uid),
   );
@@ -85,14 +85,15 @@ const indexes = (reader: Reader) =>
     (...all) => JSON.stringify(all),
   );
 
-async function linked(reader: Reader, link: Link, item: Item): Promise<Reading> {
+async function linked(reader: Reader, link: Link, item: Item, body?: Manifest): Promise<Reading> {
   const name = fill(link.type ?? '', item);
   const type = reader.served(name);
   if (!type) return unservedIn(reader.discovery, groupIn(name));
   // Asking for one node's pods spares a list of all the cluster's.
   if (is(item, Nodes) && name === Pods.resource && link.field === 'spec.nodeName' && !link.where && !link.equals)
     return attachedTo(reader, item);
-  const namespace = type.namespaced && !link.anyNamespace ? item.namespace : undefined;
+  const [home = item.namespace] = (link.namespaceIn && wordsAt(body, link.namespaceIn)) || [];
+  const namespace = type.namespaced && !link.anyNamespace ? home : undefined;
   const find = await reader.once(indexes)(type, namespace, link);
   if (link.field) return find(fill(link.equals ?? '{name}', item));
   return find(link.owned ? item.uid : '');
@@ -144,9 +145,9 @@ export const composed: FindWithEvidence = async ({ reader, scopes }, examined) =
     // A controller that is down may be back before a live object's turn. For one that is stuck, it has had its chance.
     const willRun = item.deletedAt === undefined ? judgement?.verdict !== 'gone' : !judgement || mayRun(judgement);
     if (!willRun || switchedOffBy(row, body)) return [];
-    return flatMapAsync(links, async ({ uidIn, isAll, ...link }) => {
+    return flatMapAsync(links, async ({ uidIn, isAll, mayBeRemote, ...link }) => {
       const [uid] = (uidIn && wordsAt(body, uidIn)) || [];
-      const isPossible = uidIn !== undefined && uid === undefined;
+      const isPossible = mayBeRemote || (uidIn !== undefined && uid === undefined);
       const found = see(scope, 'effects', decodable(await linkedBy(reader, [link], item, body)));
       return takes(
         item,

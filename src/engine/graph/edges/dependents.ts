@@ -73,7 +73,7 @@ export const orphans: FindForTarget = async (search, scope) => {
   return flatMapAsync([departed, corrupt], (owners) => orphansOf(search, scope, owners));
 };
 
-/** A dependent is not spared by an owner that keeps nothing alive. */
+/** A dependent is not spared by an owner that keeps nothing alive, and only for a while by one that is being deleted. */
 export const lapsedOwners: FindForTarget = async ({ reader, graph, going }, scope) => {
   const spared = [targetVertex(scope), ...scope.members.map(({ item }) => item)]
     .flatMap((owner) => graph.from(owner, 'takes'))
@@ -81,10 +81,15 @@ export const lapsedOwners: FindForTarget = async ({ reader, graph, going }, scop
   const others = spared.flatMap(({ to: item, onlyWith }) =>
     item.owners.flatMap((owner) => (onlyWith?.includes(owner.uid) && !going.has(owner.uid) ? { owner, item } : [])),
   );
-  const lapsed = new Set(see(scope, 'effects', await lapsedAmong(reader, others)));
+  const isLeaving = new Map(see(scope, 'effects', await lapsedAmong(reader, others)));
   return spared
-    .filter(({ onlyWith }) => onlyWith?.some((uid) => lapsed.has(uid)))
-    .map((edge) => ({ ...edge, onlyWith: edge.onlyWith?.filter((uid) => !lapsed.has(uid)) }));
+    .filter(({ onlyWith }) => onlyWith?.some((uid) => isLeaving.has(uid)))
+    .map((edge) => ({
+      ...edge,
+      // The target does not wait for somebody else's deletion.
+      ...(edge.onlyWith?.some((uid) => isLeaving.get(uid)) && { role: 'attached' as const, isPossible: true }),
+      onlyWith: edge.onlyWith?.filter((uid) => !isLeaving.has(uid)),
+    }));
 };
 
 const searchedNamespaces = () => new Set<string>();
@@ -127,11 +132,11 @@ function ownedIn(pool: Reading, { uid, name, type }: Owner): { item: Item; uid: 
   return uid ? (by.uid.get(uid) ?? []) : namesakes().filter(({ kind }) => kind === type?.kind);
 }
 
-/** The UIDs of those owners that keep nothing alive: they have gone, or only wait for their dependents to go. */
+/** The UIDs of the owners that have gone or only wait for their dependents, and with `true` of those that are leaving. */
 async function lapsedAmong(
   reader: Reader,
   references: { owner: OwnerReference; item: Item }[],
-): Promise<Reading<string>> {
+): Promise<Reading<[string, boolean]>> {
   // The garbage collector leaves a dependent alone while it cannot look an owner up.
   const refs = uniqueBy(references, ({ owner }) => owner.uid).flatMap(
     ({ owner: { apiVersion, kind, name, uid }, item }) => {
@@ -142,11 +147,12 @@ async function lapsedAmong(
     },
   );
   reader.expect(refs);
-  const keepsAlive = (uid: string) => (owner: Item) =>
-    owner.uid === uid && !(owner.deletedAt !== undefined && owner.finalizers.includes('foregroundDeletion'));
   const readings = refs.map(async (ref) => {
     const found = await reader.get(ref);
-    return refine(found, (items) => (found.complete && !items.some(keepsAlive(ref.uid)) ? [ref.uid] : []));
+    const owner = seenIn(found).find(({ uid }) => uid === ref.uid);
+    const stays = !found.complete || (owner && owner.deletedAt === undefined);
+    const isLeaving = !!owner && !owner.finalizers.includes('foregroundDeletion');
+    return refine(found, (): [string, boolean][] => (stays ? [] : [[ref.uid, isLeaving]]));
   });
   return decodable(merge(await Promise.all(readings)));
 }

@@ -1,13 +1,15 @@
+import type { V1ClusterRole } from '@kubernetes/client-node';
 import { flatMapAsync, groupBy, groups, unique, uniqueBy } from '../../../collections.ts';
 import { knownOperator } from '../../../controllers/catalogue/lookup.ts';
 import { byController, controllerFinder, finalizerHolds } from '../../../controllers/find.ts';
 import type { Judgement } from '../../../controllers/judge.ts';
 import { isRelated, judge } from '../../../controllers/judge.ts';
 import type { Binding, Grant } from '../../../controllers/rbac.ts';
-import { accessTo, resolveBindings } from '../../../controllers/rbac.ts';
+import { accessTo, isStock, resolveBindings } from '../../../controllers/rbac.ts';
 import { readBindings, readRoles } from '../../../controllers/reads.ts';
 import { mayWrite } from '../../../controllers/types.ts';
 import {
+  ClusterRoles,
   DaemonSets,
   Deployments,
   Namespaces,
@@ -17,13 +19,14 @@ import {
   StatefulSets,
 } from '../../../kube/builtins.ts';
 import type { Item, Ref } from '../../../kube/objects.ts';
-import { groupOf, is, refKey } from '../../../kube/objects.ts';
+import { groupOf, is, refKey, selects } from '../../../kube/objects.ts';
+import type { Found } from '../../../kube/reader/listing.ts';
 import type { Reader } from '../../../kube/reader/reader.ts';
 import { isSwept } from '../../../kube/reader/reader.ts';
 import type { Reading } from '../../../kube/reading.ts';
 import { decodable, readingOf, seenIn } from '../../../kube/reading.ts';
 import { standsForData } from '../../../kube/storage.ts';
-import { isFinished, mustGo, see } from '../../scope.ts';
+import { isFinished, type Member, mustGo, see } from '../../scope.ts';
 import type { Edge } from '../graph.ts';
 import type { FindWithEvidence, Search } from '../search.ts';
 
@@ -53,9 +56,15 @@ export async function rightsAtStake({ reader, scopes }: Search) {
     return seenIn(reading);
   }
 
+  const mayBePart = ({ item }: Member) => is(item, ClusterRoles) && Object.keys(item.labels).length > 0;
+  const aggregates = aggregatesIn(parts.some(mayBePart) ? seen(await readRoles(reader)) : [], going);
   const isAtStake = ({ namespace, subjects, binding, role }: Binding) =>
     !emptied.has(namespace) &&
-    subjects.some((one) => one.kind === 'ServiceAccount' && (homes.has(one.namespace) || lost([binding, role]).length));
+    subjects.some(
+      (one) =>
+        one.kind === 'ServiceAccount' &&
+        (homes.has(one.namespace) || lost([binding, role]).length || aggregates.has(refKey(role))),
+    );
   // Nearly every target ends here, without a look at anything but the bindings.
   const bindings = parts.length ? seen(await reader.once(readBindings)) : [];
   const atStake = bindings.filter(isAtStake);
@@ -79,10 +88,28 @@ export async function rightsAtStake({ reader, scopes }: Search) {
     /** What goes of one controller. Its rights count only if all the grants that pass the test go. */
     partsOf(workload: Ref, account: Ref, isNeeded: (grant: Grant) => boolean): Item[] {
       const grants = [account.name, '*'].flatMap((name) => ofAccount.get(`${account.namespace}/${name}`) ?? []);
-      const rights = grants.filter(isNeeded).map(({ binding, role }) => lost([binding, role.item]));
+      const rights = grants.filter(isNeeded).map((grant) => {
+        const { binding, role } = grant;
+        const { parts = [], rules = [] } = aggregates.get(refKey(role.item)) ?? {};
+        return [...lost([binding, role.item]), ...(isNeeded({ ...grant, role: { ...role, rules } }) ? [] : parts)];
+      });
       return [...lost([workload, account]), ...(rights.every(({ length }) => length) ? rights.flat() : [])];
     },
   };
+}
+
+/** The aggregated roles that lose parts, with the rules that they are left with. Kubernetes' own are for people. */
+function aggregatesIn(roles: Found<V1ClusterRole>[], going: Map<string, Item>) {
+  const entries = roles.flatMap(({ item, body: { aggregationRule } }) => {
+    const selectors = (!isStock(item) && aggregationRule?.clusterRoleSelectors) || [];
+    const all = roles.filter(
+      (part) => is(part.item, ClusterRoles) && selectors.some((one) => selects(one, part.item.labels)),
+    );
+    const parts = all.flatMap((part) => going.get(refKey(part.item)) ?? []);
+    const rules = all.flatMap((part) => (going.has(refKey(part.item)) ? [] : (part.body.rules ?? [])));
+    return parts.length ? [[refKey(item), { parts, rules }] as const] : [];
+  });
+  return new Map(entries);
 }
 
 type Stake = Awaited<ReturnType<typeof rightsAtStake>>;
@@ -137,10 +164,12 @@ function writableWith(reader: Reader, { atStake, seen }: Stake): Promise<Item[]>
   });
 }
 
-/** Wide rights alone would make every administrator's tool the controller of every unknown finalizer. */
+/** Wide rights alone would make every administrator's tool a controller, so those count only if no other is left. */
 function lossesOf(stake: Stake, { workloads, doubts }: Judgement, held: Item) {
-  const possible = doubts.flatMap((doubt) => (doubt.kind === 'workloads' ? doubt.candidates.filter(isRelated) : []));
   const isNeeded = (grant: Grant) => mayWrite(accessTo(held.type, [grant]), held);
+  const open = doubts.flatMap((doubt) => (doubt.kind === 'workloads' ? doubt.candidates : []));
+  const allGo = open.every(({ workload, account }) => stake.partsOf(workload, account, isNeeded).length);
+  const possible = allGo ? open : open.filter(isRelated);
   const likely = [...workloads, ...possible].map(({ workload, account }) => ({
     workload,
     parts: stake.partsOf(workload, account, isNeeded),

@@ -5,15 +5,17 @@ import { controllerFinder } from '../../../controllers/find.ts';
 import { APPLICATIONS, isGitOps } from '../../../controllers/gitops/deployers.ts';
 import { judge, mayRun } from '../../../controllers/judge.ts';
 import { controllerKey } from '../../../controllers/types.ts';
-import { foreignFinalizers, minorVersion, Pods } from '../../../kube/builtins.ts';
+import { crdOf, foreignFinalizers, isAdmission, isCustom, Namespaces } from '../../../kube/builtins.ts';
 import type { Item } from '../../../kube/objects.ts';
-import { groupOf, is } from '../../../kube/objects.ts';
+import { groupOf } from '../../../kube/objects.ts';
 import { findInventoried } from '../../../kube/reader/contents.ts';
 import type { Found } from '../../../kube/reader/listing.ts';
 import type { Reader } from '../../../kube/reader/reader.ts';
 import type { Reading } from '../../../kube/reading.ts';
 import { decodable, refine, seenIn } from '../../../kube/reading.ts';
+import { contentFailure } from '../../../kube/refusals.ts';
 import { claimsOf } from '../../../kube/storage.ts';
+import { readInterceptors } from '../../interceptors.ts';
 import type { Member, Scope } from '../../scope.ts';
 import { isFinished, mustGo, see } from '../../scope.ts';
 import type { Snapshot } from '../../snapshot.ts';
@@ -36,13 +38,15 @@ const isMarked = ({ deletedAt }: Item) => deletedAt !== undefined;
 
 /**
  * The deletions that wait for a member, and go on once it has gone: the other direction of `blockers`. They are looked
- * for among Argo CD's Applications, the member's owners and neighbours, and a pod's claims and namespace.
+ * for among Argo CD's Applications, a member's owners, neighbours, namespace and CRD, a pod's claims, and the
+ * namespaces that a webhook holds up.
  */
 export const released: FindWithEvidence = async ({ reader, scopes }, examined) => {
   const open = scopes.filter((scope) => !isFinished(scope));
   const members = open.flatMap(({ members }) =>
     members.filter((one) => mustGo(one) || (one.role === 'released' && isMarked(one.item))),
   );
+  const going = open.flatMap(({ members }) => members.filter(({ role }) => role !== 'displaced'));
   const isOutside = (item: Item) => isMarked(item) && open.some((scope) => !memberOf(scope, item));
   const around = (await surroundings(reader, members)).filter(isMarked);
   const snapshot = await examined;
@@ -50,7 +54,7 @@ export const released: FindWithEvidence = async ({ reader, scopes }, examined) =
   const waits = [
     ...ownersAmong(candidates, [...members.map(({ item }) => item), ...candidates]),
     ...(await flatMapAsync(candidates, (waiter) => knownWaits(reader, snapshot, open, waiter))),
-    ...(await flatMapAsync(members, (member) => heldByPod(reader, snapshot, member))),
+    ...(await flatMapAsync(going, (member) => heldBy(reader, snapshot, member))),
   ];
 
   const byAwaited = groupBy(waits, ({ awaited }) => awaited.uid);
@@ -62,7 +66,7 @@ export const released: FindWithEvidence = async ({ reader, scopes }, examined) =
     (waiter, finalizer) => `${controllerKey(finalizer, waiter.type)} ${waiter.namespace}`,
   );
   const edges: Edge[] = [];
-  const reached = new Set(waits.length ? members.map(({ item }) => item.uid) : []);
+  const reached = new Set(waits.length ? going.map(({ item }) => item.uid) : []);
   for (const uid of reached) {
     for (const { waiter, awaited, finalizer } of byAwaited.get(uid) ?? []) {
       if (finalizer && !(await goesOn(waiter, finalizer))) continue;
@@ -129,13 +133,26 @@ async function linkedFrom(reader: Reader, links: Link[], waiter: Item): Promise<
 
 const byUidIn = cachedOn((all: Reading<Found>) => groupBy(seenIn(all), ({ item }) => item.uid));
 
-/** A claim waits for the pods that mount it. Since Kubernetes 1.33 a namespace keeps the rest until its pods have gone. */
-async function heldByPod(reader: Reader, { bodies, namespaces }: Snapshot, member: Member): Promise<Waiting[]> {
-  const { item: pod, scope } = member;
-  if (!is(pod, Pods) || isInListedNamespace(member)) return [];
-  const claims = await flatMapAsync(claimsOf(pod, bodies.get(pod.uid)), async (ref) =>
-    see(scope, 'effects', decodable(await reader.get(ref))),
+/** What Kubernetes itself cannot finish deleting while this member is there. */
+async function heldBy(reader: Reader, { bodies, namespaces }: Snapshot, member: Member): Promise<Waiting[]> {
+  const { item, scope } = member;
+  if (isInListedNamespace(member)) return [];
+  const isOutermost = member.role === 'target' || member.role === 'released';
+  const refs = [
+    ...claimsOf(item, bodies.get(item.uid)),
+    ...(isOutermost && isMarked(item) && isCustom(item.type) ? [crdOf(item.type)] : []),
+  ];
+  const found = await flatMapAsync(refs, async (ref) => see(scope, 'effects', decodable(await reader.get(ref))));
+  const home = namespaces.get(item.namespace ?? '');
+  const terminating = isAdmission(item)
+    ? await reader.whole(Namespaces, { fieldSelector: 'status.phase=Terminating' })
+    : undefined;
+  const { interceptors } = await reader.once(readInterceptors);
+  const refuses = (failure = '') => interceptors.some((one) => one.item.uid === item.uid && failure.includes(one.name));
+  const refused = (terminating ? see(scope, 'effects', terminating) : []).filter(({ body }) =>
+    refuses(contentFailure(body)),
   );
-  const home = minorVersion(reader.cluster) >= 33 ? namespaces.get(pod.namespace ?? '') : undefined;
-  return [...claims, ...(home ? [home] : [])].filter(isMarked).map((waiter) => ({ waiter, awaited: pod }));
+  return [...found, ...(home ? [home] : []), ...refused.map((one) => one.item)]
+    .filter((waiter) => isMarked(waiter) && !memberOf(scope, waiter))
+    .map((waiter) => ({ waiter, awaited: item }));
 }

@@ -3,23 +3,25 @@ import {
   ClusterRoleBindings,
   Crds,
   MutatingWebhooks,
+  Pods,
   Services,
   ValidatingWebhooks,
   Volumes,
 } from '../../../kube/builtins.ts';
 import type { Item } from '../../../kube/objects.ts';
-import { is } from '../../../kube/objects.ts';
+import { is, selects } from '../../../kube/objects.ts';
 import type { Found } from '../../../kube/reader/listing.ts';
 import { getWhole } from '../../../kube/reader/listing.ts';
 import type { Reader } from '../../../kube/reader/reader.ts';
 import type { Reading } from '../../../kube/reading.ts';
 import { decodable, merge, refine, seenIn } from '../../../kube/reading.ts';
 import { dig, digList, digText } from '../../../text/json.ts';
-import type { Scope } from '../../scope.ts';
-import { isBegun, isFinished, mustGo, see } from '../../scope.ts';
+import type { Member, Scope } from '../../scope.ts';
+import { isBegun, isFinished, lineage, mustGo, see } from '../../scope.ts';
 import type { Edge, Graph, Needs } from '../graph.ts';
 import { takes, targetVertex } from '../graph.ts';
 import type { FindForTarget, FindFromMembers, FindWithEvidence, Search } from '../search.ts';
+import { isInListedNamespace } from './content.ts';
 
 const keyOf = ({ namespace, name }: Pick<Reference, 'namespace' | 'name'>) => `${namespace}/${name}`;
 
@@ -37,6 +39,34 @@ export const conversions: FindWithEvidence = ({ reader, scopes }) =>
       .filter((item) => is(item, Services) && item.deletedAt === undefined);
     if (!services.length || isFinished(scope)) return [];
     return needing(services, see(scope, 'effects', await reader.once(conversionCallers)), 'conversion');
+  });
+
+/** A Service that stays is of no use to its callers once all its pods have gone for good. */
+export const backends: FindWithEvidence = ({ reader, scopes, going }) =>
+  flatMapAsync(scopes, async (scope) => {
+    const isLost = (member: Member) =>
+      is(member.item, Pods) &&
+      member.item.deletedAt === undefined &&
+      !isInListedNamespace(member) &&
+      member.item.owners.every(({ uid }) => going.has(uid));
+    const lost = new Map(scope.members.filter(isLost).map((member) => [member.item.uid, member]));
+    const homes = new Set([...lost.values()].map(({ item }) => item.namespace));
+    const references = lost.size && !isFinished(scope) ? see(scope, 'effects', await reader.once(serviceCallers)) : [];
+    const near = references.filter(({ namespace, name }) => name && homes.has(namespace));
+    return flatMapAsync(groups(near, keyOf), async (same) => {
+      const { namespace, name = '' } = same[0];
+      const [service] = see(scope, 'effects', await getWhole(reader.cluster, { type: Services, name, namespace }));
+      const matchLabels = dig(service?.body, 'spec', 'selector') as Record<string, string> | undefined;
+      if (!service || going.has(service.item.uid) || !matchLabels) return [];
+      const pods = see(scope, 'effects', await reader.list(Pods, namespace)).filter(
+        ({ labels, deletedAt }) => deletedAt === undefined && selects({ matchLabels }, labels),
+      );
+      const last = pods.every(({ uid }) => going.has(uid))
+        ? pods.flatMap(({ uid }) => lost.get(uid) ?? [])[0]
+        : undefined;
+      const to = last && (lineage(last).findLast(({ item }) => item.type.group === 'apps') ?? last).item;
+      return to ? same.map(({ item }): Edge => ({ relation: 'needs', from: item, to, as: 'backend' })) : [];
+    });
   });
 
 async function conversionCallers(reader: Reader): Promise<Reading<Reference>> {

@@ -29,9 +29,11 @@ export const corruptData: FindForTarget = ({ reader }, scope) =>
   flatMapAsync(scope.corrupt.filter(isRemovable), ({ ref }) => dataEdges(reader, scope, ref, targetVertex(scope)));
 
 async function dataEdges(reader: Reader, scope: Scope, claim: Ref | Item, vertex: Vertex): Promise<Edge[]> {
-  return see(scope, 'effects', await dataOf(reader, claim)).flatMap(({ item, body }): Edge[] =>
-    isReclaimed(item, body) ? takes(vertex, [item], 'reclaimed') : [{ relation: 'refers to', from: item, to: vertex }],
-  );
+  return see(scope, 'effects', await dataOf(reader, claim)).flatMap(({ item, body }): Edge[] => {
+    if (isReclaimed(item, body)) return takes(vertex, [item], 'reclaimed');
+    // A retained volume that somebody has deleted is only kept by its claim.
+    return item.deletedAt ? takes(vertex, [item], 'released') : [{ relation: 'refers to', from: item, to: vertex }];
+  });
 }
 
 async function holdEdges(reader: Reader, member: Member): Promise<Edge[]> {

@@ -1,7 +1,7 @@
 import { cachedOn, flatMapAsync, groupBy, groups, memoize, unique } from '../../../collections.ts';
 import { cleanupOf, knownOperator, ownIdentifiers, wordsAt } from '../../../controllers/catalogue/lookup.ts';
 import type { Catalogue, Operator } from '../../../controllers/catalogue/types.ts';
-import { foreignFinalizers, isCustom } from '../../../kube/builtins.ts';
+import { foreignFinalizers, isCustom, Volumes } from '../../../kube/builtins.ts';
 import type { Item, Manifest, Ref, ResourceType } from '../../../kube/objects.ts';
 import { is, typeName } from '../../../kube/objects.ts';
 import { findInventoried } from '../../../kube/reader/contents.ts';
@@ -29,9 +29,11 @@ export const twins: FindWithEvidence = async ({ reader, scopes }, examined) => {
   const members = scopes.flatMap((scope) => (isFinished(scope) ? [] : scope.members));
   const isNamed = (item: Item, body?: Manifest) =>
     body && identifierFor(catalogue, { item, body })?.(body).names.length;
-  // Of many objects with an unknown finalizer, only a sample has been read.
+  // Of many objects with an unknown finalizer, only a sample has been read, and none of those that are only pruned.
   const types = groups(members, ({ item }) => typeName(item.type)).filter((same) =>
-    same.some(({ item }) => isNamed(item, bodies.get(item.uid))),
+    same.some(({ item }) => bodies.has(item.uid))
+      ? same.some(({ item }) => isReclaimed(item, bodies.get(item.uid)) || isNamed(item, bodies.get(item.uid)))
+      : same.some(({ item }) => isCustom(item.type) && foreignFinalizers(item).length),
   );
   return flatMapAsync(types, async (same) => {
     const reading = merge(await Promise.all(variantsOf(reader, same[0].item.type).map((type) => reader.whole(type))));
@@ -42,26 +44,41 @@ export const twins: FindWithEvidence = async ({ reader, scopes }, examined) => {
       const entries = all.flatMap((twin) => identify(twin.body).names.map((name) => ({ name, twin })));
       return groupBy(entries, ({ name }) => name);
     });
-    return flatMapAsync(same, async ({ item: to, scope }) => {
+    return flatMapAsync(same, async ({ item: to, role, scope }) => {
       const [own] = byUid.get(to.uid) ?? [];
       const identify = own && identifierFor(catalogue, own);
       if (!own || !identify) return [];
       const { names, details } = identify(own.body);
       const found = names
         .flatMap((name) => indexBy(identify).get(name) ?? [])
-        .filter(({ twin }) => twin !== own && agreeOn(details, identify(twin.body).details));
-      return flatMapAsync(found, async ({ name, twin }): Promise<Edge[]> => {
+        .filter(({ name, twin }) => twin !== own && (isUnique(name) || agreeOn(details, identify(twin.body).details)));
+      // Nothing in Kubernetes keeps a snapshot's content from being deleted under it.
+      const user = role === 'reclaimed' || is(to, Volumes) ? undefined : await claimBoundTo(reader, scope, own);
+      const used = user && isLive(user) ? [user] : [];
+      const edges = await flatMapAsync(found, async ({ name, twin }): Promise<Edge[]> => {
         const claim = await claimBoundTo(reader, scope, twin);
         // The same name can mean another thing in another account.
-        const isPossible = !standsForData(to) && !/^(arn:|\/|https:)/.test(name);
+        const isPossible = !standsForData(to) && !isUnique(name) && !name.startsWith('/');
         return [{ relation: 'same as', from: twin.item, to, identifier: redactIdentifier(name), claim, isPossible }];
       });
+      return [
+        ...edges,
+        ...used.map((from): Edge => ({ relation: 'same as', from, to, identifier: names[0] ?? to.name })),
+      ];
     });
   });
 };
 
-const hasDataToLose = ({ item, body }: Found) =>
-  item.deletedAt === undefined && !(isLeftToProvisioner(item, body) && digText(body, 'status', 'phase') === 'Released');
+const isLive = (ref: Ref | Item): ref is Item => 'uid' in ref && ref.deletedAt === undefined;
+
+const isUnique = (name: string) => /^(arn:|https:|\/subscriptions\/)/.test(name);
+
+/** A volume that is being deleted still serves its claim, and one that is retained leaves its data. */
+function hasDataToLose({ item, body }: Found): boolean {
+  const phase = digText(body, 'status', 'phase');
+  if (standsForData(item) && (phase === 'Bound' || !isReclaimed(item, body))) return true;
+  return item.deletedAt === undefined && !(isLeftToProvisioner(item, body) && phase === 'Released');
+}
 
 /** Two objects are the same if they share one of the `names`, and differ in none of the `details` that both have. */
 interface Identity {
@@ -90,7 +107,16 @@ const evidentIdentity: Identify = (body) => ({ names: ownIdentifiers(body), deta
 function dataIdentity(body: Manifest): Identity {
   const handle = storageOf(body).handle ?? snapshotHandleOf(body);
   const driver = digText(body, 'spec', 'csi', 'driver') ?? digText(body, 'spec', 'driver');
-  return { names: handle ? [handle] : [], details: new Map(driver ? [['driver', driver]] : []) };
+  // An in-tree volume spells an EBS or GCE disk in another way than its CSI driver does.
+  const disk = handle && (/(?:^aws:\/\/[^/]*|\/disks)\/([^/]+)$/.exec(handle)?.[1] ?? handle);
+  const details: [string, string][] =
+    driver && handle
+      ? [
+          ['driver', driver],
+          ['handle', handle],
+        ]
+      : [];
+  return { names: disk ? [disk] : [], details: new Map(details) };
 }
 
 const identityBy = cachedOn(
@@ -112,7 +138,7 @@ function variantsOf({ discovery }: Reader, type: ResourceType): ResourceType[] {
 }
 
 /** Protection is usually on the claim or its namespace, and not on the volume. */
-async function claimBoundTo(reader: Reader, scope: Scope, { item, body }: Found): Promise<Ref | undefined> {
+async function claimBoundTo(reader: Reader, scope: Scope, { item, body }: Found): Promise<Ref | Item | undefined> {
   const kind = storageKinds.find(({ data }) => is(item, data));
   const [name, namespace] = ['name', 'namespace'].map((key) => kind && digText(body, 'spec', kind.reference, key));
   if (!kind || !name || !namespace) return undefined;

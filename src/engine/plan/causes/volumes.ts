@@ -96,7 +96,7 @@ export const retained: Diagnose = (facts) =>
       const leftovers = [diskOf(item.name, storageOf(body))];
       const targets = [scope.index];
       const cautions = mustGo(member) ? reservation(item, body) : [];
-      if (!isReclaimed(item, body)) return mustGo(member) ? [{ targets, cautions, leftovers }] : [];
+      if (!isReclaimed(item, body)) return mustGo(member) || item.deletedAt ? [{ targets, cautions, leftovers }] : [];
       if (!goesBeforeItsDisk(facts, member)) return [{ targets, cautions }];
       const note = t`No finalizer keeps ${fullName(item)} until its disk is deleted, so the disk may stay despite the reclaim policy.`;
       return [{ targets, cautions, leftovers, notes: [note] }];

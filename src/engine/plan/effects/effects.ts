@@ -139,7 +139,7 @@ function effectsOfMembers(
       (item) => is(item, Services) && digText(bodyOf(item), 'spec', 'type') === 'LoadBalancer',
     ),
     callers: objects.flatMap(({ item: service }) =>
-      (is(service, Services) ? callersOf(facts.graph, service) : [])
+      callersOf(facts.graph, service)
         .filter(({ uid }) => !going.has(uid))
         .map((item) => ({ item, service })),
     ),

@@ -63,6 +63,10 @@ export function refusalsFor(facts: Facts, operations: Operation[], targets: numb
   const doomed = unique([{ targets }, ...operations].flatMap((operation) => effectsOf(facts, operation)));
   const touched = [
     ...doomed.flatMap(({ objects }) => objects.map((member) => ({ ref: member.item, targets: [member.scope.index] }))),
+    // Finishing a deletion that was waiting for this one destroys its object just the same.
+    ...doomed.flatMap(({ objects, released }) =>
+      released.map((ref) => ({ ref, targets: unique(objects.map(({ scope }) => scope.index)) })),
+    ),
     ...operations.flatMap(({ action: { subject, updates, deletes }, targets }) =>
       [subject, ...updates, ...deletes].map((ref) => ({ ref, targets })),
     ),
