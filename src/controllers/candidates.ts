@@ -96,6 +96,12 @@ const servesDriver = ({ drivers, domain, words }: Clues, installed: Installed, r
         (/^external-|kubernetes\.io$/.test(domain) || words.some((word) => mentions(one, word))),
     );
 
+/** `fleet` of a finalizer `fleet.addons.acme.io` on a type of `acme.io`. */
+const addOnWords = ({ domain, type }: Clues) =>
+  domain.endsWith(`.${type.group}`)
+    ? domainWords(domain).filter((word) => !mentions(type.group, word) && !type.resource.includes(word))
+    : [];
+
 const namesProduct = ({ words }: Clues, name: string) => words.some((word) => mentions(name, word));
 
 const withoutSuffix = (account: string) => account.replace(/-(sa|serviceaccount|service-account)$/, '');
@@ -157,6 +163,10 @@ function signsOf(
     'like field manager': isLikeManager,
     'wrote status': clues.statusWriters.some((writer) => isAlike(name, writer)),
     'serves driver': runner && servesDriver(clues, installed, runner),
+    'named in finalizer':
+      isCustom(type) &&
+      hasRights &&
+      addOnWords(clues).some((word) => [name, ...images].some((one) => mentions(one, word))),
     'owns domain': ownsDomain(clues, account.grants) || (!isCustom(type) && hasRights && writesProduct),
     'named as controller':
       nameCounts && (isNamesake(clues, name) || (runner && account.rights === 'none' && runsController(clues, runner))),

@@ -65,7 +65,7 @@ const TIERS: Test[] = [
   (one) => has(one, 'named for kind') && atLeast(one, 'type'),
   (one) => has(one, 'field manager'),
   (one) => has(one, 'like field manager', 'wrote status'),
-  (one) => has(one, 'serves driver'),
+  (one) => has(one, 'serves driver', 'named in finalizer'),
   (one, held) => hasControllerRole(one, held.type),
   (one) => one.lease?.fresh,
   (one) => has(one, 'owns domain'),
@@ -99,7 +99,9 @@ function likeliest(candidates: Candidate[], held: Ref): Candidate[] {
 
 function stateOf(candidate: WithWorkload, held: Ref): State {
   if (!candidate.workload.wanted) return 'scaled to zero';
-  if (!candidate.workload.ready && !candidate.lease?.fresh) return 'failing';
+  // One that keeps crashing takes its Lease each time.
+  const { ready, trouble } = candidate.workload;
+  if (!ready && (!candidate.lease?.fresh || trouble === 'CrashLoopBackOff')) return 'failing';
   return mayWrite(candidate, held) ? 'running' : 'without permission';
 }
 

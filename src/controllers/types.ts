@@ -77,6 +77,7 @@ export type Sign =
   | 'like field manager' // keda-operator for keda
   | 'wrote status'
   | 'serves driver' // the finalizer is a sidecar's or the driver's own
+  | 'named in finalizer' // an add-on: a word that the finalizer has, and the type has not, is in its name or image
   | 'owns domain' // it manages custom types of the finalizer's domain
   | 'named as controller' // acme-operator for acme.io/cleanup
   | 'related' // a word of its name, its image or its other types is the product's
@@ -89,6 +90,8 @@ export interface Workload extends Ref {
   ready: number;
   /** Why its pods do not run, such as `CrashLoopBackOff`. */
   trouble?: string;
+  /** The only namespaces that it is set to watch, with commas between them and `*` as a wildcard. */
+  watches?: string;
   /** When the oldest of its pods was made. */
   startedAt?: number;
   /** Those that hold a Lease come first. */

@@ -1,4 +1,4 @@
-import type { V1DaemonSet, V1Deployment, V1Pod, V1PodSpec } from '@kubernetes/client-node';
+import type { V1Container, V1DaemonSet, V1Deployment, V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import { groups, unique } from '../collections.ts';
 import { Pods, podHasFinished } from '../kube/builtins.ts';
 import type { Item, Manifest, Ref } from '../kube/objects.ts';
@@ -69,6 +69,20 @@ const toControllerPod = ({ item, body: { spec, status } }: Found<V1Pod>): Contro
   }),
 });
 
+/** A bare `--namespace` is more often where a controller keeps its Lease, so it counts only with a wildcard. */
+function watchedBy(containers: V1Container[], home?: string): string | undefined {
+  const settings = containers.flatMap(({ command = [], args = [], env = [] }) => [
+    ...[...command, ...args].flatMap(
+      (one) => /^--(?:watch-namespaces?|namespaces?(?=.*\*))=(.*)$/.exec(one)?.[1] ?? [],
+    ),
+    ...env
+      .filter(({ name }) => /^WATCH_NAMESPACES?$/.test(name))
+      .map(({ value = '', valueFrom }) => (valueFrom?.fieldRef?.fieldPath === 'metadata.namespace' ? home : value)),
+  ]);
+  const all = settings.join().replaceAll(' ', '');
+  return /^[a-z\d*-]+(,[a-z\d*-]+)*$/.test(all) && !all.split(',').includes('*') ? all : undefined;
+}
+
 function runner(item: Item, name: string, spec: V1PodSpec | undefined, wanted: number, pods: Found<V1Pod>[]): Runner {
   const containers = spec?.containers ?? [];
   const images = containers.map(({ image = '' }) => image.replace(/^[^/.:]*[.:][^/]*\//, '').replace(/[:@].*/, ''));
@@ -84,6 +98,7 @@ function runner(item: Item, name: string, spec: V1PodSpec | undefined, wanted: n
       wanted,
       ready: pods.filter(isReady).length,
       trouble: waiting?.reason ?? (status?.phase === 'Running' ? undefined : status?.phase),
+      watches: watchedBy(containers, item.namespace),
       startedAt: staying.length ? Math.min(...staying.map((pod) => pod.item.createdAt)) : undefined,
       pods: staying.map(toControllerPod),
     },

@@ -1,4 +1,4 @@
-import { groups } from '../collections.ts';
+import { groups, uniqueBy } from '../collections.ts';
 import { type Cause, isOver, type TargetStatus } from '../engine/plan/types.ts';
 import type { Leftover } from '../leftovers/types.ts';
 import type { Advice } from '../syntax/stored-text.ts';
@@ -18,7 +18,9 @@ export const byUrgency = (leftovers: Leftover[]): Leftover[] => leftovers.toSort
 /** One item for each leftover or group of like ones, the worst first. */
 export function leftoverItems(leftovers: Leftover[], withCommands = true): ListItem[] {
   const commandsOf = ({ commands }: Leftover) => code(withCommands ? commands : []);
-  return groups(byUrgency(leftovers), (one) => (one.alike ? flatten(one.alike.shared) : one)).map((same) => {
+  // An object's finalizers can each leave the same.
+  const distinct = uniqueBy(byUrgency(leftovers), ({ text }) => flatten(text));
+  return groups(distinct, (one) => (one.alike ? flatten(one.alike.shared) : one)).map((same) => {
     const [first] = same;
     if (same.length === 1 || !first.alike) return { text: toDo(first.text, first), blocks: commandsOf(first) };
     const each = same.flatMap((one) => (one.alike?.own ? { text: one.alike.own, blocks: commandsOf(one) } : []));

@@ -70,6 +70,15 @@ describe.concurrent('promise 12: a repair comes before force', () => {
     },
   );
 
+  test('it comes before the removal, whatever else has to wait for that', async () => {
+    const { name, held, words } = await stuck();
+    await createAll(plane, configMap(name, 'owned', { ownerReferences: ownedBy(held) }));
+    expect((await plane.unstick.plan(words)).steps.map(({ needs }) => `${needs}`).slice(0, 2)).toEqual([
+      'repair',
+      'force',
+    ]);
+  });
+
   test('force alone starts nothing', async () => {
     const { words, workload } = await stuck({ replicas: 0 });
     const { attempt } = await plane.unstick.apply(words, ['force']);
@@ -321,6 +330,7 @@ describe.concurrent('references', () => {
       /refers to Secret \S+tea, which does not/,
       true,
     ],
+    ['a pause', () => (one) => ({ ...one, spec: { paused: true } }), /spec.paused tells the controller to hold/, false],
     [
       'a node that has gone',
       () => (one) => ({ ...one, spec: { nodeName: 'stove-1' } }),

@@ -80,5 +80,5 @@ test('an overdue controller loses its finalizer on what is yet to be marked, but
   expect(awaitsItself(situation)).toEqual([true]);
   expect(awaitsItself({ ...marked, history })).toEqual([true]);
   expect(awaitsItself({ ...marked, history, now: NOW + TURN })).toEqual([false]);
-  expect(awaitsItself({ ...marked, now: NOW + TURN })).toEqual([]);
+  expect(awaitsItself(marked)).toEqual([]);
 });

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { gistOf, isAbout, mostTelling, parseLog } from '../../src/controllers/waits/logs.ts';
+import { crashAfter, gistOf, isAbout, mostTelling, parseLog } from '../../src/controllers/waits/logs.ts';
 import { markedFor, mayMean, referencesIn } from '../../src/controllers/waits/references.ts';
+import { switchesOn, unwatchedBy } from '../../src/controllers/waits/settings.ts';
 import { object } from '../support/snapshots.ts';
 import { Kettles } from './situations.ts';
 
@@ -49,6 +50,7 @@ test.for([
   ['E0104 10:00:00.000000       1 sync.go:12] error syncing "shop/main": no', true],
   ['E0104 10:00:00.000000       1 sync.go:12] error syncing kettle "bank/main": no', false],
   ['cannot delete kettles/main', true],
+  ['ERROR denied object.ref=Kettle.v1.acme.io/main.shop', true],
   ['level=info msg="starting the main loop"', false],
   ['kettle shop/main-2 is slow', false],
 ])('whether %s is about Kettle shop/main', ([line, expected]) => {
@@ -72,13 +74,42 @@ test.for([
   expect(gistOf(line)).toBe(expected);
 });
 
-test('a retry is told once, trouble comes first, and chatter only if there is nothing else', () => {
+test('a retry is told once, and chatter only if there is nothing else', () => {
   const told = (...texts) => mostTelling(texts.map((text) => ({ at: 0, text }))).map(({ text }) => text);
-  expect(told('failed: try 1', 'failed: try 2', 'still draining', 'reconciling')).toEqual([
+  expect(told('failed: try 1', 'failed: try 2', 'will not act', 'reconciling')).toEqual([
     'failed: try 2',
-    'still draining',
+    'will not act',
   ]);
-  expect(told('reconciling')).toEqual(['reconciling']);
+  expect(told('starting', 'reconciling')).toEqual(['reconciling']);
+});
+
+test("a crash is the object's doing only if it follows a line about it", () => {
+  const lines = ['about it', 'a', 'b', 'c', 'about it', 'panic: nil', 'goroutine 1'].map((text) => ({ at: 0, text }));
+  expect([crashAfter(lines, [lines[4]]), crashAfter(lines, [lines[0]])]).toEqual([lines[5], undefined]);
+});
+
+test.for([
+  [{ annotations: { 'acme.io/paused': 'true' } }, {}, 'acme.io/paused'],
+  [{ annotations: { 'acme.io/paused': '' } }, {}, 'acme.io/paused'],
+  [{ annotations: { 'acme.io/pause-reconciliation': 'True' } }, {}, 'acme.io/pause-reconciliation'],
+  [{ annotations: { 'acme.io/managed': 'false' } }, {}, 'acme.io/managed'],
+  [{}, { deletionProtection: true }, 'deletionProtection'],
+  [
+    { annotations: { 'acme.io/paused': 'false', 'acme.io/managed': 'true' } },
+    { paused: false, managed: 'false' },
+    undefined,
+  ],
+])('which of %j and %j holds the controller off', ([metadata, spec, expected]) => {
+  expect(switchesOn(object(Kettles, 'main'), { metadata, spec })[0]?.key).toBe(expected);
+});
+
+test.for([
+  ['bank,till', undefined, [false]],
+  ['bank,shop', 1, []],
+  ['sh*', undefined, []],
+  ['sh*', 1, [true]],
+])('a controller that watches %s, and shop deleted at %s', ([watches, deletedAt, expected]) => {
+  expect(unwatchedBy({ watches }, { name: 'shop', deletedAt }).map(({ isMatched }) => isMatched)).toEqual(expected);
 });
 
 test('any log gives at most three lines, and no line is cut', () => {

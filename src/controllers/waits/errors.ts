@@ -95,9 +95,7 @@ export async function leadsIn(reader: Reader, item: Item, errors: string[], by: 
   });
 }
 
-export const leadKey = (lead: Lead): string =>
-  lead.kind === 'missing'
-    ? refKey(lead.ref)
-    : lead.kind === 'right'
-      ? `${lead.verb} ${typeName(lead.type)}`
-      : lead.name;
+export function leadKey(lead: Lead): string {
+  if (lead.kind === 'missing') return refKey(lead.ref);
+  return lead.kind === 'right' ? `${lead.verb} ${typeName(lead.type)}` : lead.kind;
+}

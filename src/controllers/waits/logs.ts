@@ -4,6 +4,7 @@ import { objectPath } from '../../kube/api/requests.ts';
 import type { Ref } from '../../kube/objects.ts';
 import type { Reader } from '../../kube/reader/reader.ts';
 import type { ControllerPod, Workload } from '../types.ts';
+import type { Tone } from './types.ts';
 
 // A controller's recent log. Its lines are raw text, which can hold anything.
 
@@ -50,11 +51,11 @@ export const logReader = ({ cluster }: Reader) =>
 export function isAbout(line: string, { type, name, namespace }: Ref): boolean {
   if (!line.includes(name)) return false;
   const paths = line.split(/[^A-Za-z\d./_-]+/).map((path) => path.replace(/\.+$/, '').split('/'));
-  const naming = paths.filter((path) => path.at(-1) === name);
+  const naming = paths.filter((path) => path.at(-1) === name || path.at(-1) === `${name}.${namespace}`);
   if (!naming.length) return false;
   const text = line.toLowerCase();
   const placed = [
-    ...naming.flatMap((path) => (path.length > 1 && path.at(-2) ? (path.at(-2) ?? []) : [])),
+    ...naming.flatMap((path) => (path.at(-1) === name ? path.at(-2) || [] : namespace)),
     ...[...line.matchAll(/namespace\\?"?\s?[:=]\s?\\?"?([a-z\d-]+)/gi)].map(([, found]) => found),
   ];
   // A path can also begin with a type.
@@ -83,19 +84,33 @@ export function gistOf(line: string): string {
     .join(': ');
 }
 
-export const isTrouble = (line: string): boolean =>
-  /^[EWF]\d{4} |\b(error|err|fatal|panic|warn|warning|fail\w*|unable|cannot|forbidden|denied)\b/i.test(line);
+/** From the most telling to the least. A controller that waits often logs that as an error. */
+const TONES = [
+  ['waits', /\b(waiting|still|blocked|in use|used by|dependents?|referenced|remaining|not empty)\b/i],
+  [
+    'trouble',
+    /^[EWF]\d{4} |\b(error|err|fatal|panic|warn|warning|fail\w*|unable|cannot|forbidden|denied|exception)\b/i,
+  ],
+  ['skips', /\b(skip\w*|ignor\w+|paused|suspended|unmanaged|not managed|will not)\b/i],
+] as const;
 
-export const saysItWaits = (line: string): boolean =>
-  /\b(wait|still|block|in use|used by|depend|referenc|remaining|not empty)/i.test(line);
+export const toneOf = (line: string): Tone => TONES.find(([, pattern]) => pattern.test(line))?.[0] ?? 'chatter';
 
-/** The latest few distinct gists. Trouble is preferred, and a wait that is only mentioned in passing comes next. */
-export function mostTelling(lines: LogLine[], most = 3): LogLine[] {
-  const rank = ({ text }: LogLine) => (isTrouble(text) ? 0 : saysItWaits(text) ? 1 : 2);
-  const gists = lines.toReversed().map((line) => ({ at: line.at, text: gistOf(line.text), rank: rank(line) }));
-  const best = Math.max(1, Math.min(...gists.map((one) => one.rank)));
-  return uniqueBy(
-    gists.filter((one) => one.text && one.rank <= best).sort((a, b) => a.rank - b.rank),
+/** The latest few distinct gists, with the most telling first. Chatter counts only if there is nothing else. */
+export function mostTelling(lines: LogLine[]): (LogLine & { tone: Tone })[] {
+  const toned = lines.toReversed().map(({ at, text }) => ({ at, text: gistOf(text), tone: toneOf(text) }));
+  const telling = TONES.flatMap(([tone]) => toned.filter((line) => line.tone === tone));
+  const distinct = uniqueBy(
+    (telling.length ? telling : toned.slice(0, 1)).filter(({ text }) => text),
     ({ text }) => text.replace(/\b[\da-f-]*\d[\da-f-]*\b/g, ''),
-  ).slice(0, most);
+  );
+  return distinct.slice(0, 3);
+}
+
+/** A program's dying words, if they come right after a line about the object. */
+export function crashAfter(all: LogLine[], about: LogLine[]): LogLine | undefined {
+  const at = all.findLastIndex(({ text }) =>
+    /^(panic:|fatal error:|Traceback |thread '.*' panicked)|Observed a panic/.test(text),
+  );
+  return at > 0 && all.slice(Math.max(0, at - 3), at + 1).some((line) => about.includes(line)) ? all[at] : undefined;
 }

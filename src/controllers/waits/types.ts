@@ -32,18 +32,24 @@ export type Lead =
   | { kind: 'missing'; ref: Ref; by: 'spec' | 'error' | 'log' }
   /** The finalizer is there on behalf of an object, and nothing has that name any more. */
   | { kind: 'marker'; name: string }
+  /** Somebody has told the controller to leave the object alone, or not to delete it. `key` is that of an annotation or label. */
+  | { kind: 'switch'; place: 'annotation' | 'label' | 'spec'; key: string; object: Ref }
+  /** The controller is set to watch only these. If `isMatched`, the object's namespace is one, and is terminating. */
+  | { kind: 'unwatched'; workload: Ref; namespaces: string; isMatched: boolean }
   /** `part` is a subresource with its slash, or empty. `role` is where the right would belong. */
   | { kind: 'right'; account: Ref; verb: string; type: ResourceType; part: string; namespace?: string; role?: Ref };
+
+/** `crash`: the program dies as it takes up the object. `skips`: it says that it leaves the object alone. */
+export type Tone = 'crash' | 'waits' | 'trouble' | 'skips' | 'chatter';
 
 /** What a controller has logged about one object. */
 export interface Log {
   workload: Ref;
   isRead: boolean;
-  /** How many lines would be quoted. `lines` has them, redacted, only where logs may be. */
-  count: number;
+  /** Of the most telling line, if there is any. */
+  tone?: Tone;
+  /** Redacted, and empty unless logs may be quoted. */
   lines: string[];
-  hasTrouble?: boolean;
-  saysItWaits?: boolean;
   /** The cluster's objects that those lines name. */
   mentions: Item[];
   leads: Lead[];

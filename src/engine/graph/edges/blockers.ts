@@ -7,8 +7,9 @@ import { leadKey, leadsIn } from '../../../controllers/waits/errors.ts';
 import { likelyBlockers } from '../../../controllers/waits/likely.ts';
 import { bearersOf, markedFor, missingFrom, referrersTo } from '../../../controllers/waits/references.ts';
 import { lackOf, type Reports, reporter } from '../../../controllers/waits/reports.ts';
+import { switchesOn, unwatchedBy } from '../../../controllers/waits/settings.ts';
 import { DO_NOT_DISRUPT, type Wait } from '../../../controllers/waits/types.ts';
-import { DaemonSets, foreignFinalizers, Nodes, podHasFinished } from '../../../kube/builtins.ts';
+import { DaemonSets, foreignFinalizers, isCustom, Nodes, podHasFinished } from '../../../kube/builtins.ts';
 import { type Item, is, selects } from '../../../kube/objects.ts';
 import type { Reader } from '../../../kube/reader/reader.ts';
 import { type Reading, seenIn } from '../../../kube/reading.ts';
@@ -97,12 +98,19 @@ const CHECKED = 50;
 
 async function leadsOn(
   reader: Reader,
-  { bodies }: Snapshot,
+  snapshot: Snapshot,
   { member: { item }, finalizer }: StuckHold,
   { errors }: Reports,
 ) {
-  const found = [leadsIn(reader, item, errors, 'error'), missingFrom(reader, item, finalizer, bodies.get(item.uid))];
-  return (await Promise.all(found)).flat();
+  const body = snapshot.bodies.get(item.uid);
+  const [controller, rival] = judgementFor(snapshot, item, finalizer)?.workloads ?? [];
+  const found = await Promise.all([leadsIn(reader, item, errors, 'error'), missingFrom(reader, item, finalizer, body)]);
+  return [
+    // A built-in type's own fields, such as a Deployment's `paused`, say nothing to a third party.
+    ...switchesOn(item, isCustom(item.type) ? body : body && { metadata: body.metadata }),
+    ...unwatchedBy(rival ? undefined : controller?.workload, snapshot.namespaces.get(item.namespace ?? '')),
+    ...found.flat(),
+  ];
 }
 
 /** Adds what refers to the object, and the object that its finalizer is named after. */

@@ -1,5 +1,6 @@
 import { type Doubt, has, type Judgement, type Trace, type WithWorkload } from '../../../controllers/judge.ts';
 import { atLeast, type Controller, type Workload } from '../../../controllers/types.ts';
+import type { Tone } from '../../../controllers/waits/types.ts';
 import { isCustom } from '../../../kube/builtins.ts';
 import { type Item, type Ref, typeName } from '../../../kube/objects.ts';
 import type { Advice } from '../../../syntax/stored-text.ts';
@@ -58,7 +59,7 @@ function reasons(candidate: WithWorkload, { managers }: Controller, things: stri
       t`${fullName(role)} gives it rights on ${rights === 'status' ? t`the status or finalizers of ` : []}${things}`,
     has(candidate, 'wrote status') && t`it wrote the object's status`,
     has(candidate, 'owns domain') && t`it manages other types of the finalizer's domain`,
-    has(candidate, 'named for kind', 'named as controller') && t`its name fits`,
+    has(candidate, 'named for kind', 'named as controller', 'named in finalizer') && t`its name fits`,
   ].filter((reason) => Array.isArray(reason));
   return second ? t`${first}, and ${second}` : first;
 }
@@ -109,7 +110,7 @@ export function adviceFor(
   { verdict, workloads }: Judgement,
   controller: Controller,
   items: [Item, ...Item[]],
-  { repair, hasError }: { repair?: RepairOffer; hasError: boolean },
+  { repair, tone }: { repair?: RepairOffer; tone?: Tone },
 ): (Advice & { isCure?: boolean }) | undefined {
   const meant = workloads.filter(({ state }) => state === verdict).slice(0, 3);
   const [first] = meant;
@@ -120,8 +121,12 @@ export function adviceFor(
   const byHand = !!repair && 'whyNot' in repair && whyNoStep(repair);
   switch (first.state) {
     case 'running':
-      if (hasError) {
-        const text = t`Mend the error that ${which} reports, and it finishes by itself.`;
+      if (tone === 'skips') {
+        const text = t`${which} logs that it leaves this alone, so waiting will not help, and a restart is unlikely to. Change what makes it do so, or else remove the finalizer.`;
+        return { text, commands: meant.map(logs) };
+      }
+      if (tone) {
+        const text = t`Deal with what ${which} reports, and it finishes by itself.`;
         return { text, commands: meant.map(logs), isCure: true };
       }
       if (isStep) {
@@ -144,6 +149,10 @@ export function adviceFor(
           }
         : { text: t`Start ${which}, ${why}${byHand || []}`, commands: meant.map(start), isCure: true };
     case 'failing':
+      if (tone === 'crash') {
+        const text = t`${which} crashes as it takes up this object, and so serves nobody. Upgrade it or correct the object. Otherwise remove the finalizer, and it can run again.`;
+        return { text, commands: meant.map((one) => `${logs(one)} --previous`) };
+      }
       return {
         text: t`Repair ${which}, ${why}`,
         commands: meant.flatMap((one) => [describe(one), logs(one)]),

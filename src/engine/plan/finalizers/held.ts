@@ -53,20 +53,27 @@ const byController: Diagnose = (facts) => {
       // What another of the object's finalizers waits for or lacks is why this one stays, too.
       const isBlamed = !wait.isAnswer && standing.kind !== 'next in line' && isAtFault(facts, held, judgement.verdict);
       const [repair] = held.flatMap((member) => repairFor(facts, member, name) ?? []);
-      const hasError = wait.logsTrouble || complainsNow(facts, items);
-      const own = isBlamed ? adviceFor(judgement, controller, items, { repair, hasError }) : undefined;
+      const tone = wait.tone ?? (complainsNow(facts, items) ? 'trouble' : undefined);
+      const own = isBlamed ? adviceFor(judgement, controller, items, { repair, tone }) : undefined;
       const advice = wait.advice ?? own;
+      const summary = t`${named(items)}${facts.where(items)} ${isMarked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(judgement.verdict)}.`;
+      // The finalizer that is first in line has all that the object and its controller report.
+      const isTold = standing.kind === 'next in line' && sharesController(facts, items[0], name, standing.after);
       const cause = {
         kind: 'finalizer' as const,
         key: `finalizer ${name}`,
-        summary: t`${named(items)}${facts.where(items)} ${isMarked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(judgement.verdict)}.${controllersFate(facts, name, held, judgement.verdict)}${guardsIn(facts).explain(name, items)}${wait.sentences}${complaints[0] ? t` ${complaints[0]}` : []}`,
-        evidence: [...wait.evidence, ...evidenceFor(judgement, controller, items[0]), ...complaints.slice(1, 6)],
+        summary: isTold
+          ? summary
+          : t`${summary}${controllersFate(facts, name, held, judgement.verdict)}${guardsIn(facts).explain(name, items)}${wait.sentences}${complaints[0] ? t` ${complaints[0]}` : []}`,
+        evidence: isTold
+          ? []
+          : [...wait.evidence, ...evidenceFor(judgement, controller, items[0]), ...complaints.slice(1, 6)],
         controller: {
           finalizer: name,
           verdict: judgement.verdict,
           workloads: judgement.workloads.map(({ workload }) => objectName(workload)),
         },
-        advice: advice && { text: advice.text, commands: advice.commands },
+        advice: advice && !isTold ? { text: advice.text, commands: advice.commands } : undefined,
         hasCure: !!wait.advice || own?.isCure,
       };
       const blocks = standing.kind === 'lacking';
@@ -77,6 +84,11 @@ const byController: Diagnose = (facts) => {
     });
   });
 };
+
+function sharesController(facts: Facts, item: Item, ...finalizers: string[]): boolean {
+  const workloads = finalizers.map((name) => judgementFor(facts, item, name)?.workloads[0]?.workload);
+  return new Set(workloads.map((workload) => (workload ? refKey(workload) : {}))).size === 1;
+}
 
 /** These standings have an explanation of their own. */
 const reasonOf = ({ kind }: Standing) => (['waiting', 'loop', 'lacking', 'next in line'].includes(kind) ? kind : '');

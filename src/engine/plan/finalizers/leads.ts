@@ -3,7 +3,7 @@ import { leadKey } from '../../../controllers/waits/errors.ts';
 import { type Complaint, isMoot, type Lead } from '../../../controllers/waits/types.ts';
 import { type Item, type Ref, typeName } from '../../../kube/objects.ts';
 import type { Advice } from '../../../syntax/stored-text.ts';
-import { duration, list, sh, type Text, t } from '../../../text/text.ts';
+import { duration, list, quote, sh, type Text, t, words } from '../../../text/text.ts';
 import { logOf, waitOf } from '../../graph/queries.ts';
 import { agree, askFor, distinct, forKubectl, fullName, named } from '../../phrases.ts';
 import type { Facts } from '../finding.ts';
@@ -23,13 +23,13 @@ export function explainLeads(facts: Facts, finalizer: string, items: Item[]) {
     leadKey,
   ).slice(0, SHOWN);
   const mentions = distinct(logs.flatMap((log) => log.mentions));
-  const [awaited] = logs.flatMap((log) => (log.saysItWaits ? log.mentions : []));
+  const [awaited] = logs.flatMap((log) => (log.tone === 'waits' ? log.mentions : []));
   const [log] = logs;
   const lines = uniqueBy(
     logs.flatMap((one) => one.lines),
     String,
   ).slice(0, SHOWN);
-  const unquoted = log && !lines.length && logs.some(({ count }) => count);
+  const unquoted = log && !lines.length && logs.some(({ tone }) => tone && tone !== 'chatter');
   const cures = (some: Lead[]) => some.flatMap((lead) => cureFor(facts, lead) ?? []);
 
   return {
@@ -48,7 +48,7 @@ export function explainLeads(facts: Facts, finalizer: string, items: Item[]) {
     /** Advice that rests on a spec alone. */
     guess: cures(leads)[0],
     isMoot: leads.some(isMoot),
-    logsTrouble: logs.some((one) => one.hasTrouble),
+    tone: logs.find(({ tone }) => tone && tone !== 'chatter')?.tone,
   };
 }
 
@@ -60,6 +60,10 @@ function sayLead(facts: Facts, lead: Lead): Text {
   switch (lead.kind) {
     case 'marker':
       return t`The finalizer is there on behalf of ${lead.name}, and nothing has that name any more.`;
+    case 'switch':
+      return t`Its ${lead.place === 'spec' ? t`field ${`spec.${lead.key}`}` : t`${words(lead.place)} ${lead.key}`} tells the controller to hold off.`;
+    case 'unwatched':
+      return t`${fullName(lead.workload)} is set to watch only ${lead.namespaces}${lead.isMatched ? t`, and may have stopped watching this namespace when it began to terminate` : []}.`;
     case 'right':
       return t`${fullName(lead.account)} was refused the right to ${lead.verb} ${rightOf(lead)}${lead.namespace ? t` in ${lead.namespace}` : []}, and no role gives it that.`;
     case 'missing': {
@@ -87,7 +91,24 @@ export const createAgain = (facts: Facts, ref: Ref): Advice | undefined =>
 function cureFor(facts: Facts, lead: Lead): Advice | undefined {
   if (lead.kind === 'marker' || isMoot(lead)) return undefined;
   if (lead.kind === 'missing') return createAgain(facts, lead.ref);
+  if (lead.kind === 'switch') return switchOff(lead);
+  if (lead.kind === 'unwatched') {
+    const text = t`Have ${fullName(lead.workload)} watch all namespaces until the cleanup has run.`;
+    return { text, commands: [`kubectl edit ${forKubectl(lead.workload)}`] };
+  }
   return giveRight(lead.account, t`${lead.verb} ${rightOf(lead)}`, lead.role);
+}
+
+function switchOff({ place, key, object }: Lead & { kind: 'switch' }): Advice {
+  const commands = {
+    annotation: `kubectl annotate ${forKubectl(object)} ${quote(`${key}-`)}`,
+    label: `kubectl label ${forKubectl(object)} ${quote(`${key}-`)}`,
+    spec: `kubectl patch ${forKubectl(object)} --type=merge -p ${quote(JSON.stringify({ spec: { [key]: false } }))}`,
+  };
+  return {
+    text: t`If the deletion is meant, take that off, and the cleanup runs. Somebody set it on purpose, so unstick never does.`,
+    commands: [commands[place]],
+  };
 }
 
 /** Anyone can write an error or choose a name, so the command opens the role and grants nothing by itself. */

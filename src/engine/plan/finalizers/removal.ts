@@ -42,9 +42,10 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
     standing.kind === 'next in line' || (standing.kind === 'overdue elsewhere' && standing.until > facts.now);
   const offered = held.filter(isOffered);
   const [first, ...others] = offered.map(({ member }) => member);
+  // The step for one that is next in line tells of its wait itself.
   const turn = turnOf(
     name,
-    held.filter((one) => !isOffered(one) || hasTime(one)),
+    held.filter((one) => !isOffered(one) || (hasTime(one) && one.standing.kind !== 'next in line')),
     facts.now,
   );
   if (!first) return [turn];
@@ -72,7 +73,7 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
     before.push(...awaitedBy(facts.graph, item, 'blocker').flatMap((claim) => memberOf(scope, claim) ?? []));
     const earlier = standing.kind === 'next in line' ? standing.after : undefined;
     const unlessDone = earlier
-      ? t`, if its controller has not done so ${duration(turnLength(facts.rules))} after ${earlier} is off`
+      ? t` if that is still there ${duration(turnLength(facts.rules))} after ${earlier} is off`
       : [];
     const repaired = repair ? fields.join(', ') : '';
     const common = {

@@ -1,6 +1,6 @@
 import { groupBy, memoize, unique } from '../../../collections.ts';
 import { isAtWork, judgementFor } from '../../../controllers/judge.ts';
-import { DO_NOT_DISRUPT, type Lack, type Wait } from '../../../controllers/waits/types.ts';
+import { DO_NOT_DISRUPT, type Lack, type Tone, type Wait } from '../../../controllers/waits/types.ts';
 import type { Item, Ref } from '../../../kube/objects.ts';
 import type { Advice } from '../../../syntax/stored-text.ts';
 import { list, listOf, type Text, t } from '../../../text/text.ts';
@@ -21,7 +21,7 @@ interface Explanation {
   /** Whether this says why the controller does not finish. */
   isAnswer: boolean;
   evidence: Text[];
-  logsTrouble: boolean;
+  tone?: Tone;
 }
 
 /** What the controller of some objects waits for or lacks, in words. They all have the same standing. */
@@ -65,7 +65,7 @@ export function explainWait(facts: Facts, finalizer: string, items: Item[], { ki
     isWorking && !lack && !leads.isMoot && leads.guess,
   ].find((one) => typeof one === 'object');
   const isAnswer = !!lack || leads.isMoot || (isWorking && blockers.length + evictions.length > 0);
-  return { sentences, advice, isAnswer, evidence: leads.evidence, logsTrouble: leads.logsTrouble };
+  return { sentences, advice, isAnswer, evidence: leads.evidence, tone: leads.tone };
 }
 
 const uidOf = (ref?: Ref | Item) => (ref && 'uid' in ref ? ref.uid : '');

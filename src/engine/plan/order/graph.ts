@@ -187,10 +187,11 @@ export function toBatches(nodes: Node[]): Batch[] {
     for (const other of preferred) if (before.has(other)) visit(other);
     sorted.add(batch);
   }
-  // Where the graph leaves a choice: loans, other preparations, the causes' own order, and nudges.
-  function rank([{ prepares, action }]: Batch): number {
+  // Where the graph leaves a choice: loans, other preparations, repairs, the causes' own order, and nudges.
+  function rank([{ prepares, action, resumes }]: Batch): number {
     if (prepares) return action.borrows ? 0 : 1;
-    return action.wakesAfter === undefined ? 2 : 3;
+    if (resumes) return 2;
+    return action.wakesAfter === undefined ? 3 : 4;
   }
   const preferred = batches.toSorted((a, b) => rank(a) - rank(b));
   preferred.forEach(visit);
