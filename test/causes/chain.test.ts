@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
+import { approvalOf, engine, removalsOf, said, untilItWaits } from '../support/engine.ts';
 import { configMap, crd, kettle, manifest, namespace, ownedBy, pod, uniqueName } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
 import { createAll, expectUntouched, sharedPlane } from '../support/scenario.ts';
@@ -88,7 +88,7 @@ test.concurrent('a chain of Applications leads to the pod, and each controller t
   const [outer] = await held(application(name, 'outer', [inner]));
 
   const plan = await plane.unstick.plan(`application outer -n ${name}`);
-  expect(stepsOf(plan)).toEqual(['delete the finished Pod import']);
+  expect(removalsOf(plan)).toEqual(['delete the finished Pod import']);
   expect(said(plan.causes)).toContain(`Application outer waits for Application ${name}/inner`);
   expect(said(plan.causes)).toContain(`Application inner waits for PersistentVolumeClaim ${name}/data`);
   expect(said(plan.causes)).not.toContain('kubectl logs');
@@ -126,7 +126,7 @@ test.concurrent('a Kustomization leads to what it applied, unless it would not p
       { spec: { prune }, status },
     );
   await held(kustomization('prunes', true), kustomization('keeps', false));
-  const stepsFor = async (own) => stepsOf(await plane.unstick.plan(`kustomization ${own} -n ${name}`));
+  const stepsFor = async (own) => removalsOf(await plane.unstick.plan(`kustomization ${own} -n ${name}`));
   expect(await stepsFor('prunes')).toEqual(['remove gone.example.test/lock from ConfigMap lock']);
   expect(await stepsFor('keeps')).toEqual(['[force] remove finalizers.fluxcd.io from Kustomization keeps']);
 });
@@ -137,7 +137,7 @@ test.concurrent('--force stays where no step moves the blocker, and a remote App
   await held(application(name, 'shop', [claim]), application(name, 'far', [claim], { name: 'elsewhere' }));
   const near = await plane.unstick.plan(`application shop -n ${name}`);
   expect(said(near.causes)).toContain('is mounted by the running Pod import');
-  expect(stepsOf(near)).toEqual([`[force] remove ${PRUNE} from Application shop`]);
+  expect(removalsOf(near)).toEqual([`[force] remove ${PRUNE} from Application shop`]);
   expect(said((await plane.unstick.plan(`application far -n ${name}`)).causes)).not.toContain('PersistentVolumeClaim');
 });
 
@@ -146,10 +146,10 @@ test.concurrent('a blocker that only the status names needs --delete for its dat
   const { holder } = await heldClaim(name);
   await held(reporting(name, 'one', 'waiting for PVC data to go'), reporting(name, 'two', 'cannot flush data'));
   const { plan } = await plane.unstick.apply(`kettles.${KETTLES} one -n ${name}`);
-  expect(stepsOf(plan)).toEqual(['[delete] delete the finished Pod import']);
+  expect(removalsOf(plan)).toEqual(['[delete] delete the finished Pod import']);
   expect(said(plan.cautions)).toContain(`is destroyed: ${name}-disk`);
   await expectUntouched(plane, holder);
-  expect(stepsOf(await plane.unstick.plan(`kettles.${KETTLES} two -n ${name}`))).toEqual([
+  expect(removalsOf(await plane.unstick.plan(`kettles.${KETTLES} two -n ${name}`))).toEqual([
     `[force] remove ${DRAIN} from Kettle two`,
   ]);
 });
@@ -177,7 +177,7 @@ test.concurrent('a loop is opened in one place, whichever object is asked about'
   await held(reporting(name, 'one', 'Kettle two needs it'), reporting(name, 'two', 'Kettle one needs it'));
   for (const asked of ['one', 'two']) {
     const plan = await plane.unstick.plan(`kettles.${KETTLES} ${asked} -n ${name}`);
-    expect(stepsOf(plan)).toEqual([`[force] remove ${DRAIN} from Kettle one`]);
+    expect(removalsOf(plan)).toEqual([`[force] remove ${DRAIN} from Kettle one`]);
     expect(said(plan.causes)).toContain('That wait leads back to it');
   }
 });
@@ -187,7 +187,7 @@ test.concurrent('an Application that deployed its own namespace is a loop', asyn
   const [own] = await createAll(plane, application(name, 'self', [namespace(name)]));
   await terminate(plane, name, own);
   const { plan, attempt } = await plane.unstick.apply(`application self -n ${name}`, ['force']);
-  expect(stepsOf(plan)).toContain(`[force] remove ${PRUNE} from Application self`);
+  expect(removalsOf(plan)).toContain(`[force] remove ${PRUNE} from Application self`);
   expect(attempt.outcome).toBe('done');
 });
 
@@ -208,7 +208,7 @@ test.concurrent('a NodeClaim leads to its node, and to the budget that stops the
   const plan = await plane.unstick.plan(`nodeclaim ${name}`);
   expect(said(plan.causes)).toContain(`PodDisruptionBudget quorum does not let Pod ${name}/ledger be evicted.`);
   expect(said(plan.causes)).not.toContain('kubectl logs');
-  expect(stepsOf(plan)).toEqual([`[delete,force] remove ${TERMINATION} from Node ${name}`]);
+  expect(removalsOf(plan)).toEqual([`[delete,force] remove ${TERMINATION} from Node ${name}`]);
   expect(said(plan.leftovers)).toContain(`cloud://${name}`);
 });
 
@@ -226,7 +226,7 @@ test.concurrent('where waiting cannot help, --force is offered before the object
   const patient = engine(plane, { stuckAfter: 3_600_000 });
 
   const mixed = await patient.plan(`kettles.${KETTLES} keyless restored stale -n ${name}`);
-  expect(stepsOf(mixed)).toEqual([`[force] remove ${DRAIN} from Kettle keyless`]);
+  expect(removalsOf(mixed)).toEqual([`[force] remove ${DRAIN} from Kettle keyless`]);
   expect(said(mixed.causes)).toContain(`Create Secret ${name}/cloud again`);
   const { plan, attempt } = await patient.apply(`ns ${closing}`);
   expect(said(plan.causes)).toContain(
@@ -268,7 +268,7 @@ test.concurrent('a ResourceClaim leads to the pod that a ready node cannot end',
     return said(latest.causes).includes(`on ${name} has not confirmed`) && latest;
   });
   expect(said(plan.causes)).toContain(warning.message);
-  expect(stepsOf(plan)).toEqual(['[force] force-delete Pod launcher']);
+  expect(removalsOf(plan)).toEqual(['[force] force-delete Pod launcher']);
   expect((await plane.unstick.run(approvalOf(plan, ['force']))).attempt.outcome).toBe('done');
 });
 
@@ -286,7 +286,7 @@ test.concurrent('a volume whose driver is overdue goes with one approval, and it
   await until(async () => !(await plane.admin.get(claim)));
 
   const { plan, attempt } = await plane.unstick.apply(`pv ${name}-disk`, ['force']);
-  expect(said(plan.leftovers)).toContain('its data stays');
+  expect(said(plan.leftovers)).toContain('stays with its data');
   expect(said(plan.cautions)).not.toContain('is destroyed');
   expect(attempt.outcome).toBe('done');
 });
@@ -295,7 +295,7 @@ test.concurrent("a tenant's inventory leads into another namespace only to what 
   const [tenant, name] = await Promise.all([fresh(), fresh()]);
   const { claim } = await heldClaim(name);
   await held(application(tenant, 'shop', [claim]));
-  const steps = async () => stepsOf(await plane.unstick.plan(`application shop -n ${tenant}`));
+  const steps = async () => removalsOf(await plane.unstick.plan(`application shop -n ${tenant}`));
   expect(await steps()).toEqual([expect.stringMatching(/^\[force\] remove resources-finalizer/)]);
   await plane.admin.patch(claim, { metadata: { labels: { 'app.kubernetes.io/instance': 'shop' } } });
   expect(await steps()).toEqual([expect.stringMatching(/^delete the finished Pod import/)]);
@@ -316,7 +316,7 @@ async function deployedOperator(deploysObject) {
 
 test.concurrent('promise 10: an Application that would prune a controller outlasts its cleanup', async () => {
   const { name } = await deployedOperator(false);
-  expect(stepsOf(await engine(plane, { stuckAfter: 300_000 }).plan(`ns ${name}`))).toEqual([
+  expect(removalsOf(await engine(plane, { stuckAfter: 300_000 }).plan(`ns ${name}`))).toEqual([
     expect.stringMatching(/^\[delete\] delete Kettle one[^,]*, and wait/),
     expect.stringMatching(/^\[delete\] delete Application stack/),
     `[delete] delete Namespace ${name}`,
@@ -331,6 +331,6 @@ test.concurrent('promise 10: a finalizer stays when its controller was pruned by
   await plane.admin.delete(workload);
   await until(async () => !(await plane.admin.list('v1', 'Pod', workload.metadata.namespace)).length);
   const { followUp } = await plane.unstick.run(approvalOf(plan, ['delete']));
-  expect(stepsOf(followUp)).toEqual([expect.stringMatching(/^\[force\] remove .*drain from Kettle one/)]);
+  expect(removalsOf(followUp)).toEqual([expect.stringMatching(/^\[force\] remove .*drain from Kettle one/)]);
   expect(said(followUp.causes)).toContain('It went with this very deletion');
 });

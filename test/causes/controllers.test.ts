@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { engine, said, stepsOf } from '../support/engine.ts';
+import { engine, removalsOf, said } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { configMap, deployment, job, manifest, namespace, pod } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
@@ -49,7 +49,7 @@ async function judged({ words }, unstick = plane.unstick) {
     verdict: /controller is ([a-z ]+)\./.exec(said(summary))[1],
     evidence: said(evidence),
     commands: advice?.commands ?? [],
-    needsForce: stepsOf(plan).every((step) => step.startsWith('[force]')),
+    needsForce: removalsOf(plan).every((step) => step.startsWith('[force]')),
   };
 }
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { engine, kindsOf, said, stepsOf } from '../support/engine.ts';
+import { engine, kindsOf, removalsOf, said, stepsOf } from '../support/engine.ts';
 import { configMap, crd, kettle, manifest, namespace, pod, uniqueName } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
 import { createAll, expectGone, expectUntouched, sharedPlane } from '../support/scenario.ts';
@@ -51,9 +51,10 @@ test.concurrent('an operator that is scaled to zero is advised, with what else i
   const refused = await plane.unstick.apply(words);
   const [cause] = refused.plan.causes;
   expect(said(cause.summary)).toContain('is scaled to zero');
-  expect(said(cause.advice.text)).toContain(`also delete 1 Kettle elsewhere: ${neighbour}/other`);
+  expect(said(refused.plan.cautions)).toContain(`also finish deleting Kettle ${neighbour}/other`);
   expect(cause.advice.commands).toEqual([`kubectl scale deployments.apps/brewer -n ${neighbour} --replicas=1`]);
-  expect(refused.attempt).toMatchObject({ outcome: 'blocked', steps: [{ status: 'left-out', needs: ['force'] }] });
+  const steps = [['repair'], ['force']].map((needs) => ({ status: 'left-out', needs }));
+  expect(refused.attempt).toMatchObject({ outcome: 'blocked', steps });
   expect((await plane.admin.get(one)).metadata.finalizers).toHaveLength(1);
 
   expect((await plane.unstick.apply(words, ['force'])).attempt.outcome).toBe('done');
@@ -83,7 +84,7 @@ test.concurrent('--yes never takes from a running controller what the first plan
   await operator(plane, { group, namespace: neighbour, name: 'brewer' });
   const { attempt, followUp } = await plane.unstick.finish(`kettles.${group} one -n ${name}`, ['delete', 'force']);
   expect(attempt.outcome).toBe('blocked');
-  expect(stepsOf(followUp)).toEqual([`[force] remove ${group}/drain from Kettle one`]);
+  expect(removalsOf(followUp)).toEqual([`[force] remove ${group}/drain from Kettle one`]);
   expect((await plane.admin.get(one)).metadata.finalizers).toHaveLength(1);
 });
 

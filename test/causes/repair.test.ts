@@ -178,7 +178,8 @@ describe.concurrent('promise 12: a repair comes before force', () => {
   test("a sidecar is repaired through its own driver's workload, with the volumes that it would delete", async () => {
     const name = uniqueName();
     await createAll(plane, namespace(name));
-    const { content } = await snapshotOf(plane, name, 'Delete');
+    const { snapshot, content } = await snapshotOf(plane, name, 'Delete');
+    await plane.admin.delete(snapshot);
     const rules = [{ apiGroups: ['snapshot.storage.k8s.io'], resources: ['volumesnapshotcontents'], verbs: ['*'] }];
     for (const [driver, replicas] of [
       ['blocks', 0],
@@ -220,8 +221,8 @@ describe.concurrent('promise 12: one finalizer at a time', () => {
     const { held, words, drain } = await stuck({ edit: withMarker });
     const plan = await plane.unstick.plan(words);
     expect(said(plan.causes)).toContain('on behalf of teapot-7, and nothing has that name');
-    const { attempt, followUp } = await plane.unstick.run(approvalOf(plan, ['force']), { timeout: 12_000 });
-    expect([attempt.outcome, stepsOf(followUp), await finalizersOf(held)]).toEqual(['timed-out', [], [drain]]);
+    await plane.unstick.run(approvalOf(plan, ['force']), untilItWaits());
+    expect(await finalizersOf(held)).toEqual([drain]);
     expect(stepsOf(await plane.unstick.plan(words))).toEqual([]);
 
     const last = await plane.unstick.run(approvalOf(plan, ['force']));
@@ -239,9 +240,21 @@ describe.concurrent('promise 12: one finalizer at a time', () => {
     expect(causes).not.toContain('nothing has that name');
   });
 
+  test('a run whose time is up first forces nothing, and its follow-up says until when the controller has', async () => {
+    const { held, words } = await stuck();
+    const patient = engine(plane, { stuckAfter: 300_000 });
+    const { attempt, followUp } = await patient.apply(words, ['force'], { timeout: 40_000 });
+    expect([attempt.outcome, followUp.steps, await finalizersOf(held)]).toEqual([
+      'timed-out',
+      [],
+      held.metadata.finalizers,
+    ]);
+    expect(said(followUp.waits)).toContain('it has until');
+  });
+
   test('a controller whose pods are new gets a whole stuckAfter', async () => {
     const { home, words } = await stuck();
-    const patient = engine(plane, { stuckAfter: 20_000 });
+    const patient = engine(plane, { stuckAfter: 30_000 });
     await until(async () => stepsOf(await patient.plan(words)).length);
     await plane.admin.delete((await podsIn(home))[0]);
     await makeReady(plane, home, OPERATOR);

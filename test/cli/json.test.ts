@@ -37,25 +37,34 @@ describe.concurrent('-o json', () => {
       runnable: true,
       targets: [{ words, state: 'deleting', target: { uid: one.metadata.uid } }],
       causes: [cause],
-      steps: [{ risk: 'force', changes: [{ action: 'remove-finalizer', object }] }],
+      steps: [
+        { risk: 'repair', optional: true },
+        { risk: 'force', changes: [{ action: 'remove-finalizer', object }] },
+      ],
       effects: { complete: true, objects: [object] },
       inventory: { finalizers: [{ verdicts: ['scaled to zero'] }] },
-      command: `unstick apply ${target} --force`,
+      command: `unstick apply ${target} --repair --force`,
       comment: `/unstick ${words}`,
     });
     expect(scan.findings.filter((finding) => finding.cause.key === plan.causes[0].key)).toMatchObject([
       { cause, targets: [{ words }] },
     ]);
-    const nothingRan = { runs: [], targets: [{ words, outcome: 'remains' }], plan: { needs: ['force'] } };
+    const nothingRan = { runs: [], targets: [{ words, outcome: 'remains' }], plan: { needs: ['repair', 'force'] } };
     expect(lacking).toMatchObject({ ...nothingRan, outcome: 'needs-consent' });
     expect(unasked).toMatchObject({ ...nothingRan, outcome: 'unconfirmed' });
     await expectUntouched(plane, before);
 
-    const applied = await printed('apply', `${plan.command.replace('unstick ', '')} --yes`);
+    const applied = await printed('apply', `apply ${target} --force --yes`);
     expect(applied).toMatchObject({
       outcome: 'done',
       targets: [{ type: `kettles.${group}`, name: 'one', namespace: name, outcome: 'gone' }],
-      runs: [{ outcome: 'done', backedUp: 1, attempts: [{ consent: ['force'], steps: [{ status: 'done' }] }] }],
+      runs: [
+        {
+          outcome: 'done',
+          backedUp: 1,
+          attempts: [{ consent: ['force'], steps: [{ status: 'unneeded' }, { status: 'done' }] }],
+        },
+      ],
     });
     const [{ id, approvedBy, attempts }] = applied.runs;
     expect(await printed('history', `history ${words}`)).toMatchObject([{ id, approvedBy, attempts, outcome: 'done' }]);

@@ -29,7 +29,8 @@ describe('the operator configuration', () => {
     const config = await load(minimal);
     expect(config.clusters.staging).toMatchObject({
       approvals: 1,
-      allow: ['delete', 'force'],
+      allow: ['delete', 'repair', 'force'],
+      quoteLogs: false,
       readOnly: false,
       allowPublicRepositories: false,
     });
@@ -42,6 +43,7 @@ describe('the operator configuration', () => {
       stuckAfter: 5_400_000,
       protected: ['prod-*'],
       allowKubeSystem: true,
+      quoteLogs: false,
       backupLimit: 2_097_152,
       cautiousBackupLimit: 2_097_152,
       objectLimit: 50_000,
@@ -65,7 +67,7 @@ describe('the operator configuration', () => {
     [withLine('context:'), /line 5, .*context: this has no value/],
     [withLine('readOnly: yes'), /line 5, .*readOnly: expected true or false/],
     [withLine('stuckAfter: 300'), /stuckAfter: expected a duration with its unit/],
-    [withLine('allow: [everything]'), /allow\[0\]: expected delete or force or etcd/],
+    [withLine('allow: [everything]'), /allow\[0\]: expected delete or repair or force or etcd/],
     [withLine('protected: ["a, b"]'), /protected\[0\]: expected the name of one namespace/],
     [withLine('protected: [*-prod]'), /put quotes around a value that starts with \*/],
     [withLine('repositories: [acme/other]'), /line 5: this key appears twice/],

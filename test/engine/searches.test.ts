@@ -91,7 +91,7 @@ test.concurrent('deleting a Job that is already being deleted does not orphan it
   ]);
 });
 
-test.concurrent('the read-only role may use no subresource, and plans as the full one does', async () => {
+test.concurrent('the read-only role may use no subresource but logs, and plans as the full one does', async () => {
   const user = await grantUnstick(plane.admin, { readOnly: true });
   const { resources } = await plane.admin.send('GET', '/api/v1');
   const subresources = resources.filter(({ name }) => name.includes('/'));
@@ -111,7 +111,7 @@ test.concurrent('the read-only role may use no subresource, and plans as the ful
     ),
   );
   expect(subresources.map(({ name }) => name)).toEqual(expect.arrayContaining(['pods/exec', 'nodes/proxy']));
-  expect(allowed.flat()).toEqual([]);
+  expect(allowed.flat()).toEqual(['get pods/log']);
 
   // A field selector gives these characters a meaning.
   const odd = `${uniqueName()}a=b,c\\d`;

@@ -67,6 +67,9 @@ export const stepsOf = (plan) =>
     .map(({ needs, summary }) => `${needs.length ? `[${needs}] ` : ''}${flatten(summary)}`)
     .filter((line) => !line.endsWith('annotation'));
 
+/** The same without the repairs, which come before any removal and depend on the controller's other deletions. */
+export const removalsOf = (plan) => stepsOf(plan).filter((line) => !/^\[[\w,]*repair/.test(line));
+
 export const kindsOf = (plan) => plan.causes.map(({ kind }) => kind);
 
 /** Run options that stop a run once it has done what it can and begins to wait for the cluster. */

@@ -142,7 +142,7 @@ export function toFacts(snapshot: Snapshot, rules: Rules): Facts {
   const isOverdue = (since?: number) => since !== undefined && Math.max(0, snapshot.now - since) >= rules.stuckAfter;
   return {
     ...snapshot,
-    where: placing(members.map(({ item }) => item)),
+    where: placing(members.flatMap(({ item, role }) => (role === 'displaced' ? [] : item))),
     inside: ({ item, scope }) => (is(item, Namespaces) && byNamespace(scope).get(item.name)) || [],
     rules,
     intercepted: new Set(

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { unique, uniqueBy } from '../../collections.ts';
 import { ApiError, asApiError } from '../../kube/api/errors.ts';
-import { Events, isContainer, isMarkedProtected } from '../../kube/builtins.ts';
+import { Events, isAdmission, isContainer, isMarkedProtected } from '../../kube/builtins.ts';
 import { type Item, is } from '../../kube/objects.ts';
 import { saysTooLarge } from '../../kube/refusals.ts';
 import { Problem } from '../../text/text.ts';
@@ -127,12 +127,14 @@ export async function isStillAsPlanned(
   nodes: Node[],
   results: Results,
 ): Promise<boolean> {
-  const { saved, changed, readAt, inspectedAt } = results.since;
+  const { saved, changed, readAt, inspectedAt, predatesBackup } = results.since;
   // A nudge only wakes Kubernetes, which would go on by itself.
   if (nodes.every(({ action }) => action.wakesAfter !== undefined)) return true;
   // Only an inspection finds a new dependent, twin or user, or a volume whose policy has changed.
   const isStale = Date.now() - inspectedAt > FRESH && nodes.some((node) => liveDeletionsBy(node).length);
-  if ((saved || isStale || (changed && nodes.some(takesNewcomers))) && !isRestless(results)) return false;
+  // An exemption goes first, so that the inspection does not meet a hanging webhook again.
+  const isDue = predatesBackup && !nodes.every(({ action }) => isAdmission(action.subject) && action.borrows);
+  if ((isDue || isStale || (changed && nodes.some(takesNewcomers))) && !isRestless(results)) return false;
 
   const members = () => unique(nodes.flatMap(({ effects }) => effects)).flatMap(({ objects }) => objects);
   // An object's own deletion carries a precondition. Nothing guards what goes with it.

@@ -75,6 +75,7 @@ export function noResults() {
       saved: false,
       readAt: 0,
       inspectedAt: 0,
+      predatesBackup: false,
     },
   };
 }
@@ -93,6 +94,7 @@ export function addEvent(results: Results, event: RunEvent): void {
         saved: false,
         readAt: at,
         inspectedAt: at,
+        predatesBackup: false,
       };
       if (event.unfinished < results.progress.unfinished) results.progress = { unfinished: event.unfinished, at };
       break;
@@ -104,7 +106,7 @@ export function addEvent(results: Results, event: RunEvent): void {
       for (const [uid, state] of event.states) addState(results, uid, state);
       break;
     case 'saved':
-      results.since.saved = true;
+      Object.assign(results.since, { saved: true, predatesBackup: true });
       break;
     case 'rechecked':
       Object.assign(results.since, { saved: false, readAt: at });

@@ -144,8 +144,8 @@ export function adviceFor(
       if (byHand === undefined) return undefined;
       return isStep
         ? {
-            text: t`Start ${which}, so that the cleanup runs. ${'--repair'} does that, and scales it back.`,
-            commands: [],
+            text: t`Start ${which}, so that the cleanup runs. ${'--repair'} does that, and scales it back. By hand:`,
+            commands: meant.map(start),
           }
         : { text: t`Start ${which}, ${why}${byHand || []}`, commands: meant.map(start), isCure: true };
     case 'failing':

@@ -4,7 +4,7 @@ import { judgementFor } from '../../../controllers/judge.ts';
 import { controllerKey } from '../../../controllers/types.ts';
 import { isContainer } from '../../../kube/builtins.ts';
 import { type Item, refKey } from '../../../kube/objects.ts';
-import { t, words } from '../../../text/text.ts';
+import { flatten, t, words } from '../../../text/text.ts';
 import { thenAwaitingMark } from '../../actions/finalizers.ts';
 import { agree, named } from '../../phrases.ts';
 import { firstInLineage, type Member } from '../../scope.ts';
@@ -58,7 +58,10 @@ const byController: Diagnose = (facts) => {
       const advice = wait.advice ?? own;
       const summary = t`${named(items)}${facts.where(items)} ${isMarked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(judgement.verdict)}.`;
       // The finalizer that is first in line has all that the object and its controller report.
-      const isTold = standing.kind === 'next in line' && sharesController(facts, items[0], name, standing.after);
+      const isTold =
+        standing.kind === 'next in line' &&
+        sharesController(facts, items[0], name, standing.after) &&
+        flatten(wait.sentences) === flatten(explainWait(facts, standing.after, items, standing).sentences);
       const cause = {
         kind: 'finalizer' as const,
         key: `finalizer ${name}`,

@@ -114,6 +114,7 @@ function judgeStandings(facts: Facts): (member: Member, finalizer: string) => St
     ({ item }, name) => waitOf(facts.graph, item, name).leads.some(isMoot),
     (member, name) => !works(member, name) || withOthers(member, name).kind === 'lacking',
     ({ item }, name) => cleanupOf(facts.catalogue, name, item, facts.bodies.get(item.uid)).kind === 'nothing',
+    ({ item }, name) => !waitOf(facts.graph, item, name).referrers.length,
     () => true,
   ];
 

@@ -207,7 +207,7 @@ function indexOf(batches: Batch[], keysOf: (node: Node) => string[]): (key: stri
 
 export function toSteps(batches: Batch[]): Step[] {
   const providers = indexOf(batches, ({ provides }) => provides);
-  const where = placing(batches.flat().map(({ action }) => action.subject));
+  const where = placing(batches.flat().flatMap(({ action, resumes }) => (resumes ? [] : action.subject)));
   return batches.map((batch, index) => {
     const subjects = batch.map(({ action }) => action.subject);
     const summary = batch[0].label.say(subjects);
