@@ -3,6 +3,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { plainText } from '../../src/render/plain-text.ts';
 import { planView } from '../../src/render/plan.ts';
 import { Consent } from '../../src/syntax/consent.ts';
+import { conversation, shown } from '../support/conversation.ts';
 import { buildRunner, expire, startRun } from '../support/crash.ts';
 import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import { runUnstick } from '../support/hosts.ts';
@@ -77,6 +78,20 @@ describe.concurrent('promise 12: a repair comes before force', () => {
       'repair',
       'force',
     ]);
+  });
+
+  test('a comment approves it, unless the cluster does not allow that', async (context) => {
+    const [{ say, deploy }, { home, held, words, workload }] = await Promise.all([
+      conversation(plane, context),
+      stuck({ replicas: 0 }),
+    ]);
+    const approve = /^\/unstick approve .*/m.exec(await say('alice', `/unstick ${words}`))[0];
+    expect(approve).toMatch(/approve \w+ --repair$/);
+    await deploy({ allow: ['force'] });
+    expect(shown(await say('bob', approve))).toMatch(/does not allow --repair/);
+    await deploy();
+    const [report] = await Promise.all([say('bob', approve), makeReady(plane, home, OPERATOR).then(() => letGo(held))]);
+    expect([shown(report), await replicasOf(workload)]).toEqual([expect.stringContaining('is gone, verified'), 0]);
   });
 
   test('force alone starts nothing', async () => {
