@@ -83,7 +83,7 @@ function forecastOf(snapshot: Snapshot, { plan, effectsOn }: Planned): Forecast 
   const unseen = unique(plan.targets.flatMap(({ unverified }) => unverified));
   return {
     objects: items.length,
-    destroyed: [...whatGoes(members, items), ...lossesIn(effects)],
+    destroyed: [...whatGoes(members, items), ...lossesIn(snapshot, effects)],
     losesData: effects.some(({ data, elsewhere }) => data.length || elsewhere.some(({ kind }) => kind !== 'unknown')),
     abandoned: abandoned.map((one) => describe(snapshot, one, going)),
     hangs,

@@ -41,7 +41,7 @@ async function planAndRun(cluster: Cluster, command: ApplyCommand): Promise<Appl
   const outcome = reasonNotToRun(offered, command);
   // An estimate is for someone who has yet to decide. A run weighs the backup itself, before it changes anything.
   const plan = command.yes && !outcome ? examined.plan : await withBackupSize(cluster, examined, !!backupFile);
-  const comment = commentFor(targets, namespaceOf(plan));
+  const comment = commentFor(targets, namespaceOf(plan), command.keepData);
   const request = { kind: restoring ? ('restore' as const) : ('apply' as const), plan, comment };
   if (!outcome) {
     return {

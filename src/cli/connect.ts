@@ -21,10 +21,11 @@ export async function connect(
     stuckAfter = defaultRules.stuckAfter,
     allowKubeSystem = false,
     evenUnidentified,
+    keepData,
   } = connection;
   return openCluster(
     { kubeconfig: { kind: 'caller', path: kubeconfig, context }, etcd: await etcdAccess(env), evenUnidentified },
-    { ...defaultRules, stuckAfter, allowKubeSystem },
+    { ...defaultRules, stuckAfter, allowKubeSystem, keepData },
     signal,
   );
 }

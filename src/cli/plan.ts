@@ -26,7 +26,9 @@ export async function planOrApply(command: Command<'plan' | 'apply'>, env: Envir
   } catch (error) {
     const isUnreadable = error instanceof Problem && error.kind === 'unreadable';
     const lacksRights = (isUnreadable && cluster?.uid === '') || (error instanceof ApiError && lacksPermission(error));
-    const comment = lacksRights ? commentFor(command.targets, cluster?.namespace ?? 'default') : undefined;
+    const comment = lacksRights
+      ? commentFor(command.targets, cluster?.namespace ?? 'default', command.keepData)
+      : undefined;
     const code = report(error, { ...suggestions(command), comment });
     // A deletion that is refused for a failed read is unfinished, wherever that read was.
     return command.kind === 'apply' && isUnreadable ? exitCode.unfinished : code;
@@ -39,7 +41,7 @@ async function plan(cluster: Cluster, command: Command<'plan'>): Promise<number>
   const { targets, output, details } = command;
   const suggest = suggestions(command);
   const planned = await propose(cluster, targets, { defaultNamespace: cluster.namespace ?? 'default', personal: true });
-  const comment = commentFor(targets, namespaceOf(planned));
+  const comment = commentFor(targets, namespaceOf(planned), command.keepData);
   const next = { command: suggest.apply(targets), allow: consentFlags, lead: t`Run this` };
   const inTerminal = details ? 'full' : 'summary';
   const view = planView(planned, { layout: output === 'markdown' ? 'folded' : inTerminal, next, comment });

@@ -1,5 +1,6 @@
 import { flatMapAsync } from '../collections.ts';
 import { loadOperatorConfig, type OperatorConfig, storedKubeconfig } from '../config/operator.ts';
+import { keepingFor } from '../config/rules.ts';
 import type { Environment } from '../environment.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
 import { openCluster } from '../kube/api/open.ts';
@@ -8,22 +9,24 @@ import { expected, list, Problem, t } from '../text/text.ts';
 import { warn } from './output.ts';
 
 /**
- * The caller's cluster, with the `protected` of each configured cluster that is the same one. An entry that cannot be
+ * The caller's cluster, with the `protected` and `keepData` of each configured cluster that is the same one. An entry that cannot be
  * told apart from it counts as the same.
  */
 export async function withProtected(cluster: Cluster, env: Environment): Promise<Cluster> {
   const config = await loadOperatorConfig(env);
-  const patterns = await flatMapAsync(Object.entries(config.clusters), async ([name, entry]) => {
-    if (!entry.protected.length) return [];
+  const entries = await flatMapAsync(Object.entries(config.clusters), async ([name, entry]) => {
+    if (!entry.protected.length && !entry.keepData) return [];
     const isSame = await isSameCluster(cluster, config, name, env).catch((error: unknown) => {
+      const effect = entry.protected.length ? t`protects ${list(entry.protected, 10)}` : t`keeps data`;
       warn(
-        t`unstick: it cannot tell whether this is the cluster ${name} of ${'UNSTICK_CONFIG'}, so it protects ${list(entry.protected, 10)} here too. ${expected(error).text}`,
+        t`unstick: it cannot tell whether this is the cluster ${name} of ${'UNSTICK_CONFIG'}, so it ${effect} here too. ${expected(error).text}`,
       );
       return true;
     });
-    return isSame ? entry.protected : [];
+    return isSame ? [entry] : [];
   });
-  return { ...cluster, rules: { ...cluster.rules, protected: [...cluster.rules.protected, ...patterns] } };
+  const rules = keepingFor(cluster.rules, ...entries.map(({ keepData }) => keepData));
+  return { ...cluster, rules: { ...rules, protected: [rules, ...entries].flatMap((one) => one.protected) } };
 }
 
 /** Names and addresses prove nothing: one cluster can have several, and a tunnel gives one to several clusters. */

@@ -1,10 +1,11 @@
 import type { Plan } from '../engine/plan/types.ts';
 import { inComment } from '../render/markdown.ts';
 import { verbs } from '../syntax/comment-table.ts';
-import { LEFTOVERS } from '../syntax/leftovers.ts';
+import { KEPT, LEFTOVERS } from '../syntax/leftovers.ts';
 import { builtInType } from '../syntax/names.ts';
 import type { TargetRequest } from '../syntax/target.ts';
 import type { Connection } from '../syntax/terminal.ts';
+import { keepDataWords, spellDuration } from '../syntax/values.ts';
 import { flag, targetArguments } from '../syntax/words.ts';
 import { commandLine } from '../text/text.ts';
 
@@ -15,12 +16,14 @@ export function suggestions({
   stuckAfter,
   allowKubeSystem,
   backupTo,
+  keepData,
 }: Connection & { backupTo?: string }) {
   const cluster = [...flag('--kubeconfig', kubeconfig), ...flag('--context', context)];
   const rules = [
-    ...flag('--stuck-after', stuckAfter === undefined ? undefined : spelled(stuckAfter)),
+    ...flag('--stuck-after', stuckAfter === undefined ? undefined : spellDuration(stuckAfter)),
     ...(allowKubeSystem ? ['--allow-kube-system'] : []),
   ];
+  const keeping = keepDataWords(keepData);
   const line = (...words: string[]) => commandLine(['unstick', ...words]);
   const restore = (idOrFile: string, namespace?: string) =>
     line('restore', idOrFile, ...flag('-n', namespace), ...cluster);
@@ -32,24 +35,25 @@ export function suggestions({
     request: (target: string[]) =>
       // Leftovers belong to no namespace, and nobody has begun to delete them. The command shows its plan and asks.
       target[0] === LEFTOVERS
-        ? line('apply', ...target, '--delete', '--force', ...cluster, ...rules)
-        : line('plan', ...target, ...cluster, ...rules),
+        ? line('apply', ...target, '--delete', ...(target[1] === KEPT ? [] : ['--force']), ...cluster, ...rules)
+        : line('plan', ...target, ...keeping, ...cluster, ...rules),
     plan: (targets: TargetRequest[]) =>
-      asRestore(targets) ?? line('plan', ...targetArguments(targets), ...cluster, ...rules),
+      asRestore(targets) ?? line('plan', ...targetArguments(targets), ...keeping, ...cluster, ...rules),
     apply: (targets: TargetRequest[]) =>
       asRestore(targets) ??
-      line('apply', ...targetArguments(targets), ...cluster, ...rules, ...flag('--backup-to', backupTo)),
+      line('apply', ...targetArguments(targets), ...keeping, ...cluster, ...rules, ...flag('--backup-to', backupTo)),
     restore,
     tick: line('leftovers', ...cluster, '--tick'),
     backup: (idOrFile: string) => line('backup', idOrFile, ...cluster),
   };
 }
 
-const spelled = (milliseconds: number): string =>
-  milliseconds && milliseconds % 60_000 === 0 ? `${milliseconds / 60_000}m` : `${milliseconds / 1000}s`;
-
 /** The GitHub comment that asks for the same targets. A comment has no context, so it names the context's `namespace`. */
-export function commentFor(requests: TargetRequest[], namespace: string | undefined): string | undefined {
+export function commentFor(
+  requests: TargetRequest[],
+  namespace: string | undefined,
+  keepData?: number,
+): string | undefined {
   // A backup file is on this machine only.
   if (requests.some((request) => request.kind === 'restore' && request.file)) return undefined;
   const placed = requests.map((request) =>
@@ -57,7 +61,7 @@ export function commentFor(requests: TargetRequest[], namespace: string | undefi
       ? { ...request, namespace: request.namespace ?? namespace }
       : request,
   );
-  const words = targetArguments(placed);
+  const words = [...targetArguments(placed), ...keepDataWords(keepData)];
   // Operators have types such as `plan` and `scan`.
   const isMistakable = ['plan', ...verbs].includes(words[0]?.toLowerCase() ?? '');
   return inComment(isMistakable ? ['plan', ...words] : words);

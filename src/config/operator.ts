@@ -14,7 +14,7 @@ import {
   type Rules,
   systemNamespaces,
 } from './rules.ts';
-import { Duration, NamespacePattern, Size } from './values.ts';
+import { Duration, KeepData, NamespacePattern, Size } from './values.ts';
 import { parseConfig } from './yaml.ts';
 
 /** Where a secret is kept. The configuration never holds one itself. */
@@ -100,6 +100,9 @@ const ClusterConfig = z.strictObject({
   backupLimit: Size.optional().describe(
     "The largest compressed backup. The default is 64Mi, or 8Mi where etcd's quota is not known.",
   ),
+  keepData: KeepData.optional().describe(
+    'Keeps the volumes and snapshots that a deletion would destroy for this long, so that a restore brings them back.',
+  ),
   previews: z.array(Preview).default([]).describe("Closing a pull request asks for its namespace's deletion."),
   autoApprove: z.array(AutoApproveRule).default([]).describe('Plans that run without a person.'),
   etcd: Etcd.optional().describe('Direct access to etcd, for the last resort.'),
@@ -144,9 +147,9 @@ export function clusterConfig(config: OperatorConfig, name: string): ClusterConf
 }
 
 export function clusterRules(config: OperatorConfig, name: string): Rules {
-  const { stuckAfter, protected: patterns, allowKubeSystem, backupLimit } = clusterConfig(config, name);
+  const { stuckAfter, protected: patterns, allowKubeSystem, backupLimit, keepData } = clusterConfig(config, name);
   const limits = backupLimit === undefined ? {} : { backupLimit, cautiousBackupLimit: backupLimit };
-  return { ...defaultRules, stuckAfter, protected: patterns, allowKubeSystem, ...limits };
+  return { ...defaultRules, stuckAfter, protected: patterns, allowKubeSystem, keepData, ...limits };
 }
 
 /** Fetches a cluster's kubeconfig. */

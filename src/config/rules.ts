@@ -6,6 +6,8 @@ export interface Rules {
   protected: string[];
   /** Lifts the protection of objects in `kube-system`. */
   allowKubeSystem: boolean;
+  /** Milliseconds for which the data that a deletion would destroy is kept. */
+  keepData?: number;
   /** Compressed bytes. */
   backupLimit: number;
   /** Holds too where etcd's quota is not known. An operator who sets `backupLimit` vouches for that much room. */
@@ -22,6 +24,15 @@ export const defaultRules: Rules = {
   cautiousBackupLimit: 8 * 2 ** 20,
   objectLimit: 50_000,
 };
+
+/** A request can ask for data to be kept longer than the rules say, and never for less. */
+export const keepingFor = (rules: Rules, ...asked: (number | undefined)[]): Rules => ({
+  ...rules,
+  keepData: asked.reduce<number>((longest, one = 0) => Math.max(longest, one), rules.keepData ?? 0) || undefined,
+});
+
+/** How long a backup stays in the cluster. */
+export const BACKUP_DAYS = 30;
 
 /** Where the lock, the backups and the run records live. */
 export const HOME_NAMESPACE = 'unstick-system';

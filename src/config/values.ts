@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Environment } from '../environment.ts';
-import { parseDuration } from '../syntax/values.ts';
+import { KEEP_DATA_LIMITS, parseDuration, parseKeepData } from '../syntax/values.ts';
 import { Problem, t } from '../text/text.ts';
 
 /** A pattern that no namespace could match would protect nothing, silently. */
@@ -17,6 +17,13 @@ const expectedDuration = 'expected a duration with its unit, such as 30s, 5m or 
 export const Duration = z.union([z.string(), z.literal(0)], expectedDuration).transform((value, context) => {
   const milliseconds = parseDuration(String(value));
   if (milliseconds === undefined) context.addIssue(expectedDuration);
+  return milliseconds ?? z.NEVER;
+});
+
+const expectedKeepData = `expected a duration such as 7d or 12h, ${KEEP_DATA_LIMITS}`;
+export const KeepData = z.string(expectedKeepData).transform((value, context) => {
+  const milliseconds = parseKeepData(value);
+  if (milliseconds === undefined) context.addIssue(expectedKeepData);
   return milliseconds ?? z.NEVER;
 });
 

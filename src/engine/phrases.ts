@@ -1,5 +1,6 @@
 import { groups, uniqueBy } from '../collections.ts';
-import { type Ref, type ResourceType, refKey, typeName } from '../kube/objects.ts';
+import { type Manifest, type Ref, type ResourceType, refKey, typeName } from '../kube/objects.ts';
+import { holdingOf } from '../kube/storage.ts';
 import { requestWords } from '../syntax/words.ts';
 import { list, listOf, quote, request, type Text, t, words } from '../text/text.ts';
 
@@ -48,6 +49,18 @@ export function named(refs: Ref[]): Text {
 
 /** One object with its namespace, for something outside the target. */
 export const fullName = (ref: Ref): Text => t`${ref.type.kind} ${qualified(ref)}`;
+
+/** "shop/data (50Gi)". People know a volume or snapshot content by its claim, and not by its generated name. */
+export function dataName(ref: Ref, body: Manifest | undefined): Text {
+  const { claim, size } = holdingOf(ref, body);
+  return t`${qualified(claim ?? ref)}${size ? t` (${size})` : []}`;
+}
+
+/** Makes the function that names some of these in that way. */
+export function dataNames(all: { item: Ref; body: Manifest }[]): (refs: Ref[]) => Text {
+  const bodies = new Map(all.map(({ item, body }) => [refKey(item), body]));
+  return (refs) => listOf(distinct(refs), (ref) => dataName(ref, bodies.get(refKey(ref))));
+}
 
 /** Picks the form that agrees with the number of objects. */
 export const agree = (refs: Ref[], one: string, many: string): Text => words(distinct(refs).length === 1 ? one : many);

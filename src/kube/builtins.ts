@@ -124,6 +124,8 @@ export const marks = {
   restoring: 'unstick/restoring',
   /** On a Helm record that a run marked as uninstalling. It holds that record's UID. */
   uninstalling: 'unstick/uninstalling',
+  /** On a volume or snapshot content that `--keep-data` has switched to Retain. */
+  kept: 'unstick/kept',
   hook: 'unstick/hook',
   hooksPassed: 'unstick/hooks-passed',
   /** The start of a marker's name, and of its match condition's. */

@@ -18,11 +18,30 @@ export const storageKinds = [
   { claim: GroupSnapshots, data: GroupSnapshotContents, reference: 'volumeGroupSnapshotRef', policy: 'deletionPolicy' },
 ];
 
-export const standsForData = (ref: Ref): boolean => storageKinds.some(({ data }) => is(ref, data));
+export const storageKindOf = (ref: Ref) => storageKinds.find(({ data }) => is(ref, data));
+
+export const standsForData = (ref: Ref): boolean => !!storageKindOf(ref);
+
+/** The claim or snapshot that a volume or content points at, and how much data it holds. */
+export function holdingOf(ref: Ref, body: Manifest | undefined): { claim?: Ref & { uid?: string }; size?: string } {
+  const kind = storageKindOf(ref);
+  const [name, namespace, uid] = ['name', 'namespace', 'uid'].map(
+    (key) => kind && digText(body, 'spec', kind.reference, key),
+  );
+  const size = digText(body, 'spec', 'capacity', 'storage') ?? asQuantity(dig(body, 'status', 'restoreSize'));
+  return { claim: kind && name ? { type: kind.claim, name, namespace, uid } : undefined, size };
+}
+
+function asQuantity(bytes: unknown): string | undefined {
+  if (typeof bytes !== 'number' || bytes <= 0) return undefined;
+  const units = ['', 'Ki', 'Mi', 'Gi', 'Ti'];
+  const power = Math.min(units.length - 1, Math.max(0, Math.floor(Math.log2(bytes) / 10)));
+  return `${+(bytes / 1024 ** power).toFixed(1)}${units[power]}`;
+}
 
 /** Whether a volume's or snapshot content's data goes with it. Only a policy of Retain keeps it. */
 export function isReclaimed(ref: Ref, body: Manifest | undefined): boolean {
-  const kind = storageKinds.find(({ data }) => is(ref, data));
+  const kind = storageKindOf(ref);
   return !!kind && digText(body, 'spec', kind.policy) !== 'Retain';
 }
 

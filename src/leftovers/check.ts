@@ -13,27 +13,23 @@ import {
   Services,
   Volumes,
 } from '../kube/builtins.ts';
-import { type Item, is, type Manifest, type Ref, type ResourceType } from '../kube/objects.ts';
+import { keptMarkOf } from '../kube/kept.ts';
+import { type Item, is, type Manifest, type Ref, type ResourceType, typeName } from '../kube/objects.ts';
 import { lookFor } from '../kube/reader/contents.ts';
 import { availability } from '../kube/reader/extensions.ts';
 import { type Found, getWhole } from '../kube/reader/listing.ts';
 import type { Reader } from '../kube/reader/reader.ts';
 import { type Gaps, isAbsent, merge, narrow, type Reading, readingOf, seenIn } from '../kube/reading.ts';
 import { claimOf, claimRefOf, isReclaimed, storageOf } from '../kube/storage.ts';
+import { KEPT } from '../syntax/leftovers.ts';
 import { targetOf } from '../syntax/target.ts';
 import { readTargetWords, requestWords } from '../syntax/words.ts';
 import { dig, digList, digText } from '../text/json.ts';
 import { excerpt } from '../text/redact.ts';
 import { request, type Text, t } from '../text/text.ts';
+import { checkKept } from './kept.ts';
 import type { Sighting } from './sighting.ts';
-
-/** How an object that a deletion left behind stands now. */
-export interface Recheck {
-  standing: 'gone' | 'in-use' | 'unused' | 'shared' | 'unknown';
-  note?: Text;
-  /** The object, if it is one and is still there. */
-  found?: Found;
-}
+import type { Recheck } from './types.ts';
 
 /** What could not be read is never gone, and never unused. */
 export function unchecked({ unreadable, corrupt }: Gaps): Recheck {
@@ -58,12 +54,17 @@ export async function wholeObject(reader: Reader, { type, name }: Ref): Promise<
 export async function checkSighting(reader: Reader, sighting: Sighting): Promise<Recheck> {
   if (sighting.kind === 'object') return checkSurvivor(reader, sighting);
   if (!sighting.ref) return checkRelease(reader, sighting);
-  const reading = await wholeObject(reader, sighting.ref);
+  const type = reader.served(typeName(sighting.ref.type)) ?? sighting.ref.type;
+  const reading = await wholeObject(reader, { ...sighting.ref, type });
   if (!reading.complete) return unchecked(reading);
   const [found] = reading.items;
   const isSuccessor = found && !isSame(sighting, found);
   // An APIService is its name, and a run that takes one away puts it back with a new UID.
   if (!found || (isSuccessor && sighting.kind !== 'apiservice')) return { standing: 'gone' };
+  if (sighting.kind === KEPT) {
+    const check = await checkKept(reader, found);
+    return { ...('unreadable' in check ? unchecked(check) : check), found };
+  }
   const check = await checkObject(reader, found, (volume) => isAsLeft(sighting, volume));
   if (!isSuccessor || check.standing !== 'unused') return { ...check, found };
   return { standing: 'shared', note: t`It has been created again since.`, found };
@@ -181,6 +182,8 @@ async function checkPointers(reader: Reader, type: ResourceType, pointers: unkno
 }
 
 async function checkVolume(reader: Reader, body: Manifest, isAsLeft: (volume: Manifest) => boolean): Promise<Recheck> {
+  const ref = { type: Volumes, name: body.metadata.name };
+  if (keptMarkOf(ref, body)) return { standing: 'shared', note: t`A later deletion has kept its data.` };
   const { namespace, name, uid } = claimRefOf(body);
   if (!name || !uid) return { standing: 'shared', note: t`Somebody has freed it for another claim.` };
   // The phase lags a moment behind a claim that has gone.
@@ -190,7 +193,6 @@ async function checkVolume(reader: Reader, body: Manifest, isAsLeft: (volume: Ma
     if (claims.items.some((claim) => claim.uid === uid)) return { standing: 'in-use' };
   }
   if (!isAsLeft(body)) return { standing: 'shared', note: t`Claim ${`${namespace}/${name}`} may have used it since.` };
-  const ref = { type: Volumes, name: body.metadata.name };
   // Kubernetes has given up on the storage of one that has failed.
   if (isReclaimed(ref, body) && phaseOf(body) !== 'Failed') return { standing: 'shared', note: unreclaimed(ref, body) };
   const isOtherUser = (other: Manifest) => other.metadata.name !== body.metadata.name && !isReleased(other);

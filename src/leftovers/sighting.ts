@@ -8,11 +8,12 @@ import {
   Volumes,
 } from '../kube/builtins.ts';
 import { type Ref, type ResourceType, typeName } from '../kube/objects.ts';
+import { storageKinds } from '../kube/storage.ts';
 import type { RunRecord } from '../records/types.ts';
-import { isInCluster, type KindInCluster, type LeftoverKind } from '../syntax/leftovers.ts';
+import { isInCluster, KEPT, type KindInCluster, type LeftoverKind } from '../syntax/leftovers.ts';
 import type { Target } from '../syntax/target.ts';
 import { flatten, type Text } from '../text/text.ts';
-import { isReclaim, type Leftover, type LeftoverDetails, OBJECT, RECLAIM } from './types.ts';
+import { isReclaim, keptKey, type Leftover, type LeftoverDetails, OBJECT, RECLAIM } from './types.ts';
 
 /** One run's word that it left something behind. Several runs can have seen the same thing. */
 export interface Sighting extends LeftoverDetails {
@@ -59,6 +60,11 @@ function subjectOf({ key, text, details }: Leftover): Subject {
     const handle = / \(handle (.*)\)\. To remove/s.exec(flatten(text))?.[1];
     return { kind, identifier: name, ref: { type, name }, handle };
   }
+  for (const { data: type } of storageKinds) {
+    const prefix = keptKey({ type, name: '' });
+    const name = key.slice(prefix.length);
+    if (key.startsWith(prefix)) return { kind: KEPT, identifier: name, ref: { type, name } };
+  }
   if (details?.volume) return { kind: 'disk', identifier: details.handle ?? details.volume };
   const [word, ...rest] = key.split(' ');
   switch (word) {
@@ -79,6 +85,8 @@ function subjectOf({ key, text, details }: Leftover): Subject {
 
 const identifiersIn = (text: Text) => /^\S+ \S+ \((.*?)\): /s.exec(flatten(text))?.[1];
 
+const isKept = (leftover: Leftover) => leftover.key.startsWith(`${KEPT} `) && subjectOf(leftover).kind === KEPT;
+
 const isIdentifiedCleanup = ({ key, text }: Leftover) => key.startsWith('cleanup ') && !!identifiersIn(text);
 
 /** A record's to-dos, and whatever else it knows by an identifier. */
@@ -89,7 +97,11 @@ export function sightingsIn(record: RunRecord): Sighting[] {
   return attempt.leftovers
     .filter(
       (leftover) =>
-        leftover.followUp || leftover.details?.objects || isReclaim(leftover) || isIdentifiedCleanup(leftover),
+        leftover.followUp ||
+        leftover.details?.objects ||
+        isReclaim(leftover) ||
+        isKept(leftover) ||
+        isIdentifiedCleanup(leftover),
     )
     .map((leftover) => ({ ...subjectOf(leftover), ...leftover.details, leftover, record, at }));
 }

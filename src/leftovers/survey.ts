@@ -1,17 +1,26 @@
 import { groupBy, groups } from '../collections.ts';
+import { qualified } from '../engine/phrases.ts';
 import type { Plan } from '../engine/plan/types.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
+import { markOf } from '../kube/kept.ts';
 import { refKey } from '../kube/objects.ts';
 import { createReader, type Reader } from '../kube/reader/reader.ts';
-import { storageOf } from '../kube/storage.ts';
+import { holdingOf, storageOf } from '../kube/storage.ts';
 import { amendRecord, listRecords } from '../records/records.ts';
 import type { IncidentLink, RunRecord, UnreadableRecord } from '../records/types.ts';
-import { isInCluster, type KindInCluster, kindsInCluster, LEFTOVERS, type LeftoverKind } from '../syntax/leftovers.ts';
+import {
+  isInCluster,
+  KEPT,
+  type KindInCluster,
+  kindsInCluster,
+  LEFTOVERS,
+  type LeftoverKind,
+} from '../syntax/leftovers.ts';
 import { digest } from '../text/json.ts';
 import { request, type Text } from '../text/text.ts';
-import { checkDisk, checkSighting, type Recheck } from './check.ts';
+import { checkDisk, checkSighting } from './check.ts';
 import { isTicked, leavesDisk, type Sighting, sightingsIn } from './sighting.ts';
-import { diskOf, type Leftover } from './types.ts';
+import { diskOf, type Leftover, type Recheck } from './types.ts';
 
 /** One thing that a deletion left behind, as it stands now. */
 export interface ListedLeftover {
@@ -23,12 +32,16 @@ export interface ListedLeftover {
   /**
    * `unused`: it is in the cluster, and its kind's command clears it. `shared`: it is there, and something else has
    * used it or may need it. `unknown`: it could not be read. `outside`: only a person can tell whether it is there.
+   * `kept`: its date has not passed.
    */
-  state: 'unused' | 'shared' | 'unknown' | 'outside';
+  state: 'unused' | 'kept' | 'shared' | 'unknown' | 'outside';
   /** Of a volume or disk, as a Kubernetes quantity. */
   size?: string;
   /** What the storage system calls a volume, disk or snapshot. */
   handle?: string;
+  /** Of what is kept: the `namespace/name` of its claim, and from when it may be released, as ISO 8601. */
+  claim?: string;
+  keptUntil?: string;
   /** When it was left behind, as ISO 8601. */
   since: string;
   ageSeconds: number;
@@ -97,6 +110,8 @@ function listed({ doubts }: Survey, one: Tracked, now: number): ListedLeftover {
   const check = one.check ?? doubts.get(one);
   const { text, commands } = toDoOf(one);
   const { handle, size } = kind === 'volume' && check?.found ? storageOf(check.found.body) : origin;
+  const kept = kind === KEPT ? check?.found : undefined;
+  const claim = kept && holdingOf(kept.item, kept.body).claim;
   return {
     id,
     kind,
@@ -104,6 +119,8 @@ function listed({ doubts }: Survey, one: Tracked, now: number): ListedLeftover {
     state: stateOf(check),
     size,
     handle,
+    claim: claim && qualified(claim),
+    keptUntil: markOf(kept?.body)?.until,
     since: new Date(origin.at).toISOString(),
     ageSeconds: Math.max(0, Math.round((now - origin.at) / 1000)),
     run: origin.record.id,
@@ -116,7 +133,7 @@ function listed({ doubts }: Survey, one: Tracked, now: number): ListedLeftover {
 
 function stateOf(check: Recheck | undefined): ListedLeftover['state'] {
   if (!check) return 'outside';
-  return check.standing === 'unused' || check.standing === 'shared' ? check.standing : 'unknown';
+  return check.standing === 'gone' || check.standing === 'in-use' ? 'unknown' : check.standing;
 }
 
 type Ticks = Map<RunRecord, NonNullable<RunRecord['ticked']>>;

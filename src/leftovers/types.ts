@@ -1,6 +1,9 @@
 import { z } from 'zod';
+import { type Ref, refKey } from '../kube/objects.ts';
+import type { Found } from '../kube/reader/listing.ts';
+import { KEPT } from '../syntax/leftovers.ts';
 import { Advice, StoredText } from '../syntax/stored-text.ts';
-import { t } from '../text/text.ts';
+import { type Text, t } from '../text/text.ts';
 
 /** What a later look needs, to find the same thing again. All of it is cluster text. */
 const LeftoverDetails = z.object({
@@ -39,6 +42,9 @@ export const RECLAIM = 'reclaim';
 /** Begins the key of an object of any type that a deletion was expected to take, and did not. */
 export const OBJECT = 'object';
 
+/** The key of a volume or snapshot content that `--keep-data` has kept. */
+export const keptKey = (ref: Ref): string => `${KEPT} ${refKey(ref)}`;
+
 export const isReclaim = ({ key }: Leftover): boolean => key.startsWith(`${RECLAIM} `);
 
 /** For plans and reports. A volume that was left to its provisioner is a leftover only if a later check finds it. */
@@ -54,4 +60,14 @@ export function diskOf(volume: string, { handle, size }: { handle?: string; size
     followUp: true,
     details: { volume, handle, size },
   };
+}
+
+/** How an object that a deletion left behind stands now. */
+export interface Recheck {
+  standing: 'gone' | 'in-use' | 'unused' | 'kept' | 'shared' | 'unknown';
+  note?: Text;
+  /** Of what was kept: the deletion never took its claim, so putting its policy back destroys nothing. */
+  isClaimed?: boolean;
+  /** The object, if it is one and is still there. */
+  found?: Found;
 }

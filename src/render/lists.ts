@@ -1,7 +1,8 @@
 import type { Leftovers, ListedLeftover } from '../leftovers/survey.ts';
 import { outcomeOf, peopleOf, type UnreadableRecord } from '../records/types.ts';
 import type { ClusterHistory, Fleet } from '../scan/fleet.ts';
-import { count, list, type Text, t, words } from '../text/text.ts';
+import { KEPT } from '../syntax/leftovers.ts';
+import { count, list, request, type Text, t, words } from '../text/text.ts';
 import { adviceItem, firstFew } from './advice.ts';
 import {
   alert,
@@ -74,7 +75,18 @@ function causesOf(keys: string[]): Text {
   return keys.length && !obstacles.length ? t`not stuck` : list(obstacles, 2);
 }
 
-const stateWords = { unused: 'unused', shared: 'may be needed', unknown: 'not checked', outside: 'outside' };
+const stateWords = {
+  unused: 'unused',
+  kept: 'kept',
+  shared: 'may be needed',
+  unknown: 'not checked',
+  outside: 'outside',
+};
+
+function stateText({ state, keptUntil }: ListedLeftover): Text {
+  if (keptUntil && state === 'kept') return t`until ${moment(keptUntil)}`;
+  return keptUntil && state === 'unused' ? t`expired ${moment(keptUntil)}` : words(stateWords[state]);
+}
 
 /** `tickCommand` takes an entry off the list, once its id is added. */
 export function leftoversView(
@@ -88,22 +100,30 @@ export function leftoversView(
     return [...title(t`No leftovers are ${unreadable.length ? t`known` : t`recorded`} on ${place}`), ...warning];
   }
   const shown = leftovers.slice(0, most);
-  const rows = shown.map(({ id, kind, identifier, size, ageSeconds, run, incident, state }) => [
-    t`${id}`,
-    words(kind),
-    t`${identifier}`,
-    size ? t`${size}` : [],
-    duration(ageSeconds * 1000),
-    t`${run}`,
-    incident ? issue(incident.number) : [],
-    words(stateWords[state]),
-  ]);
+  const rows = shown.map((entry) => {
+    const { id, kind, identifier, claim, size, ageSeconds, run, incident } = entry;
+    return [
+      t`${id}`,
+      words(kind),
+      t`${claim ?? identifier}`,
+      size ? t`${size}` : [],
+      duration(ageSeconds * 1000),
+      t`${run}`,
+      incident ? issue(incident.number) : [],
+      stateText(entry),
+    ];
+  });
   const clearing = clear.map(({ kind, count: many, command }) => {
+    if (kind === KEPT) return t`To release what has expired, which destroys its data: ${command}`;
     const disks = kind === 'volume' ? t`, whose disks stay listed` : [];
     return t`To delete ${count(many, `unused ${kind}`)}${disks}: ${command}`;
   });
   const ticking = t`To take off the list what you have dealt with, or mean to keep: ${`${tickCommand} ID`}`;
-  const byHand = shown.filter(({ state }) => state !== 'unused');
+  const byHand = shown.filter(({ state }) => state !== 'unused' && state !== 'kept');
+  const kept = shown.findLast(({ kind }) => kind === KEPT);
+  const restoring = kept
+    ? [t`To bring back what is kept, restore its run, as in ${request(['restore', kept.run])}`]
+    : [];
   return [
     ...title(t`${count(leftovers.length, 'leftover')} on ${place}`),
     ...warning,
@@ -112,7 +132,7 @@ export function leftoversView(
       leftovers.length > most ? t`These are the oldest. ${'unstick leftovers'} in a terminal lists them all.` : [],
     ),
     ...section('To do by hand', firstFew(byHand.map(toDoItem), 10, 'to-dos')),
-    ...section('Next', bullets([...clearing, ticking])),
+    ...section('Next', bullets([...restoring, ...clearing, ticking])),
   ];
 }
 

@@ -3,6 +3,7 @@ import { reportable } from '../leftovers/types.ts';
 import type { Progress, RunResult } from '../records/types.ts';
 import { type Attempt, isRestoreRun, isWhollyGone, type RunRecord, type StepOutcome } from '../records/types.ts';
 import type { Consent } from '../syntax/consent.ts';
+import { KEPT, LEFTOVERS } from '../syntax/leftovers.ts';
 import { count, list, request, type Text, t, words } from '../text/text.ts';
 import { firstFew, leftoverItems } from './advice.ts';
 import { type Offer, stepNumbers } from './choices.ts';
@@ -83,9 +84,13 @@ interface ResultOptions {
   unfolded?: boolean;
 }
 
+const EXPIRED = `${LEFTOVERS} ${KEPT}`;
+
 /** A restore or an unlock deleted nothing, and what is still going cannot be created again. */
 const isUndoable = (record: RunRecord, { targets }: Attempt) =>
-  record.backedUp > 0 && !isRestoreRun(record) && targets.some(({ outcome }) => outcome === 'gone');
+  record.backedUp > 0 &&
+  !isRestoreRun(record) &&
+  targets.some(({ outcome, words }) => outcome === 'gone' && words !== EXPIRED);
 
 export function resultView(result: RunResult, options: ResultOptions = {}): Document {
   const { record } = result;
@@ -138,6 +143,7 @@ export function targetOutcomeList({ targets }: Attempt): Document {
   const items = targets
     .toSorted((a, b) => +isWhollyGone(a) - +isWhollyGone(b))
     .map(({ words, outcome, hasSurvivors, detail }) => {
+      if (words === EXPIRED && outcome === 'gone') return joined([t`What had expired is released.`, detail], ' ');
       const verdict =
         outcome === 'gone' && hasSurvivors ? t`is gone, but not all that was to go with it.` : verdicts[outcome];
       return joined([t`${words}`, verdict, detail], ' ');

@@ -55,7 +55,7 @@ export const commentCommands: Record<'plan' | Verb, CommandSpec> = {
 };
 
 export type CommentCommand =
-  | { kind: 'plan'; targets: TargetRequest[]; cluster?: string }
+  | { kind: 'plan'; targets: TargetRequest[]; cluster?: string; keepData?: number }
   /** A bare `/unstick`: the targets come from the PR's diff or the issue form. */
-  | { kind: 'infer'; namespace?: string; cluster?: string }
+  | { kind: 'infer'; namespace?: string; cluster?: string; keepData?: number }
   | { [Kind in Verb]: { kind: Kind } & ReturnType<(typeof commentVerbs)[Kind]['parse']> }[Verb];

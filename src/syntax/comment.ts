@@ -4,7 +4,7 @@ import { LEFTOVERS } from './leftovers.ts';
 import { asksForHelp, pastedFlags, pastedTarget, plainFlags, readLine, withFlags } from './line.ts';
 import { namespaceFlag, parseTargets } from './parse-targets.ts';
 import { consentFlags, nearest, retyped, usage } from './table.ts';
-import { isPlanId, refuseExtra } from './values.ts';
+import { isPlanId, keepDataFlag, refuseExtra } from './values.ts';
 
 /**
  * Undefined when the comment is not addressed to us. Only its first non-blank line counts. `more` holds flags that a
@@ -38,9 +38,11 @@ function parseRequest(args: string[]): CommentCommand {
   const { flags = [] } = commentCommands.plan;
   const line = readLine(pasted ?? args, '/unstick', flags, ignored);
   const cluster = line.value('cluster');
-  const bare = !line.words.length && flags.every((flag) => /^(namespace|cluster)$/.test(flag) || !line.value(flag));
-  if (bare && !pasted) return { kind: 'infer', namespace: namespaceFlag(line), cluster };
-  return { kind: 'plan', targets: parseTargets(line), cluster };
+  const keepData = keepDataFlag(line);
+  const bare =
+    !line.words.length && flags.every((flag) => /^(namespace|cluster|keep-data)$/.test(flag) || !line.value(flag));
+  if (bare && !pasted) return { kind: 'infer', namespace: namespaceFlag(line), cluster, keepData };
+  return { kind: 'plan', targets: parseTargets(line), cluster, keepData };
 }
 
 /** Any word may be a type, so one near a command is a typo only when the rest fits that command better. */

@@ -8,8 +8,11 @@ import { isPlanId } from './values.ts';
 /** As a command it lists them, and as a target it selects those of a kind. */
 export const LEFTOVERS = 'leftovers';
 
+/** The kind of what `--keep-data` has kept. */
+export const KEPT = 'kept';
+
 /** These are objects, which can be looked at again and deleted. */
-export const kindsInCluster = ['volume', 'binding', 'webhook', 'apiservice', 'release', 'object'] as const;
+export const kindsInCluster = ['volume', KEPT, 'binding', 'webhook', 'apiservice', 'release', 'object'] as const;
 export type KindInCluster = (typeof kindsInCluster)[number];
 
 /** The words for commands and JSON. docs/leftovers.md has a row for each. */

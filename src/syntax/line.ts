@@ -100,6 +100,7 @@ function checkedValue(name: FlagName, spelled: string, given: string | undefined
 function unknownFlag(name: string, spelled: string, command: string, taken: FlagName[]): Text {
   const refusal = t`${command} has no flag ${typed(spelled)}.`;
   if (name === 'A' || name === 'all-namespaces') return t`${refusal} To look in every namespace, use ${'scan'}.`;
+  if (name === 'keep-data') return t`${refusal} It goes with the target of a deletion: ${'ns shop --keep-data 7d'}.`;
   const meant = name === 'context' && taken.includes('cluster') ? 'cluster' : name.length > 2 && nearest(name, taken);
   if (meant) return t`${refusal} Did you mean ${`--${meant}`}?`;
   const all = taken.map((name) => `--${name}`);

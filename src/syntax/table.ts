@@ -16,6 +16,10 @@ const flagTable = {
   all: { help: 'Every object of the type that is already being deleted' },
   selector: { short: 'l', value: 'SELECTOR', help: 'Those with these labels that are already being deleted' },
   'older-than': { value: 'DURATION', help: 'With -l: also live objects that were created longer ago than this' },
+  'keep-data': {
+    value: 'DURATION',
+    help: 'Keep volumes and snapshots for this long, so that restore brings them back',
+  },
   'no-hooks': { help: 'Helm: skip the delete hooks' },
   'keep-history': { help: 'Helm: keep the release records, marked uninstalled' },
   'tiller-namespace': { value: 'NS', help: 'Helm 2: where Tiller kept its records. With it, -n may be left out' },
@@ -64,7 +68,7 @@ export interface CommandSpec {
 
 const helmFlags: FlagName[] = ['no-hooks', 'keep-history', 'tiller-namespace', 'unlock'];
 export const consentFlags = Consent.options;
-export const targetFlags: FlagName[] = ['namespace', 'all', 'selector', 'older-than', ...helmFlags];
+export const targetFlags: FlagName[] = ['namespace', 'all', 'selector', 'older-than', 'keep-data', ...helmFlags];
 export const approvalFlagNames: FlagName[] = [...consentFlags, 'skip'];
 const rules: FlagName[] = ['stuck-after', 'allow-kube-system'];
 const connection: FlagName[] = ['kubeconfig', 'context'];
@@ -76,7 +80,7 @@ export const targetForms = [
   { usage: 'TYPE --all', summary: 'Whatever of that type is already being deleted; also -l SELECTOR' },
   { usage: 'TYPE -l SELECTOR --older-than 7d', summary: 'Live objects too, by age. It needs --delete' },
   { usage: 'helm NAME -n NS', summary: 'A Helm 2, 3 or 4 release' },
-  { usage: 'leftovers KIND', summary: 'All unused leftovers of a kind, such as volume' },
+  { usage: 'leftovers KIND', summary: 'All unused leftovers of a kind, such as volume or kept' },
   { usage: 'restore ID [-n NS]', summary: 'Undo: bring back what the deletion with this plan id took' },
 ];
 
@@ -106,7 +110,7 @@ export const terminalCommands = {
   restore: {
     usage: 'restore ID',
     summary: 'Bring back what a deletion took: show the plan, ask, create and verify. Also takes a --backup-to file',
-    flags: ['namespace', 'skip', 'yes', 'timeout', 'details', 'output', ...connection],
+    flags: ['namespace', 'delete', 'force', 'skip', 'yes', 'timeout', 'details', 'output', ...connection],
     examples: ['restore 7f3a9c21', 'restore 7f3a9c21 -n payments --yes', 'restore payments.backup'],
   },
   scan: {

@@ -45,6 +45,8 @@ const remembered = {
   aggregated: z.array(z.string()).optional(),
   /** Its Services, as `namespace/name`, whose webhooks and APIServices go with it. Those can outlive the Service. */
   services: z.array(z.string()).optional(),
+  /** For how many milliseconds the data that it would destroy is kept. The rules said so when it was planned. */
+  keepData: z.number().optional(),
   /** When its teardown was first planned, in epoch milliseconds. What is younger has been created again. */
   plannedAt: z.number().optional(),
   /** The controllers that were alive and that the plan removes, each as its finalizer and type. */

@@ -23,7 +23,7 @@ import {
   usage,
 } from './table.ts';
 import type { TargetRequest } from './target.ts';
-import { approvalFlags, isPlanId, parseDuration, planId, refuseExtra } from './values.ts';
+import { approvalFlags, isPlanId, keepDataFlag, parseDuration, planId, refuseExtra } from './values.ts';
 
 /** Which cluster, and by which rules. Durations here and below are milliseconds. */
 export interface Connection {
@@ -31,6 +31,7 @@ export interface Connection {
   context?: string;
   stuckAfter?: number;
   allowKubeSystem?: boolean;
+  keepData?: number;
 }
 
 function running(line: Line) {
@@ -115,6 +116,7 @@ export function parseArguments(argv: string[]): TerminalCommand {
   const rules = {
     stuckAfter: duration(line, 'stuck-after'),
     allowKubeSystem: line.on('allow-kube-system') || undefined,
+    keepData: keepDataFlag(line),
   };
   return { ...parsers[kind](line), kubeconfig: line.value('kubeconfig'), context: line.value('context'), ...rules };
 }

@@ -1,5 +1,5 @@
 import { unique } from '../collections.ts';
-import { t } from '../text/text.ts';
+import { words as ours, t } from '../text/text.ts';
 import type { Consent } from './consent.ts';
 import type { Line } from './line.ts';
 import { type CommandSpec, consentFlags, typed, usage } from './table.ts';
@@ -40,3 +40,29 @@ export function parseDuration(text: string): number | undefined {
   const total = Math.round(parts.reduce((sum, each) => sum + each));
   return Number.isSafeInteger(total) ? total : undefined;
 }
+
+/** The words that `parseDuration` reads as this many milliseconds. */
+export function spellDuration(milliseconds: number): string {
+  const [unit, size] = Object.entries(units).findLast(([, one]) => milliseconds % one === 0) ?? ['ms', 1];
+  return milliseconds ? `${milliseconds / size}${unit}` : '0s';
+}
+
+export const KEEP_DATA_LIMITS = 'more than zero and at most 365d';
+
+/** A run's record lists what is kept, and lasts 400 days. `6M` is refused, since it means minutes and not months. */
+export function parseKeepData(text: string): number | undefined {
+  const milliseconds = /M(?!S)/.test(text) ? undefined : parseDuration(text);
+  return milliseconds && milliseconds <= 365 * 86_400_000 ? milliseconds : undefined;
+}
+
+export function keepDataFlag(line: Line): number | undefined {
+  const value = line.value('keep-data');
+  const milliseconds = value === undefined ? undefined : parseKeepData(value);
+  if (value === undefined || milliseconds) return milliseconds;
+  throw usage(
+    t`${'--keep-data'} takes a duration that is ${ours(KEEP_DATA_LIMITS)}, as in ${'--keep-data 7d'} or ${'12h'}, not ${typed(value)}.`,
+  );
+}
+
+export const keepDataWords = (milliseconds?: number): string[] =>
+  milliseconds ? ['--keep-data', spellDuration(milliseconds)] : [];

@@ -5,6 +5,7 @@ import { controllerKey } from '../controllers/types.ts';
 import { noHistory } from '../controllers/waits/types.ts';
 import { buildGraph } from '../engine/graph/build.ts';
 import { servicesOf } from '../engine/graph/edges/services.ts';
+import { keptBy } from '../engine/graph/queries.ts';
 import { inspectAdmission } from '../engine/inspect/admission.ts';
 import { gatherEvidence, readBodies, readMemberBodies, suspectedOfSize } from '../engine/inspect/evidence.ts';
 import { neededWrites, readInterceptors } from '../engine/inspect/interceptors.ts';
@@ -12,7 +13,7 @@ import { readSurvivors, toLookForLater } from '../engine/inspect/survivors.ts';
 import { historyAfter } from '../engine/plan/finalizers/standing.ts';
 import { toFacts } from '../engine/plan/finding.ts';
 import { cleanupsIn } from '../engine/plan/teardown/relations.ts';
-import { holdsNamespace, isNamespaceTarget, isTakenDown, type Scope, see } from '../engine/scope.ts';
+import { holdsNamespace, isNamespaceTarget, isTakenDown, type Scope, see, type Write } from '../engine/scope.ts';
 import type { Snapshot } from '../engine/snapshot.ts';
 import { Namespaces } from '../kube/builtins.ts';
 import { type Ref, refKey, typeName } from '../kube/objects.ts';
@@ -50,6 +51,8 @@ export async function inspect(
     reader.once(readCatalogue),
     reader.once(readInterceptors),
   ]);
+  // A merge deletes without unstick, and so keeps nothing.
+  if (!unordered) for (const { memory } of scopes) memory.keepData ??= cluster.rules.keepData;
   const etcdState: Snapshot['etcd'] =
     etcd instanceof Error ? { state: 'failed', reason: etcd.message } : { state: etcd ? 'verified' : 'absent' };
   const snapshot = await buildGraph({
@@ -84,9 +87,15 @@ async function examine(
   // If they cannot be read, that is a gap of each target that they could hold.
   const apiServices = apis.complete && scopes.some(holdsNamespace) ? apis.items : [];
 
+  const keeping = scopes.flatMap((scope) =>
+    (scope.memory.keepData ? keptBy(graph, scope) : []).map(
+      ({ to }): Write => ({ verb: 'UPDATE', ref: to, target: scope.index }),
+    ),
+  );
+
   const [evidence, admission] = await Promise.all([
     gatherEvidence(reader, scopes, readMemberBodies(reader, scopes, graph), unordered),
-    inspectAdmission(reader, neededWrites({ scopes, apiServices, namespaces }), namespaces, scopes),
+    inspectAdmission(reader, [...neededWrites({ scopes, apiServices, namespaces }), ...keeping], namespaces, scopes),
   ]);
   const crds = [...admission.invalid, ...admission.unconverted, ...scopes.flatMap(({ unreadable }) => unreadable)];
   await Promise.all([

@@ -7,6 +7,7 @@ import type { Reader } from '../kube/reader/reader.ts';
 import { itemsOrThrow } from '../kube/reading.ts';
 import { readRecord } from '../records/records.ts';
 import { type RestoreTarget, spellings, type Target, type TargetRequest } from '../syntax/target.ts';
+import { expiredKind, isExpiredData, releaseExpired } from './expired.ts';
 import { releaseKind } from './helm/kind.ts';
 import { namespaceReleases } from './helm/plan/report.ts';
 import { uninstall, unlock } from './helm/plan/uninstall.ts';
@@ -15,6 +16,7 @@ import { leftoversKind, reusedLeftovers } from './leftovers.ts';
 import { live, objectKind } from './object/kind.ts';
 import { resolveObjects } from './object/resolve.ts';
 import { restore, restoreKind } from './restore/kind.ts';
+import { restoreData } from './restore/volumes.ts';
 
 const kinds: Record<(Target | TargetRequest)['kind'], TargetKind> = {
   object: objectKind,
@@ -26,11 +28,11 @@ const kinds: Record<(Target | TargetRequest)['kind'], TargetKind> = {
 };
 
 /** The causes that belong to one kind of target. A plan tells them before the common ones. */
-const causes = [live, reusedLeftovers, uninstall, unlock, namespaceReleases, restore];
+const causes = [live, reusedLeftovers, releaseExpired, uninstall, unlock, namespaceReleases, restore, restoreData];
 
 /** What `leftovers KIND` chose is stored as an object that is `unused`. */
 export const kindOf = (target: Target | TargetRequest): TargetKind =>
-  kinds['unused' in target && target.unused ? 'leftovers' : target.kind];
+  isExpiredData(target) ? expiredKind : kinds['unused' in target && target.unused ? 'leftovers' : target.kind];
 
 export const plan = (snapshot: Snapshot, rules: Rules, borrowed: Operation[] = [], lastRun?: LastRun): Planned =>
   planWith(causes, snapshot, rules, borrowed, lastRun);

@@ -4,12 +4,15 @@ import type { Scope } from '../engine/scope.ts';
 import type { Manifest } from '../kube/objects.ts';
 import type { Reader } from '../kube/reader/reader.ts';
 import { claimOf } from '../kube/storage.ts';
-import { checkObject, namedRelease, type Recheck, unchecked, wholeObject } from '../leftovers/check.ts';
+import { checkObject, namedRelease, unchecked, wholeObject } from '../leftovers/check.ts';
 import { sightingsIn } from '../leftovers/sighting.ts';
 import { isClearable, type Tracked, track } from '../leftovers/survey.ts';
+import type { Recheck } from '../leftovers/types.ts';
 import { listRecords } from '../records/records.ts';
+import { KEPT, type KindInCluster } from '../syntax/leftovers.ts';
 import { type LeftoversRequest, type ObjectTarget, plainRelease, type Target, targetOf } from '../syntax/target.ts';
 import { list, Problem, t } from '../text/text.ts';
+import { expiredData } from './expired.ts';
 import { releaseKind } from './helm/kind.ts';
 import type { TargetKind } from './kind.ts';
 import { objectKind } from './object/kind.ts';
@@ -20,11 +23,14 @@ import { objectKind } from './object/kind.ts';
  */
 export const leftoversKind: TargetKind<LeftoversRequest, ObjectTarget> = {
   ...objectKind,
-  resolve: findUnused,
+  async resolve(reader, { names }) {
+    const kinds = names.filter((kind) => kind !== KEPT);
+    return [...(kinds.length ? await findUnused(reader, kinds) : []), ...(names.includes(KEPT) ? [expiredData] : [])];
+  },
   inspect: inspectIfUnused,
 };
 
-async function findUnused(reader: Reader, { names: kinds }: LeftoversRequest) {
+async function findUnused(reader: Reader, kinds: KindInCluster[]) {
   const { records, unreadable } = await listRecords(reader.cluster);
   const sightings = records.flatMap(sightingsIn);
   const tracked = await track(

@@ -25,7 +25,16 @@ export function samplePlan(foreign = () => 'x', overrides = {}) {
     at: '2026-03-04T11:00:00Z',
     targets: [target(), target()],
     effects: [],
-    impact: { complete: true, objects: [object()], data: [], pods: [], loadBalancers: [], callers: [], elsewhere: [] },
+    impact: {
+      complete: true,
+      objects: [object()],
+      data: [],
+      kept: [],
+      pods: [],
+      loadBalancers: [],
+      callers: [],
+      elsewhere: [],
+    },
     unread: [],
     cautions: [sentence(), sentence()],
     causes: [

@@ -22,6 +22,8 @@ export interface Action {
   deletes: Item[];
   /** How long its change is on loan: until the run ends, or only until the run next waits. */
   borrows: false | 'for the run' | 'briefly';
+  /** Later steps rely on its change. This is its error if a run has performed it, and then finds it due again. */
+  ifUndone?: Text;
   /** The finalizer that it takes off. */
   removes?: string;
   /** The raw etcd value to back up. */

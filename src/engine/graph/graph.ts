@@ -72,8 +72,17 @@ export interface SameAs {
   isPossible?: boolean;
 }
 
+/** The volume or snapshot content `to` outlives its claim `from` until a date. */
+export interface Keeps {
+  relation: 'keeps';
+  from: Vertex;
+  to: Item;
+  body: Manifest;
+}
+
 export type Edge =
   | Takes
+  | Keeps
   | WaitsFor
   | Needs
   | SameAs

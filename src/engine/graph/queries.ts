@@ -2,7 +2,7 @@ import { cachedOn, uniqueBy } from '../../collections.ts';
 import type { Wait } from '../../controllers/waits/types.ts';
 import type { Item } from '../../kube/objects.ts';
 import { isInChain, isTooLarge, lineage, type Member, mustGo, type Recreator, type Scope } from '../scope.ts';
-import { type Graph, type Takes, targetVertex, type Vertex, type WaitsFor } from './graph.ts';
+import { type Graph, type Keeps, type Takes, targetVertex, type Vertex, type WaitsFor } from './graph.ts';
 
 const distinctItems = (items: Item[]) => uniqueBy(items, ({ uid }) => uid);
 
@@ -56,7 +56,14 @@ export function referrersOf(graph: Graph, scope: Scope): Item[] {
   const referrers = ends
     .flatMap((end) => graph.to(end, 'refers to'))
     .flatMap((edge) => (edge.goesToo ? [] : edge.from));
-  return distinctItems(referrers).filter((item) => !memberOf(scope, item));
+  return distinctItems(referrers).filter((item) => !memberOf(scope, item) && !graph.to(item, 'keeps').length);
+}
+
+/** The volumes and snapshot contents that a target keeps. One whose own object goes too would lose its mark. */
+export function keptBy(graph: Graph, scope: Scope): Keeps[] {
+  const claims = [...scope.members.map(({ item }) => item), targetVertex(scope)];
+  const edges = claims.flatMap((claim) => graph.from(claim, 'keeps')).filter(({ to }) => !memberOf(scope, to));
+  return uniqueBy(edges, ({ to }) => to.uid);
 }
 
 /** What stays, and will create a target again, or a member that goes ahead of its Namespace or CRD. */

@@ -1,7 +1,7 @@
 import { groupBy, memoize, unique } from '../../collections.ts';
 import type { Rules } from '../../config/rules.ts';
 import { Namespaces } from '../../kube/builtins.ts';
-import { type Item, is, type Ref } from '../../kube/objects.ts';
+import { type Item, is, type Manifest, type Ref } from '../../kube/objects.ts';
 import type { Leftover } from '../../leftovers/types.ts';
 import type { Consent } from '../../syntax/consent.ts';
 import type { Advice } from '../../syntax/stored-text.ts';
@@ -62,6 +62,14 @@ export interface Finding {
   advances?: Advance[];
 }
 
+/** A volume or snapshot content that outlives its claim until a date. */
+export interface Kept {
+  item: Item;
+  body: Manifest;
+  /** As ISO 8601. */
+  until: string;
+}
+
 export interface Advance {
   item: Item;
   before: Milestone[];
@@ -90,6 +98,10 @@ export interface Operation {
   after?: Prerequisite[];
   /** It clears the way for its target's deletion, so it comes first, and is pointless if that is not approved. */
   prepares?: boolean;
+  /** Every other operation of its targets comes after it, except those that it needs itself. */
+  leads?: boolean;
+  /** The data that it keeps gets its policy back, if the run sets nothing going and all of these are still live. */
+  undoneIfLive?: Item[];
   /** Its only point is to lead up to these, so it is left out if they cannot be reached. */
   serves?: Milestone[];
   /** The target can finish without it. */

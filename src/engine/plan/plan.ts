@@ -11,6 +11,7 @@ import { isFinished, leavesUnknown, type Member, mustGo, type Scope, withMemory 
 import type { Snapshot } from '../snapshot.ts';
 import { afterServerErrors } from './causes/etcd.ts';
 import { causes } from './causes/index.ts';
+import { keptIn } from './causes/keep.ts';
 import { describeSurvivors, lingering } from './causes/left-behind.ts';
 import { unexplained } from './causes/unexplained.ts';
 import { costOf } from './effects/cautions.ts';
@@ -102,6 +103,7 @@ export function planWith(
     ...effectsOf(facts, { targets: unfinished.map(({ index }) => index) }),
     ...possible.flatMap(({ effects }) => effects),
   ]);
+  const kept = keptIn(facts).filter(({ scope }) => !refused.has(scope.index));
   const toldCauses = findings.flatMap(({ cause, targets }) => (cause ? [{ evidence: [], ...cause, targets }] : []));
   return {
     plan: {
@@ -110,7 +112,7 @@ export function planWith(
       targets: snapshot.scopes.map(statusOf),
       cautions: [...costOf(facts, unfinished, possible), ...texts(open, ({ cautions }) => cautions)],
       effects: unique(shown.flatMap(({ fingerprints }) => fingerprints)),
-      impact: impactOf(shown, !refused.size && !facts.provisional),
+      impact: impactOf(facts, shown, kept, !refused.size && !facts.provisional),
       reach: reachOf(facts, possible, shown),
       causes: groups(toldCauses, ({ summary }) => flatten(summary)).map((same) => ({
         ...same[0],

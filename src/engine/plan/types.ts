@@ -43,7 +43,9 @@ export interface Impact {
   complete: boolean;
   objects: ObjectName[];
   /** Volumes and snapshot contents whose data is destroyed. */
-  data: ObjectName[];
+  data: DataName[];
+  /** Those that are kept instead, each until a time in ISO 8601. */
+  kept: (DataName & { until: string })[];
   pods: ObjectName[];
   loadBalancers: ObjectName[];
   /** Webhook configurations, APIServices and CRDs that lose their Service. */
@@ -181,6 +183,12 @@ export interface ObjectName {
 }
 
 export const objectName = ({ type, name, namespace }: Ref): ObjectName => ({ kind: type.kind, name, namespace });
+
+/** A volume or snapshot content, with the claim or snapshot that people know it by. */
+export interface DataName extends ObjectName {
+  claim?: ObjectName;
+  size?: string;
+}
 
 export interface Inventory {
   tree: TreeNode[];

@@ -12,7 +12,7 @@ import { isVerified, type Plan } from '../plan/types.ts';
 import { type Scope, withMemory } from '../scope.ts';
 import type { Snapshot } from '../snapshot.ts';
 import type { RunContext } from './context.ts';
-import { addEvent, type Failure, finalFailure, type Results } from './results.ts';
+import { addEvent, type Failure, finalFailure, isDone, type Results } from './results.ts';
 
 export interface Inspection {
   snapshot: Snapshot;
@@ -30,6 +30,12 @@ export async function look(
   const planned = inspected?.planned ?? plan(snapshot, cluster.rules, results.borrowed);
   const unfinished = planned.plan.targets.filter((target) => !isVerified(target)).length;
   addEvent(results, { kind: 'inspected', at: Date.now(), unfinished });
+  for (const node of planned.batches.flat()) {
+    const error = node.action.ifUndone;
+    if (!error || !isDone(results, node)) continue;
+    const result = { outcome: 'failed', cause: 'other', error } as const;
+    addEvent(results, { kind: 'performed', at: Date.now(), node, result, milliseconds: 0 });
+  }
   return { snapshot, planned };
 }
 

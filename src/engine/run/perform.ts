@@ -21,6 +21,7 @@ const PERSISTS = 8000;
 /** Performs one step's operations side by side, and adds each to the results as it ends. */
 export async function perform(context: RunContext, nodes: Batch, results: Results): Promise<void> {
   const began = Date.now();
+  addEvent(results, { kind: 'started', at: began, nodes });
   const { liftedAt } = results;
   const observe: ActionContext['observe'] = ({ uid }, state) =>
     addEvent(results, { kind: 'observed', at: Date.now(), uid, state });

@@ -8,6 +8,8 @@ import type { Node } from '../plan/order/graph.ts';
 /** Something that happened in a run. The sum of these is all that the run remembers. */
 type RunEvent = { at: number } & (
   | { kind: 'inspected'; unfinished: number }
+  /** Their requests may be sent from now on, and land even if the run is stopped before it has a result. */
+  | { kind: 'started'; nodes: Node[] }
   | { kind: 'performed'; node: Node; result: Result; milliseconds: number }
   /** An operation's own replies showed how an object stands. */
   | { kind: 'observed'; uid: string; state: ObjectState }
@@ -50,6 +52,7 @@ export function noResults() {
     borrowed: [] as Node[],
     /** The operations that were tried, by fingerprint. */
     tried: new Map<string, Node>(),
+    started: new Map<string, Node>(),
     /** UIDs of the objects on which an operation met a server error that persisted. */
     serverErrors: new Set<string>(),
     /** When something was last changed: at all; other than by a nudge; and so that a controller can go on. */
@@ -93,6 +96,9 @@ export function addEvent(results: Results, event: RunEvent): void {
         readAt: at,
       };
       if (event.unfinished < results.progress.unfinished) results.progress = { unfinished: event.unfinished, at };
+      break;
+    case 'started':
+      for (const node of event.nodes) results.started.set(node.fingerprint, node);
       break;
     case 'observed':
       addState(results, event.uid, event.state);

@@ -1,3 +1,4 @@
+import { BACKUP_DAYS } from '../../config/rules.ts';
 import type { Kube } from '../../kube/api/client.ts';
 import type { Cluster } from '../../kube/api/cluster.ts';
 import { ApiError, asApiError } from '../../kube/api/errors.ts';
@@ -22,6 +23,7 @@ import { loop, unblocksOwnWrites } from './loop.ts';
 import { perform } from './perform.ts';
 import { openRecorder } from './recorder.ts';
 import { noResults, type Results } from './results.ts';
+import { unkeep } from './unkeep.ts';
 
 /**
  * Carries out an approval: claims the plan, runs the loop, puts back what was borrowed, and records the outcome.
@@ -115,12 +117,13 @@ function endWith({ attempt, signal }: RunContext, error: unknown): void {
 }
 
 /** Puts things back and writes the outcome. An exemption that our own records need goes last. */
-async function conclude(context: RunContext, journal: Journal, { borrowed }: Results): Promise<void> {
+async function conclude(context: RunContext, journal: Journal, results: Results): Promise<void> {
   const { attempt, lock, unstoppable } = context;
   const { outcome } = attempt;
   // Until things are back it must look alive, or another run would put them back at the same time.
   attempt.outcome = 'running';
-  await context.giveBack(({ subject }) => !(isAdmission(subject) && borrowed.some(unblocksOwnWrites)));
+  await unkeep(context, results);
+  await context.giveBack(({ subject }) => !(isAdmission(subject) && results.borrowed.some(unblocksOwnWrites)));
   context.end();
   attempt.outcome = outcome;
   attempt.endedAt = new Date(unstoppable.now()).toISOString();
@@ -153,5 +156,8 @@ async function expiredRecords(kube: Kube): Promise<Item[]> {
 /** Deletes expired backups and records. What fails now is tried again by the next run. */
 export async function prune(kube: Kube): Promise<void> {
   const remove = (items: Item[]) => Promise.all(items.map((item) => deleteObject(kube, item)));
-  await Promise.allSettled([olderThan(kube, 30, Secrets, 'backup').then(remove), expiredRecords(kube).then(remove)]);
+  await Promise.allSettled([
+    olderThan(kube, BACKUP_DAYS, Secrets, 'backup').then(remove),
+    expiredRecords(kube).then(remove),
+  ]);
 }

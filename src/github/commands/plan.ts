@@ -1,6 +1,7 @@
 import { withBackupSize } from '../../backup/size.ts';
 import { requestsForNamed } from '../../check/forecast.ts';
 import { uniqueBy } from '../../collections.ts';
+import { keepingFor } from '../../config/rules.ts';
 import type { Person } from '../../engine/approval/types.ts';
 import type { Plan } from '../../engine/plan/types.ts';
 import type { Cluster } from '../../kube/api/cluster.ts';
@@ -11,6 +12,7 @@ import { type Document, paragraph, section } from '../../render/document.ts';
 import { inComment } from '../../render/markdown.ts';
 import { usage } from '../../syntax/table.ts';
 import { type Target, targetsIn } from '../../syntax/target.ts';
+import { keepDataWords } from '../../syntax/values.ts';
 import { asRequest, flag, requestWords, targetWords } from '../../syntax/words.ts';
 import { examine, propose } from '../../targets/propose.ts';
 import { list, Problem, t } from '../../text/text.ts';
@@ -33,25 +35,26 @@ import { runOrPublish } from '../unattended/run-or-publish.ts';
 
 type Planned = Partial<Pick<Draft, 'plan' | 'forecast' | 'remarks' | 'adopt'>> & { isTyped?: boolean };
 
-export const planNamed = (request: Request, { targets, cluster }: Command<'plan'>): Promise<void> =>
-  inspectAndPost(request, cluster, [], async (opened) => ({ plan: await propose(opened, targets), isTyped: true }));
+export const planNamed = (request: Request, asked: Command<'plan'>): Promise<void> =>
+  inspectAndPost(request, asked, [], async (opened) => ({ plan: await propose(opened, asked.targets), isTyped: true }));
 
 /** A bare `/unstick`, or the label: the targets are those of the diff, the issue's body or the incident's last plan. */
-export async function planInferred(request: Request, { cluster, namespace }: Command<'infer'>): Promise<void> {
+export async function planInferred(request: Request, command: Command<'infer'>): Promise<void> {
+  const { cluster, namespace, keepData } = command;
   const { issue, repository } = request;
   // Whoever wrote the diff or the text chose the target, and so may not approve either.
   const author = authorOf(issue);
   const authors = author ? [author] : [];
   if (issue.pull_request) {
-    return inspectAndPost(request, cluster, authors, (opened, { paths }) =>
+    return inspectAndPost(request, command, authors, (opened, { paths }) =>
       planForPull(repository, issue.number, opened, { namespace, paths }),
     );
   }
   const incident = incidentIn(issue)?.state;
-  const flags = [...flag('--cluster', cluster), ...flag('-n', namespace)];
+  const flags = [...flag('--cluster', cluster), ...flag('-n', namespace), ...keepDataWords(keepData)];
   const asked = requestInBody(incident ? beforeRecord(issue.body ?? '') : (issue.body ?? ''), flags);
   if (asked) {
-    return inspectAndPost(request, asked.cluster, await writersOf(repository, issue), async (opened) => ({
+    return inspectAndPost(request, asked, await writersOf(repository, issue), async (opened) => ({
       plan: await propose(opened, asked.targets),
       adopt: hasRoom(issue.body ?? ''),
     }));
@@ -62,7 +65,8 @@ export async function planInferred(request: Request, { cluster, namespace }: Com
   // Nobody sees the incident's hidden line and nothing signs it, so it must not choose what someone asks for.
   const last = (await plansInReach(request)).findLast((plan) => plan.incident === issue.number);
   if (!last) throw nameTheTarget(request, incident, cluster);
-  return inspectAndPost(request, cluster ?? last.cluster, [...authors, ...last.requesters], async (opened) => ({
+  const again = { cluster: cluster ?? last.cluster, keepData: keepData ?? last.ticket.targets[0]?.keepData };
+  return inspectAndPost(request, again, [...authors, ...last.requesters], async (opened) => ({
     plan: await propose(opened, last.ticket.targets.map(asRequest), { missing: 'skip' }),
     adopt: true,
   }));
@@ -78,12 +82,13 @@ function nameTheTarget({ policies }: Request, incident: IncidentState, cluster =
 
 async function inspectAndPost(
   request: Request,
-  clusterName: string | undefined,
+  asked: Pick<Command<'plan'>, 'cluster' | 'keepData'>,
   authors: Person[],
   inspect: (cluster: Cluster, policy: ClusterPolicy) => Promise<Planned>,
 ): Promise<void> {
   const { thread, repository } = request;
-  const policy = chooseCluster(request.policies, clusterName);
+  const chosen = chooseCluster(request.policies, asked.cluster);
+  const policy = { ...chosen, rules: keepingFor(chosen.rules, asked.keepData) };
   await requireRole(request, policy, 'requesters');
   requireUnlocked(request.issue);
   const key = `plan:${request.key}`;
@@ -152,9 +157,11 @@ async function planForPull(
   const diffFor = await diffReader(repository, pull);
   const { removed, undetermined } = removalsIn(await diffFor(paths), discovery, namespace);
 
-  const found = removed.length ? await examine(cluster, requestsForNamed(removed), { missing: 'skip' }) : undefined;
+  const landed = pull.merged && pull.base.ref === repository.defaultBranch;
+  // A forecast is of what the merge deletes, and a merge keeps nothing.
+  const deleter = landed ? cluster : { ...cluster, rules: { ...cluster.rules, keepData: undefined } };
+  const found = removed.length ? await examine(deleter, requestsForNamed(removed), { missing: 'skip' }) : undefined;
   const plan = found && (await withBackupSize(cluster, found));
   const remarks = section('Undetermined', firstFew(undetermined, 3, 'undetermined'));
-  const landed = pull.merged && pull.base.ref === repository.defaultBranch;
   return { plan, forecast: !landed, remarks };
 }

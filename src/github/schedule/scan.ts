@@ -10,6 +10,7 @@ import type { ClusterPolicy } from '../policy.ts';
 import { cleanUpMissed } from '../previews/triggers.ts';
 import type { Repository } from '../repository.ts';
 import type { Settings } from '../settings.ts';
+import { releaseExpired } from '../unattended/expired.ts';
 import { postOwedReports } from '../unattended/late-reports.ts';
 import { finishRoutine } from '../unattended/routine.ts';
 
@@ -33,7 +34,7 @@ export interface ScheduledScan extends Scan {
   finished: Text[];
 }
 
-/** On each cluster by itself: cleans up missed previews, scans, keeps the incidents, and finishes routine steps. */
+/** On each cluster by itself: cleans up missed previews, scans, keeps the incidents, finishes routine steps, and releases expired data. */
 export function scheduledScan(
   schedule: Schedule,
   chosen: ClusterPolicy[],
@@ -44,11 +45,14 @@ export function scheduledScan(
   async function scan(policy: ClusterPolicy): Promise<ScheduledScan> {
     const previews = await missedPreviews(schedule, policy);
     const { resolved, ...found } = await scanAndResolve(schedule, policy, limit);
-    const idle = { ...found, previews, incidents: { opened: [], known: [], resolved, deferred: 0 }, finished: [] };
-    if (!found.findings.length) return idle;
     return withCluster(schedule, policy, async (opened) => {
-      const incidents = { ...(await inTurn(openForFindings, opened, found)), resolved };
-      return { ...idle, incidents, finished: await finishRoutine(opened, found, schedule.settings) };
+      const none = { opened: [], known: [], deferred: 0 };
+      const incidents = { ...(found.findings.length ? await inTurn(openForFindings, opened, found) : none), resolved };
+      const finished = [
+        ...(await finishRoutine(opened, found, schedule.settings)),
+        ...(await releaseExpired(opened, schedule.settings)),
+      ];
+      return { ...found, previews, incidents, finished };
     });
   }
   return askEach(schedule, chosen, scan, coversScan);

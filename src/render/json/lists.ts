@@ -24,6 +24,8 @@ export const leftoversJson = (found: Leftovers, say: Say): z.infer<typeof Leftov
     state: entry.state,
     size: entry.size,
     handle: entry.handle,
+    claim: entry.claim,
+    keptUntil: entry.keptUntil,
     since: entry.since,
     ageSeconds: entry.ageSeconds,
     run: entry.run,

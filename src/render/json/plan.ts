@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { uniqueBy } from '../../collections.ts';
 import { flagWords, inOrder, isRunnable } from '../../engine/approval/steps.ts';
-import type { Impact, Inventory, Plan, Step } from '../../engine/plan/types.ts';
+import type { DataName, Impact, Inventory, Plan, Step } from '../../engine/plan/types.ts';
 import { targetOutcomes } from '../../engine/run/recorder.ts';
 import { reportable } from '../../leftovers/types.ts';
 import { type Attempt, approversOf, outcomeOf, type RunRecord } from '../../records/types.ts';
@@ -61,10 +61,17 @@ const stepJson = (step: Step, say: Say): Body['steps'][number] => ({
   changes: step.changes.map(({ action, object, fingerprint }) => ({ action, object: objectJson(object), fingerprint })),
 });
 
+const dataJson = (data: DataName) => ({
+  ...objectJson(data),
+  claim: data.claim && objectJson(data.claim),
+  size: data.size,
+});
+
 const effectsJson = (impact: Impact, say: Say): Body['effects'] => ({
   complete: impact.complete,
   objects: impact.objects.map(objectJson),
-  data: impact.data.map(objectJson),
+  data: impact.data.map(dataJson),
+  kept: impact.kept.map((one) => ({ ...dataJson(one), until: one.until })),
   pods: impact.pods.map(objectJson),
   loadBalancers: impact.loadBalancers.map(objectJson),
   callers: impact.callers.map(objectJson),

@@ -25,6 +25,7 @@ import { itemsOrThrow } from '../../kube/reading.ts';
 import type { RestoreTarget } from '../../syntax/target.ts';
 import { dig, digList, digText } from '../../text/json.ts';
 import { t } from '../../text/text.ts';
+import { importsAmong, withImports } from './snapshots.ts';
 import { isDue, type RestoreScope, type Wanted } from './types.ts';
 import { withVolumes } from './volumes.ts';
 
@@ -47,14 +48,16 @@ export async function restoreScope(
   const leftOut: RestoreScope['leftOut'] = [];
   const unserved: RestoreScope['unserved'] = [];
   const candidates: { ref: Ref; object: Manifest }[] = [];
-  for (const object of inStages(saved.deleted)) {
+  const imports = await importsAmong(reader, saved.deleted);
+  const imported = new Set(imports.flatMap(({ objects }) => objects));
+  for (const object of inStages(withImports(saved.deleted, imports))) {
     const {
       apiVersion = '',
       kind = '',
       metadata: { name, namespace },
     } = object;
     const type = typeOf(apiVersion, kind);
-    const reason = reasonFor(object);
+    const reason = !imported.has(object) && reasonFor(object);
     if (reason) leftOut.push({ ref: { type: type ?? itemOf(object).type, name, namespace }, reason });
     else if (type?.version === versionOf(apiVersion)) candidates.push({ ref: { type, name, namespace }, object });
     else unserved.push({ object, later: extensions.has(groupOf(apiVersion)) });
@@ -93,6 +96,7 @@ export async function restoreScope(
     target,
     saved,
     wanted,
+    imports,
     leftOut,
     unserved,
     leftAlone: previous?.leftAlone ?? wanted.flatMap((one) => (isDue(one) ? [] : one.ref)),

@@ -2,8 +2,8 @@ import { type Stage, stageOf, stages } from '../../backup/saved/kinds.ts';
 import { groupBy, unique } from '../../collections.ts';
 import { agree, askFor, fullName, named } from '../../engine/phrases.ts';
 import type { Diagnose, Facts, Finding, Label, Operation } from '../../engine/plan/finding.ts';
-import { type Milestone, restoring } from '../../engine/plan/order/milestones.ts';
-import { crdOf, Namespaces, Volumes } from '../../kube/builtins.ts';
+import { type Prerequisite, restoring } from '../../engine/plan/order/milestones.ts';
+import { crdOf, Namespaces } from '../../kube/builtins.ts';
 import { is } from '../../kube/objects.ts';
 import type { RestoreTarget } from '../../syntax/target.ts';
 import { digest, stringifyExact } from '../../text/json.ts';
@@ -13,15 +13,15 @@ import { adopter, create } from './create.ts';
 import { restoreScope } from './inspect.ts';
 import { losses, omissions, uninstalledReleases, warnings } from './report.ts';
 import { isDue, isRestore, type RestoreScope, type Wanted } from './types.ts';
-import { freeVolume } from './volumes.ts';
+import { beforeClaim, lacksData } from './volumes.ts';
 
 /** What a deletion took. It is over when everything that can come back exists, and is not being deleted. */
 export const restoreKind: TargetKind<RestoreTarget, RestoreTarget, RestoreScope> = {
   resolve: async (_, asked) => [asked.file ? asked : { ...asked, name: asked.name.toLowerCase() }],
   inspect: restoreScope,
-  stateOf({ wanted, unserved }) {
-    const isMissing = wanted.some((one) => isDue(one) || one.live?.deletedAt !== undefined);
-    return isMissing || unserved.length ? 'missing' : 'restored';
+  stateOf({ wanted, unserved, imports }) {
+    const isMissing = wanted.some((one) => isDue(one) || lacksData(one) || one.live?.deletedAt !== undefined);
+    return isMissing || unserved.length || imports.some(({ replaced }) => replaced) ? 'missing' : 'restored';
   },
 };
 
@@ -80,10 +80,6 @@ function refusalOf({ namespaces }: Facts, { wanted, unserved, saved }: RestoreSc
 
 const labels = {
   create: (stage: Stage): Label => ({ key: `restore ${stage}`, say: (refs) => t`create ${named(refs)}` }),
-  free: {
-    key: 'free',
-    say: (refs) => t`free the retained ${named(refs)} for ${agree(refs, 'its claim', 'their claims')}`,
-  } satisfies Label,
   adopt: (key: string): Label => ({
     key,
     say: (refs) => t`tie ${named(refs)} to ${agree(refs, 'its', 'their')} owners`,
@@ -94,12 +90,12 @@ const labels = {
  * What an object cannot do without. The other stages only come first, so that one object which fails does not keep the
  * rest of the application away.
  */
-function prerequisites({ ref, volume }: Wanted, stage: Stage): Milestone[] {
+function prerequisites(one: Wanted, stage: Stage): Prerequisite[] {
+  const { ref } = one;
   return [
     ...(ref.namespace ? [restoring.exists({ type: Namespaces, name: ref.namespace })] : []),
     restoring.exists(crdOf(ref.type)),
-    ...(volume ? [restoring.exists({ type: Volumes, name: volume.name })] : []),
-    ...(volume?.kind === 'waiting' ? [restoring.volumeFreed(ref)] : []),
+    ...beforeClaim(one),
     // A StatefulSet would make empty claims of the same names.
     ...(stage === 'workloads' ? [restoring.stage('claims', ref.namespace)] : []),
     ...(stage === 'webhooks' ? [restoring.stage('services'), restoring.stage('workloads')] : []),
@@ -117,17 +113,16 @@ function restoreOperations({ index, wanted }: RestoreScope): Operation[] {
     argument: digest(stringifyExact([saved, manifest])),
   });
 
-  function freeing(one: Wanted): Operation[] {
-    if (one.volume?.kind !== 'waiting') return [];
-    const action = freeVolume(one.volume.item, one.ref);
-    return [{ ...common(one), action, label: labels.free, provides: [restoring.volumeFreed(one.ref)] }];
-  }
   const creation = (one: Wanted, stage: Stage): Operation => ({
     ...common(one),
     action: create(one),
     label: labels.create(stage),
     after: prerequisites(one, stage),
-    provides: [restoring.exists(one.ref), restoring.stage(stage), restoring.stage(stage, one.ref.namespace)],
+    // Workloads have a claim even if its swap is not approved.
+    provides: [
+      restoring.exists(one.ref),
+      ...(one.volume?.swap ? [] : [restoring.stage(stage), restoring.stage(stage, one.ref.namespace)]),
+    ],
   });
   const adoption = (one: Wanted, key: string): Operation => ({
     ...common(one),
@@ -138,10 +133,7 @@ function restoreOperations({ index, wanted }: RestoreScope): Operation[] {
   function inOrder(some: Stage[], key: string): Operation[] {
     const objects = (stage: Stage): Wanted[] => byStage.get(stage) ?? [];
     return [
-      ...some.flatMap((stage) => [
-        ...objects(stage).flatMap(freeing),
-        ...objects(stage).map((one) => creation(one, stage)),
-      ]),
+      ...some.flatMap((stage) => objects(stage).map((one) => creation(one, stage))),
       ...some.flatMap(objects).flatMap((one) => (one.owners.length ? adoption(one, key) : [])),
     ];
   }

@@ -7,6 +7,7 @@ import { named } from '../../engine/phrases.ts';
 import type { Facts } from '../../engine/plan/finding.ts';
 import { foreignFinalizers, Jobs, ServiceAccounts, Services } from '../../kube/builtins.ts';
 import { is, type Ref, toItem } from '../../kube/objects.ts';
+import { standsForData } from '../../kube/storage.ts';
 import type { Leftover } from '../../leftovers/types.ts';
 import { dig, digText } from '../../text/json.ts';
 import { list, sh, type Text, t } from '../../text/text.ts';
@@ -60,7 +61,7 @@ export function warnings({ wanted, deadWebhooks, saved, target }: RestoreScope):
 export function omissions({ leftOut, saved, wanted, target }: RestoreScope): Text[] {
   const inSystem = wanted.filter((one) => isDue(one) && one.ref.namespace === 'kube-system');
   const leftAs = (...reasons: LeftOut[]) => leftOut.filter(({ reason }) => reasons.includes(reason));
-  const obstacles = saved.obstacles.map((object) => ({ ref: itemOf(object) }));
+  const obstacles = saved.obstacles.map((object) => ({ ref: itemOf(object) })).filter(({ ref }) => !standsForData(ref));
   return [
     ...about(
       leftAs('finished', 'hook'),
@@ -122,7 +123,7 @@ export function losses({ catalogue }: Facts, { wanted, leftOut, unserved, saved 
     ...about(
       leftAs('snapshot'),
       (names) =>
-        t`${names} cannot come back: creating a snapshot again would take a new one. A content that was retained can be imported by hand.`,
+        t`${names} cannot come back: only a snapshot whose content was kept or retained is imported, and no group snapshot.`,
     ),
     ...about(
       due.filter(hadCleanup),

@@ -2,6 +2,7 @@ import type { Chosen } from '../../backup/saved/choose.ts';
 import type { LeftOut } from '../../backup/saved/left-out.ts';
 import type { Scope } from '../../engine/scope.ts';
 import type { Item, Manifest, OwnerReference, Ref } from '../../kube/objects.ts';
+import type { Found } from '../../kube/reader/listing.ts';
 import type { RestoreTarget } from '../../syntax/target.ts';
 import type { Text } from '../../text/text.ts';
 
@@ -23,9 +24,36 @@ export interface Wanted {
   taken?: string[];
 }
 
-/** `waiting`: it exists and has to be freed of the old claim. `ready`: it is free for this claim, or comes back too. */
-export type VolumeFate =
-  { kind: 'waiting'; name: string; item: Item } | { kind: 'ready' | 'destroyed' | 'doomed' | 'taken'; name: string };
+export interface VolumeFate {
+  /** `ready`: it exists and this claim can have it, or it comes back too. */
+  kind: 'ready' | 'destroyed' | 'doomed' | 'taken';
+  name: string;
+  /** The volume, if it has to be freed of its old claim. */
+  released?: Item;
+  /** The volume, if it was kept and has to get its policy back. */
+  kept?: Item;
+  swap?: Swap;
+}
+
+/** A claim that has been made again under a saved one's name, and is bound to an `other` volume. */
+export interface Swap {
+  claim: Item;
+  other?: Found;
+  /** Those that mount it. */
+  pods: Item[];
+  /** Of the volume that has the data. */
+  size?: string;
+}
+
+/** A saved snapshot that comes back from its content. */
+export interface Import {
+  saved: Manifest;
+  /** What is created in its place. */
+  objects: Manifest[];
+  /** The kept content, which goes once the `needed` objects exist. */
+  replaced?: Item;
+  needed: Ref[];
+}
 
 /** All that the runs of one deletion saved. */
 export interface SavedDeletion extends Chosen {
@@ -40,6 +68,7 @@ export interface RestoreScope extends Scope {
   target: RestoreTarget;
   saved: SavedDeletion;
   wanted: Wanted[];
+  imports: Import[];
   leftOut: { ref: Ref; reason: LeftOut }[];
   /** Objects whose type, or whose version of it, is not served. `later`: its APIService comes back too. */
   unserved: { object: Manifest; later: boolean }[];

@@ -1,6 +1,7 @@
 import type { V1PersistentVolume, V1Pod, V1Volume, V1VolumeAttachment } from '@kubernetes/client-node';
 import { flatMapAsync, groupBy, memoize } from '../../../collections.ts';
 import { Attachments, Claims, Pods, podHasFinished, ResourceClaims, Volumes } from '../../../kube/builtins.ts';
+import { keptMarkOf } from '../../../kube/kept.ts';
 import { type Item, is, type Manifest, type Ref, typeName } from '../../../kube/objects.ts';
 import { unservedIn } from '../../../kube/reader/extensions.ts';
 import type { Found } from '../../../kube/reader/listing.ts';
@@ -14,7 +15,7 @@ import type { Edge, Vertex } from '../graph.ts';
 import { takes, targetVertex, waitsFor } from '../graph.ts';
 import type { FindForTarget, FindFromMembers } from '../search.ts';
 
-/** A claim takes its volume, or leaves it behind. It waits for the pods that mount it, and a volume for its claim. */
+/** A claim takes its volume, keeps it or leaves it behind. It waits for the pods that mount it, and a volume for its claim. */
 export const storage: FindFromMembers = ({ reader }, scope, fresh) =>
   flatMapAsync(
     fresh.filter(({ item }) =>
@@ -29,9 +30,12 @@ export const corruptData: FindForTarget = ({ reader }, scope) =>
   flatMapAsync(scope.corrupt.filter(isRemovable), ({ ref }) => dataEdges(reader, scope, ref, targetVertex(scope)));
 
 async function dataEdges(reader: Reader, scope: Scope, claim: Ref | Item, vertex: Vertex): Promise<Edge[]> {
-  return see(scope, 'effects', await dataOf(reader, claim)).flatMap(({ item, body }): Edge[] =>
-    isReclaimed(item, body) ? takes(vertex, [item], 'reclaimed') : [{ relation: 'refers to', from: item, to: vertex }],
-  );
+  return see(scope, 'effects', await dataOf(reader, claim)).flatMap(({ item, body }): Edge[] => {
+    const isDestroyed = isReclaimed(item, body);
+    if (item.deletedAt === undefined && (isDestroyed ? scope.memory.keepData : keptMarkOf(item, body)))
+      return [{ relation: 'keeps', from: vertex, to: item, body }];
+    return isDestroyed ? takes(vertex, [item], 'reclaimed') : [{ relation: 'refers to', from: item, to: vertex }];
+  });
 }
 
 async function holdEdges(reader: Reader, member: Member): Promise<Edge[]> {

@@ -8,6 +8,7 @@ import { conversion, schema, unserved } from './crds.ts';
 import { dependents } from './dependents.ts';
 import { deployers } from './deployers.ts';
 import { corrupt } from './etcd.ts';
+import { keep } from './keep.ts';
 import { references, survivors } from './left-behind.ts';
 import { failedContent, namespace } from './namespace.ts';
 import { oversized } from './oversized.ts';
@@ -19,6 +20,7 @@ import { reclaimed, retained, storage } from './volumes.ts';
 
 /** The causes that any kind of target can have, in the order in which a plan tells them. */
 export const causes: Diagnose[] = [
+  keep,
   orderedTeardown,
   stillCleaning,
   callers,

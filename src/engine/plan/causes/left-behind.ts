@@ -1,5 +1,6 @@
 import { groups } from '../../../collections.ts';
 import { ApiServices, ClusterRoleBindings, Pods, Volumes } from '../../../kube/builtins.ts';
+import { keptMarkOf } from '../../../kube/kept.ts';
 import { type Item, is, refKey, typeName } from '../../../kube/objects.ts';
 import { claimOf, isLeftToProvisioner, snapshotHandleOf, standsForData, storageOf } from '../../../kube/storage.ts';
 import { type Leftover, type LeftoverDetails, OBJECT } from '../../../leftovers/types.ts';
@@ -16,9 +17,10 @@ export const references: Diagnose = (facts) => {
   const going = new Set(facts.doomed.map(({ item }) => item.uid));
   return facts.scopes.map((scope) => {
     const { index, target } = scope;
-    const staying = referrersOf(facts.graph, scope).filter(
-      (item) => !going.has(item.uid) && !isLeftToProvisioner(item, facts.bodies.get(item.uid)),
-    );
+    const staying = referrersOf(facts.graph, scope).filter((item) => {
+      const body = facts.bodies.get(item.uid);
+      return !going.has(item.uid) && !isLeftToProvisioner(item, body) && !keptMarkOf(item, body);
+    });
     const leftovers = groups(staying, ({ type }) => typeName(type)).flatMap((same) => {
       const alike = same.length > 1 ? { shared: sentence(facts, same, target.name) } : undefined;
       return same.map((item) => ({

@@ -3,7 +3,7 @@ import { cleanupOf } from '../../../controllers/catalogue/lookup.ts';
 import { Attachments, Claims, Pods, VOLUME_CLEANUP, Volumes } from '../../../kube/builtins.ts';
 import { type Item, is, type Manifest } from '../../../kube/objects.ts';
 import { claimOf, claimRefOf, isLeftToProvisioner, isReclaimed, storageOf } from '../../../kube/storage.ts';
-import { diskOf, RECLAIM } from '../../../leftovers/types.ts';
+import { diskOf, type Leftover, RECLAIM } from '../../../leftovers/types.ts';
 import { digText } from '../../../text/json.ts';
 import { list, type Text, t, words } from '../../../text/text.ts';
 import { referrersOf, usersOf } from '../../graph/queries.ts';
@@ -123,15 +123,15 @@ export const reclaimed: Diagnose = ({ scopes, bodies, graph }) =>
     const going = members.filter(({ role }) => role === 'reclaimed').map(({ item }) => item);
     const leftovers = [...going, ...referrersOf(graph, scope)].flatMap((item) => {
       const body = bodies.get(item.uid);
-      const claim = claimOf(body);
-      if (!claim || !isLeftToProvisioner(item, body)) return [];
-      return {
-        key: `${RECLAIM} ${item.name}`,
-        text: t`${fullName(item)} was left to its provisioner, to be deleted with its data.`,
-        commands: [],
-        followUp: false,
-        details: { uid: item.uid, claim, ...storageOf(body) },
-      };
+      return claimOf(body) && isLeftToProvisioner(item, body) ? leftToProvisioner(item, body) : [];
     });
     return { targets: [index], leftovers };
   });
+
+export const leftToProvisioner = (item: Item, body: Manifest | undefined): Leftover => ({
+  key: `${RECLAIM} ${item.name}`,
+  text: t`${fullName(item)} was left to its provisioner, to be deleted with its data.`,
+  commands: [],
+  followUp: false,
+  details: { uid: item.uid, claim: claimOf(body), ...storageOf(body) },
+});

@@ -4,8 +4,9 @@ import { namespaceOf, Volumes } from '../../../kube/builtins.ts';
 import { type Item, is } from '../../../kube/objects.ts';
 import { excerpt } from '../../../text/redact.ts';
 import { count, flatten, list, listOf, type Text, t } from '../../../text/text.ts';
-import { agree, fullName, named, qualified } from '../../phrases.ts';
+import { agree, dataName, fullName, named, qualified } from '../../phrases.ts';
 import type { Member, Scope } from '../../scope.ts';
+import type { Snapshot } from '../../snapshot.ts';
 import type { Facts } from '../finding.ts';
 import type { Node } from '../order/graph.ts';
 import { describeBreaks, describeTwins } from './breaks.ts';
@@ -21,18 +22,18 @@ export function costOf(facts: Facts, scopes: Scope[], operations: Node[]): Text[
   const ofTargets = new Set(effectsOn(scopes));
   const besides = unique(operations.flatMap(({ effects }) => effects)).filter((one) => !ofTargets.has(one));
   return [
-    ...beginning(live, sum(effectsOn(live))),
-    ...finishing(sum(effectsOn(begun))),
-    ...clearing(sum(besides)),
+    ...beginning(facts, live, sum(effectsOn(live))),
+    ...finishing(facts, sum(effectsOn(begun))),
+    ...clearing(facts, sum(besides)),
     ...describeBreaks(facts, sum([...ofTargets, ...besides]).breaks),
   ];
 }
 
 /** What some deletions cost besides their objects, whoever makes them. */
-export function lossesIn(several: Effects[]): Text[] {
+export function lossesIn(facts: Snapshot, several: Effects[]): Text[] {
   const effects = sum(several);
   const stopped = effects.pods.length > 0 && t`It stops ${count(effects.pods.length, 'running pod')}.`;
-  const loss = sentences(dataLost(effects), stopped);
+  const loss = sentences(dataLost(facts, effects), stopped);
   return [
     ...(loss.length ? [loss] : []),
     ...describeTwins(effects.breaks),
@@ -50,7 +51,7 @@ const sentences = (...parts: (Text | false)[]): Text =>
 
 const MANIFESTS_ONLY = t`A backup holds manifests only.`;
 
-function beginning(scopes: Scope[], effects: Sum): Text[] {
+function beginning(facts: Facts, scopes: Scope[], effects: Sum): Text[] {
   const { objects, pods, data, elsewhere, incomplete } = effects;
   const roots = scopes.flatMap(({ root }) => root ?? []);
   const others = scopes.flatMap(({ root, title }) => (root ? [] : [title]));
@@ -62,7 +63,7 @@ function beginning(scopes: Scope[], effects: Sum): Text[] {
   const opening = sentences(
     t`Nobody has begun to delete ${list(what)}.`,
     t`This destroys ${extent}${count(objects.length, 'object')}${pruned ? t` (${pruned} through GitOps pruning)` : []}${elsewhere.length ? t` in this cluster` : []}${pods.length ? t` and stops ${count(pods.length, 'running pod')}` : []}.`,
-    dataLost(effects),
+    dataLost(facts, effects),
     !data.length && !elsewhere.length && !incomplete && t`No volume's data is destroyed.`,
     MANIFESTS_ONLY,
   );
@@ -70,7 +71,7 @@ function beginning(scopes: Scope[], effects: Sum): Text[] {
 }
 
 /** Finishing somebody else's deletion destroys things too. Nobody needs telling that a namespace's content goes. */
-function finishing(effects: Sum): Text[] {
+function finishing(facts: Facts, effects: Sum): Text[] {
   const { objects, pods, data } = effects;
   const taken = objects.filter(
     ({ item, role }) => ['dependent', 'pruned', 'attached', 'composed'].includes(role) && item.deletedAt === undefined,
@@ -78,29 +79,29 @@ function finishing(effects: Sum): Text[] {
   const loss = sentences(
     taken.length > 0 && t`It takes ${named(taken.map(({ item }) => item))} with it.`,
     pods.length > 0 && t`It stops ${count(pods.length, 'running pod')}.`,
-    dataLost(effects),
+    dataLost(facts, effects),
     data.length > 0 && MANIFESTS_ONLY,
   );
   const opening = loss.length ? [t`Finishing this deletion has a cost. ${loss}`] : [];
   return [...opening, ...reachedFurther(effects), ...serviceLost(effects), ...lostElsewhere(effects)];
 }
 
-function clearing(effects: Sum): Text[] {
+function clearing(facts: Facts, effects: Sum): Text[] {
   const { unasked, data } = effects;
   const opening = sentences(
     t`Clearing what is in the way also deletes ${list(unasked.map(fullName), 5)}, which nobody asked to delete.`,
-    dataLost(effects),
+    dataLost(facts, effects),
     data.length > 0 && MANIFESTS_ONLY,
   );
   return [...(unasked.length ? [opening] : []), ...serviceLost(effects), ...lostElsewhere(effects)];
 }
 
-function dataLost({ data, abandoned }: Sum): Text {
+function dataLost({ bodies }: Snapshot, { data, abandoned }: Sum): Text {
   const volumesFirst = data
     .filter((item) => !abandoned.includes(item))
     .toSorted((a, b) => +is(b, Volumes) - +is(a, Volumes));
   const kinds = groups(volumesFirst, (item) => is(item, Volumes)).map((same) => {
-    const names = listOf(same, ({ name }) => name, 50);
+    const names = listOf(same, (item) => dataName(item, bodies.get(item.uid)), 50);
     return is(same[0], Volumes)
       ? t`The data on ${count(same.length, 'volume')} is destroyed: ${names}.`
       : t`${count(same.length, 'snapshot')} ${agree(same, 'is', 'are')} destroyed: ${names}.`;

@@ -115,7 +115,9 @@ function effectsOfMembers(facts: Facts, members: Member[], rest: Pick<Effects, '
   const released = members.filter(isReleased);
   const objects = released.length ? members.filter((member) => !isReleased(member)) : members;
   const bodyOf = ({ uid }: Item) => facts.bodies.get(uid);
-  const data = objects.map(({ item }) => item).filter((item) => isReclaimed(item, bodyOf(item)));
+  const data = objects.flatMap(({ item, role }) =>
+    role === 'reclaimed' || isReclaimed(item, bodyOf(item)) ? item : [],
+  );
   // What is being deleted already is stopping, or being cleaned up, whatever a step does.
   const live = objects.filter(({ item }) => item.deletedAt === undefined);
   const items = live.map(({ item }) => item);

@@ -1,14 +1,14 @@
 import { unique, uniqueBy } from '../../../collections.ts';
 import { APPLICATIONS, pruningOf } from '../../../controllers/gitops/deployers.ts';
 import { Events, Namespaces, namespaceOf } from '../../../kube/builtins.ts';
-import { type Item, is, type Ref, refKey, typeName } from '../../../kube/objects.ts';
-import { storageKinds } from '../../../kube/storage.ts';
+import { type Item, is, type Manifest, type Ref, refKey, typeName } from '../../../kube/objects.ts';
+import { holdingOf, standsForData } from '../../../kube/storage.ts';
 import { digText } from '../../../text/json.ts';
 import { excerpt } from '../../../text/redact.ts';
 import { t } from '../../../text/text.ts';
 import { distinct, fullName } from '../../phrases.ts';
-import type { Facts, Operation } from '../finding.ts';
-import { type Impact, objectName, type Reach } from '../types.ts';
+import type { Facts, Kept, Operation } from '../finding.ts';
+import { type DataName, type Impact, objectName, type Reach } from '../types.ts';
 import { whatIsLost } from './breaks.ts';
 import type { Effects, Elsewhere } from './effects.ts';
 
@@ -44,12 +44,13 @@ export function sum(several: Effects[]) {
 export type Sum = ReturnType<typeof sum>;
 
 /** Names what the cautions say in sentences. `coversAll`: no target is left out of these effects. */
-export function impactOf(effects: Effects[], coversAll: boolean): Impact {
+export function impactOf({ bodies }: Facts, effects: Effects[], kept: Kept[], coversAll: boolean): Impact {
   const { incomplete, objects, data, pods, loadBalancers, callers, elsewhere, breaks } = sum(effects);
   return {
     complete: coversAll && !incomplete,
     objects: objects.map(({ item }) => objectName(item)),
-    data: data.map(objectName),
+    data: data.map((item) => withClaim(item, bodies.get(item.uid))),
+    kept: uniqueBy(kept, ({ item }) => item.uid).map(({ item, body, until }) => ({ ...withClaim(item, body), until })),
     pods: pods.map(objectName),
     loadBalancers: loadBalancers.map(objectName),
     callers: callers.map(({ item }) => objectName(item)),
@@ -65,6 +66,11 @@ export function impactOf(effects: Effects[], coversAll: boolean): Impact {
       ...particulars(effect),
     })),
   };
+}
+
+function withClaim(item: Item, body: Manifest | undefined): DataName {
+  const { claim, size } = holdingOf(item, body);
+  return { ...objectName(item), claim: claim && objectName(claim), size };
 }
 
 function particulars(effect: Elsewhere) {
@@ -126,8 +132,7 @@ function destinationOf(application: Item, { bodies }: Facts) {
 }
 
 /** A volume or snapshot content belongs to the namespace of its claim. */
-function homeOf({ bodies }: Facts, ref: Ref | Item): string | undefined {
-  const storage = storageKinds.find(({ data }) => is(ref, data));
-  if (storage && 'uid' in ref) return digText(bodies.get(ref.uid), 'spec', storage.reference, 'namespace');
-  return namespaceOf(ref);
+function homeOf({ bodies, graph }: Facts, ref: Ref | Item): string | undefined {
+  if (!standsForData(ref) || !('uid' in ref)) return namespaceOf(ref);
+  return holdingOf(ref, bodies.get(ref.uid) ?? graph.to(ref, 'keeps')[0]?.body).claim?.namespace;
 }

@@ -106,7 +106,7 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
   const provided = new Set(nodes.flatMap(({ provides }) => provides));
   const hurdles = ({ dependsOn, provides }: Node) =>
     dependsOn.filter((name) => provided.has(name) && !provides.includes(name)).length;
-  return groups(nodes, ({ fingerprint }) => fingerprint).map((same) => {
+  const merged = groups(nodes, ({ fingerprint }) => fingerprint).map((same): Node => {
     const all = <T>(pick: (node: Node) => T[]) => (same.length > 1 ? unique(same.flatMap(pick)) : pick(same[0]));
     const provides = all((node) => node.provides);
     const easiest = same.reduce((a, b) => (hurdles(b) < hurdles(a) ? b : a));
@@ -121,12 +121,31 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
       needs: inOrder(all((node) => node.needs)),
       targets: all((node) => node.targets),
       effects: all((node) => node.effects),
+      undoneIfLive: same.every((node) => node.undoneIfLive) ? all((node) => node.undoneIfLive ?? []) : undefined,
       optional: same.every(({ optional }) => optional),
       provides,
       requires: fromOthers(edges((node) => node.requires)),
       conditions: edges((node) => node.conditions),
       dependsOn: fromOthers(edges((node) => node.dependsOn)),
     };
+  });
+  return behindLeaders(merged);
+}
+
+/** Any step may be the one that releases a volume, so all of a target's steps wait for those that keep its data. */
+function behindLeaders(nodes: Node[]): Node[] {
+  const first = new Set(nodes.filter(({ leads }) => leads));
+  if (!first.size) return nodes;
+  const led = new Set([...first].flatMap(({ provides }) => provides));
+  const providers = groupBy(
+    nodes.flatMap((node) => node.provides.map((name) => ({ name, node }))),
+    ({ name }) => name,
+  );
+  for (const { requires } of first)
+    for (const name of requires) for (const { node } of providers.get(name) ?? []) first.add(node);
+  return nodes.map((node) => {
+    const kept = first.has(node) ? [] : node.targets.map(milestone.kept).filter((name) => led.has(name));
+    return { ...node, requires: [...node.requires, ...kept], dependsOn: [...node.dependsOn, ...kept] };
   });
 }
 

@@ -54,6 +54,8 @@ export const milestone = {
   home: optional('home'),
   /** No API that this target waits for is down, so what its deletion destroys is known. */
   readable: (target: number) => optional('readable', target),
+  /** The data that this target would destroy is kept. */
+  kept: (target: number) => optional('kept', target),
   /** This target's deletion is under way. */
   begun: (target: number) => optional('begun', target),
   /** This object's deletion is under way. */

@@ -48,10 +48,14 @@ const EntryJson = z.object({
   kind: z.enum(leftoverKinds),
   identifier: z.string().describe("An object's name, a disk's handle, or whatever names a thing at its provider."),
   state: z
-    .enum(['unused', 'shared', 'unknown', 'outside'])
-    .describe('shared: something may need it. unknown: it could not be read. outside: only a person can check it.'),
+    .enum(['unused', 'kept', 'shared', 'unknown', 'outside'])
+    .describe(
+      'kept: its date has not passed. shared: something may need it. unknown: it could not be read. outside: only a person can check it.',
+    ),
   size: z.string().optional().describe('Of a volume or disk, as a Kubernetes quantity.'),
   handle: z.string().optional().describe('What the storage system calls a volume, disk or snapshot.'),
+  claim: z.string().optional().describe('Of what is kept: the claim or snapshot that it had, as namespace/name.'),
+  keptUntil: time('Of what is kept: when it may be released.').optional(),
   since: time('When it was left behind.'),
   ageSeconds: z.int(),
   run: z.string().describe('The id of the plan whose run left it.'),

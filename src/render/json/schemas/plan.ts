@@ -47,10 +47,19 @@ const ElsewhereJson = z.object({
   objects: objects('The objects that it prunes there.').optional(),
 });
 
+const DataJson = z.object({
+  ...ObjectJson.shape,
+  claim: ObjectJson.optional().describe('The claim or snapshot that it belongs to.'),
+  size: z.string().optional().describe('As a Kubernetes quantity.'),
+});
+
 const EffectsJson = z.object({
   complete: z.boolean().describe('If false, something was unreadable or refused, and an empty list proves nothing.'),
   objects: objects('Everything that is deleted in this cluster, except Events.'),
-  data: objects('The volumes and snapshot contents whose data is destroyed.'),
+  data: z.array(DataJson).describe('The volumes and snapshot contents whose data is destroyed.'),
+  kept: z
+    .array(DataJson.extend({ until: time('When it may be released.') }))
+    .describe('Those that are kept instead, by --keep-data.'),
   pods: objects('The running pods that stop.'),
   loadBalancers: objects('The Services whose load balancers stop serving.'),
   callers: objects('The webhook configurations, APIServices and CRDs that stay, and lose their Service.'),

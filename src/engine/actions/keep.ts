@@ -1,0 +1,29 @@
+import type { Kube } from '../../kube/api/client.ts';
+import { asBefore, asKept, keptMarkOf } from '../../kube/kept.ts';
+import type { Item, Manifest } from '../../kube/objects.ts';
+import { isReclaimed } from '../../kube/storage.ts';
+import { Problem, t } from '../../text/text.ts';
+import { fullName } from '../phrases.ts';
+import { type Action, replaceCurrent, updating } from './action.ts';
+
+/** Switches a volume or snapshot content to Retain, in one write with the date and the policy that it had. */
+export const keepData = (item: Item, inspected: Manifest, until: string): Action => ({
+  kind: 'keep-data',
+  ...updating(item),
+  ifUndone: isReclaimed(item, inspected)
+    ? t`Something has switched ${fullName(item)} back from Retain, so its data would be destroyed. Stop what manages it from doing that, and ask again.`
+    : undefined,
+  async perform({ kube }) {
+    await replaceCurrent(kube, item, (current) => {
+      if (current.metadata.deletionTimestamp)
+        throw new Problem(t`${fullName(item)} is being deleted, so it cannot be kept. Ask for a new plan.`);
+      return asKept(item, current, until);
+    });
+    // Only a fresh read shows that admission let the policy stand.
+    return 'reinspect';
+  },
+});
+
+/** Gives a kept object its own policy again, unless somebody has edited it. Says whether it wrote. */
+export const stopKeeping = (kube: Kube, item: Item): Promise<boolean> =>
+  replaceCurrent(kube, item, (current) => keptMarkOf(item, current) && asBefore(item, current));
