@@ -50,10 +50,12 @@ export function named(refs: Ref[]): Text {
 /** One object with its namespace, for something outside the target. */
 export const fullName = (ref: Ref): Text => t`${ref.type.kind} ${qualified(ref)}`;
 
-/** "shop/data (50Gi)". People know a volume or snapshot content by its claim, and not by its generated name. */
+/** "shop/data (50Gi)". A volume or snapshot content is known by its claim. Its own name is added unless it is generated. */
 export function dataName(ref: Ref, body: Manifest | undefined): Text {
   const { claim, size } = holdingOf(ref, body);
-  return t`${qualified(claim ?? ref)}${size ? t` (${size})` : []}`;
+  const isChosen = claim && !/[0-9a-f]{8}-[0-9a-f]{4}-/.test(ref.name);
+  const details = list([...(size ? [size] : []), ...(isChosen ? [ref.name] : [])]);
+  return t`${qualified(claim ?? ref)}${details.length ? t` (${details})` : []}`;
 }
 
 /** Makes the function that names some of these in that way. */

@@ -93,7 +93,7 @@ test.concurrent('a chain of Applications leads to the pod, and each controller t
   expect(said(plan.causes)).toContain(`Application inner waits for PersistentVolumeClaim ${name}/data`);
   expect(said(plan.causes)).not.toContain('kubectl logs');
   expect(said(plan.cautions)).toContain('ConfigMap settings');
-  expect(said(plan.cautions)).toContain(`is destroyed: ${name}-disk`);
+  expect(said(plan.cautions)).toContain(`is destroyed: ${name}/data`);
 
   const running = plane.unstick.run(approvalOf(plan, ['force']));
   await until(async () => !(await plane.admin.get(claim)));
@@ -147,7 +147,7 @@ test.concurrent('a blocker that only the status names needs --delete for its dat
   await held(reporting(name, 'one', 'waiting for PVC data to go'), reporting(name, 'two', 'cannot flush data'));
   const { plan } = await plane.unstick.apply(`kettles.${KETTLES} one -n ${name}`);
   expect(stepsOf(plan)).toEqual(['[delete] delete the finished Pod import']);
-  expect(said(plan.cautions)).toContain(`is destroyed: ${name}-disk`);
+  expect(said(plan.cautions)).toContain(`is destroyed: ${name}/data`);
   await expectUntouched(plane, holder);
   expect(stepsOf(await plane.unstick.plan(`kettles.${KETTLES} two -n ${name}`))).toEqual([
     `[force] remove ${DRAIN} from Kettle two`,

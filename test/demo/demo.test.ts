@@ -6,5 +6,5 @@ test('the demo finishes each of its deletions through GitHub', async () => {
   expect(code, stdout + stderr).toBe(0);
   expect(stdout).toContain('No resources found in payments namespace');
   expect(stdout.match(/✓ etcd holds no key/g)).toHaveLength(6);
-  expect(stdout).toContain('✓ Namespace orders is back');
+  expect(stdout).toMatch(/✓ Namespace orders is back.*order 1: two kettles/);
 });

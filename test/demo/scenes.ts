@@ -4,9 +4,8 @@ import { join } from 'node:path';
 import { t, words } from '../../src/text/text.ts';
 import { binaries } from '../support/binaries.ts';
 import { configMap, crd, deployment, manifest, namespace } from '../support/manifests.ts';
-import { exec, until } from '../support/processes.ts';
+import { exec } from '../support/processes.ts';
 import {
-  boundVolume,
   chaosExperiment,
   cleanUp,
   keysOf,
@@ -14,6 +13,7 @@ import {
   selfOperated,
   undecryptableSecret,
 } from '../support/states.ts';
+import { claimOn, playStorage } from '../support/storage.ts';
 import { say, showCommand } from './stage.ts';
 
 const kubectl = async (plane, line) => showCommand(`kubectl ${line}`, await plane.kubectl(line.split(' ')));
@@ -107,12 +107,16 @@ async function wrongNamespace({ plane, play, undo }) {
   await Promise.all(
     [configMap('orders', 'settings'), deployment('orders', 'api')].map((one) => plane.admin.create(one)),
   );
-  const { claim } = await boundVolume(plane, 'orders');
-  await undo(await play('ns orders', { staysOpen: true }));
-  await until(async () => (await plane.admin.get(claim)).status.phase === 'Bound');
+  const storage = await playStorage(plane);
+  const { claim } = await storage.claim(claimOn('orders', 'data'), 'order 1: two kettles');
+  say(t`The claim's volume has the policy Delete, and a file on it.`);
+  await undo(await play('ns orders --keep-data 7d'));
+  const text = storage.read(await storage.volumeOf(claim));
+  await storage.stop();
+  assert.equal(text, 'order 1: two kettles');
   await kubectl(plane, 'get deployment,configmap,pvc -n orders');
   assert.deepEqual((await plane.admin.get(configMap('orders', 'settings'))).data, { colour: 'red' });
-  say(t`✓ Namespace orders is back, and its claim has its volume again.`);
+  say(t`✓ Namespace orders is back, and the file on its volume still says ${text}.`);
 }
 
 async function closedPreview({ plane, repo, merge }) {
@@ -138,7 +142,7 @@ export const scenes = {
   'A chaos experiment cannot be stopped': chaosBlade,
   'A release that helm cannot uninstall': helmRelease,
   'A live namespace holds its own operator, which has to clean up first': liveNamespace,
-  'The wrong namespace is deleted, and the deletion is undone': wrongNamespace,
+  'The wrong namespace is deleted, and comes back with its data': wrongNamespace,
   'A pull request is merged, and its preview goes by itself': closedPreview,
   'A Secret whose encryption key is lost: only etcd can help': lostKey,
 };

@@ -42,7 +42,7 @@ test.concurrent('promise 9: a volume that is switched to Delete after the plan w
   const { attempt, followUp } = await plane.unstick.run(approval);
   expect([attempt.outcome, said(attempt.steps[0].error)]).toEqual(['blocked', expect.stringContaining('destroy more')]);
   expect(await plane.admin.get(one)).toBeDefined();
-  expect(said(followUp.cautions)).toContain(`The data on 1 volume is destroyed: ${name}-disk`);
+  expect(said(followUp.cautions)).toContain(`The data on 1 volume is destroyed: ${name}/data (1Mi, ${name}-disk)`);
   expect(decideFollowUp({ record: {}, attempt, followUp }, { by: '--yes', earlier: [approval] }).kind).toBe('stop');
   expect((await plane.unstick.run(approvalOf(followUp))).attempt.outcome).toBe('done');
   expect(await plane.admin.get(claim)).toBeUndefined();
@@ -135,7 +135,7 @@ test.concurrent('what goes with a finished pod needs --delete, since nobody aske
   await plane.admin.delete(claim);
   const { plan, attempt } = await plane.unstick.apply(`pvc data -n ${name}`);
   expect([stepsOf(plan), attempt.outcome]).toEqual([['[delete] delete the finished Pod driver'], 'blocked']);
-  expect(said(plan.cautions)).toContain(`${name}-disk-results`);
+  expect(said(plan.cautions)).toContain(`${name}/data-results`);
   expect((await plane.admin.get(results.claim)).metadata.deletionTimestamp).toBeUndefined();
 });
 

@@ -92,7 +92,9 @@ async function runWithout(state, read, fault, timeout = 12_000) {
     readBackup(kube, result.record.id, ({ object }) => uids.push(object.metadata.uid)),
   );
   expect(uids.sort()).toEqual(state.saved.map(({ metadata }) => metadata.uid).sort());
-  expect(said(result.plan.cautions)).toContain(`${state.name}-disk. 1 snapshot is destroyed: ${state.name}-nightly`);
+  expect(said(result.plan.cautions)).toContain(
+    `${state.name}/data (1Mi, ${state.name}-disk). 1 snapshot is destroyed: ${state.name}/nightly`,
+  );
   return { reads, did: 'everything' };
 }
 

@@ -124,8 +124,8 @@ function namer(anonymous) {
 }
 
 /** Every write of an undisturbed run. */
-export async function writesOfRun(plane, kubelet) {
-  const { approval, anonymous, expectFinished } = await compound(plane, kubelet);
+export async function writesOfRun(plane, scenario) {
+  const { approval, anonymous, expectFinished } = await scenario();
   const proxy = await startFaultProxy(plane);
   await expectFinished(
     await startRun({ kubeconfig: proxy.kubeconfig, etcd: plane.etcd }, approval).ended.finally(proxy.stop),
@@ -137,8 +137,8 @@ export async function writesOfRun(plane, kubelet) {
  * Disturbs a run at one write, approves again, and checks the end state. `before` and `after` kill the process, the
  * latter once the write has landed; `lost` only loses the reply. Says whether the run reached that write.
  */
-export async function disturb(plane, kubelet, write, how) {
-  const { unstick, approval, anonymous, expectFinished } = await compound(plane, kubelet);
+export async function disturb(plane, scenario, write, how) {
+  const { unstick, approval, anonymous, expectFinished, expectSafe } = await scenario();
   const nameOf = namer(anonymous);
   let reached = false;
   const proxy = await startFaultProxy(plane, async (call) => {
@@ -150,6 +150,7 @@ export async function disturb(plane, kubelet, write, how) {
   });
   const run = startRun({ kubeconfig: proxy.kubeconfig, etcd: plane.etcd }, approval);
   const first = await run.ended.finally(proxy.stop);
+  await expectSafe?.();
   if (!first) await expire(plane, approval.ticket.id);
   await expectFinished(first ?? (await unstick.run({ ...approval, id: 'again' })));
   return reached;

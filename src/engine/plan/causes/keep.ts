@@ -7,7 +7,7 @@ import { keptKey, type Leftover } from '../../../leftovers/types.ts';
 import { list, listOf, type Text, t } from '../../../text/text.ts';
 import { keepData } from '../../actions/keep.ts';
 import { keptBy, memberOf } from '../../graph/queries.ts';
-import { agree, dataName, dataNames, fullName, named, timeOfDay } from '../../phrases.ts';
+import { agree, dataName, dataNames, named, timeOfDay } from '../../phrases.ts';
 import { isFinished, lineage, type Scope } from '../../scope.ts';
 import { effectsOf } from '../effects/effects.ts';
 import { sum } from '../effects/impact.ts';
@@ -125,7 +125,7 @@ function notKept(facts: Facts, scopes: Scope[]): Finding {
   const owners = elsewhere.map(({ item }) => item).filter((item) => !storageKinds.some(({ claim }) => is(item, claim)));
   const cautions = [
     data.length > 0 &&
-      t`Not kept: the data of ${listOf(data, fullName, 10)}, since ${agree(data, 'that object goes', 'those objects go')} too. To save the data, first set the policy to Retain yourself.`,
+      t`Not kept: the data of ${listOf(data, (item) => dataName(item, facts.bodies.get(item.uid)), 10)}, since ${named(data)} ${agree(data, 'is', 'are')} deleted too. To save the data, first set the policy to Retain yourself.`,
     owners.length > 0 &&
       t`Not kept: whatever the controller of ${named(owners)} deletes elsewhere. Only this cluster's volumes and snapshots can be kept.`,
   ];

@@ -97,16 +97,17 @@ function clearing(facts: Facts, effects: Sum): Text[] {
 }
 
 function dataLost({ bodies }: Snapshot, { data, abandoned }: Sum): Text {
+  const nameOf = (item: Item) => dataName(item, bodies.get(item.uid));
   const volumesFirst = data
     .filter((item) => !abandoned.includes(item))
     .toSorted((a, b) => +is(b, Volumes) - +is(a, Volumes));
   const kinds = groups(volumesFirst, (item) => is(item, Volumes)).map((same) => {
-    const names = listOf(same, (item) => dataName(item, bodies.get(item.uid)), 50);
+    const names = listOf(same, nameOf, 50);
     return is(same[0], Volumes)
       ? t`The data on ${count(same.length, 'volume')} is destroyed: ${names}.`
       : t`${count(same.length, 'snapshot')} ${agree(same, 'is', 'are')} destroyed: ${names}.`;
   });
-  const names = list(abandoned.map(fullName), 50);
+  const names = listOf(abandoned, nameOf, 50);
   return sentences(
     ...kinds,
     abandoned.length > 0 &&
