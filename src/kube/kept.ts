@@ -10,6 +10,8 @@ const Mark = z.object({
   until: z.iso.datetime(),
   /** The policy to put back. */
   policy: z.enum(['Delete', 'Recycle']),
+  /** Differs for each write of the mark, so that a run can tell its own. */
+  id: z.string(),
   /** Stands for the object as it was marked. Any edit since makes it differ. */
   seal: z.string(),
 });
@@ -35,7 +37,7 @@ export const keptMarkOf = (ref: Ref, body: Manifest | undefined): Mark | undefin
 const automatic = /^([^/]*\.)?(kubernetes|k8s)\.io\//;
 
 /** The UID is part of it, so a copy in another cluster, which shares the disk, is never taken for the original. */
-function sealOf(ref: Ref, { metadata, spec }: Manifest, { until, policy }: Omit<Mark, 'seal'>): string {
+function sealOf(ref: Ref, { metadata, spec }: Manifest, { until, policy }: Pick<Mark, 'until' | 'policy'>): string {
   const kind = storageKindOf(ref);
   const fields = (value: unknown, isLeftOut: (key: string) => boolean) =>
     Object.entries(value ?? {})
@@ -55,12 +57,12 @@ export function withPolicy(ref: Ref, body: Manifest, policy: string): Manifest {
 }
 
 /** The object, kept until this date or the later one that it has. Undefined if Retain is somebody's own choice. */
-export function asKept(ref: Ref, body: Manifest, date: string): Manifest | undefined {
+export function asKept(ref: Ref, body: Manifest, date: string, id: string): Manifest | undefined {
   const earlier = keptMarkOf(ref, body);
   const policy = earlier?.policy ?? digText(body, 'spec', storageKindOf(ref)?.policy ?? '');
   if (policy !== 'Delete' && policy !== 'Recycle') return undefined;
   const until = earlier && earlier.until > date ? earlier.until : date;
-  const mark: Mark = { until, policy, seal: sealOf(ref, body, { until, policy }) };
+  const mark: Mark = { until, policy, id, seal: sealOf(ref, body, { until, policy }) };
   const annotations = { ...body.metadata.annotations, [marks.kept]: JSON.stringify(mark) };
   return { ...withPolicy(ref, body, 'Retain'), metadata: { ...body.metadata, annotations } };
 }

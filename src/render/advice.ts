@@ -1,6 +1,7 @@
 import { groups } from '../collections.ts';
 import { type Cause, isOver, type TargetStatus } from '../engine/plan/types.ts';
 import type { Leftover } from '../leftovers/types.ts';
+import { LEFTOVERS } from '../syntax/leftovers.ts';
 import type { Advice } from '../syntax/stored-text.ts';
 import { flatten, type Text, t } from '../text/text.ts';
 import { between, bullets, code, type Document, fold, type Inline, inline, type ListItem, strong } from './document.ts';
@@ -39,6 +40,7 @@ export function firstFew(items: (ListItem | Inline)[], shown: number, noun: stri
 
 export function state({ state, since, target, unverified }: TargetStatus, now: string): Text {
   if (isOver(state) && unverified.length) return t`not known to be gone`;
+  if ('type' in target && target.type === LEFTOVERS) return isOver(state) ? t`none to release` : t`not released yet`;
   switch (state) {
     case 'deleting': {
       const doing = target.kind === 'release' ? t`uninstalling` : t`Terminating`;

@@ -120,9 +120,8 @@ export function leftoversView(
   });
   const ticking = t`To take off the list what you have dealt with, or mean to keep: ${`${tickCommand} ID`}`;
   const byHand = shown.filter(({ state }) => state !== 'unused' && state !== 'kept');
-  const kept = shown.findLast(({ kind }) => kind === KEPT);
-  const restoring = kept
-    ? [t`To bring back what is kept, restore its run, as in ${request(['restore', kept.run])}`]
+  const restoring = shown.some(({ kind }) => kind === KEPT)
+    ? [t`To bring back what a deletion has kept, give the id of its run: ${request(['restore', 'ID'])}`]
     : [];
   return [
     ...title(t`${count(leftovers.length, 'leftover')} on ${place}`),

@@ -1,5 +1,5 @@
 import { type Text, t } from '../text/text.ts';
-import { idsToTick } from './leftovers.ts';
+import { idsToTick, isInCluster } from './leftovers.ts';
 import {
   asksForHelp,
   beforeNames,
@@ -112,6 +112,8 @@ export function parseArguments(argv: string[]): TerminalCommand {
   const command = `unstick ${kind}`;
   const spec: CommandSpec = terminalCommands[kind];
   const line = readLine(pasted ?? args, command, spec.flags, pasted && pastedFlags);
+  if (kind === 'leftovers' && isInCluster(line.words[0] ?? ''))
+    throw usage(t`That command lists every kind. To clear one: ${retyped(['unstick', 'apply', kind, ...line.words])}.`);
   refuseExtra(line, spec, command);
   const rules = {
     stuckAfter: duration(line, 'stuck-after'),

@@ -203,6 +203,20 @@ describe.concurrent('--keep-data', () => {
     expect(said(attempt.error)).toContain('The deletion did not happen');
   });
 
+  test('does not put back a mark that another run has renewed', async (context) => {
+    const { words, volume } = await withData();
+    const unstick = await disturbed(context, async ({ method, path }) => {
+      if (method !== 'DELETE' || !path.endsWith('/data')) return undefined;
+      const mark = JSON.parse((await plane.admin.get(volume)).metadata.annotations['unstick/kept']);
+      await plane.admin.patch(volume, {
+        metadata: { annotations: { 'unstick/kept': JSON.stringify({ ...mark, id: 'other' }) } },
+      });
+      return { status: 403 };
+    });
+    const { attempt } = await unstick.apply(words, ['delete']);
+    expect([attempt.outcome, await policyOf(plane, volume)]).toEqual(['blocked', 'Retain, kept']);
+  });
+
   test('does not put it back once the deletion has begun, although the claim is still live', async () => {
     const { name, claim, volume } = await withData();
     const [owner] = await createAll(plane, configMap(name, 'app', { finalizers: [`${name}.example.test/hold`] }));
@@ -324,6 +338,20 @@ describe('what has expired', () => {
     await storage.settled();
     const spared = [early, edited, asked, shared, ticked, later];
     expect(spared.map(({ volume }) => storage.read(volume))).toEqual(spared.map(() => 'order 1'));
+  });
+
+  test('is released by a comment', async (context) => {
+    const [{ volume }, world] = await Promise.all([deleted(1), conversation(plane, context)]);
+    const plan = await world.say('alice', '/unstick leftovers kept');
+    expect(offered(plan)).toBe(`/unstick approve ${idOf(plan)} --delete`);
+    const report = await world.say('bob', offered(plan));
+    console.log(
+      plan.replace(/<!--.*/, ''),
+      report.replace(/<!--.*/, ''),
+      world.incidents().map((i) => i.state + i.body.replace(/<!--.*/, '')),
+    );
+    expect([report.includes('What had expired is released'), report.includes('To undo')]).toEqual([true, false]);
+    await until(() => !storage.read(volume));
   });
 
   test("is released by a scheduled scan, such as a preview's volume", async (context) => {

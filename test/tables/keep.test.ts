@@ -46,16 +46,19 @@ describe('the mark', () => {
     metadata: { name: 'disk', uid: 'one', annotations: {} },
     spec: { persistentVolumeReclaimPolicy: 'Delete', claimRef: { namespace: 'shop', name: 'data', uid: 'claim' } },
   };
-  const kept = asKept(ref, volume, soon);
+  const kept = asKept(ref, volume, soon, 'run');
 
   test('gives the object back as it was', () => expect(asBefore(ref, kept)).toEqual(volume));
 
   test('is renewed with its first policy, and never to an earlier date', () => {
-    expect(markOf(asKept(ref, asKept(ref, kept, late), soon))).toMatchObject({ until: late, policy: 'Delete' });
+    expect(markOf(asKept(ref, asKept(ref, kept, late, 'run'), soon, 'run'))).toMatchObject({
+      until: late,
+      policy: 'Delete',
+    });
   });
 
   test('is not put on what somebody has chosen to retain', () => {
-    expect(asKept(ref, { ...volume, spec: { persistentVolumeReclaimPolicy: 'Retain' } }, soon)).toBeUndefined();
+    expect(asKept(ref, { ...volume, spec: { persistentVolumeReclaimPolicy: 'Retain' } }, soon, 'run')).toBeUndefined();
   });
 
   test.each([

@@ -33,6 +33,8 @@ export interface Action {
   /** Makes one action of all those in a step, where one request serves them all. */
   merge?(all: this[]): Action;
   perform(context: ActionContext): Promise<Outcome>;
+  /** Takes back what `perform` did, if that is still in place. Says whether it wrote. */
+  undo?(kube: Kube): Promise<boolean>;
 }
 
 export interface ActionContext {

@@ -1,4 +1,3 @@
-import type { Kube } from '../../kube/api/client.ts';
 import { asBefore, asKept, keptMarkOf } from '../../kube/kept.ts';
 import type { Item, Manifest } from '../../kube/objects.ts';
 import { isReclaimed } from '../../kube/storage.ts';
@@ -7,23 +6,31 @@ import { fullName } from '../phrases.ts';
 import { type Action, replaceCurrent, updating } from './action.ts';
 
 /** Switches a volume or snapshot content to Retain, in one write with the date and the policy that it had. */
-export const keepData = (item: Item, inspected: Manifest, until: string): Action => ({
-  kind: 'keep-data',
-  ...updating(item),
-  ifUndone: isReclaimed(item, inspected)
-    ? t`Something has switched ${fullName(item)} back from Retain, so its data would be destroyed. Stop what manages it from doing that, and ask again.`
-    : undefined,
-  async perform({ kube }) {
-    await replaceCurrent(kube, item, (current) => {
-      if (current.metadata.deletionTimestamp)
-        throw new Problem(t`${fullName(item)} is being deleted, so it cannot be kept. Ask for a new plan.`);
-      return asKept(item, current, until);
-    });
-    // Only a fresh read shows that admission let the policy stand.
-    return 'reinspect';
-  },
-});
-
-/** Gives a kept object its own policy again, unless somebody has edited it. Says whether it wrote. */
-export const stopKeeping = (kube: Kube, item: Item): Promise<boolean> =>
-  replaceCurrent(kube, item, (current) => keptMarkOf(item, current) && asBefore(item, current));
+export function keepData(item: Item, inspected: Manifest, until: string): Action {
+  let id: string | undefined;
+  let hasSwitched = false;
+  return {
+    kind: 'keep-data',
+    ...updating(item),
+    ifUndone: isReclaimed(item, inspected)
+      ? t`Something has switched ${fullName(item)} back from Retain, so its data would be destroyed. Stop what manages it from doing that, and ask again.`
+      : undefined,
+    async perform({ kube }) {
+      await replaceCurrent(kube, item, (current) => {
+        if (current.metadata.deletionTimestamp)
+          throw new Problem(t`${fullName(item)} is being deleted, so it cannot be kept. Ask for a new plan.`);
+        id ??= crypto.randomUUID().slice(0, 8);
+        hasSwitched ||= isReclaimed(item, current);
+        return asKept(item, current, until, id);
+      });
+      // Only a fresh read shows that admission let the policy stand.
+      return 'reinspect';
+    },
+    // Another run may rely on a mark that was there before this one, or that it has renewed since.
+    undo: async (kube) =>
+      hasSwitched &&
+      replaceCurrent(kube, item, (current) =>
+        keptMarkOf(item, current)?.id === id ? asBefore(item, current) : undefined,
+      ),
+  };
+}

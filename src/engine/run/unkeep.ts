@@ -3,7 +3,6 @@ import { type Item, stateIn } from '../../kube/objects.ts';
 import { keptKey } from '../../leftovers/types.ts';
 import { expected, t } from '../../text/text.ts';
 import { Outdated } from '../actions/action.ts';
-import { stopKeeping } from '../actions/keep.ts';
 import { agree, named } from '../phrases.ts';
 import type { Node } from '../plan/order/graph.ts';
 import { readAll } from './conditions.ts';
@@ -17,22 +16,19 @@ import type { Results } from './results.ts';
 export async function unkeep({ unstoppable, attempt }: RunContext, results: Results): Promise<void> {
   const started = [...results.started.values()];
   const setGoing = new Set(started.flatMap((node) => (mayHaveLanded(node, results) ? node.targets : [])));
-  // An optional step only renews the mark of an earlier run, and what that run set going is not known.
-  const idle = started.filter(
-    ({ undoneIfLive, optional, targets }) => undoneIfLive && !optional && !targets.some((one) => setGoing.has(one)),
-  );
+  const idle = started.filter(({ undoneIfLive, targets }) => undoneIfLive && !targets.some((one) => setGoing.has(one)));
   const current = await readAll(unstoppable, unique(idle.flatMap(({ undoneIfLive = [] }) => undoneIfLive)));
   function isLive(item: Item): boolean {
     const now = current.get(item.uid);
     return !!now && now !== 'absent' && stateIn(item, now) === 'live';
   }
-  const unneeded = idle.flatMap(({ undoneIfLive, action }) => (undoneIfLive?.every(isLive) ? action.updates : []));
-  const back = await flatMapAsync(unneeded, async (item) => {
+  const unneeded = idle.filter(({ undoneIfLive }) => undoneIfLive?.every(isLive));
+  const back = await flatMapAsync(unneeded, async ({ action }) => {
     // One that cannot be written stays kept, and the report lists it so.
-    const wrote = await stopKeeping(unstoppable, item).catch((error) =>
-      error instanceof Outdated ? error : expected(error),
-    );
-    return wrote === true ? [item] : [];
+    const wrote = await action
+      .undo?.(unstoppable)
+      .catch((error) => (error instanceof Outdated ? error : expected(error)));
+    return wrote === true ? action.updates : [];
   });
   if (!back.length) return;
   const keys = new Set(back.map(keptKey));
