@@ -230,7 +230,11 @@ describe.concurrent('--keep-data', () => {
   test('says what it cannot keep', async () => {
     const { name, volume } = await withData();
     await createAll(plane, crd(`${name}.example.test`), kettle(`${name}.example.test`, name, 'cloud'));
-    await operator(plane, { group: `${name}.example.test`, namespace: `${name}-system`, name: 'kettle-operator' });
+    await operator(plane, {
+      group: `${name}.example.test`,
+      namespace: (await inNamespace(plane))[0],
+      name: 'kettle-operator',
+    });
     await plane.admin.delete(volume);
     const plan = await keeping().plan(`ns ${name}`);
     expect(plan.impact).toMatchObject({ kept: [], data: [{ size: '50Gi' }] });
@@ -345,11 +349,6 @@ describe('what has expired', () => {
     const plan = await world.say('alice', '/unstick leftovers kept');
     expect(offered(plan)).toBe(`/unstick approve ${idOf(plan)} --delete`);
     const report = await world.say('bob', offered(plan));
-    console.log(
-      plan.replace(/<!--.*/, ''),
-      report.replace(/<!--.*/, ''),
-      world.incidents().map((i) => i.state + i.body.replace(/<!--.*/, '')),
-    );
     expect([report.includes('What had expired is released'), report.includes('To undo')]).toEqual([true, false]);
     await until(() => !storage.read(volume));
   });

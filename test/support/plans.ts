@@ -33,6 +33,7 @@ export function samplePlan(foreign = () => 'x', overrides = {}) {
       pods: [],
       loadBalancers: [],
       callers: [],
+      breaks: [],
       elsewhere: [],
     },
     unread: [],
