@@ -11,7 +11,7 @@ import { t } from '../text/text.ts';
 
 /** Opens the caller's own cluster. */
 export async function connect(
-  connection: Connection & Pick<ClusterAccess, 'evenUnidentified'>,
+  connection: Connection & Pick<ClusterAccess, 'evenUnidentified'> & { quoteLogs?: boolean },
   env: Environment,
   signal?: AbortSignal,
 ): Promise<Cluster> {
@@ -20,12 +20,13 @@ export async function connect(
     context,
     stuckAfter = defaultRules.stuckAfter,
     allowKubeSystem = false,
+    quoteLogs = false,
     evenUnidentified,
     keepData,
   } = connection;
   return openCluster(
     { kubeconfig: { kind: 'caller', path: kubeconfig, context }, etcd: await etcdAccess(env), evenUnidentified },
-    { ...defaultRules, stuckAfter, allowKubeSystem, keepData },
+    { ...defaultRules, stuckAfter, allowKubeSystem, quoteLogs, keepData },
     signal,
   );
 }

@@ -8,6 +8,8 @@ export interface Rules {
   allowKubeSystem: boolean;
   /** Milliseconds for which the data that a deletion would destroy is kept. */
   keepData?: number;
+  /** A plan may quote a controller's log. */
+  quoteLogs: boolean;
   /** Compressed bytes. */
   backupLimit: number;
   /** Holds too where etcd's quota is not known. An operator who sets `backupLimit` vouches for that much room. */
@@ -20,6 +22,7 @@ export const defaultRules: Rules = {
   stuckAfter: 5 * 60_000,
   protected: [],
   allowKubeSystem: false,
+  quoteLogs: false,
   backupLimit: 64 * 2 ** 20,
   cautiousBackupLimit: 8 * 2 ** 20,
   objectLimit: 50_000,

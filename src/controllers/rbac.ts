@@ -24,7 +24,7 @@ export interface Grant {
 }
 
 /** Kubernetes' own roles, such as `edit`, take in the rules of every CRD without being its controller's. */
-const isStock = ({ labels }: Pick<Item, 'labels'>) => 'kubernetes.io/bootstrapping' in labels;
+export const isStock = ({ labels }: Pick<Item, 'labels'>) => 'kubernetes.io/bootstrapping' in labels;
 
 /** All that is kept of a binding. A cluster can have tens of thousands. */
 export interface Binding {
@@ -86,6 +86,11 @@ const covers = (rule: V1PolicyRule, { group, resource }: ResourceType) =>
 
 export const allows = ({ rules }: Role, verb: string, type: ResourceType): boolean =>
   rules.some((rule) => covers(rule, type) && has(rule.verbs, verb));
+
+/** Whether a role names the type, as opposed to having it through a wildcard or from Kubernetes. */
+export const isWrittenFor = ({ item, rules }: Role, { group, resource }: ResourceType): boolean =>
+  !isStock(item) &&
+  rules.some(({ apiGroups, resources }) => apiGroups?.includes(group) && resources?.includes(resource));
 
 export function rightsIn({ item, rules }: Role, type: ResourceType): Rights {
   const levels = rules

@@ -4,7 +4,7 @@ import type { Progress, RunResult } from '../records/types.ts';
 import { type Attempt, isRestoreRun, isWhollyGone, type RunRecord, type StepOutcome } from '../records/types.ts';
 import type { Consent } from '../syntax/consent.ts';
 import { KEPT, LEFTOVERS } from '../syntax/leftovers.ts';
-import { count, list, request, type Text, t, words } from '../text/text.ts';
+import { count, duration, list, request, type Text, t, words } from '../text/text.ts';
 import { firstFew, leftoverItems } from './advice.ts';
 import { type Offer, stepNumbers } from './choices.ts';
 import {
@@ -13,7 +13,6 @@ import {
   capitalised,
   code,
   type Document,
-  duration,
   fold,
   type Inline,
   inline,

@@ -2,14 +2,14 @@ import { flatMapAsync, groupBy, memoize, unique, uniqueBy, unlessEmpty } from '.
 import { HOME_NAMESPACE } from '../config/rules.ts';
 import { readCatalogue } from '../controllers/catalogue/read.ts';
 import { controllerKey } from '../controllers/types.ts';
-import { noHistory } from '../controllers/waits/types.ts';
+import { type History, noHistory } from '../controllers/waits/types.ts';
 import { buildGraph } from '../engine/graph/build.ts';
 import { servicesOf } from '../engine/graph/edges/services.ts';
 import { keptBy } from '../engine/graph/queries.ts';
 import { inspectAdmission } from '../engine/inspect/admission.ts';
 import { gatherEvidence, readBodies, readMemberBodies, suspectedOfSize } from '../engine/inspect/evidence.ts';
-import { neededWrites, readInterceptors } from '../engine/inspect/interceptors.ts';
 import { readSurvivors, toLookForLater } from '../engine/inspect/survivors.ts';
+import { neededWrites, readInterceptors } from '../engine/interceptors.ts';
 import { historyAfter } from '../engine/plan/finalizers/standing.ts';
 import { toFacts } from '../engine/plan/finding.ts';
 import { cleanupsIn } from '../engine/plan/teardown/relations.ts';
@@ -20,6 +20,7 @@ import { type Ref, refKey, typeName } from '../kube/objects.ts';
 import { unavailableApis } from '../kube/reader/contents.ts';
 import { MANY_NAMESPACES, type Reader } from '../kube/reader/reader.ts';
 import { decodable } from '../kube/reading.ts';
+import { readTurns } from '../records/turns.ts';
 import type { Memory, Target } from '../syntax/target.ts';
 import { kindOf } from './kinds.ts';
 
@@ -65,9 +66,15 @@ export async function inspect(
   await Promise.all(scopes.map((scope) => readSurvivors(reader, scope, previous?.scopes[scope.index])));
   const memoryOf = memoriesOf(snapshot);
   for (const scope of scopes) scope.memory = memoryOf(scope);
-  return previous
-    ? { ...snapshot, history: historyAfter(toFacts(previous, cluster.rules), cluster.kube.now()) }
-    : snapshot;
+  return { ...snapshot, history: await historyOf(reader, snapshot, previous) };
+}
+
+/** What this run has seen of the controllers, and when any run last gave one of them a turn. */
+async function historyOf({ cluster }: Reader, { controllers }: Snapshot, previous?: Snapshot): Promise<History> {
+  const seen = previous ? historyAfter(toFacts(previous, cluster.rules), cluster.kube.now()) : noHistory;
+  const turns = controllers.size ? await readTurns(cluster) : seen.unblockedAt;
+  const latest = [...seen.unblockedAt, ...(turns ?? [])].sort((a, b) => a[1] - b[1]);
+  return { ...seen, unblockedAt: new Map(latest), isUnread: !turns };
 }
 
 /** Reads why the targets' members do not go, short of what their controllers wait for. */

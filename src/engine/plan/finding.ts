@@ -108,6 +108,8 @@ export interface Operation {
   optional?: boolean;
   /** Without consent for it, Kubernetes still gets this many milliseconds to finish by itself. */
   patience?: number;
+  /** It gets a controller going, which then cleans up after the members with these UIDs. */
+  resumes?: Set<string>;
   /** It takes a finalizer from a controller that may be at work. */
   overridesController?: boolean;
 }
@@ -152,7 +154,7 @@ export function toFacts(snapshot: Snapshot, rules: Rules): Facts {
   const isOverdue = (since?: number) => since !== undefined && Math.max(0, snapshot.now - since) >= rules.stuckAfter;
   return {
     ...snapshot,
-    where: placing(members.map(({ item }) => item)),
+    where: placing(members.flatMap(({ item, role }) => (role === 'displaced' ? [] : item))),
     inside: ({ item, scope }) => (is(item, Namespaces) && byNamespace(scope).get(item.name)) || [],
     rules,
     intercepted: new Set(

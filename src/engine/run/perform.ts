@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { unique, uniqueBy } from '../../collections.ts';
 import { ApiError, asApiError } from '../../kube/api/errors.ts';
-import { Events, isContainer, isMarkedProtected } from '../../kube/builtins.ts';
+import { Events, isAdmission, isContainer, isMarkedProtected } from '../../kube/builtins.ts';
 import { type Item, is } from '../../kube/objects.ts';
 import { saysTooLarge } from '../../kube/refusals.ts';
 import { Problem } from '../../text/text.ts';
@@ -114,7 +114,7 @@ export const FRESH = 1000;
 
 const liveDeletionsBy = ({ action }: Node): Item[] => action.deletes.filter(({ deletedAt }) => deletedAt === undefined);
 
-/** Deleting a target, a Namespace or a CRD takes whatever has been made under it since, which only an inspection finds. */
+/** Deleting a target, a Namespace or a CRD takes whatever has been made under it since. */
 const takesNewcomers = (node: Node) =>
   liveDeletionsBy(node).some((item) => isContainer(item) || item === node.member?.scope.root);
 
@@ -128,10 +128,14 @@ export async function isStillAsPlanned(
   nodes: Node[],
   results: Results,
 ): Promise<boolean> {
-  const { saved, changed, readAt } = results.since;
+  const { saved, changed, readAt, inspectedAt, predatesBackup } = results.since;
   // A nudge only wakes Kubernetes, which would go on by itself.
   if (nodes.every(({ action }) => action.wakesAfter !== undefined)) return true;
-  if ((saved || changed) && nodes.some(takesNewcomers) && !isRestless(results)) return false;
+  // Only an inspection finds a new dependent, twin or user, or a volume whose policy has changed.
+  const isStale = Date.now() - inspectedAt > FRESH && nodes.some((node) => liveDeletionsBy(node).length);
+  // An exemption goes first, so that the inspection does not meet a hanging webhook again.
+  const isDue = predatesBackup && !nodes.every(({ action }) => isAdmission(action.subject) && action.borrows);
+  if ((isDue || isStale || (changed && nodes.some(takesNewcomers))) && !isRestless(results)) return false;
 
   const members = () => unique(nodes.flatMap(({ effects }) => effects)).flatMap(({ objects }) => objects);
   // An object's own deletion carries a precondition. Nothing guards what goes with it.

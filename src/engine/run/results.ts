@@ -77,6 +77,8 @@ export function noResults() {
       outdated: true,
       saved: false,
       readAt: 0,
+      inspectedAt: 0,
+      predatesBackup: false,
     },
   };
 }
@@ -94,6 +96,8 @@ export function addEvent(results: Results, event: RunEvent): void {
         outdated: false,
         saved: false,
         readAt: at,
+        inspectedAt: at,
+        predatesBackup: false,
       };
       if (event.unfinished < results.progress.unfinished) results.progress = { unfinished: event.unfinished, at };
       break;
@@ -108,7 +112,7 @@ export function addEvent(results: Results, event: RunEvent): void {
       for (const [uid, state] of event.states) addState(results, uid, state);
       break;
     case 'saved':
-      results.since.saved = true;
+      Object.assign(results.since, { saved: true, predatesBackup: true });
       break;
     case 'rechecked':
       Object.assign(results.since, { saved: false, readAt: at });

@@ -38,8 +38,9 @@ export async function unkeep({ unstoppable, attempt }: RunContext, results: Resu
 }
 
 /** Whether an operation may have set a deletion going. A hook that has failed has run all the same. */
-function mayHaveLanded({ leads, action, fingerprint }: Node, { of }: Results): boolean {
+function mayHaveLanded({ leads, resumes, action, fingerprint }: Node, { of }: Results): boolean {
   const result = of.get(fingerprint);
   const wasRefused = result?.outcome === 'failed' && (result.cause === 'admission' || result.cause === 'other');
-  return !leads && !action.borrows && (action.verb === 'CREATE' || !wasRefused);
+  const onlyPrepares = leads || (action.borrows && !resumes);
+  return !onlyPrepares && (action.verb === 'CREATE' || !wasRefused);
 }

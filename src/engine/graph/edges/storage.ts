@@ -31,10 +31,11 @@ export const corruptData: FindForTarget = ({ reader }, scope) =>
 
 async function dataEdges(reader: Reader, scope: Scope, claim: Ref | Item, vertex: Vertex): Promise<Edge[]> {
   return see(scope, 'effects', await dataOf(reader, claim)).flatMap(({ item, body }): Edge[] => {
-    const isDestroyed = isReclaimed(item, body);
-    if (item.deletedAt === undefined && (isDestroyed ? scope.memory.keepData : keptMarkOf(item, body)))
+    if (item.deletedAt === undefined && (isReclaimed(item, body) ? scope.memory.keepData : keptMarkOf(item, body)))
       return [{ relation: 'keeps', from: vertex, to: item, body }];
-    return isDestroyed ? takes(vertex, [item], 'reclaimed') : [{ relation: 'refers to', from: item, to: vertex }];
+    if (isReclaimed(item, body)) return takes(vertex, [item], 'reclaimed');
+    // A retained volume that somebody has deleted is only kept by its claim.
+    return item.deletedAt ? takes(vertex, [item], 'released') : [{ relation: 'refers to', from: item, to: vertex }];
   });
 }
 
@@ -46,6 +47,9 @@ async function holdEdges(reader: Reader, member: Member): Promise<Edge[]> {
   const those = (isOver: boolean) => holds.flatMap(({ item, over }) => (over === isOver ? item : []));
   // A volume whose claim is alive stays attached.
   const onlyWith = is(item, Volumes) ? those(false).map(({ uid }) => uid) : undefined;
+  // A claim that is being deleted too is followed. Its volume's attachments are left for when it has gone.
+  const leaving = is(item, Volumes) && item.deletedAt !== undefined ? those(false).filter((one) => one.deletedAt) : [];
+  if (leaving.length) return waitsFor(item, leaving, { as: 'blocker', isFollowed: true });
   return [
     ...waitsFor(item, those(false), { as: 'user' }),
     ...waitsFor(item, those(true), { as: 'holder', isFollowed: true, onlyWith }),

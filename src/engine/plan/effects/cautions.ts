@@ -20,13 +20,24 @@ export function costOf(facts: Facts, scopes: Scope[], operations: Node[]): Text[
     groupBy(scopes, (scope) => (scope.state === 'live' ? 'live' : 'begun')),
   );
   const ofTargets = new Set(effectsOn(scopes));
-  const besides = unique(operations.flatMap(({ effects }) => effects)).filter((one) => !ofTargets.has(one));
-  return [
+  const beyond = (some: Node[]) => unique(some.flatMap(({ effects }) => effects)).filter((one) => !ofTargets.has(one));
+  const besides = beyond(operations.filter(({ resumes }) => !resumes));
+  const ofRepairs = beyond(operations).filter((one) => !besides.includes(one));
+  const told = [
     ...beginning(facts, live, sum(effectsOn(live))),
     ...finishing(facts, sum(effectsOn(begun))),
     ...clearing(facts, sum(besides)),
     ...describeBreaks(facts, sum([...ofTargets, ...besides]).breaks),
   ];
+  // A repair is one way among several, so what only that costs is told as such.
+  const repairs = sum(ofRepairs);
+  const counted = new Set([...ofTargets].flatMap(({ data }) => data));
+  const data = repairs.data.filter((item) => !counted.has(item));
+  // That a controller's cleanup runs is the point of repairing it.
+  const elsewhere = repairs.elsewhere.filter(({ kind }) => kind !== 'unknown');
+  const more = [...clearing(facts, { ...repairs, data, elsewhere }), ...describeBreaks(facts, repairs.breaks)];
+  const isNew = (text: Text) => !told.some((other) => flatten(other) === flatten(text));
+  return [...told, ...more.filter(isNew).map((text) => t`With ${'--repair'}: ${text}`)];
 }
 
 /** What some deletions cost besides their objects, whoever makes them. */
@@ -89,11 +100,12 @@ function finishing(facts: Facts, effects: Sum): Text[] {
 function clearing(facts: Facts, effects: Sum): Text[] {
   const { unasked, data } = effects;
   const opening = sentences(
-    t`Clearing what is in the way also deletes ${list(unasked.map(fullName), 5)}, which nobody asked to delete.`,
+    unasked.length > 0 &&
+      t`Clearing what is in the way also deletes ${list(unasked.map(fullName), 5)}, which nobody asked to delete.`,
     dataLost(facts, effects),
     data.length > 0 && MANIFESTS_ONLY,
   );
-  return [...(unasked.length ? [opening] : []), ...serviceLost(effects), ...lostElsewhere(effects)];
+  return [...(opening.length ? [opening] : []), ...serviceLost(effects), ...lostElsewhere(effects)];
 }
 
 function dataLost({ bodies }: Snapshot, { data, abandoned }: Sum): Text {
