@@ -22,10 +22,11 @@ export async function connect(
     allowKubeSystem = false,
     quoteLogs = false,
     evenUnidentified,
+    keepData,
   } = connection;
   return openCluster(
     { kubeconfig: { kind: 'caller', path: kubeconfig, context }, etcd: await etcdAccess(env), evenUnidentified },
-    { ...defaultRules, stuckAfter, allowKubeSystem, quoteLogs },
+    { ...defaultRules, stuckAfter, allowKubeSystem, quoteLogs, keepData },
     signal,
   );
 }

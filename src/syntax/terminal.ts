@@ -1,5 +1,5 @@
 import { type Text, t } from '../text/text.ts';
-import { idsToTick } from './leftovers.ts';
+import { idsToTick, isInCluster } from './leftovers.ts';
 import {
   asksForHelp,
   beforeNames,
@@ -23,7 +23,7 @@ import {
   usage,
 } from './table.ts';
 import type { TargetRequest } from './target.ts';
-import { approvalFlags, isPlanId, parseDuration, planId, refuseExtra } from './values.ts';
+import { approvalFlags, isPlanId, keepDataFlag, parseDuration, planId, refuseExtra } from './values.ts';
 
 /** Which cluster, and by which rules. Durations here and below are milliseconds. */
 export interface Connection {
@@ -31,6 +31,7 @@ export interface Connection {
   context?: string;
   stuckAfter?: number;
   allowKubeSystem?: boolean;
+  keepData?: number;
 }
 
 function running(line: Line) {
@@ -111,10 +112,13 @@ export function parseArguments(argv: string[]): TerminalCommand {
   const command = `unstick ${kind}`;
   const spec: CommandSpec = terminalCommands[kind];
   const line = readLine(pasted ?? args, command, spec.flags, pasted && pastedFlags);
+  if (kind === 'leftovers' && isInCluster(line.words[0] ?? ''))
+    throw usage(t`That command lists every kind. To clear one: ${retyped(['unstick', 'apply', kind, ...line.words])}.`);
   refuseExtra(line, spec, command);
   const rules = {
     stuckAfter: duration(line, 'stuck-after'),
     allowKubeSystem: line.on('allow-kube-system') || undefined,
+    keepData: keepDataFlag(line),
   };
   return { ...parsers[kind](line), kubeconfig: line.value('kubeconfig'), context: line.value('context'), ...rules };
 }

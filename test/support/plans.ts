@@ -29,6 +29,7 @@ export function samplePlan(foreign = () => 'x', overrides = {}) {
       complete: true,
       objects: [object()],
       data: [],
+      kept: [],
       pods: [],
       loadBalancers: [],
       callers: [],

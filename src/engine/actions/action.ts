@@ -22,6 +22,8 @@ export interface Action {
   deletes: Item[];
   /** How long its change is on loan: until the run ends, or only until the run next waits. */
   borrows: false | 'for the run' | 'briefly';
+  /** Later steps rely on its change. This is its error if a run has performed it, and then finds it due again. */
+  ifUndone?: Text;
   /** The finalizer that it takes off. */
   removes?: string;
   /** The raw etcd value to back up. */
@@ -31,6 +33,8 @@ export interface Action {
   /** Makes one action of all those in a step, where one request serves them all. */
   merge?(all: this[]): Action;
   perform(context: ActionContext): Promise<Outcome>;
+  /** Takes back what `perform` did, if that is still in place. Says whether it wrote. */
+  undo?(kube: Kube): Promise<boolean>;
 }
 
 export interface ActionContext {

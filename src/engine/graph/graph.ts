@@ -76,6 +76,14 @@ export interface SameAs {
   users?: Ref[];
 }
 
+/** The volume or snapshot content `to` outlives its claim `from` until a date. */
+export interface Keeps {
+  relation: 'keeps';
+  from: Vertex;
+  to: Item;
+  body: Manifest;
+}
+
 /** How a controller can be got going. Without `pods` to delete, it is started. */
 export type Repair =
   | {
@@ -91,6 +99,7 @@ export type Repair =
 
 export type Edge =
   | Takes
+  | Keeps
   | WaitsFor
   | Needs
   | SameAs
