@@ -4,6 +4,7 @@ import { withBackupSize } from '../backup/size.ts';
 import { checkBackupFile } from '../backup/to-file.ts';
 import { hasWork, isRunnable } from '../engine/approval/steps.ts';
 import { isVerified } from '../engine/plan/types.ts';
+import { handOver } from '../engine/run/look.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
 import { whoAmI } from '../kube/api/cluster.ts';
 import { paragraph } from '../render/document.ts';
@@ -32,22 +33,12 @@ async function planAndRun(cluster: Cluster, command: ApplyCommand): Promise<Appl
   // Nothing runs on a cluster that cannot be identified, and no file can be said to be another cluster's.
   if (backupFile && cluster.uid) await checkBackupFile(backupFile.path, cluster);
 
-  const defaultNamespace = cluster.namespace ?? 'default';
-  const [examined, user] = await Promise.all([
-    examine(cluster, targets, { defaultNamespace, restoring, personal: true }),
-    whoAmI(cluster),
-  ]);
-  const offered = firstOffer(examined.plan, command, user ?? userInfo().username);
-  const outcome = reasonNotToRun(offered, command);
-  // An estimate is for someone who has yet to decide. A run weighs the backup itself, before it changes anything.
-  const plan = command.yes && !outcome ? examined.plan : await withBackupSize(cluster, examined, !!backupFile);
+  const { offered, outcome, inspected } = await firstPlan(cluster, command);
+  const { plan } = offered;
   const comment = commentFor(targets, namespaceOf(plan));
   const request = { kind: restoring ? ('restore' as const) : ('apply' as const), plan, comment };
   if (!outcome) {
-    return {
-      ...request,
-      ...(await runRounds(cluster, command, { ...offered, plan }, { backupFile, inspected: examined })),
-    };
+    return { ...request, ...(await runRounds(cluster, command, offered, { backupFile, inspected })) };
   }
   const view = planView(plan, { layout: layoutOf(command), next: offerFor(command, targets), comment });
   const why = outcome === 'unconfirmed' ? t` There is no terminal to ask in, and ${'--yes'} was not given.` : [];
@@ -56,7 +47,22 @@ async function planAndRun(cluster: Cluster, command: ApplyCommand): Promise<Appl
   return { ...request, outcome, followUps: [], runs: [] };
 }
 
-function reasonNotToRun({ plan, terms }: Offered, { yes, output }: ApplyCommand) {
+async function firstPlan(cluster: Cluster, command: ApplyCommand) {
+  const { targets, restoring, yes, backupTo } = command;
+  const defaultNamespace = cluster.namespace ?? 'default';
+  const [examined, user] = await Promise.all([
+    examine(cluster, targets, { defaultNamespace, restoring, personal: true }),
+    whoAmI(cluster),
+  ]);
+  const offered = firstOffer(examined.plan, command, user ?? userInfo().username);
+  const outcome = reasonNotToRun(offered, command);
+  // An estimate is for someone who has yet to decide. A run weighs the backup itself, before it changes anything.
+  const plan = yes && !outcome ? examined.plan : await withBackupSize(cluster, examined, !!backupTo);
+  // What happens while a question stands counts, however quick the answer is.
+  return { offered: { ...offered, plan }, outcome, inspected: handOver(yes ? examined : undefined) };
+}
+
+function reasonNotToRun({ plan, terms }: Offered, { yes, output }: ApplyCommand): Applied['outcome'] | undefined {
   if (plan.targets.every(isVerified)) return 'done';
   if (!isRunnable(plan)) return 'refused';
   if (!hasWork(plan, terms)) return 'needs-consent';

@@ -63,9 +63,7 @@ export async function runRounds(
       show(paragraph(runs.length ? t`Nothing more was changed.` : t`Nothing was changed.`));
       return end('unconfirmed');
     }
-    // What happened while the question stood counts, however quick the answer was.
-    const isCurrent = offered === first && command.yes;
-    const options = { timeout: timeLeft, backupFile, inspected: isCurrent ? inspected : undefined };
+    const options = { timeout: timeLeft, backupFile, inspected: offered === first ? inspected : undefined };
     const ran = await runInView(cluster, { ...offered.terms, id: randomUUID() }, options).catch(expected);
     if (ran instanceof Problem) {
       if (!runs.length) throw ran;

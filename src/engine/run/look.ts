@@ -19,6 +19,15 @@ export interface Inspection {
   planned: Planned;
 }
 
+/** Gives an inspection once, and then no longer keeps it in memory. A run that inspects again would otherwise hold two. */
+export function handOver(inspection?: Inspection): () => Inspection | undefined {
+  return () => {
+    const given = inspection;
+    inspection = undefined;
+    return given;
+  };
+}
+
 /** Inspects the targets and plans for them, unless they have been `inspected` already. */
 export async function look(
   { cluster, approval, report }: RunContext,

@@ -19,13 +19,15 @@ export async function loop(
   context: RunContext,
   recorder: Recorder,
   results: Results,
-  inspected?: Inspection,
+  inspected?: () => Inspection | undefined,
 ): Promise<Plan | undefined> {
   const { approval, attempt, kube, report } = context;
   // The last inspection has to fit before the deadline.
   const waitUntil = context.endsAt - Math.min(10_000, (context.endsAt - Date.now()) / 4);
-  const isFresh = inspected && kube.now() - inspected.snapshot.now < FRESH && !results.tried.size;
-  let latest = await look(context, results, { inspected: isFresh ? inspected : undefined });
+  const ifFresh = (earlier?: Inspection) =>
+    earlier && kube.now() - earlier.snapshot.now < FRESH && !results.tried.size ? earlier : undefined;
+  const firstLook = () => look(context, results, { inspected: ifFresh(inspected?.()) });
+  let latest = await firstLook();
 
   /** Takes the lock, and says whether the plan still holds. */
   async function lock(): Promise<boolean> {

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import pLimit from 'p-limit';
 import { unique, uniqueBy } from '../../collections.ts';
 import { ApiError, asApiError } from '../../kube/api/errors.ts';
 import { Events, isContainer, isMarkedProtected } from '../../kube/builtins.ts';
@@ -65,10 +64,14 @@ export async function perform(context: RunContext, nodes: Batch, results: Result
   }
 
   const merged = nodes[0].action.merge?.(nodes.map(({ action }) => action));
-  const limit = pLimit(context.kube.width());
+  // A queue of ten thousand promises would take megabytes, so each worker takes the next operation itself.
+  const queue = nodes.values();
+  async function work(): Promise<void> {
+    for (const node of queue) await run(node.action, [node]);
+  }
   // Every write in flight is seen through before a stop is passed on, so that none lands after the clean-up.
   const settled = await Promise.allSettled(
-    merged ? [run(merged, nodes)] : nodes.map((node) => limit(run, node.action, [node])),
+    merged ? [run(merged, nodes)] : Array.from({ length: context.kube.width() }, work),
   );
   if (isOutdated) addEvent(results, { kind: 'held back', at: Date.now() });
   for (const result of settled) if (result.status === 'rejected') throw result.reason;

@@ -25,12 +25,12 @@ import { noResults, type Results } from './results.ts';
 
 /**
  * Carries out an approval: claims the plan, runs the loop, puts back what was borrowed, and records the outcome.
- * `inspected` is what the plan was made from. If that was this very moment, the run does not repeat it.
+ * `inspected` hands over what the plan was made from. If that was this very moment, the run does not repeat it.
  */
 export async function run(
   cluster: Cluster,
   approval: Approval,
-  options: RunOptions & { inspected?: Inspection } = {},
+  options: RunOptions & { inspected?: () => Inspection | undefined } = {},
 ): Promise<RunResult> {
   if (approval.ticket.clusterUid !== cluster.uid) {
     throw new Problem(

@@ -104,7 +104,9 @@ export function reachOf(facts: Facts, operations: Pick<Operation, 'action'>[], e
     ]),
     outside: [
       ...uniqueBy(homeless, refKey).map((ref) => fullName(ref)),
-      ...created.map(({ subject }) => t`whatever a new ${fullName(subject)} does`),
+      ...uniqueBy(created, ({ subject }) => subject.type.kind).map(
+        ({ subject }) => t`whatever a new ${fullName(subject)} does`,
+      ),
       ...uniqueBy(remote, ({ item }) => item.uid).map(({ item }) => t`another cluster, through ${fullName(item)}`),
       ...distinct(effects.flatMap(({ breaks }) => breaks.map(({ from }) => from))).map(
         (item) => t`${fullName(item)}, which stays`,

@@ -53,6 +53,10 @@ function deletionsIn(operations: Operation[], findings: Finding[]): (member: Mem
   });
 }
 
+/** Most lists lose nothing, and are then not copied: a plan can have ten thousand nodes. */
+const except = (names: Milestone[], others: Milestone[]): Milestone[] =>
+  names.some((name) => others.includes(name)) ? names.filter((name) => !others.includes(name)) : names;
+
 function fingerprintOf(clusterUid: string, { action: { kind, subject }, argument, byName }: Operation): string {
   return digest(kind, clusterUid, 'uid' in subject && !byName ? subject.uid : refKey(subject), argument);
 }
@@ -91,14 +95,15 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
     if (effects.some(({ breaks }) => breaks.length)) needs.push('force');
     if (member && doubted.has(member.item.uid)) needs.push('force');
     return {
-      ...operation,
-      // What waits for something of its own is a step of its own, so that `--skip` takes no others with it.
-      label: { ...label, key: [label.key, ...unique(reasons)].join(' ') },
-      fingerprint: fingerprintOf(facts.cluster.uid, operation),
+      // In Node 20, an object that begins with a spread gets a shape of its own, which is larger than the object.
       effects,
+      ...operation,
+      fingerprint: fingerprintOf(facts.cluster.uid, operation),
+      // What waits for something of its own is a step of its own, so that `--skip` takes no others with it.
+      label: reasons.length ? { ...label, key: [label.key, ...unique(reasons)].join(' ') } : label,
       needs,
       provides,
-      requires: dependsOn.filter((name) => !prepared.includes(name)),
+      requires: except(dependsOn, prepared),
       conditions: after.filter((one) => typeof one !== 'string'),
       dependsOn,
     };
@@ -115,18 +120,22 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
       ({ action, prepares, optional }) => action.verb === 'DELETE' && !prepares && !optional,
     );
     const edges = <T>(pick: (node: Node) => T[]) => (waitsForAll ? all(pick) : pick(easiest));
-    const fromOthers = (names: Milestone[]) => names.filter((name) => !provides.includes(name));
-    return {
-      ...same[0],
+    return Object.assign(same[0], {
       needs: inOrder(all((node) => node.needs)),
       targets: all((node) => node.targets),
       effects: all((node) => node.effects),
       optional: same.every(({ optional }) => optional),
       provides,
-      requires: fromOthers(edges((node) => node.requires)),
+      requires: except(
+        edges((node) => node.requires),
+        provides,
+      ),
       conditions: edges((node) => node.conditions),
-      dependsOn: fromOthers(edges((node) => node.dependsOn)),
-    };
+      dependsOn: except(
+        edges((node) => node.dependsOn),
+        provides,
+      ),
+    });
   });
 }
 
