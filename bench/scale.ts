@@ -8,6 +8,7 @@ import { chainOfOwners, heldAtTheEnd, heldThroughout } from '../test/support/own
 import { application, GROUP, many } from './cluster.ts';
 import { startLab } from './lab.ts';
 import { median, seconds } from './measure.ts';
+import { largeRestore } from './restore.ts';
 
 const TEAMS = 100;
 
@@ -147,4 +148,9 @@ async function bulk({ plane }, route) {
   ];
 }
 
-export const scale = { crowd: inOwnLab(crowd), chains: inOwnLab(chains), bulk: inOwnLab(bulk) };
+export const scale = {
+  crowd: inOwnLab(crowd),
+  chains: inOwnLab(chains),
+  bulk: inOwnLab(bulk),
+  undo: inOwnLab(largeRestore),
+};

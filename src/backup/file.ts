@@ -1,9 +1,10 @@
-import { createHash } from 'node:crypto';
+import { createHash, type Hash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { z } from 'zod';
 import { fileFailure } from '../environment.ts';
-import { linesOf, parseExact, tryParse } from '../text/json.ts';
+import { dig, linesOf, tryParse } from '../text/json.ts';
 import { count, Problem, type Text, t } from '../text/text.ts';
+import { packedEntry } from './packed.ts';
 import type { Entry } from './types.ts';
 
 // A backup file is lines of JSON, in batches that are only ever appended: a head, entries, and a seal over both.
@@ -38,7 +39,7 @@ export interface FileBackup {
 /** A file that begins as something else is refused without reading the rest. */
 async function* chunksOf(path: string): AsyncGenerator<string> {
   let isFirst = true;
-  for await (const chunk of createReadStream(path, { encoding: 'utf8', highWaterMark: 2 ** 20 })) {
+  for await (const chunk of createReadStream(path, { encoding: 'utf8', highWaterMark: 2 ** 16 })) {
     const text: string = isFirst ? chunk.replace(/^\ufeff/, '') : chunk;
     if (isFirst && !text.startsWith(HEAD)) throw notABackup(path);
     isFirst = false;
@@ -67,33 +68,40 @@ export const unfinishedBatches = ({ unfinished }: FileBackup, path: string): Tex
 
 async function readBatches(path: string): Promise<FileBackup> {
   const backup: FileBackup = { batches: [], unfinished: 0 };
-  let open: string[] = [];
+  let open: { head: string; hash: Hash; entries: Entry[] } | undefined;
   for await (const line of linesOf(chunksOf(path))) {
+    if (!line) continue;
     const seal = line.startsWith(SEAL) ? tryParse<{ sha256: string }>(line) : undefined;
-    if (line.startsWith(HEAD) && open.length) {
-      backup.unfinished++;
-      open = [];
-    }
-    if (!seal) {
-      if (line) open.push(line);
+    if (seal) {
+      const head = readHead(open?.head ?? '', path);
+      if (!head || open?.hash.digest('hex') !== seal.sha256) {
+        throw new Problem(
+          t`${path} is damaged: batch ${backup.batches.length + 1} does not match its checksum. Use another copy of the file.`,
+        );
+      }
+      backup.batches.push({ ...head, entries: open.entries });
+      open = undefined;
       continue;
     }
-    const head = readHead(open[0] ?? '', path);
-    const hash = open.reduce((hash, each) => hash.update(each).update('\n'), createHash('sha256'));
-    if (!head || hash.digest('hex') !== seal.sha256) {
-      throw new Problem(
-        t`${path} is damaged: batch ${backup.batches.length + 1} does not match its checksum. Use another copy of the file.`,
-      );
+    if (open && !line.startsWith(HEAD)) open.entries.push(...entryIn(line));
+    else {
+      if (open) backup.unfinished++;
+      open = { head: line, hash: createHash('sha256'), entries: [] };
     }
-    backup.batches.push({ ...head, entries: open.slice(1).map((entry) => parseExact<Entry>(entry)) });
-    open = [];
+    open.hash.update(line).update('\n');
   }
-  if (open.length) backup.unfinished++;
+  if (open) backup.unfinished++;
   if (backup.batches.length) return backup;
-  readHead(open[0] ?? '', path);
+  readHead(open?.head ?? '', path);
   throw backup.unfinished
     ? new Problem(
         t`${path} is damaged: it was cut short, or its run died before changing anything. Use another copy of the file.`,
       )
     : notABackup(path);
+}
+
+/** The line has not passed its checksum yet. If it is no entry, its batch will turn out damaged or unfinished. */
+function entryIn(line: string): Entry[] {
+  const entry = tryParse<Entry>(line, true);
+  return entry && (dig(entry, 'object', 'metadata') || dig(entry, 'key')) ? [packedEntry(entry)] : [];
 }

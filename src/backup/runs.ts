@@ -3,7 +3,9 @@ import { HOME_NAMESPACE } from '../config/rules.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
 import { listRecords, MOST_TARGETS, readRecord } from '../records/records.ts';
 import { isRestoreRun, type RunRecord } from '../records/types.ts';
+import { readTargetWords } from '../syntax/words.ts';
 import { Problem, sh, type Text, t } from '../text/text.ts';
+import { packedEntry } from './packed.ts';
 import { type Backup, split, uidsOf } from './saved/choose.ts';
 import { readBackup } from './secrets.ts';
 import { type Entry, identityOf } from './types.ts';
@@ -42,9 +44,18 @@ function neighbours(run: RunRecord, others: RunRecord[]): RunRecord[] {
   );
 }
 
+/** The runs of the deletion that a restore undoes, as far as their records tell. `records` are newest first. */
+export function runsUndoneBy(restore: RunRecord, records: RunRecord[]): RunRecord[] {
+  const names = restore.targets.map((words) => readTargetWords(words).name);
+  const deletions = records.filter((record) => !isRestoreRun(record) && record.createdAt < restore.createdAt).reverse();
+  const runs = new Set(deletions.filter(({ id, backupFile = '' }) => names.includes(id) || names.includes(backupFile)));
+  for (const run of runs) for (const other of neighbours(run, deletions)) runs.add(other);
+  return [...runs];
+}
+
 export async function backupOf({ kube }: Cluster, id: string, record?: RunRecord): Promise<Backup> {
   const entries: Entry[] = [];
-  await readBackup(kube, id, (entry) => entries.push(entry));
+  await readBackup(kube, id, (entry) => entries.push(packedEntry(entry)));
   // The record is written after the backup, so it can count too few but never too many.
   const found = new Set(entries.map(identityOf)).size;
   if (found && record && !record.backupFile && found < record.backedUp) {

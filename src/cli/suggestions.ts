@@ -17,13 +17,11 @@ export function suggestions({
   backupTo,
 }: Connection & { backupTo?: string }) {
   const cluster = [...flag('--kubeconfig', kubeconfig), ...flag('--context', context)];
-  const rules = [
-    ...flag('--stuck-after', stuckAfter === undefined ? undefined : spelled(stuckAfter)),
-    ...(allowKubeSystem ? ['--allow-kube-system'] : []),
-  ];
+  const inSystem = allowKubeSystem ? ['--allow-kube-system'] : [];
+  const rules = [...flag('--stuck-after', stuckAfter === undefined ? undefined : spelled(stuckAfter)), ...inSystem];
   const line = (...words: string[]) => commandLine(['unstick', ...words]);
   const restore = (idOrFile: string, namespace?: string) =>
-    line('restore', idOrFile, ...flag('-n', namespace), ...cluster);
+    line('restore', idOrFile, ...flag('-n', namespace), ...cluster, ...inSystem);
   /** That command shows its plan before it asks, and is the only one that takes a file. */
   const asRestore = ([first, ...others]: TargetRequest[]) =>
     first?.kind === 'restore' && !others.length ? restore(first.name, first.namespace) : undefined;

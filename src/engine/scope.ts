@@ -38,7 +38,7 @@ export interface Scope {
   corrupt: CorruptValue[];
   /** Instances that only etcd shows, because their CRD is gone. */
   hidden: { type: string; keys: string[] }[];
-  /** UIDs of objects in `kube-system` that are the target's own, and so not protected for being there. */
+  /** The target's own objects in `kube-system`, which are not protected for being there: UIDs, or the `refKey` of one to create. */
   ownInKubeSystem: string[];
   /** It is no object itself, but stands for many that its steps delete by name, as a Helm release does. */
   isBundle?: boolean;

@@ -106,7 +106,7 @@ export const terminalCommands = {
   restore: {
     usage: 'restore ID',
     summary: 'Bring back what a deletion took: show the plan, ask, create and verify. Also takes a --backup-to file',
-    flags: ['namespace', 'skip', 'yes', 'timeout', 'details', 'output', ...connection],
+    flags: ['namespace', 'skip', 'yes', 'timeout', 'details', 'output', 'allow-kube-system', ...connection],
     examples: ['restore 7f3a9c21', 'restore 7f3a9c21 -n payments --yes', 'restore payments.backup'],
   },
   scan: {

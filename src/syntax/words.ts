@@ -34,7 +34,9 @@ export function asRequest(target: Target): ObjectRequest | Unplaced<WordedTarget
 
 /** A target's identity across plans, records and incidents, such as `ns payments`. Commands use `requestWords`. */
 export function targetWords(target: Target): string {
-  const escaped = escapeName(target.name);
+  // Only a backup file's name has slashes, and they need no escape there.
+  const escaped =
+    target.kind === 'restore' ? target.name.split('/').map(escapeName).join('/') : escapeName(target.name);
   const name = escaped.includes(' ') ? `'${escaped}'` : escaped;
   return `${typeWord(target)} ${name}${target.namespace ? ` -n ${target.namespace}` : ''}`;
 }

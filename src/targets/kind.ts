@@ -21,7 +21,7 @@ export interface TargetKind<R = TargetRequest, T = Target, S = Scope> {
   inspect(reader: Reader, index: number, target: T, previous?: S): Promise<S>;
   /** The edges of the target as a whole, besides those to its first members. */
   edgesOf?(search: Search, scope: S): Promise<Edge[]>;
-  /** The UIDs of the members in `kube-system` that are its own, and so not protected for being there. */
+  /** Its own objects in `kube-system`, as a scope lists them. */
   ownInKubeSystem?(scope: S): string[];
   /** A run is done when every target's state is over. That need not mean gone. */
   stateOf(scope: S): TargetState;

@@ -262,6 +262,26 @@ describe.concurrent('what comes back', () => {
   });
 });
 
+test.concurrent('a restored Application finds all that it deployed, and runs no hook', async () => {
+  const name = uniqueName();
+  const migration = job(name, 'migrate', { annotations: { 'argocd.argoproj.io/hook': 'PreSync' } });
+  const app = await argo.deploy(name, [...shop(name), migration], { selfHeal: true });
+  const { record } = await patient().apply(wordsFor(name), ['delete']);
+  expect(await plane.admin.get(migration)).toBeUndefined();
+
+  const { plan, attempt } = await patient().apply(`restore ${record.id}`);
+  expect(attempt.outcome, said(attempt)).toBe('done');
+  expect(stepsOf(plan).at(-1)).toContain(`create Application ${name}`);
+  expect(said(plan.notes)).toMatch(/do not run again.*Job migrate/);
+  const { operation, status } = await argo.refresh(app);
+  expect([operation, status.sync.status, status.operationState]).toEqual([
+    undefined,
+    'Synced',
+    app.status.operationState,
+  ]);
+  expect(await plane.admin.get(migration)).toBeUndefined();
+});
+
 test.concurrent('Argo CD is not the controller of a finalizer that it only applied', async () => {
   const name = uniqueName();
   const finalizers = [`${name}.example.test/cleanup`];

@@ -9,7 +9,7 @@ import { propose } from '../../src/targets/propose.ts';
 import { conversation, idOf, offered, shown } from '../support/conversation.ts';
 import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
-import { finishJob, helmRelease } from '../support/helm.ts';
+import { finishJob, helmRelease, plain, tillerRecord } from '../support/helm.ts';
 import { runUnstick } from '../support/hosts.ts';
 import {
   apiService,
@@ -27,7 +27,7 @@ import {
 } from '../support/manifests.ts';
 import { until } from '../support/processes.ts';
 import { createAll, expectUntouched, sharedPlane } from '../support/scenario.ts';
-import { boundVolume, forceFinalize } from '../support/states.ts';
+import { boundVolume, forceFinalize, makeReady } from '../support/states.ts';
 
 const plane = sharedPlane();
 const get = (object) => plane.admin.get(object);
@@ -302,7 +302,10 @@ describe.concurrent('a restore', () => {
     expect([asked.code, await get(namespace(one))]).toEqual([3, undefined]);
     expect(asked.stdout).toContain(`unstick restore '${file}' -n ${one} --yes`);
     const restored = await terminal('restore', file, '-n', one, '--yes');
-    expect(restored).toMatchObject({ code: 0, stdout: expect.stringContaining('is complete, verified') });
+    expect(restored).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining(`restore '${file}' -n ${one}\` is complete, verified`),
+    });
     expect([(await get(configMap(one, 'settings'))).data, await get(namespace(two))]).toEqual([
       { colour: 'red' },
       undefined,
@@ -349,6 +352,235 @@ describe.concurrent('a restore', () => {
     for (const text of [plan, report, incident.body])
       expect(text).not.toMatch(new RegExp(`made-up-value|${password.data.password}`));
   });
+});
+
+describe.concurrent('a restore that works', () => {
+  const served = (home, name) => [deployment(home, name), service(home, name, { selector: { app: name } })];
+  const exist = (...objects) => Promise.all(objects.map(async (one) => !!(await get(one))));
+  const onPods = { apiGroups: [''], resources: ['pods'], operations: ['CREATE'] };
+
+  /** Restores, and runs `meanwhile` once the run is waiting for a pod. */
+  async function restoreAround(id, meanwhile) {
+    let waited;
+    const onProgress = ({ activity }) => {
+      if (said(activity).startsWith('waiting for a ready pod')) waited ??= meanwhile();
+    };
+    const result = await plane.unstick.apply(`restore ${id}`, [], { onProgress });
+    expect([result.attempt.outcome, !!waited], said(result)).toEqual(['done', true]);
+    await waited;
+    return result;
+  }
+
+  test('brings a webhook back once its server is ready, and says which pods it has missed', async () => {
+    const home = await fresh();
+    const clientConfig = { service: { namespace: home, name: 'injector' } };
+    const injector = webhook(home, { type: 'Mutating', namespaces: [home], rule: onPods, clientConfig });
+    await createAll(plane, served(home, 'injector'), deployment(home, 'web'), injector);
+    const id = await remove(`deploy/injector deploy/web svc/injector -n ${home}`);
+    let early;
+    const { plan, attempt } = await restoreAround(id, async () => {
+      await makeReady(plane, home, 'web');
+      early = await exist(injector);
+      await makeReady(plane, home, 'injector');
+    });
+    expect([early, await exist(injector)]).toEqual([[false], [true]]);
+    expect(stepsOf(plan).slice(2)).toEqual([
+      `wait for a ready pod behind Service ${home}/injector`,
+      `create MutatingWebhookConfiguration ${home}`,
+    ]);
+    expect(attempt.leftovers.flatMap(({ commands }) => commands)).toEqual([
+      `kubectl rollout restart deployment/web -n ${home}`,
+    ]);
+  });
+
+  test.each(['converts', 'admits'])('creates a custom resource once the server that %s it is ready', async (job) => {
+    const home = await fresh();
+    const group = `${home}.example.test`;
+    const clientConfig = { service: { namespace: home, name: 'operator' } };
+    const conversion = { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } };
+    const [, parent] = await createAll(
+      plane,
+      crd(group, 'Kettle', job === 'converts' ? { conversion } : {}),
+      kettle(group, home, 'one', []),
+    );
+    await createAll(plane, served(home, 'operator'), secret(home, 'password', { ownerReferences: ownedBy(parent) }));
+    const id = await remove(`kettles.${group}/one deploy/operator svc/operator -n ${home}`);
+    const gate = webhook(home, { rule: { apiGroups: [group], operations: ['CREATE'] }, clientConfig });
+    if (job === 'admits') await plane.admin.create(gate);
+    const plan = await plane.unstick.plan(`restore ${id}`);
+    expect(stepsOf(plan).slice(2)).toEqual([
+      'create Deployment operator',
+      `wait for a ready pod behind Service ${home}/operator`,
+      'create Kettle one',
+      'tie Secret password to its owners',
+    ]);
+    expect(said(plan.cautions)).not.toContain('may refuse');
+    // Nothing here can answer behind a Service.
+    if (job === 'admits') return;
+    await restoreAround(id, () => makeReady(plane, home, 'operator'));
+    expect((await get(secret(home, 'password'))).metadata.ownerReferences).toEqual(ownedBy(await get(parent)));
+  });
+
+  test('holds back a webhook without its Service, and a binding without its parameters', async () => {
+    const home = await fresh('limits', 'settings');
+    const admission = (kind, spec) => manifest('admissionregistration.k8s.io/v1', kind, { name: home }, { spec });
+    const resourceRules = [{ apiGroups: [`${home}.test`], apiVersions: ['*'], resources: ['*'], operations: ['*'] }];
+    const [gate, , binding] = await createAll(
+      plane,
+      webhook(home, { namespaces: [home], rule: onPods }),
+      admission('ValidatingAdmissionPolicy', {
+        paramKind: { apiVersion: 'v1', kind: 'ConfigMap' },
+        matchConstraints: { resourceRules },
+        validations: [{ expression: 'true' }],
+      }),
+      admission('ValidatingAdmissionPolicyBinding', {
+        policyName: home,
+        paramRef: { namespace: home, name: 'limits', parameterNotFoundAction: 'Deny' },
+        validationActions: ['Deny'],
+      }),
+    );
+    const bindingWords = `validatingadmissionpolicybinding/${home}`;
+    const id = await remove(`validatingwebhookconfiguration/${home} ${bindingWords} cm/settings -n ${home}`);
+    const limits = await remove(`cm limits -n ${home}`);
+    const { plan, attempt } = await plane.unstick.apply(`restore ${id}`);
+    expect([attempt.outcome, stepsOf(plan)]).toEqual(['blocked', ['create ConfigMap settings']]);
+    expect(said(plan.causes)).toContain(`${home} is not restored: without Service absent/gate`);
+    expect(said(plan.causes)).toContain(`without its parameters, ConfigMap ${home}/limits`);
+    await restore(limits);
+    await plane.unstick.apply(`restore ${id}`);
+    expect(await exist(gate, binding)).toEqual([false, true]);
+
+    const both = await plane.unstick.plan(`restore ${await remove(`${bindingWords} cm/limits -n ${home}`)}`);
+    expect(both.steps.map(({ after }) => after)).toEqual([[], [1]]);
+  });
+
+  test('resumes the rollout of a Deployment, and says what differs for a StatefulSet', async () => {
+    const home = await fresh();
+    const [web, paused, steady, db] = await createAll(
+      plane,
+      ['web', 'paused', 'steady'].map((name) => deployment(home, name)),
+      { ...deployment(home, 'db'), kind: 'StatefulSet' },
+    );
+    const pods = async () =>
+      (await plane.admin.list('v1', 'Pod', home))
+        .map((pod) => `${pod.metadata.labels.app} ${pod.spec.containers[0].image}`)
+        .sort();
+    const next = { spec: { containers: [{ name: 'main', image: 'none.invalid/next' }] } };
+    await until(async () => (await pods()).length === 4);
+    await plane.admin.patch(web, { spec: { template: next } });
+    await plane.admin.patch(paused, { spec: { template: next, paused: true } });
+    await plane.admin.patch(db, {
+      spec: { template: next, updateStrategy: { type: 'OnDelete', rollingUpdate: null } },
+    });
+    const isSeen = async (one) => (await get(one)).status.observedGeneration === 2;
+    await until(async () => (await pods()).length === 5 && (await isSeen(web)) && isSeen(db));
+    const before = await pods();
+    const id = await remove(`deploy/web deploy/paused deploy/${steady.metadata.name} sts/db -n ${home}`);
+
+    const { plan } = await restore(id);
+    expect(stepsOf(plan)).toEqual([
+      expect.stringMatching(/^create ReplicaSet /),
+      expect.stringContaining('3 Deployments'),
+    ]);
+    expect(plan.steps[0].changes).toHaveLength(3);
+    expect(said(plan.cautions)).toContain(
+      `StatefulSet ${home}/db was in the middle of a rollout. All its pods start from its latest template, and none runs none.invalid/idle any more.`,
+    );
+    const sets = () => plane.admin.list('apps/v1', 'ReplicaSet', home);
+    await until(async () => (await pods()).length === 5 && (await sets()).every((set) => set.metadata.ownerReferences));
+    expect(await pods()).toEqual(['db none.invalid/next', ...before.slice(1)]);
+  });
+
+  test('creates a deployer after what it deployed, even where two deploy each other', async () => {
+    const home = await fresh('settings');
+    const group = 'argoproj.io';
+    const listed = (name) => (name === 'settings' ? { kind: 'ConfigMap' } : { group, kind: 'Application' });
+    const app = (name, ...deployed) =>
+      manifest(
+        `${group}/v1`,
+        'Application',
+        { namespace: home, name },
+        {
+          spec: { destination: { server: 'https://elsewhere.invalid' } },
+          status: { resources: deployed.map((name) => ({ ...listed(name), namespace: home, name })) },
+        },
+      );
+    await createAll(
+      plane,
+      crd(group, 'Application'),
+      app('a', 'a', 'b'),
+      app('b', 'c'),
+      app('c', 'b', 'settings'),
+      deployment(home, 'web'),
+    );
+    const id = await remove(
+      `${[...'abc'].map((name) => `applications.${group}/${name}`).join(' ')} cm/settings deploy/web -n ${home}`,
+    );
+    const created = [];
+    const proxy = await startFaultProxy(plane, ({ method, path }) => {
+      if (method === 'POST' && path.includes(home)) created.push(/\w+(?=\?|$)/.exec(path)[0]);
+    });
+    const { plan } = await engine(plane, { kubeconfig: proxy.kubeconfig }).apply(`restore ${id}`).finally(proxy.stop);
+    expect(created).toEqual(['configmaps', 'deployments', ...Array(3).fill('applications')]);
+    expect(plan.steps.at(-1).after).toEqual([1]);
+    const [a, b] = await Promise.all([get(app('a')), get(app('b'))]);
+    expect(Number(a.metadata.resourceVersion)).toBeGreaterThan(Number(b.metadata.resourceVersion));
+  });
+
+  test('of a Helm 2 release has its record in kube-system', async () => {
+    const home = await fresh('app');
+    const [record] = await createAll(
+      plane,
+      tillerRecord('kube-system', { name: home, namespace: home, objects: [plain('app')] }),
+    );
+    const { plan } = await restore(`${await remove(`helm ${home} -n ${home}`)} -n ${home}`);
+    expect(said(plan.notes)).not.toContain('kube-system');
+    expect(await get(record)).toMatchObject({ data: record.data, metadata: { labels: record.metadata.labels } });
+    expect(await exist(configMap(home, 'app'))).toEqual([true]);
+  });
+
+  test("puts a release's own objects back into kube-system, and others only with the flag that it names", async () => {
+    const release = await helmRelease(plane, 4);
+    const home = release.name;
+    const [own, other] = [home, `${home}-other`].map((name) => configMap('kube-system', name));
+    await Promise.all([release.install([own]), plane.admin.create(other)]);
+    const uninstall = await remove(release.words);
+    expect(await exist(own)).toEqual([false]);
+    await restore(`${uninstall} -n ${home}`);
+    expect(await exist(own)).toEqual([true]);
+
+    const flags = ['--allow-kube-system', '--yes'];
+    const deleted = await terminal('apply', 'cm', `${home}-other`, '-n', 'kube-system', '--delete', ...flags);
+    const [, id] = /unstick restore (\w{8}) --allow-kube-system/.exec(deleted.stdout);
+    expect(said((await plane.unstick.plan(`restore ${id}`)).refusals)).toContain('--allow-kube-system');
+    expect([(await terminal('restore', id, ...flags)).code, await exist(other)]).toEqual([0, [true]]);
+  });
+
+  test.for(['status', 'scan'])('in a terminal is noted in the incident by the next %s', async (command, context) => {
+    const [{ say, incidents }, home] = await Promise.all([conversation(plane, context), fresh('settings')]);
+    const words = ['cm', 'settings', '-n', home];
+    const plan = await say('alice', `/unstick ${words.join(' ')}`);
+    // A deletion that a terminal has finished has no entry in its incident.
+    const report =
+      command === 'scan'
+        ? await say('bob', offered(plan))
+        : (await terminal('apply', ...words, '--delete', '--yes')).stdout;
+    expect((await terminal('restore', /restore (\w{8})/.exec(report)[1], '--yes')).code).toBe(0);
+    for (const _ of [1, 2]) await say('alice', `/unstick ${command}`);
+    expect(shown(incidents()[0].body).match(/Restore · Done.*?in a terminal, to undo/gs)).toHaveLength(1);
+  });
+});
+
+test('an APIService is not created while its server has no ready pod', async () => {
+  const home = await fresh();
+  const api = apiService(`${home}.example.test`, home);
+  await createAll(plane, deployment(home, 'gauges'), service(home, 'gauges', { selector: { app: 'gauges' } }), api);
+  const id = await remove(`deploy/gauges svc/gauges -n ${home}`);
+  const stop = new AbortController();
+  const onProgress = ({ activity }) => said(activity).startsWith('waiting for a ready pod') && stop.abort();
+  const { attempt } = await plane.unstick.apply(`restore ${id}`, [], { signal: stop.signal, onProgress });
+  expect(attempt.steps.map(({ status }) => status)).toEqual(['done', 'done', 'pending', 'pending']);
+  expect([attempt.outcome, await get(api)]).toEqual(['interrupted', undefined]);
 });
 
 test("Velero's type keeps its name", async () => {

@@ -4,6 +4,7 @@ import { Crds, foreignFinalizers, marks, Namespaces, RBAC } from '../../kube/bui
 import { groupOf, type Manifest } from '../../kube/objects.ts';
 import { readTargetWords } from '../../syntax/words.ts';
 import { stringifyExact } from '../../text/json.ts';
+import { packed } from '../packed.ts';
 import type { Copy, Entry } from '../types.ts';
 import { callsOut, isA, itemOf, placeOf } from './kinds.ts';
 
@@ -140,13 +141,13 @@ function lastState([first, ...later]: [Copy, ...Copy[]]): Manifest {
   if (!last) return before;
   const { deletionTimestamp, ownerReferences } = before.metadata;
   const finalizers = unlessEmpty(unique([before, ...since].flatMap(({ metadata }) => metadata.finalizers ?? [])));
-  return {
+  return packed({
     ...last,
     metadata: { ...last.metadata, deletionTimestamp, ownerReferences, finalizers },
     // A Namespace's spec is a second list of finalizers.
     spec: isA(last, Namespaces) ? before.spec : last.spec,
     status: before.status,
-  };
+  });
 }
 
 /** The mark on a release's record is the deletion's own doing. */

@@ -29,6 +29,20 @@ export const isCustomResource = ({ apiVersion = '' }: Manifest): boolean => isCu
 export const callsOut = (object: Manifest): boolean =>
   groupOf(object.apiVersion ?? '') === Policies.group || isA(object, ApiServices);
 
+const deployers = [
+  'Application.argoproj.io',
+  'ApplicationSet.argoproj.io',
+  'Kustomization.kustomize.toolkit.fluxcd.io',
+  'HelmRelease.helm.toolkit.fluxcd.io',
+];
+
+/** Whether Argo CD or Flux deploys something for it. */
+export const isDeployer = (object: Manifest): boolean => deployers.includes(kindName(object));
+
+/** The UID of the owner that controls it. */
+export const controllerOf = ({ metadata }: Manifest): string | undefined =>
+  metadata.ownerReferences?.find(({ controller }) => controller)?.uid;
+
 /** Whether a client wrote this field, as opposed to the API server or the scheduler filling it in. */
 export function wasChosen({ metadata }: Manifest, field: string): boolean {
   const applied = metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'] ?? '';
@@ -49,10 +63,15 @@ export const stages = [
   'limits',
   'services',
   'custom',
+  // The ReplicaSets that a Deployment in the middle of a rollout has to find.
+  'rollouts',
   'workloads',
   // A new quota refuses everything that it counts until its controller has added up the namespace.
   'quotas',
+  // Custom resources that pass through a webhook which is among the workloads. Only an inspection can tell those.
+  'served',
   'webhooks',
+  'deployers',
 ] as const;
 export type Stage = (typeof stages)[number];
 
@@ -71,7 +90,8 @@ const kindsOf: Partial<Record<Stage, string[]>> = {
 
 export function stageOf(object: Manifest): Stage {
   if (callsOut(object)) return 'webhooks';
-  if (isCustomResource(object)) return 'custom';
+  if (isCustomResource(object)) return isDeployer(object) ? 'deployers' : 'custom';
+  if (object.kind === 'ReplicaSet' && controllerOf(object)) return 'rollouts';
   return stages.find((stage) => kindsOf[stage]?.includes(object.kind ?? '')) ?? 'configuration';
 }
 

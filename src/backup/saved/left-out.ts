@@ -1,6 +1,8 @@
+import { groupBy } from '../../collections.ts';
 import {
   Claims,
   ConfigMaps,
+  Deployments,
   Endpoints,
   Jobs,
   Pods,
@@ -14,7 +16,7 @@ import {
 import type { Manifest } from '../../kube/objects.ts';
 import { isReclaimed, storageKinds } from '../../kube/storage.ts';
 import { dig, digList, digText } from '../../text/json.ts';
-import { isA, kindName } from './kinds.ts';
+import { controllerOf, isA, kindName } from './kinds.ts';
 
 /** Why something that was deleted is not created again. */
 export type LeftOut = 'remade' | 'finished' | 'hook' | 'destroyed' | 'snapshot' | 'token';
@@ -34,6 +36,7 @@ export function leftOutAmong(objects: Manifest[]): (object: Manifest) => LeftOut
   const address = ({ metadata }: Manifest) => `${metadata.namespace}/${metadata.name}`;
   const selecting = new Set(objects.filter((one) => isA(one, Services) && dig(one, 'spec', 'selector')).map(address));
   const pods = new Map(objects.filter((one) => isA(one, Pods)).map((pod) => [pod.metadata.uid, pod]));
+  const rolling = inRollouts(objects);
 
   /** Creating these would race their controller, or run a Job's pod twice. */
   function isRemade(object: Manifest): boolean {
@@ -43,7 +46,7 @@ export function leftOutAmong(objects: Manifest[]): (object: Manifest) => LeftOut
     if (isA(object, ConfigMaps) && name === 'kube-root-ca.crt') return true;
     if (isBlankAccount(object) || madeByNodes.includes(kind) || 'kubernetes.io/config.mirror' in annotations)
       return true;
-    if (madeByControllers.includes(kind)) return owners.some(({ controller }) => controller);
+    if (madeByControllers.includes(kind)) return !!controllerOf(object) && !rolling.has(object);
     return owners.length > 0 && owners.every(({ uid }) => isPodLeftOut(pods.get(uid)));
   }
   const isPodLeftOut = (pod?: Manifest): boolean => !!pod && reason(pod) !== undefined;
@@ -65,6 +68,21 @@ export function leftOutAmong(objects: Manifest[]): (object: Manifest) => LeftOut
   return reason;
 }
 
+const revisionOf = ({ metadata }: Manifest) => metadata.annotations?.['deployment.kubernetes.io/revision'];
+
+/** The ReplicaSets that a Deployment would not make again: it had pods of an earlier template, or it is paused. */
+function inRollouts(objects: Manifest[]): Set<Manifest> {
+  const active = objects.filter((one) => kindName(one) === 'ReplicaSet.apps' && dig(one, 'spec', 'replicas') !== 0);
+  const byOwner = groupBy(active, controllerOf);
+  return new Set(
+    objects.flatMap((owner) => {
+      const sets = (isA(owner, Deployments) && byOwner.get(owner.metadata.uid)) || [];
+      const isApart = (set: Manifest) => revisionOf(set) !== revisionOf(owner) || dig(owner, 'spec', 'paused');
+      return sets.some(isApart) ? sets : [];
+    }),
+  );
+}
+
 function hasFinished(object: Manifest): boolean {
   const ends = ['Complete', 'Failed', 'SuccessCriteriaMet', 'FailureTarget'];
   return podHasFinished(object) || trueConditions(object).some(({ type = '' }) => ends.includes(type));
@@ -81,8 +99,9 @@ export const isDefaultAccount = (object: Manifest): boolean =>
 
 /** The `default` ServiceAccount as Kubernetes makes it in every namespace. */
 export function isBlankAccount(object: Manifest): boolean {
+  if (!isDefaultAccount(object)) return false;
   const { apiVersion: _version, kind: _kind, secrets: _secrets, metadata, ...settings } = object;
   const hasOwnSecret = digList(object, 'secrets').some((one) => !digText(one, 'name')?.startsWith('default-token-'));
   const hasMetadata = metadata.annotations || metadata.labels || metadata.finalizers || metadata.ownerReferences;
-  return isDefaultAccount(object) && !hasOwnSecret && !hasMetadata && !Object.keys(settings).length;
+  return !hasOwnSecret && !hasMetadata && !Object.keys(settings).length;
 }

@@ -1,9 +1,10 @@
-import { unlessEmpty } from '../../collections.ts';
+import { unique, unlessEmpty } from '../../collections.ts';
 import { knownOperator } from '../../controllers/catalogue/lookup.ts';
 import type { Catalogue } from '../../controllers/catalogue/types.ts';
 import { builtInFinalizers, Claims, Jobs, marks, Pods, Snapshots } from '../../kube/builtins.ts';
 import type { Manifest } from '../../kube/objects.ts';
 import { dig } from '../../text/json.ts';
+import { packed, withFields } from '../packed.ts';
 import { isA, isCustomResource, itemOf, wasChosen } from './kinds.ts';
 import { isToken } from './left-out.ts';
 
@@ -39,31 +40,32 @@ export function without(object: Manifest, paths: Path[]): Manifest {
     const parent = dig(copy, ...path.slice(0, -1));
     if (parent) Reflect.deleteProperty(parent, path.at(-1) ?? '');
   }
-  return copy;
+  return packed(copy);
 }
+
+const CHOSEN_METADATA = ['name', 'generateName', 'namespace', 'labels', 'annotations', 'finalizers'];
 
 /** A saved object as a manifest that can be created again. It has no owners, and only a custom resource has a status. */
 export function creatable(object: Manifest, catalogue: Catalogue): Manifest {
-  const { apiVersion, kind, metadata, status, ...rest } = without(object, [...ours, ...tiesOf(object)]);
-  const { name, generateName, namespace, labels, annotations = {} } = metadata;
-  const finalizers = metadata.finalizers?.filter(
+  const untied = without(object, [...ours, ...tiesOf(object)]);
+  const { annotations = {}, finalizers } = untied.metadata;
+  const lasting = finalizers?.filter(
     (finalizer) =>
       !builtInFinalizers.has(finalizer) && !knownOperator(catalogue, finalizer, itemOf(object).type)?.transient,
   );
-  return {
-    apiVersion,
-    kind,
-    metadata: {
-      name,
-      generateName,
-      namespace,
-      labels,
-      annotations: Object.keys(annotations).length ? annotations : undefined,
-      finalizers: unlessEmpty(finalizers),
-    },
-    ...rest,
-    status: isCustomResource(object) ? status : undefined,
-  };
+  const metadata = withFields(untied.metadata, CHOSEN_METADATA, {
+    finalizers: unlessEmpty(lasting),
+    ...(!Object.keys(annotations).length && { annotations: undefined }),
+  });
+  const content = Object.keys(untied).filter((field) => field !== 'status');
+  const fields = unique([
+    'apiVersion',
+    'kind',
+    'metadata',
+    ...content,
+    ...(isCustomResource(object) ? ['status'] : []),
+  ]);
+  return withFields(untied, fields, { metadata });
 }
 
 /** A claim would wait for ever for a snapshot, or a claim to clone, that has gone. A populator's source stays. */

@@ -1,5 +1,6 @@
 import { memoize, unique } from '../../collections.ts';
-import { markedFor } from '../../controllers/helm/marks.ts';
+import { isTiller, markedFor } from '../../controllers/helm/marks.ts';
+import { decodeRecord } from '../../controllers/helm/record.ts';
 import type { Cluster } from '../../kube/api/cluster.ts';
 import { ApiServices, Crds, Namespaces } from '../../kube/builtins.ts';
 import type { Manifest } from '../../kube/objects.ts';
@@ -14,8 +15,21 @@ import { backupsOfDeletion } from '../runs.ts';
 import { type Backup, choose, uidsOf } from './choose.ts';
 import { isA, itemOf, kindName } from './kinds.ts';
 
-/** Reads what a restore is about from the backups. It throws for one that cannot be used. */
-export async function readSaved(cluster: Cluster, { name, namespace, file }: RestoreTarget): Promise<SavedDeletion> {
+const deletionsRead = () => new Map<string, SavedDeletion>();
+
+/**
+ * What a restore is about. A plan, its run and its follow-up plan share one reading of the backups, so that those are in
+ * memory only once. It throws for one that cannot be used.
+ */
+export async function readSaved(cluster: Cluster, target: RestoreTarget): Promise<SavedDeletion> {
+  const known = cluster.once(deletionsRead);
+  const key = JSON.stringify([target.name, target.namespace, !!target.file]);
+  const saved = known.get(key) ?? (await readAnew(cluster, target));
+  known.set(key, saved);
+  return saved;
+}
+
+async function readAnew(cluster: Cluster, { name, namespace, file }: RestoreTarget): Promise<SavedDeletion> {
   const { backups, gaps } = await (file ? backupsInFile(cluster, name) : backupsOfDeletion(cluster, name));
   const chosen = choose(backups);
   const all = [...chosen.deleted, ...forcedNamespaces(backups, chosen.deleted)];
@@ -60,7 +74,7 @@ function forcedNamespaces(backups: Backup[], deleted: Manifest[]): Manifest[] {
   return unique(names).map((name) => ({ apiVersion: 'v1', kind: Namespaces.kind, metadata: { name, uid: name } }));
 }
 
-/** What belongs to one namespace: itself, its content, and the cluster-scoped objects that serve it or that it needs. */
+/** What belongs to one namespace: itself, its content, and what serves it in `kube-system` or in no namespace. */
 function partOf(objects: Manifest[], namespace: string): Manifest[] {
   const isInside = (object: Manifest) =>
     (isA(object, Namespaces) ? object.metadata.name : object.metadata.namespace) === namespace;
@@ -72,6 +86,7 @@ function partOf(objects: Manifest[], namespace: string): Manifest[] {
     const item = itemOf(object);
     const pointers = [
       markedFor(item),
+      isTiller(item) && decodeRecord(item, object),
       dig(object, 'spec', 'claimRef'),
       isA(object, ApiServices) && dig(object, 'spec', 'service'),
       ...digList(object, 'webhooks').map((hook) => dig(hook, 'clientConfig', 'service')),
@@ -84,6 +99,7 @@ function partOf(objects: Manifest[], namespace: string): Manifest[] {
       (!!defined && kinds.has(defined))
     );
   }
-  const isShared = (object: Manifest) => !object.metadata.namespace && !isA(object, Namespaces);
-  return inside.length ? objects.filter((object) => (isShared(object) ? serves(object) : isInside(object))) : [];
+  const isShared = (object: Manifest) =>
+    (object.metadata.namespace ?? 'kube-system') === 'kube-system' && !isA(object, Namespaces);
+  return inside.length ? objects.filter((object) => isInside(object) || (isShared(object) && serves(object))) : [];
 }

@@ -28,6 +28,8 @@ export interface Action {
   key?: { key: string; revision: string };
   /** It only wakes a controller, which looks this many milliseconds later. */
   wakesAfter?: number;
+  /** It waits for its subject, and changes nothing. */
+  onlyWaits?: true;
   /** Makes one action of all those in a step, where one request serves them all. */
   merge?(all: this[]): Action;
   perform(context: ActionContext): Promise<Outcome>;

@@ -98,7 +98,11 @@ export async function readInterceptors(
 }
 
 /** Whether an interceptor may see a write. Versions and match conditions are left for a dry run to judge. */
-export function intercepts(interceptor: ConfiguredInterceptor, write: Write, namespaces: Map<string, Item>): boolean {
+export function intercepts(
+  interceptor: Pick<ConfiguredInterceptor, 'kind' | 'rules' | 'namespaceSelector' | 'objectSelector'>,
+  write: Write,
+  namespaces: Map<string, Item>,
+): boolean {
   const { ref, verb, subresource = '' } = write;
   const isWebhook = is(ref, MutatingWebhooks) || is(ref, ValidatingWebhooks);
   if (isAdmission(ref) && !(isWebhook && interceptor.kind === 'policy')) return false;

@@ -7,6 +7,7 @@ import { bullets, type Inline, inline, issue, joined, moment, paragraph, title }
 import { outcomeWords } from '../../render/run.ts';
 import { expected, list, t, words } from '../../text/text.ts';
 import { type ClusterRequest, type PlanRequest, withCluster } from '../cluster.ts';
+import { noteRestores, restoresInTerminals } from '../incident/restores.ts';
 import { recheck } from '../incident/runs.ts';
 import { incidentIn } from '../incident/state.ts';
 import { readIncident } from '../incident/store.ts';
@@ -90,6 +91,7 @@ async function incidentLine(request: ClusterRequest, number: number | undefined,
     (each) => t`${each.title} is ${state(each, fresh.at)}${each.unverified.length ? t`, unverified` : []}`,
   );
   await reconcileOpen(request, [incident]);
+  await noteRestores(request, request.cluster.uid, [incident], await restoresInTerminals(request.cluster));
   const open = (resolved ? await readIncident(request.repository, number) : incident)?.open;
   const whileOpen = resolved ? t`stays open until its boxes are ticked` : t`is open`;
   const verdict = open ? whileOpen : t`is closed`;

@@ -13,9 +13,10 @@ import type { ClusterPolicy } from '../policy.ts';
 import type { Repository } from '../repository.ts';
 import type { Settings } from '../settings.ts';
 import { noteFinding } from './events.ts';
+import { noteRestores, restoresInTerminals } from './restores.ts';
 import { recheck } from './runs.ts';
 import { type Incident, isAbout } from './state.ts';
-import { amendIncident, listIncidents, openIncident } from './store.ts';
+import { amendIncident, listIncidents, openIncident, recentIncidents } from './store.ts';
 
 /** Well inside GitHub's limit on creating content. The next scan opens the rest. */
 const MOST_OPENED = 20;
@@ -32,12 +33,13 @@ interface Scanning {
 
 /**
  * Scans a cluster, and resolves the open incidents whose targets have gone. Each of the two has `limit` milliseconds,
- * so a cluster that stops answering after the scan does not lose it.
+ * so a cluster that stops answering after the scan does not lose it. It also notes the restores made in terminals.
  */
 export async function scanAndResolve(scanning: Scanning, policy: ClusterPolicy, limit?: number) {
   const { repository, settings } = scanning;
-  const [found, incidents] = await Promise.all([
-    askCluster(openerFor(settings, policy), scan, limit, settings.signal),
+  const read = (cluster: Cluster) => Promise.all([scan(cluster), restoresInTerminals(cluster)]);
+  const [[found, restores], incidents] = await Promise.all([
+    askCluster(openerFor(settings, policy), read, limit, settings.signal),
     listIncidents(repository, 'open'),
   ]);
   const stuck = found.findings.flatMap(targetsIn);
@@ -46,6 +48,8 @@ export async function scanAndResolve(scanning: Scanning, policy: ClusterPolicy, 
   );
   const { resolved, failure } = await resolveGone(scanning, policy, candidates, limit);
   if (failure) found.notes.push(t`Not every open incident was looked at again. ${failure.text}`);
+  if (restores.length)
+    await noteRestores({ repository, policy }, found.cluster.uid, await recentIncidents(repository), restores);
   return { ...found, resolved };
 }
 

@@ -1,21 +1,15 @@
-import { flatMapAsync } from '../../collections.ts';
 import { isVerified, type Plan } from '../../engine/plan/types.ts';
-import { readRecord } from '../../records/records.ts';
 import type { Attempt, RunRecord } from '../../records/types.ts';
-import { inline, issue, moment, paragraph, title } from '../../render/document.ts';
-import { outcomeTitle, stepOutcomeList, targetOutcomeList } from '../../render/run.ts';
 import type { Target } from '../../syntax/target.ts';
 import { targetWords } from '../../syntax/words.ts';
 import { proposeAgain } from '../../targets/propose.ts';
-import { list, t } from '../../text/text.ts';
-import type { PlanRequest, RepositoryCluster } from '../cluster.ts';
+import type { RepositoryCluster } from '../cluster.ts';
 import { linkIncident } from '../leftovers/incidents.ts';
 import { accessOf } from '../people.ts';
 import type { Repository } from '../repository.ts';
-import { hasEvent } from './body.ts';
-import { type IncidentEvent, noteGone, noteRun, runKey } from './events.ts';
+import { noteGone, noteRun } from './events.ts';
 import { type Incident, MOST_TARGETS } from './state.ts';
-import { amendIncident, listIncidents, readIncident } from './store.ts';
+import { amendIncident, readIncident } from './store.ts';
 
 /** Writes runs for some targets into their incident. */
 export async function noteRuns(
@@ -30,34 +24,6 @@ export async function noteRuns(
     const resolved = await isResolvedBy(opened, incident, attempt, targets);
     await amendIncident(opened, incident.number, noteRun(record, attempt, resolved));
     await linkIncident(opened, record, incident);
-  }
-}
-
-/** Notes a restore in the incidents that tell of the run it undoes. Their stage stays: that deletion did happen. */
-export async function noteRestore(request: PlanRequest, record: RunRecord, attempt: Attempt): Promise<void> {
-  const { cluster, repository, plan } = request;
-  const ids = plan.ticket.targets.flatMap(({ kind, name }) => (kind === 'restore' ? name : []));
-  if (!ids.length) return;
-  const [incidents, undone] = await Promise.all([
-    listIncidents(repository, 'all'),
-    flatMapAsync(ids, async (id) => (await readRecord(cluster, id))?.attempts ?? []),
-  ]);
-  const event: IncidentEvent = {
-    key: runKey(attempt),
-    entry: () => [
-      ...title(t`${moment(attempt.startedAt)} · Restore · ${outcomeTitle(attempt)}`),
-      ...paragraph(
-        inline`${list(attempt.approvedBy, 10)} approved plan ${record.id} in ${issue(plan.thread.number)}, to undo this deletion.`,
-      ),
-      ...stepOutcomeList(attempt),
-      ...paragraph(attempt.error),
-      ...targetOutcomeList(attempt),
-    ],
-    change: () => ({}),
-  };
-  for (const { number, state } of incidents) {
-    const tellsOfIt = state.cluster.uid === cluster.uid && undone.some((one) => hasEvent(state, { key: runKey(one) }));
-    if (tellsOfIt) await amendIncident(request, number, event);
   }
 }
 

@@ -18,6 +18,8 @@ export interface Cluster {
   etcdPrefix: string;
   /** Its etcd, proved to be its own; or why that cannot be used; or undefined when no access is configured. */
   etcd(): Promise<Etcd | Problem | undefined>;
+  /** Makes something once for as long as the cluster is open, which is one command or one delivery. */
+  once<T>(make: () => T): T;
   close(): Promise<void>;
 }
 

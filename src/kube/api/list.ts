@@ -153,7 +153,12 @@ export async function follow(
       report(present);
       const body = await kube.open({
         path: collectionPath(type, options.namespace),
-        query: { watch: 1, resourceVersion, fieldSelector: options.fieldSelector },
+        query: {
+          watch: 1,
+          resourceVersion,
+          fieldSelector: options.fieldSelector,
+          labelSelector: options.labelSelector,
+        },
         accept: options.whole ? undefined : METADATA,
       });
       try {

@@ -1,3 +1,4 @@
+import { memoize } from '../../collections.ts';
 import type { ClusterAccess, EtcdAccess, Rules } from '../../config/rules.ts';
 import { digText } from '../../text/json.ts';
 import { expected, Problem, t } from '../../text/text.ts';
@@ -55,6 +56,7 @@ export async function openCluster(access: ClusterAccess, rules: Rules, signal?: 
         etcd ??= access.etcd && openEtcd(kube, access.etcd, etcdPrefix);
         return etcd;
       },
+      once: memoize((make: () => unknown) => make()) as Cluster['once'],
       close,
     };
   } catch (error) {

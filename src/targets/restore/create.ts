@@ -29,7 +29,9 @@ export const create = (wanted: Wanted): Action => ({
   kind: 'restore',
   ...creating(wanted.ref),
   async perform({ kube, signal }) {
-    const { ref, saved, manifest, owners } = wanted;
+    const { ref, saved, owners } = wanted;
+    // The copy is parsed once, however often it is read.
+    const manifest = { ...wanted.manifest };
     const fieldManager = soleManager(wanted);
     const isSimple = fieldManager && manifest.status === undefined && !owners.length && !isDefaultAccount(saved);
     const annotations = { ...manifest.metadata.annotations, [marks.restoring]: saved.metadata.uid ?? '' };

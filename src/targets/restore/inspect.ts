@@ -1,13 +1,28 @@
-import { inStages, isA, itemOf } from '../../backup/saved/kinds.ts';
+import type { V1MutatingWebhook } from '@kubernetes/client-node';
+import { controllerOf, inStages, isA, itemOf, stageOf } from '../../backup/saved/kinds.ts';
 import { isBlankAccount, isDefaultAccount, leftOutAmong } from '../../backup/saved/left-out.ts';
 import { creatable, without, withoutIps } from '../../backup/saved/manifest.ts';
 import { readSaved } from '../../backup/saved/read.ts';
-import { flatMapAsync, memoize, unique } from '../../collections.ts';
+import { cachedOn, flatMapAsync, memoize, unique } from '../../collections.ts';
 import { readCatalogue } from '../../controllers/catalogue/read.ts';
 import { type ConfiguredInterceptor, intercepts, readInterceptors } from '../../engine/inspect/interceptors.ts';
+import { qualified } from '../../engine/phrases.ts';
 import { emptyScope } from '../../engine/scope.ts';
 import { type ServedType, typeOfKind } from '../../kube/api/discovery.ts';
-import { ApiServices, Crds, crdOf, marks, Namespaces, Services, servedType } from '../../kube/builtins.ts';
+import {
+  ApiServices,
+  Crds,
+  crdOf,
+  DaemonSets,
+  Deployments,
+  MutatingWebhooks,
+  marks,
+  Namespaces,
+  Pods,
+  Services,
+  StatefulSets,
+  servedType,
+} from '../../kube/builtins.ts';
 import {
   groupOf,
   type Item,
@@ -16,6 +31,8 @@ import {
   type Ref,
   type ResourceType,
   refKey,
+  selects,
+  toItem,
   typeName,
   versionOf,
 } from '../../kube/objects.ts';
@@ -25,8 +42,12 @@ import { itemsOrThrow } from '../../kube/reading.ts';
 import type { RestoreTarget } from '../../syntax/target.ts';
 import { dig, digList, digText } from '../../text/json.ts';
 import { t } from '../../text/text.ts';
-import { isDue, type RestoreScope, type Wanted } from './types.ts';
+import { needsOf } from './needs.ts';
+import { isDue, type RestoreScope, type SavedDeletion, type Wanted } from './types.ts';
 import { withVolumes } from './volumes.ts';
+
+/** The inspections of one run share the manifests that they would create. */
+const manifestsFor = cachedOn((_: SavedDeletion) => memoize(creatable));
 
 /** Compares what was saved with what exists. A read that fails ends the inspection: unknown is never absent. */
 export async function restoreScope(
@@ -35,7 +56,7 @@ export async function restoreScope(
   target: RestoreTarget,
   previous?: RestoreScope,
 ): Promise<RestoreScope> {
-  const saved = previous?.saved ?? (await readSaved(reader.cluster, target));
+  const saved = await readSaved(reader.cluster, target);
   const namespaces = new Map(itemsOrThrow(await reader.list(Namespaces)).map((item) => [item.name, item]));
   const typeOf = await typesFor(reader, saved.deleted);
   const catalogue = await reader.once(readCatalogue);
@@ -63,9 +84,12 @@ export async function restoreScope(
   // A namespace that was forced away leaves its content behind, so one that is missing proves nothing.
   const mayExist = ({ type }: Ref) => reader.served(typeName(type));
   reader.expect(candidates.map(({ ref }) => ref).filter(mayExist));
+  const manifestOf = manifestsFor(saved);
   const found = candidates.map(async ({ ref, object }): Promise<Wanted> => {
     const [live] = mayExist(ref) ? itemsOrThrow(await reader.get(ref)) : [];
-    const owners = (object.metadata.ownerReferences ?? []).flatMap((reference) => {
+    // A Deployment adopts its ReplicaSets by itself.
+    const references = stageOf(object) === 'rollouts' ? [] : object.metadata.ownerReferences;
+    const owners = (references ?? []).flatMap((reference) => {
       const type = typeOf(reference.apiVersion, reference.kind);
       return type
         ? { reference, ref: { type, name: reference.name, namespace: type.namespaced ? ref.namespace : undefined } }
@@ -74,32 +98,77 @@ export async function restoreScope(
     return {
       ref,
       saved: object,
-      manifest: creatable(object, catalogue),
+      manifest: manifestOf(object, catalogue),
       state: await stateOf(reader, object, live),
       live,
       owners,
     };
   });
-  const wanted = await withAddresses(reader, await withVolumes(reader, await Promise.all(found)));
+  const compared = await Promise.all(found);
+  // A Deployment that exists has the ReplicaSets that it wants.
+  const present = new Set(compared.flatMap(({ live, saved }) => (live ? saved.metadata.uid : [])));
+  const isStale = ({ saved, live }: Wanted) =>
+    !live && stageOf(saved) === 'rollouts' && present.has(controllerOf(saved));
+  leftOut.push(...compared.filter(isStale).map(({ ref }) => ({ ref, reason: 'remade' as const })));
+  const wanted = await withAddresses(
+    reader,
+    await withVolumes(
+      reader,
+      compared.filter((one) => !isStale(one)),
+    ),
+  );
 
   const { interceptors } = await reader.once(readInterceptors);
+  for (const { ref, saved, live } of wanted) if (is(ref, Namespaces) && !live) namespaces.set(ref.name, itemOf(saved));
+  const needs = await needsOf({ reader, interceptors, namespaces, typeOf }, wanted);
+  const awaited = (one: Wanted) => needs.get(one)?.servers.map(({ service }) => qualified(service)) ?? [];
   const isInTheWay = (hook: ConfiguredInterceptor) =>
     wanted.some(
       (one) =>
-        isDue(one) && intercepts(hook, { verb: 'CREATE', ref: { ...itemOf(one.saved), ...one.ref } }, namespaces),
+        isDue(one) &&
+        !awaited(one).includes(hook.backend ?? '') &&
+        intercepts(hook, { verb: 'CREATE', ref: { ...itemOf(one.saved), ...one.ref } }, namespaces),
     );
   return {
     ...emptyScope(index, target, t`the restore of`),
     target,
     saved,
     wanted,
+    needs,
     leftOut,
     unserved,
     leftAlone: previous?.leftAlone ?? wanted.flatMap((one) => (isDue(one) ? [] : one.ref)),
     deadWebhooks: interceptors
       .filter((hook) => hook.dead && hook.failsClosed && isInTheWay(hook))
       .map(({ name }) => name),
+    unmutated: unmutatedAmong(wanted.filter(isDue), namespaces),
   };
+}
+
+/** Webhooks come back after the workloads, since their servers may need any of those. */
+function unmutatedAmong(due: Wanted[], namespaces: Map<string, Item>): RestoreScope['unmutated'] {
+  const workloads = due.filter(({ ref }) => [Deployments, StatefulSets, DaemonSets].some((type) => is(ref, type)));
+  return due
+    .filter(({ ref }) => is(ref, MutatingWebhooks))
+    .map(({ ref: webhook, saved }) => {
+      const hooks = digList(saved, 'webhooks') as V1MutatingWebhook[];
+      const servers = due.filter(({ ref }) =>
+        hooks.some(
+          ({ clientConfig: { service } }) => service && is(ref, Services) && qualified(service) === qualified(ref),
+        ),
+      );
+      function isMissed({ ref, saved: { spec } }: Wanted): boolean {
+        const labels = (dig(spec, 'template', 'metadata', 'labels') ?? {}) as Item['labels'];
+        const isServer = servers.some(({ ref: service, saved }) => {
+          const matchLabels = dig(saved, 'spec', 'selector') as Item['labels'] | undefined;
+          return service.namespace === ref.namespace && matchLabels && selects({ matchLabels }, labels);
+        });
+        const write = { verb: 'CREATE', ref: toItem(Pods, { metadata: { ...ref, labels } }) } as const;
+        const isSeen = hooks.some((hook) => intercepts({ kind: 'webhook', rules: [], ...hook }, write, namespaces));
+        return isSeen && !isServer && dig(spec, 'replicas') !== 0;
+      }
+      return { webhook, workloads: workloads.filter(isMissed).map(({ ref }) => ref) };
+    });
 }
 
 async function stateOf({ cluster }: Reader, saved: Manifest, live: Item | undefined): Promise<Wanted['state']> {

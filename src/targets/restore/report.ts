@@ -1,14 +1,23 @@
-import { itemOf, type Stage, stageOf } from '../../backup/saved/kinds.ts';
+import { controllerOf, itemOf, type Stage, stageOf } from '../../backup/saved/kinds.ts';
 import { isToken, type LeftOut, leftOutAmong } from '../../backup/saved/left-out.ts';
-import { groupBy } from '../../collections.ts';
+import { groupBy, groups, unique } from '../../collections.ts';
 import { cleanupOf } from '../../controllers/catalogue/lookup.ts';
 import { releaseNameOf } from '../../controllers/helm/marks.ts';
-import { named } from '../../engine/phrases.ts';
+import { fullName, named } from '../../engine/phrases.ts';
 import type { Facts } from '../../engine/plan/finding.ts';
-import { foreignFinalizers, Jobs, ServiceAccounts, Services } from '../../kube/builtins.ts';
-import { is, type Ref, toItem } from '../../kube/objects.ts';
+import {
+  Claims,
+  DaemonSets,
+  Deployments,
+  foreignFinalizers,
+  Jobs,
+  ServiceAccounts,
+  Services,
+  StatefulSets,
+} from '../../kube/builtins.ts';
+import { is, type Manifest, type Ref, refKey, toItem } from '../../kube/objects.ts';
 import type { Leftover } from '../../leftovers/types.ts';
-import { dig, digText } from '../../text/json.ts';
+import { dig, digList, digText } from '../../text/json.ts';
 import { list, sh, type Text, t } from '../../text/text.ts';
 import { isDue, type RestoreScope, type Wanted } from './types.ts';
 
@@ -44,9 +53,15 @@ export function warnings({ wanted, deadWebhooks, saved, target }: RestoreScope):
     ),
     ...about(inStage('custom'), (names) => t`Controllers will act on ${names} again.`),
     ...about(balancers, (names) => t`A load balancer is made for ${names}, perhaps with a new external address.`),
+    ...about(inStage('webhooks'), (names) => t`Requests go through ${names} again.`),
     ...about(
-      inStage('webhooks'),
-      (names) => t`Requests go through ${names} again, and may fail until the pods behind are ready.`,
+      inStage('rollouts'),
+      (names) => t`A rollout was under way or paused. It goes on from where it was, with ${names}.`,
+    ),
+    ...about(
+      inStage('deployers'),
+      (names) =>
+        t`Argo CD or Flux takes up ${names} again, last of all. If it then finds a difference, such as a newer commit, it may deploy that and run its hooks.`,
     ),
     ...(deadWebhooks.length
       ? [
@@ -57,8 +72,10 @@ export function warnings({ wanted, deadWebhooks, saved, target }: RestoreScope):
 }
 
 /** What is not created, and is no loss. */
-export function omissions({ leftOut, saved, wanted, target }: RestoreScope): Text[] {
-  const inSystem = wanted.filter((one) => isDue(one) && one.ref.namespace === 'kube-system');
+export function omissions({ leftOut, saved, wanted, target, ownInKubeSystem }: RestoreScope): Text[] {
+  const inSystem = wanted.filter(
+    (one) => isDue(one) && one.ref.namespace === 'kube-system' && !ownInKubeSystem.includes(refKey(one.ref)),
+  );
   const leftAs = (...reasons: LeftOut[]) => leftOut.filter(({ reason }) => reasons.includes(reason));
   const obstacles = saved.obstacles.map((object) => ({ ref: itemOf(object) }));
   return [
@@ -78,9 +95,9 @@ export function omissions({ leftOut, saved, wanted, target }: RestoreScope): Tex
 
 /** A release whose uninstall had begun before the backup comes back marked so, and Helm refuses to upgrade that. */
 export function uninstalledReleases({ wanted }: RestoreScope): Leftover[] {
-  const records = wanted
-    .map(({ ref, saved }) => toItem(ref.type, saved))
-    .filter(({ labels }) => labels.owner === 'helm');
+  const records = wanted.flatMap(({ ref, saved }) =>
+    saved.metadata.labels?.owner === 'helm' ? toItem(ref.type, saved) : [],
+  );
   return records
     .filter((item) => releaseNameOf(item) && item.labels.status?.startsWith('uninstall'))
     .map(({ namespace = '', labels: { name = '', version = '', status = '' } }) => ({
@@ -89,6 +106,46 @@ export function uninstalledReleases({ wanted }: RestoreScope): Leftover[] {
       commands: [sh`helm rollback ${name} ${version} -n ${namespace} --no-hooks`],
       followUp: true,
     }));
+}
+
+/** A sidecar, say, is added only when a pod is created. */
+export const unmutatedPods = ({ unmutated }: RestoreScope): Leftover[] =>
+  unmutated.flatMap(({ webhook, workloads }) =>
+    groups(workloads, ({ namespace }) => namespace).map((same) => {
+      const { namespace = '' } = same[0];
+      const names = same.map(({ type, name }) => sh`${`${type.kind.toLowerCase()}/${name}`}`).join(' ');
+      return {
+        key: `unmutated ${webhook.name} ${namespace}`,
+        text: t`The first pods of ${named(same)} start before ${fullName(webhook)} is back, and lack what it adds. Once it is back, replace them:`,
+        commands: [`kubectl rollout restart ${names} ${sh`-n ${namespace}`}`],
+        followUp: true,
+      };
+    }),
+  );
+
+/** Whether some of a workload's pods were not of its latest template. Kubernetes' own types leave out a count of 0. */
+function wasRollingOut({ ref, saved }: Wanted): boolean {
+  const { status } = saved;
+  const all = dig(status, 'currentNumberScheduled') ?? dig(status, 'replicas');
+  const updated = dig(status, 'updatedNumberScheduled') ?? dig(status, 'updatedReplicas');
+  return Number(updated ?? (is(ref, StatefulSets) || is(ref, DaemonSets) ? 0 : all)) < Number(all);
+}
+
+const imagesIn = (spec: unknown) => digList(spec, 'containers').flatMap((one) => digText(one, 'image') ?? []);
+
+/** Only a Deployment takes up pods of an earlier template. */
+function rolloutsCutShort(due: Wanted[], all: Manifest[]): Text[] {
+  const byOwner = groupBy(all, controllerOf);
+  const under = ({ metadata }: Manifest): Manifest[] => (metadata.uid && byOwner.get(metadata.uid)) || [];
+  return due
+    .filter((one) => under(one.saved).length > 0 && !is(one.ref, Deployments) && wasRollingOut(one))
+    .map(({ ref, saved }) => {
+      const latest = imagesIn(dig(saved, 'spec', 'template', 'spec'));
+      const pods = under(saved).flatMap((one) => [one, ...under(one)]);
+      const earlier = unique(pods.flatMap(({ spec }) => imagesIn(spec))).filter((image) => !latest.includes(image));
+      const lost = earlier.length ? t`, and none runs ${list(earlier)} any more` : [];
+      return t`${fullName(ref)} was in the middle of a rollout. All its pods start from its latest template${lost}.`;
+    });
 }
 
 const emptyBecause = {
@@ -102,11 +159,12 @@ export function losses({ catalogue }: Facts, { wanted, leftOut, unserved, saved 
   const due = wanted.filter(isDue);
   const leftAs = (reason: LeftOut) => leftOut.filter((one) => one.reason === reason);
   const hadCleanup = ({ ref, saved: object }: Wanted) => {
+    if (!object.metadata.finalizers) return false;
     const item = toItem(ref.type, object);
     return foreignFinalizers(item).some((name) => cleanupOf(catalogue, name, item, object).kind !== 'nothing');
   };
   // A claim has its own sentence.
-  const claimed = new Set(wanted.map(({ saved }) => digText(saved, 'spec', 'volumeName')));
+  const claimed = new Set(wanted.map(({ ref, saved }) => is(ref, Claims) && digText(saved, 'spec', 'volumeName')));
   const destroyed = leftAs('destroyed').filter(({ ref }) => !claimed.has(ref.name));
   const moved = due.filter(({ taken }) => taken?.length);
   const waiting = unserved.map(({ object }) => ({ ref: itemOf(object) }));
@@ -141,6 +199,7 @@ export function losses({ catalogue }: Facts, { wanted, leftOut, unserved, saved 
           5,
         )} now, so there will be new addresses for ${names}.`,
     ),
+    ...rolloutsCutShort(due, saved.deleted),
     ...about(waiting, (names) => t`${names} can only be created once the APIService answers. Restore again then.`),
     ...(saved.rawKeys.length
       ? [

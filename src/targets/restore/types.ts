@@ -27,6 +27,21 @@ export interface Wanted {
 export type VolumeFate =
   { kind: 'waiting'; name: string; item: Item } | { kind: 'ready' | 'destroyed' | 'doomed' | 'taken'; name: string };
 
+/** What an object has to wait for, besides its stage. */
+export interface Needs {
+  /** It is held back if one of these was to come back, and does not. */
+  objects: Ref[];
+  servers: Server[];
+  /** Something that neither exists nor comes back, and without which the object would make requests fail. */
+  lack?: Text;
+}
+
+/** A Service that has to have a ready pod, and its label selector. */
+export interface Server {
+  service: Ref;
+  selector: string;
+}
+
 /** All that the runs of one deletion saved. */
 export interface SavedDeletion extends Chosen {
   /** The runs, oldest first. */
@@ -40,6 +55,7 @@ export interface RestoreScope extends Scope {
   target: RestoreTarget;
   saved: SavedDeletion;
   wanted: Wanted[];
+  needs: Map<Wanted, Needs>;
   leftOut: { ref: Ref; reason: LeftOut }[];
   /** Objects whose type, or whose version of it, is not served. `later`: its APIService comes back too. */
   unserved: { object: Manifest; later: boolean }[];
@@ -47,6 +63,8 @@ export interface RestoreScope extends Scope {
   leftAlone: Ref[];
   /** Webhooks that would refuse a creation, because their Service does not exist. */
   deadWebhooks: string[];
+  /** Workloads whose first pods are made before a webhook that would change them is back. */
+  unmutated: { webhook: Ref; workloads: Ref[] }[];
 }
 
 export const isRestore = (scope: Scope): scope is RestoreScope => scope.target.kind === 'restore';

@@ -1,7 +1,7 @@
 import { memoize, unique, uniqueBy } from '../../../collections.ts';
 import { HOME_NAMESPACE, systemNamespaces } from '../../../config/rules.ts';
 import { isMarkedProtected, marks, Namespaces, Nodes, namespaceOf, Pods } from '../../../kube/builtins.ts';
-import { type Item, is, type Ref } from '../../../kube/objects.ts';
+import { type Item, is, type Ref, refKey } from '../../../kube/objects.ts';
 import { matchesGlob } from '../../../text/glob.ts';
 import { type Text, t } from '../../../text/text.ts';
 import { fullName } from '../../phrases.ts';
@@ -38,7 +38,8 @@ function protection({ rules, namespaces, scopes }: Facts) {
     const rule = ruleFor(name);
     if (rule) return final(t`the configuration protects ${rule}`);
     if (name === HOME_NAMESPACE) return final(t`it is in ${name}`);
-    if (name !== 'kube-system' || rules.allowKubeSystem || ('uid' in ref && exempted.has(ref.uid))) return undefined;
+    if (name !== 'kube-system' || rules.allowKubeSystem || exempted.has('uid' in ref ? ref.uid : refKey(ref)))
+      return undefined;
     return t`it is in ${name}. Only ${'--allow-kube-system'} in a terminal, or the operator's ${'allowKubeSystem'}, lifts that.`;
   };
 }
@@ -58,8 +59,8 @@ export function protectedThings(facts: Facts, operations: Operation[]): Finding[
   const doomed = unique([{ targets: unfinished }, ...operations].flatMap((operation) => effectsOf(facts, operation)));
   const touched = [
     ...doomed.flatMap(({ objects }) => objects.map((member) => ({ ref: member.item, targets: [member.scope.index] }))),
-    ...operations.flatMap(({ action: { subject, updates, deletes }, targets }) =>
-      [subject, ...updates, ...deletes].map((ref) => ({ ref, targets })),
+    ...operations.flatMap(({ action: { subject, updates, deletes, onlyWaits }, targets }) =>
+      onlyWaits ? [] : [subject, ...updates, ...deletes].map((ref) => ({ ref, targets })),
     ),
   ];
   const hits = touched.flatMap(({ ref, targets }) => {

@@ -84,5 +84,7 @@ export const uninstalling = {
 export const restoring = {
   exists: (ref: Ref) => optional('exists', refKey(ref)),
   stage: (stage: string, namespace?: string) => optional('restored', stage, namespace),
+  /** This Service has a ready pod. */
+  serving: (service: Ref) => mandatory('serving', refKey(service)),
   volumeFreed: (claim: Ref) => mandatory('volume freed', refKey(claim)),
 };
