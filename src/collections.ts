@@ -42,6 +42,14 @@ export function memoize<A extends unknown[], V>(
 export const flatMapAsync = async <T, V>(items: Iterable<T>, each: (item: T) => Promise<V[]>): Promise<V[]> =>
   (await Promise.all([...items].map(each))).flat();
 
+/** `map` for very many items, of which only so many are under way at a time. */
+export async function mapInTurns<T, V>(items: T[], each: (item: T) => Promise<V>, size = 500): Promise<V[]> {
+  const all: V[] = [];
+  for (let at = 0; at < items.length; at += size)
+    all.push(...(await Promise.all(items.slice(at, at + size).map(each))));
+  return all;
+}
+
 /** Computes once for each object, and forgets the result with it. */
 export const cachedOn = <K extends object, V>(compute: (key: K) => V): ((key: K) => V) =>
   memoize(compute, undefined, new WeakMap<K, V>());

@@ -83,6 +83,11 @@ export async function writeBatch(kube: Kube, name: BatchName, gzipped: Buffer[][
   await write(0);
 }
 
+/** Lets go of each part once it has been read. */
+function* emptying(parts: Buffer[]): Generator<Buffer> {
+  for (let part = parts.shift(); part; part = parts.shift()) yield part;
+}
+
 /** Visits a backup's entries in the order they were saved. */
 export async function readBackup(
   kube: Kube,
@@ -97,7 +102,7 @@ export async function readBackup(
     if (annotations['unstick/format'] !== FORMAT)
       throw new Problem(t`Backup ${id} was written by a newer unstick. Upgrade to read it.`);
     const decode = (secret: Manifest) => Buffer.from(digText(secret, 'data', 'part') ?? '', 'base64');
-    const rest = await pLimit(3).map(
+    const gzipped = await pLimit(3).map(
       Array.from({ length: Number(annotations['unstick/parts']) - 1 }),
       async (_, index) => {
         const ref = partRef({ id, batch }, index + 1);
@@ -107,12 +112,12 @@ export async function readBackup(
         return decode(part);
       },
     );
-    const gzipped = [decode(first), ...rest];
+    gzipped.unshift(decode(first));
     if (checksum(gzipped) !== annotations[CHECKSUM]) {
       throw new Problem(t`Backup ${id} is damaged: one of its Secrets in ${HOME_NAMESPACE} was changed.`);
     }
     for (const part of gzipped) bytes += part.length;
-    const text = Readable.from(gzipped).pipe(createGunzip()).setEncoding('utf8');
+    const text = Readable.from(emptying(gzipped), { highWaterMark: 1 }).pipe(createGunzip()).setEncoding('utf8');
     for await (const line of linesOf(text)) visit(parseExact(line));
   }
 }

@@ -3,7 +3,7 @@ import { controllerOf, inStages, isA, itemOf, stageOf } from '../../backup/saved
 import { isBlankAccount, isDefaultAccount, leftOutAmong } from '../../backup/saved/left-out.ts';
 import { creatable, without, withoutIps } from '../../backup/saved/manifest.ts';
 import { readSaved } from '../../backup/saved/read.ts';
-import { cachedOn, flatMapAsync, memoize, unique } from '../../collections.ts';
+import { cachedOn, flatMapAsync, mapInTurns, memoize, unique } from '../../collections.ts';
 import { readCatalogue } from '../../controllers/catalogue/read.ts';
 import { type ConfiguredInterceptor, intercepts, readInterceptors } from '../../engine/inspect/interceptors.ts';
 import { qualified } from '../../engine/phrases.ts';
@@ -85,7 +85,7 @@ export async function restoreScope(
   const mayExist = ({ type }: Ref) => reader.served(typeName(type));
   reader.expect(candidates.map(({ ref }) => ref).filter(mayExist));
   const manifestOf = manifestsFor(saved);
-  const found = candidates.map(async ({ ref, object }): Promise<Wanted> => {
+  async function compare({ ref, object }: (typeof candidates)[number]): Promise<Wanted> {
     const [live] = mayExist(ref) ? itemsOrThrow(await reader.get(ref)) : [];
     // A Deployment adopts its ReplicaSets by itself.
     const references = stageOf(object) === 'rollouts' ? [] : object.metadata.ownerReferences;
@@ -103,8 +103,8 @@ export async function restoreScope(
       live,
       owners,
     };
-  });
-  const compared = await Promise.all(found);
+  }
+  const compared = await mapInTurns(candidates, compare);
   // A Deployment that exists has the ReplicaSets that it wants.
   const present = new Set(compared.flatMap(({ live, saved }) => (live ? saved.metadata.uid : [])));
   const isStale = ({ saved, live }: Wanted) =>

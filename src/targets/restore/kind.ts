@@ -1,6 +1,6 @@
 import { digestOf } from '../../backup/packed.ts';
 import { itemOf, type Stage, stageOf, stages } from '../../backup/saved/kinds.ts';
-import { cachedOn, groupBy, memoize, unique, uniqueBy } from '../../collections.ts';
+import { groupBy, memoize, unique, uniqueBy } from '../../collections.ts';
 import { isTiller, markedFor, releaseNameOf } from '../../controllers/helm/marks.ts';
 import { agree, askFor, fullName, named } from '../../engine/phrases.ts';
 import type { Diagnose, Facts, Finding, Label, Operation } from '../../engine/plan/finding.ts';
@@ -152,8 +152,11 @@ function restoreOperations({ index, wanted, needs }: RestoreScope): Operation[] 
   const byStage = groupBy(due, stageFor);
   const targets = [index];
   // An approval covers this content and no other.
-  const contentOf = cachedOn(({ saved, manifest }: Wanted) => digestOf(saved) + digestOf(manifest));
-  const common = (one: Wanted) => ({ needs: [], targets, argument: contentOf(one) });
+  const common = ({ saved, manifest }: Wanted) => ({
+    needs: [],
+    targets,
+    argument: [digestOf(saved), digestOf(manifest)],
+  });
 
   function freeing(one: Wanted): Operation[] {
     if (one.volume?.kind !== 'waiting') return [];

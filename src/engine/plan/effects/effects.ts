@@ -65,7 +65,7 @@ export function effectsOf(
       ({ uid }) => displaced.get(uid)?.filter(({ scope }) => targets.includes(scope.index)) ?? [],
     ),
   ];
-  return [...targets.map(ofTarget), ...unique(obstacles).flatMap((obstacle) => (obstacle ? ofObstacle(obstacle) : []))];
+  return targets.map(ofTarget).concat(unique(obstacles).flatMap((obstacle) => (obstacle ? ofObstacle(obstacle) : [])));
 }
 
 /** Ten thousand operations can share a target, so its effects are worked out once. */

@@ -1,4 +1,4 @@
-import { groupBy, groups, unique, uniqueBy } from '../../../collections.ts';
+import { groupBy, groups, memoize, unique, uniqueBy } from '../../../collections.ts';
 import { isAdmission } from '../../../kube/builtins.ts';
 import { refKey } from '../../../kube/objects.ts';
 import { digest } from '../../../text/json.ts';
@@ -74,7 +74,8 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
   const doubted = new Set(findings.flatMap(({ doubts = [] }) => doubts.map(({ uid }) => uid)));
   const deletionsAbove = deletionsIn(operations, findings);
   const nodes = operations.map((operation): Node => {
-    const { after: own = [], provides = [], member, targets, prepares, serves = [], label } = operation;
+    const { after: own = [], ...rest } = operation;
+    const { provides = [], member, targets, prepares, serves = [], label } = operation;
     const delays = delaysOf.get(member?.item.uid ?? '') ?? [];
     const after = [...own, ...delays.flatMap((delay) => delay.after)];
     const reasons = delays.flatMap(({ name, after }) => name ?? after.filter((one) => typeof one === 'string'));
@@ -83,11 +84,10 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
       ...(prepares ? targets.map(milestone.begun) : []),
       ...(advancesOf.get(member?.item.uid ?? '') ?? []).flatMap(({ before }) => before),
     ];
-    const dependsOn = [
-      ...after.filter((one) => typeof one === 'string'),
-      ...impliedBy(operation, deletionsAbove),
-      ...prepared,
-    ];
+    // Unlike a spread, `concat` leaves no spare room in a list.
+    const dependsOn = after
+      .filter((one) => typeof one === 'string')
+      .concat(impliedBy(operation, deletionsAbove), prepared);
     const effects = effectsOf(facts, operation);
     const needs = [...operation.needs];
     // A routine step may only set off what the target's own deletion dooms.
@@ -97,7 +97,7 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
     return {
       // In Node 20, an object that begins with a spread gets a shape of its own, which is larger than the object.
       effects,
-      ...operation,
+      ...rest,
       fingerprint: fingerprintOf(facts.cluster.uid, operation),
       // What waits for something of its own is a step of its own, so that `--skip` takes no others with it.
       label: reasons.length ? { ...label, key: [label.key, ...unique(reasons)].join(' ') } : label,
@@ -145,23 +145,26 @@ export function checkOrder(nodes: Node[]): void {
     const steps = nodes.filter(test).map(({ label, action }) => label.say([action.subject]));
     if (steps.length) throw new Problem(t`This is a bug in unstick. These steps ${why}: ${list(steps)}.`);
   }
-  const edges = nodes.flatMap((node): Record<'from' | 'to', Node | Milestone>[] => [
-    ...node.requires.map((from) => ({ from, to: node })),
-    ...node.provides.map((to) => ({ from: node, to })),
-  ]);
-  const incoming = groupBy(edges, ({ to }) => to);
-  const outgoing = groupBy(edges, ({ from }) => from);
-  const isUnprovided = (name: Milestone) => isMandatory(name) && !incoming.has(name);
+  /** For each node and milestone, how many milestones or nodes have yet to come before it. */
+  const pending = new Map<Node | Milestone, number>();
+  const waitingFor = memoize((_: Milestone): Node[] => []);
+  for (const node of nodes) for (const name of node.provides) pending.set(name, (pending.get(name) ?? 0) + 1);
+  const isUnprovided = (name: Milestone) => isMandatory(name) && !pending.has(name);
   refuse(t`wait for one that the plan lacks`, ({ dependsOn }) => dependsOn.some(isUnprovided));
 
-  const reached = [...outgoing.keys()].filter((one) => !incoming.has(one));
+  for (const node of nodes) {
+    const provided = node.requires.filter((name) => pending.has(name));
+    pending.set(node, provided.length);
+    for (const name of provided) waitingFor(name).push(node);
+  }
+  const reached: (Node | Milestone)[] = nodes.filter((node) => !pending.get(node));
   for (const one of reached) {
-    for (const { to } of outgoing.get(one) ?? []) {
-      incoming.get(to)?.pop();
-      if (!incoming.get(to)?.length) reached.push(to);
+    for (const next of typeof one === 'string' ? waitingFor(one) : one.provides) {
+      pending.set(next, (pending.get(next) ?? 0) - 1);
+      if (!pending.get(next)) reached.push(next);
     }
   }
-  refuse(t`wait in or behind a cycle`, (node) => incoming.get(node)?.length);
+  refuse(t`wait in or behind a cycle`, (node) => pending.get(node));
 }
 
 /** The operations of one numbered step. */
