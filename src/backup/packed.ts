@@ -20,19 +20,27 @@ const ZLIB = { level: 1, chunkSize: 2048 };
 const SLAB = 2 ** 18;
 let room = Buffer.alloc(0);
 
-/** A hash of the JSON, and the JSON compressed. The hash is of the text, since machines compress differently. */
+/** Below this many characters, compressing costs more time than the room is worth. */
+const COMPRESSIBLE = 1000;
+
+/** A hash of the JSON, a byte that says whether it is compressed, and the JSON. Machines compress differently. */
 function pack(json: string): Buffer {
-  const compressed = deflateRawSync(json, ZLIB);
-  const size = HASH_BYTES + compressed.length;
+  const isCompressed = json.length >= COMPRESSIBLE;
+  const body = isCompressed ? deflateRawSync(json, ZLIB) : Buffer.from(json);
+  const size = HASH_BYTES + 1 + body.length;
   if (room.length < size) room = Buffer.alloc(size > SLAB / 8 ? size : SLAB);
   const bytes = room.subarray(0, size);
   room = room.subarray(size);
   bytes.write(hash('sha256', json, 'base64url'), 0, HASH_BYTES);
-  bytes.set(compressed, HASH_BYTES);
+  bytes[HASH_BYTES] = Number(isCompressed);
+  bytes.set(body, HASH_BYTES + 1);
   return bytes;
 }
 
-const unpack = (bytes: Buffer): unknown => parseExact(String(inflateRawSync(bytes.subarray(HASH_BYTES), ZLIB)));
+function unpack(bytes: Buffer): unknown {
+  const body = bytes.subarray(HASH_BYTES + 1);
+  return parseExact(String(bytes[HASH_BYTES] ? inflateRawSync(body, ZLIB) : body));
+}
 
 const BYTES = Symbol('bytes');
 type Packed = { [BYTES]?: Record<string, Buffer> };

@@ -7,7 +7,7 @@ const long = 'é😀\u2028\ud800'.repeat(100);
 const saved = (value) => ({
   kind: 'Kettle',
   metadata: { name: 'one', annotations: { long } },
-  spec: { long, id: 2n ** 60n, value },
+  spec: { long: long.repeat(9), id: 2n ** 60n, value },
   status: { value },
 });
 
