@@ -17,11 +17,11 @@ const byHost = (job, times, remark = '') => [
 ];
 
 /** A host, and a repository. `ask` times one delivery, until the host has handled it. */
-async function startApp(host, route, files = {}) {
+export async function startApp(host, route, files = {}) {
   const github = await startGitHub();
   const policy = { '.github/unstick.yml': JSON.stringify({ clusters: { staging: { paths: ['cluster/**'] } } }) };
   const repo = github.repository('acme/platform', { files: { ...files, ...policy } });
-  const { handle, stop } = await hosts[host](github, repo, route.kubeconfig);
+  const { handle, stop, pid } = await hosts[host](github, repo, route.kubeconfig);
   async function ask(action) {
     const [delivery] = await github.withheld(action);
     return timed(() => handle(delivery));
@@ -46,7 +46,7 @@ async function startApp(host, route, files = {}) {
     const ran = await say('bob', pull, command, /verified/);
     return { planned, ran, report: repo.replies(pull).at(-1).body };
   }
-  return { repo, ask, say, carryOut, stop: () => Promise.all([stop(), github.stop()]) };
+  return { repo, ask, say, carryOut, pid, stop: () => Promise.all([stop(), github.stop()]) };
 }
 
 async function webhook(lab, route) {

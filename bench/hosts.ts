@@ -19,7 +19,7 @@ export const hosts = {
       await github.deliver(delivery, server.url);
       while (handled() === before) await sleep(5);
     }
-    return { handle, stop: server.stop };
+    return { handle, stop: server.stop, pid: server.pid };
   },
 
   async Lambda(github, repo, kubeconfig) {

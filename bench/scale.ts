@@ -8,7 +8,7 @@ import { chainOfOwners, heldAtTheEnd, heldThroughout } from '../test/support/own
 import { application, GROUP, many } from './cluster.ts';
 import { startLab } from './lab.ts';
 import { median, seconds } from './measure.ts';
-import { largeRestore } from './restore.ts';
+import { largeRestore, largeRestoreByComment } from './restore.ts';
 
 const TEAMS = 100;
 
@@ -153,4 +153,5 @@ export const scale = {
   chains: inOwnLab(chains),
   bulk: inOwnLab(bulk),
   undo: inOwnLab(largeRestore),
+  'undo-server': inOwnLab(largeRestoreByComment),
 };
