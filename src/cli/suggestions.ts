@@ -19,14 +19,15 @@ export function suggestions({
   keepData,
 }: Connection & { backupTo?: string }) {
   const cluster = [...flag('--kubeconfig', kubeconfig), ...flag('--context', context)];
+  const inSystem = allowKubeSystem ? ['--allow-kube-system'] : [];
   const rules = [
     ...flag('--stuck-after', stuckAfter === undefined ? undefined : spellDuration(stuckAfter)),
-    ...(allowKubeSystem ? ['--allow-kube-system'] : []),
+    ...inSystem,
   ];
   const keeping = keepDataWords(keepData);
   const line = (...words: string[]) => commandLine(['unstick', ...words]);
   const restore = (idOrFile: string, namespace?: string) =>
-    line('restore', idOrFile, ...flag('-n', namespace), ...cluster);
+    line('restore', idOrFile, ...flag('-n', namespace), ...cluster, ...inSystem);
   /** That command shows its plan before it asks, and is the only one that takes a file. */
   const asRestore = ([first, ...others]: TargetRequest[]) =>
     first?.kind === 'restore' && !others.length ? restore(first.name, first.namespace) : undefined;

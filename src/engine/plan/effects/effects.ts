@@ -65,11 +65,10 @@ export function effectsOf(
       ({ uid }) => displaced.get(uid)?.filter(({ scope }) => targets.includes(scope.index)) ?? [],
     ),
   ];
-  return [
-    ...targets.map(ofTarget),
-    ...unique(obstacles).flatMap((obstacle) => (obstacle ? ofObstacle(obstacle) : [])),
-    ...(resumes ? [ofResumed(resumes)] : []),
-  ];
+  return targets.map(ofTarget).concat(
+    unique(obstacles).flatMap((obstacle) => (obstacle ? ofObstacle(obstacle) : [])),
+    resumes ? [ofResumed(resumes)] : [],
+  );
 }
 
 /** Ten thousand operations can share a target, so its effects are worked out once. */

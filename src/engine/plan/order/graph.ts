@@ -1,4 +1,4 @@
-import { groupBy, groups, unique, uniqueBy } from '../../../collections.ts';
+import { groupBy, groups, memoize, unique, uniqueBy } from '../../../collections.ts';
 import { isAdmission } from '../../../kube/builtins.ts';
 import { refKey } from '../../../kube/objects.ts';
 import { digest } from '../../../text/json.ts';
@@ -53,6 +53,10 @@ function deletionsIn(operations: Operation[], findings: Finding[]): (member: Mem
   });
 }
 
+/** Most lists lose nothing, and are then not copied: a plan can have ten thousand nodes. */
+const except = (names: Milestone[], others: Milestone[]): Milestone[] =>
+  names.some((name) => others.includes(name)) ? names.filter((name) => !others.includes(name)) : names;
+
 function fingerprintOf(clusterUid: string, { action: { kind, subject }, argument, byName }: Operation): string {
   return digest(kind, clusterUid, 'uid' in subject && !byName ? subject.uid : refKey(subject), argument);
 }
@@ -70,7 +74,8 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
   const doubted = new Set(findings.flatMap(({ doubts = [] }) => doubts.map(({ uid }) => uid)));
   const deletionsAbove = deletionsIn(operations, findings);
   const nodes = operations.map((operation): Node => {
-    const { after: own = [], provides = [], member, targets, prepares, serves = [], label } = operation;
+    const { after: own = [], ...rest } = operation;
+    const { provides = [], member, targets, prepares, serves = [], label } = operation;
     const delays = delaysOf.get(member?.item.uid ?? '') ?? [];
     const after = [...own, ...delays.flatMap((delay) => delay.after)];
     const reasons = delays.flatMap(({ name, after }) => name ?? after.filter((one) => typeof one === 'string'));
@@ -79,11 +84,10 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
       ...(prepares ? targets.map(milestone.begun) : []),
       ...(advancesOf.get(member?.item.uid ?? '') ?? []).flatMap(({ before }) => before),
     ];
-    const dependsOn = [
-      ...after.filter((one) => typeof one === 'string'),
-      ...impliedBy(operation, deletionsAbove),
-      ...prepared,
-    ];
+    // Unlike a spread, `concat` leaves no spare room in a list.
+    const dependsOn = after
+      .filter((one) => typeof one === 'string')
+      .concat(impliedBy(operation, deletionsAbove), prepared);
     const effects = effectsOf(facts, operation);
     const needs = [...operation.needs];
     // A routine step may only set off what the target's own deletion dooms.
@@ -91,14 +95,15 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
     if (effects.some(({ breaks }) => breaks.length)) needs.push('force');
     if (member && doubted.has(member.item.uid)) needs.push('force');
     return {
-      ...operation,
-      // What waits for something of its own is a step of its own, so that `--skip` takes no others with it.
-      label: { ...label, key: [label.key, ...unique(reasons)].join(' ') },
-      fingerprint: fingerprintOf(facts.cluster.uid, operation),
+      // In Node 20, an object that begins with a spread gets a shape of its own, which is larger than the object.
       effects,
+      ...rest,
+      fingerprint: fingerprintOf(facts.cluster.uid, operation),
+      // What waits for something of its own is a step of its own, so that `--skip` takes no others with it.
+      label: reasons.length ? { ...label, key: [label.key, ...unique(reasons)].join(' ') } : label,
       needs,
       provides,
-      requires: dependsOn.filter((name) => !prepared.includes(name)),
+      requires: except(dependsOn, prepared),
       conditions: after.filter((one) => typeof one !== 'string'),
       dependsOn,
     };
@@ -115,19 +120,23 @@ export function toGraph(facts: Facts, operations: Operation[], findings: Finding
       ({ action, prepares, optional }) => action.verb === 'DELETE' && !prepares && !optional,
     );
     const edges = <T>(pick: (node: Node) => T[]) => (waitsForAll ? all(pick) : pick(easiest));
-    const fromOthers = (names: Milestone[]) => names.filter((name) => !provides.includes(name));
-    return {
-      ...same[0],
+    return Object.assign(same[0], {
       needs: inOrder(all((node) => node.needs)),
       targets: all((node) => node.targets),
       effects: all((node) => node.effects),
       undoneIfLive: same.every((node) => node.undoneIfLive) ? all((node) => node.undoneIfLive ?? []) : undefined,
       optional: same.every(({ optional }) => optional),
       provides,
-      requires: fromOthers(edges((node) => node.requires)),
+      requires: except(
+        edges((node) => node.requires),
+        provides,
+      ),
       conditions: edges((node) => node.conditions),
-      dependsOn: fromOthers(edges((node) => node.dependsOn)),
-    };
+      dependsOn: except(
+        edges((node) => node.dependsOn),
+        provides,
+      ),
+    });
   });
   return behindLeaders(merged);
 }
@@ -155,23 +164,26 @@ export function checkOrder(nodes: Node[]): void {
     const steps = nodes.filter(test).map(({ label, action }) => label.say([action.subject]));
     if (steps.length) throw new Problem(t`This is a bug in unstick. These steps ${why}: ${list(steps)}.`);
   }
-  const edges = nodes.flatMap((node): Record<'from' | 'to', Node | Milestone>[] => [
-    ...node.requires.map((from) => ({ from, to: node })),
-    ...node.provides.map((to) => ({ from: node, to })),
-  ]);
-  const incoming = groupBy(edges, ({ to }) => to);
-  const outgoing = groupBy(edges, ({ from }) => from);
-  const isUnprovided = (name: Milestone) => isMandatory(name) && !incoming.has(name);
+  /** For each node and milestone, how many milestones or nodes have yet to come before it. */
+  const pending = new Map<Node | Milestone, number>();
+  const waitingFor = memoize((_: Milestone): Node[] => []);
+  for (const node of nodes) for (const name of node.provides) pending.set(name, (pending.get(name) ?? 0) + 1);
+  const isUnprovided = (name: Milestone) => isMandatory(name) && !pending.has(name);
   refuse(t`wait for one that the plan lacks`, ({ dependsOn }) => dependsOn.some(isUnprovided));
 
-  const reached = [...outgoing.keys()].filter((one) => !incoming.has(one));
+  for (const node of nodes) {
+    const provided = node.requires.filter((name) => pending.has(name));
+    pending.set(node, provided.length);
+    for (const name of provided) waitingFor(name).push(node);
+  }
+  const reached: (Node | Milestone)[] = nodes.filter((node) => !pending.get(node));
   for (const one of reached) {
-    for (const { to } of outgoing.get(one) ?? []) {
-      incoming.get(to)?.pop();
-      if (!incoming.get(to)?.length) reached.push(to);
+    for (const next of typeof one === 'string' ? waitingFor(one) : one.provides) {
+      pending.set(next, (pending.get(next) ?? 0) - 1);
+      if (!pending.get(next)) reached.push(next);
     }
   }
-  refuse(t`wait in or behind a cycle`, (node) => incoming.get(node)?.length);
+  refuse(t`wait in or behind a cycle`, (node) => pending.get(node));
 }
 
 /** The operations of one numbered step. */
