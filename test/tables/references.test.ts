@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { crashAfter, gistOf, isAbout, mostTelling, parseLog } from '../../src/controllers/waits/logs.ts';
 import { markedFor, mayMean, referencesIn } from '../../src/controllers/waits/references.ts';
 import { switchesOn, unwatchedBy } from '../../src/controllers/waits/settings.ts';
+import { excerpt } from '../../src/text/redact.ts';
 import { object } from '../support/snapshots.ts';
 import { Kettles } from './situations.ts';
 
@@ -72,6 +73,17 @@ test.for([
   ['{"object":{"data":"x"}}', ''],
 ])('the gist of %s', ([line, expected]) => {
   expect(gistOf(line)).toBe(expected);
+});
+
+test.for([
+  String.raw`{"error":"jdbc:db?user\u003dapp\u0026password\u003dhunter2"}`,
+  String.raw`{"error":"\u003cpassword\u003ehunter2\u003c/password\u003e"}`,
+  String.raw`{"error":"refused\rBearer hunter2hunter2"}`,
+  String.raw`error="\x1b[31mpassword\x1b[0m=hunter2"`,
+  'login failed \x1b[31mpassword\x1b[0m=hunter2',
+])('the secret in %j is redacted', (line) => {
+  const shown = excerpt(mostTelling(parseLog(line))[0].text);
+  expect([shown.includes('[redacted]'), shown.includes('hunter2')]).toEqual([true, false]);
 });
 
 test('a retry is told once, and chatter only if there is nothing else', () => {

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import { flatMapAsync, memoize, uniqueBy } from '../../collections.ts';
 import { asApiError } from '../../kube/api/errors.ts';
 import { objectPath } from '../../kube/api/requests.ts';
@@ -20,7 +21,8 @@ export interface LogLine {
 export const parseLog = (log: string): LogLine[] =>
   log.split(/\r?\n/).flatMap((line) => {
     const [stamp = '', time = ''] = /^(\d{4}-\d\d-\d\dT\S+) /.exec(line) ?? [];
-    const text = line.slice(stamp.length);
+    // A colour code between a key and its value would hide a secret from every pattern.
+    const text = stripVTControlCharacters(line.slice(stamp.length));
     // A cut could leave half of a secret, which no pattern would match.
     return text.trim() && text.length <= MOST.lineLength ? { at: Date.parse(time), text } : [];
   });
@@ -67,13 +69,26 @@ export function isAbout(line: string, { type, name, namespace }: Ref): boolean {
   return hasKind || (!controllerKind && (placed.includes(namespace) || /[\d.-]/.test(name)));
 }
 
+/** Encoders also escape `=`, `&` and `<`, by which a secret is recognised. */
+const decoded = (text: string) =>
+  stripVTControlCharacters(
+    text.replace(/\\(u[\da-fA-F]{4}|x[\da-fA-F]{2})/g, (_, code) =>
+      String.fromCharCode(Number.parseInt(code.slice(1), 16)),
+    ),
+  );
+
 /** The gist of a structured line: its message and its error. Its other fields can be whole objects. */
 export function gistOf(line: string): string {
   const field = (names: string) => {
     const quoted = new RegExp(String.raw`(?:^|[\s{,])"?(?:${names})"?\s?[:=]\s?"((?:[^"\\]|\\.)*)"`).exec(line)?.[1];
-    return quoted?.replace(/\\n|\\t/g, ' ').replace(/\\(.)/g, '$1');
+    return (
+      quoted &&
+      decoded(quoted)
+        .replace(/\\[nrt]/g, ' ')
+        .replace(/\\(.)/g, '$1')
+    );
   };
-  const plain = line
+  const plain = decoded(line)
     .replace(/^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] /, '')
     .replace(/^\d[\d:.TZe+-]{9,40}\s+/, '')
     .replace(/\s*\{".*/, '');
