@@ -178,6 +178,70 @@ describe.concurrent('promise 12: a repair comes before force', () => {
     expect((await plane.admin.get(workload)).metadata.generation).toBe(1);
   });
 
+  test('its other deletions include any type that it may write, and the volumes that it provisions', async () => {
+    const { name, home, group, words, drain } = await stuck({ replicas: 0 });
+    await bind(plane, {
+      role: `${home}-storage`,
+      rules: [{ apiGroups: [''], resources: ['persistentvolumeclaims', 'persistentvolumes'], verbs: ['*'] }],
+      subject: { kind: 'ServiceAccount', name: OPERATOR, namespace: home },
+    });
+    const [held, released, foreign] = await Promise.all([
+      boundVolume(plane, name, 'Delete', '-held'),
+      boundVolume(plane, name, 'Delete', '-released', {}, { driver: `disks.${group}` }),
+      boundVolume(plane, name, 'Delete', '-foreign'),
+    ]);
+    await plane.admin.patch(held.claim, { metadata: { finalizers: [drain] } });
+    for (const { claim } of [held, released, foreign]) await plane.admin.delete(claim);
+    for (const { volume } of [released, foreign])
+      await until(async () => (await plane.admin.get(volume)).status.phase === 'Released');
+    const { impact } = await plane.unstick.plan(words);
+    expect(impact.data.map(({ claim }) => claim.name).sort()).toEqual(['data-held', 'data-released']);
+  });
+
+  /** The same, with a StatefulSet for the operator. */
+  async function stuckOnSet(replicas, more) {
+    const state = await stuck({ replicas: 0 });
+    const { selector, template } = state.workload.spec;
+    await plane.admin.delete(state.workload);
+    const spec = { replicas, selector, template, serviceName: OPERATOR, ...more };
+    const metadata = { namespace: state.home, name: OPERATOR };
+    return { ...state, workload: await plane.admin.create(manifest('apps/v1', 'StatefulSet', metadata, { spec })) };
+  }
+
+  test('a StatefulSet whose claims would go with the scale-back is not started', async () => {
+    const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Mi' } } };
+    const { words } = await stuckOnSet(0, {
+      persistentVolumeClaimRetentionPolicy: { whenScaled: 'Delete' },
+      volumeClaimTemplates: [{ metadata: { name: 'state' }, spec }],
+    });
+    const plan = await plane.unstick.plan(words);
+    expect(plan.steps.flatMap(({ needs }) => needs)).toEqual(['force']);
+    expect(said(plan.causes)).toContain('would delete its claims');
+  });
+
+  test('a restart that would roll out another template is not offered', async () => {
+    const { name, home, group, workload } = await stuckOnSet(1, { updateStrategy: { type: 'OnDelete' } });
+    await makeReady(plane, home, OPERATOR);
+    await plane.admin.delete(await plane.admin.create(kettle(group, name, 'two')));
+    const planned = () => plane.unstick.plan(`kettles.${group} two -n ${name}`);
+    await until(async () => (await planned()).steps[0]?.needs.includes('repair'));
+    await plane.admin.patch(workload, { spec: { template: { metadata: { labels: { version: '2' } } } } });
+    await until(async () => !(await plane.admin.get(workload)).status.updatedReplicas);
+    const plan = await planned();
+    expect(plan.steps.flatMap(({ needs }) => needs)).toEqual(['force']);
+    expect(said(plan.causes)).toContain('would roll that out');
+  });
+
+  test("a person's choice stays on a workload that has no field managers", async () => {
+    const { home, held, words, workload } = await stuck({ replicas: 0 });
+    await plane.admin.patch(workload, { metadata: { managedFields: [{}] } });
+    const running = plane.unstick.apply(words, ['repair']);
+    await makeReady(plane, home, OPERATOR);
+    await plane.admin.patch(workload, { spec: { replicas: 3 } });
+    await letGo(held);
+    expect([(await running).attempt.outcome, await replicasOf(workload)]).toEqual(['done', 3]);
+  });
+
   test('the plan names what may scale it back', async () => {
     const { home, words } = await stuck({ replicas: 0 });
     const spec = { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: OPERATOR }, maxReplicas: 3 };

@@ -44,8 +44,12 @@ export function scaledBack(workload: Manifest): Manifest | undefined {
   const setters = (workload.metadata.managedFields ?? []).filter(({ fieldsV1 }) =>
     dig(fieldsV1, 'f:spec', 'f:replicas'),
   );
-  const isOurs = setters.every(({ manager }) => manager === 'unstick' || manager === 'kube-controller-manager');
-  return isOurs && dig(workload, 'spec', 'replicas') !== 0 ? withReplicas(workload, 0) : undefined;
+  const replicas = dig(workload, 'spec', 'replicas');
+  // The API server tracks no managers on an object whose list of them has been cleared.
+  const isOurs = setters.length
+    ? setters.every(({ manager }) => manager === 'unstick' || manager === 'kube-controller-manager')
+    : replicas === 1;
+  return isOurs && replicas !== 0 ? withReplicas(workload, 0) : undefined;
 }
 
 /** Deletes a workload's pods, which it then makes again. Its spec stays as it is, so GitOps has nothing to undo. */

@@ -91,6 +91,8 @@ export type Repair =
       pods: Item[];
       /** All the deletions that it goes on with. */
       pending: Item[];
+      /** Types that it may write, and in which more may be waiting. */
+      unread: string[];
       /** What may set its replicas meanwhile. */
       scalers: Item[];
     }

@@ -1,18 +1,20 @@
-import { flatMapAsync, groups, unique, uniqueBy } from '../../../collections.ts';
+import { flatMapAsync, groups, memoize, unique, uniqueBy } from '../../../collections.ts';
 import { driverOf } from '../../../controllers/drivers.ts';
 import { judgementFor, type WithWorkload } from '../../../controllers/judge.ts';
 import { domainWords } from '../../../controllers/names.ts';
-import { accessTo } from '../../../controllers/rbac.ts';
+import { accessTo, allows } from '../../../controllers/rbac.ts';
 import { readsOf } from '../../../controllers/reads.ts';
 import { atLeast, type ControllerPod, type Workload } from '../../../controllers/types.ts';
 import { productTypes } from '../../../controllers/waits/references.ts';
 import { hasAnswer } from '../../../controllers/waits/types.ts';
-import { DaemonSets, Deployments, foreignFinalizers, isCustom, StatefulSets } from '../../../kube/builtins.ts';
-import { type Item, is, type Ref, refKey, typeName } from '../../../kube/objects.ts';
+import type { ServedType } from '../../../kube/api/discovery.ts';
+import { DaemonSets, Deployments, foreignFinalizers, isCustom, StatefulSets, Volumes } from '../../../kube/builtins.ts';
+import { type Item, is, type Manifest, type Ref, refKey, typeName } from '../../../kube/objects.ts';
+import { listType } from '../../../kube/reader/listing.ts';
 import { isSwept, type Reader } from '../../../kube/reader/reader.ts';
-import { decodable, isServedToNobody, merge, type Reading, refine, seenIn } from '../../../kube/reading.ts';
+import { decodable, isServedToNobody, merge, type Reading, readingOf, refine, seenIn } from '../../../kube/reading.ts';
 import { isReclaimed, storageKinds } from '../../../kube/storage.ts';
-import { digText } from '../../../text/json.ts';
+import { dig, digList, digText } from '../../../text/json.ts';
 import { type Text, t } from '../../../text/text.ts';
 import { intercepts, readInterceptors } from '../../interceptors.ts';
 import { fullName } from '../../phrases.ts';
@@ -93,19 +95,44 @@ async function repairOf({ reader, scopes }: Search, snapshot: Snapshot, holds: [
   if (item.deletedAt !== undefined || home?.deletedAt !== undefined || scopes.some((scope) => memberOf(scope, item))) {
     return { whyNot: t`it is on its way out itself`, isHopeless: home?.deletedAt !== undefined };
   }
-  const whyNot = isStart ? undefined : await whyNotRestart(reader, snapshot, workload, pods);
+  const siblings = seenIn(await reader.whole(item.type, { namespace: item.namespace }));
+  const body = siblings.find((one) => one.item.uid === item.uid)?.body;
+  if (!body) return { whyNot: t`its spec cannot be read` };
+  const whyNot = isStart ? whyNotStart(body) : await whyNotRestart(reader, snapshot, workload, body, pods);
   if (whyNot) return { whyNot };
-  const [pending, scalers] = await Promise.all([pendingFor(reader, holds), isStart ? scalersOf(reader, item) : []]);
-  const gaps = pending.complete ? [] : pending.unreadable.filter(({ reason }) => !isServedToNobody(reason));
-  if (gaps.length) return { whyNot: t`${gaps[0]?.type ?? ''} cannot be read, so its other deletions are unknown` };
+  const [{ pending, unread }, scalers] = await Promise.all([
+    pendingFor(reader, holds, body),
+    isStart ? scalersOf(reader, item) : [],
+  ]);
+  const [gap] = gapsIn(pending);
+  if (gap) return { whyNot: t`${gap} cannot be read, so its other deletions are unknown` };
   const all = uniqueBy([...holds.map(({ member }) => member.item), ...seenIn(pending)], ({ uid }) => uid);
   if (all.length - holds.length > MOST.pending) return { whyNot: t`${all.length} deletions wait for it` };
-  return { workload: item, pods: pods.map((pod) => pod.item), pending: all, scalers };
+  return { workload: item, pods: pods.map((pod) => pod.item), pending: all, unread, scalers };
 }
 
-async function whyNotRestart(reader: Reader, { namespaces }: Snapshot, workload: Workload, pods: ControllerPod[]) {
+const gapsIn = (reading: Reading): string[] =>
+  reading.complete ? [] : reading.unreadable.flatMap(({ type, reason }) => (isServedToNobody(reason) ? [] : type));
+
+function whyNotStart({ spec }: Manifest): Text | undefined {
+  const deletesClaims = digText(spec, 'persistentVolumeClaimRetentionPolicy', 'whenScaled') === 'Delete';
+  return deletesClaims && digList(spec, 'volumeClaimTemplates').length
+    ? t`scaling it back would delete its claims, since it has ${'whenScaled: Delete'}`
+    : undefined;
+}
+
+async function whyNotRestart(
+  reader: Reader,
+  { namespaces }: Snapshot,
+  workload: Workload,
+  { spec, status }: Manifest,
+  pods: ControllerPod[],
+) {
   const [first] = pods;
   if (!first || pods.length > MOST.pods) return t`it has ${pods.length} pods, and no Lease shows which one works`;
+  const updated = Number(dig(status, 'updatedReplicas') ?? dig(status, 'updatedNumberScheduled') ?? 0);
+  if (digText(spec, 'updateStrategy', 'type') === 'OnDelete' && updated < workload.wanted)
+    return t`its template has changed, and deleting its pod would roll that out`;
   const { interceptors } = await reader.once(readInterceptors);
   const guard = interceptors.find(
     (one) =>
@@ -119,8 +146,22 @@ async function whyNotRestart(reader: Reader, { namespaces }: Snapshot, workload:
   return isLast ? risk : undefined;
 }
 
-/** What else waits for a controller, among the types that it has a role for, its product's, and its driver's. */
-async function pendingFor(reader: Reader, holds: [Hold, ...Hold[]]): Promise<Reading> {
+/** Lists what is being deleted of a type. Nearly all pages have nothing of the kind, and are not parsed. */
+const deletionsReader = ({ cluster }: Reader) =>
+  memoize(
+    (type: ServedType) =>
+      listType(cluster, type, undefined, {
+        mayMatter: (page) => page.includes('"deletionTimestamp"'),
+        wanted: ({ deletionTimestamp }) => !!deletionTimestamp,
+      }),
+    typeName,
+  );
+
+/**
+ * What else waits for a controller, among the types that it has a role for, its product's, and its driver's. In any other
+ * type that it may write, only a finalizer that is named like its own counts.
+ */
+async function pendingFor(reader: Reader, holds: [Hold, ...Hold[]], { spec }: Manifest) {
   const { account, drivers = [] } = holds[0].controller;
   const kinds = uniqueBy(holds, ({ member, finalizer }) => `${typeName(member.item.type)} ${finalizer}`);
   const { grants } = await readsOf(reader, []).clusterWide();
@@ -137,9 +178,19 @@ async function pendingFor(reader: Reader, holds: [Hold, ...Hold[]]): Promise<Rea
 
   const wordsOf = (finalizer: string) => [finalizer, ...domainWords(finalizer.split('/')[0] ?? '').slice(-1)];
   const words = unique(kinds.flatMap(({ finalizer }) => wordsOf(finalizer)));
+  const isAkin = (name: string) => wordsOf(name).some((word) => words.includes(word));
   const isWaiting = (item: Item) =>
-    item.deletedAt !== undefined &&
-    foreignFinalizers(item).some((name) => isCustom(item.type) || wordsOf(name).some((word) => words.includes(word)));
+    item.deletedAt !== undefined && foreignFinalizers(item).some((name) => isCustom(item.type) || isAkin(name));
+  // An operator can be a provisioner too, whatever the object that it is repaired for.
+  const mayProvision = own.some(({ role }) => allows(role, 'delete', Volumes));
+  const settings = JSON.stringify(spec);
+  const isOwnDriver = (name: string) =>
+    drivers.includes(name) || (mayProvision && !drivers.length && (settings.includes(name) || isAkin(name)));
+  const searched = new Set(types.map(typeName));
+  const writable = reader.discovery.types.filter(
+    (type) => isSwept(type) && !searched.has(typeName(type)) && accessTo(type, own).rights !== 'none',
+  );
+  const further = decodable(merge(await Promise.all(writable.map((type) => reader.once(deletionsReader)(type)))));
   const isStorage = (type: Ref['type']) =>
     drivers.length > 0 && storageKinds.some(({ data }) => is({ type, name: '' }, data));
   const readings = await Promise.all([
@@ -147,18 +198,20 @@ async function pendingFor(reader: Reader, holds: [Hold, ...Hold[]]): Promise<Rea
       .filter((type) => !isStorage(type))
       .map(async (type) => refine(await reader.list(type), (all) => all.filter(isWaiting))),
     // A driver's pod has all its sidecars, and a provisioner deletes a released volume that nobody has marked.
-    ...(drivers.length ? storageKinds : []).map(async (kind) =>
+    ...(drivers.length || mayProvision ? storageKinds : []).map(async (kind) =>
       refine(await allOfKind(reader, kind), (all) =>
         all.flatMap(({ item, body }) => {
           const isDue =
             item.deletedAt !== undefined ||
             (isReclaimed(item, body) && digText(body, 'status', 'phase') === 'Released');
-          return isDue && drivers.includes(driverOf(body) ?? '') ? item : [];
+          const driver = driverOf(body);
+          return isDue && driver && isOwnDriver(driver) ? item : [];
         }),
       ),
     ),
   ]);
-  return decodable(merge(readings));
+  const akin = seenIn(further).filter((item) => foreignFinalizers(item).some(isAkin));
+  return { pending: decodable(merge([...readings, readingOf(akin)])), unread: gapsIn(further) };
 }
 
 /** What may set a workload's replicas: whatever makes it again, and whatever has it as its `scaleTargetRef`. */

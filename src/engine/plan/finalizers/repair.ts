@@ -43,7 +43,11 @@ const offersIn = cachedOn((facts: Facts) => {
   );
 });
 
-function offerOf(facts: Facts, { workload, pods, pending, scalers }: Possible, holds: [Hold, ...Hold[]]): RepairOffer {
+function offerOf(
+  facts: Facts,
+  { workload, pods, pending, unread, scalers }: Possible,
+  holds: [Hold, ...Hold[]],
+): RepairOffer {
   const isPending = new Set(pending.map(({ uid }) => uid));
   const waiting = facts.scopes.flatMap(({ members }) => members.filter(({ item }) => isPending.has(item.uid)));
   const others = waiting.flatMap(({ item, role }) => (role === 'displaced' ? item : []));
@@ -69,9 +73,9 @@ function offerOf(facts: Facts, { workload, pods, pending, scalers }: Possible, h
   const [refused] = refusalsFor(facts, [operation], []);
   if (refused) return { whyNot: refused.refusal, isSentence: true };
 
-  const besides = others.length
-    ? t` It may also finish deleting ${listOf(others, fullName, 10)}.`
-    : t` No other deletion waits for it.`;
+  const known = others.length ? t` It may also finish deleting ${listOf(others, fullName, 10)}.` : [];
+  const unknown = unread.length ? t` It may finish deletions among ${list(unread)}, which cannot be read.` : [];
+  const besides = others.length || unread.length ? t`${known}${unknown}` : t` No other deletion waits for it.`;
   const scaled = scalers.length
     ? t` ${list(scalers.map(fullName))} may scale it back before it has finished, so pause ${agree(scalers, 'that', 'those')} first.`
     : [];
