@@ -44,6 +44,8 @@ export interface Scope {
   isBundle?: boolean;
   /** What it deletes by name is deleted without its dependents. */
   orphans?: boolean;
+  /** The UIDs of the volumes that its own steps retain before their claims go. */
+  retains?: string[];
   /** Changes that its steps make besides those to its members, for admission to be asked about. */
   writes: Write[];
   /** All that this or an earlier inspection said would go with it. */

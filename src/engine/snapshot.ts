@@ -2,6 +2,7 @@ import type { Catalogue } from '../controllers/catalogue/types.ts';
 import type { Controller } from '../controllers/types.ts';
 import type { Complaint, History } from '../controllers/waits/types.ts';
 import type { Item, Manifest, Ref } from '../kube/objects.ts';
+import { dig, digText } from '../text/json.ts';
 import type { Graph } from './graph/graph.ts';
 import type { Plan } from './plan/types.ts';
 import type { Member, Scope, Write } from './scope.ts';
@@ -16,6 +17,8 @@ export interface Snapshot {
   namespaces: Map<string, Item>;
   /** Whole objects by UID, for the few whose spec or status matters. Never a Secret or ConfigMap. */
   bodies: Map<string, Manifest>;
+  /** The StorageClasses that tell their provisioner to archive or retain what it deletes. */
+  sparingClasses?: Set<string>;
   /** What held objects say is wrong with them, by UID. */
   complaints: Map<string, Complaint[]>;
   /** By `controllerKey`. */
@@ -32,6 +35,13 @@ export interface Snapshot {
   provisional?: boolean;
   /** Somebody else makes these deletions, and not in the plan's order. */
   unordered?: boolean;
+}
+
+/** Whether a volume's provisioner may spare its data despite the policy. That changes a plan's words, and never its risk. */
+export function mayBeSpared({ bodies, sparingClasses }: Snapshot, { uid }: Item): boolean {
+  const spec = bodies.get(uid)?.spec;
+  const isLeftToNfs = dig(spec, 'nfs') && dig(spec, 'persistentVolumeReclaimPolicy') === 'Delete';
+  return !!(isLeftToNfs || sparingClasses?.has(digText(spec, 'storageClassName') ?? ''));
 }
 
 export interface UnavailableApi {

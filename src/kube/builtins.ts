@@ -20,6 +20,7 @@ export const Events = type('', 'Event', true);
 export const Claims = type('', 'PersistentVolumeClaim', true);
 export const ResourceClaims = type('resource.k8s.io', 'ResourceClaim', true);
 export const Volumes = type('', 'PersistentVolume', false);
+export const StorageClasses = type('storage.k8s.io', 'StorageClass', false, 'storageclasses');
 export const Attachments = type('storage.k8s.io', 'VolumeAttachment', false);
 const snapshots = 'snapshot.storage.k8s.io';
 export const Snapshots = type(snapshots, 'VolumeSnapshot', true);

@@ -33,6 +33,13 @@ export function intactMarkOf(ref: Ref, body: Manifest | undefined): Mark | undef
 export const keptMarkOf = (ref: Ref, body: Manifest | undefined): Mark | undefined =>
   isReclaimed(ref, body) ? undefined : intactMarkOf(ref, body);
 
+/** Whether somebody else has asked for Retain too, which changes no value. Only the field's managers show it. */
+export function isRetainChosen(ref: Ref, body: Manifest): boolean {
+  const field = `f:${storageKindOf(ref)?.policy}`;
+  const setters = body.metadata.managedFields?.filter(({ fieldsV1 }) => dig(fieldsV1, 'f:spec', field)) ?? [];
+  return !isReclaimed(ref, body) && setters.some(({ manager }) => manager !== 'unstick');
+}
+
 /** Kubernetes and its storage sidecars write these while a claim or snapshot goes. */
 const automatic = /^([^/]*\.)?(kubernetes|k8s)\.io\//;
 

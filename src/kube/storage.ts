@@ -119,6 +119,12 @@ export function snapshotHandleOf(content: Manifest | undefined): string | undefi
   return handle && redactIdentifier(handle);
 }
 
+/** A volume's or snapshot's handle, in one spelling. An in-tree volume names an EBS or GCE disk in another way than its CSI driver. */
+export function plainHandleOf(body: Manifest): string | undefined {
+  const handle = (storageOf(body).handle ?? snapshotHandleOf(body))?.replace(/(?<=[^:/])\/$/, '');
+  return handle && (/(?:^aws:\/\/[^/]*|\/disks)\/([^/]+)$/.exec(handle)?.[1] ?? handle);
+}
+
 /** Where a volume's data is, and how much room it takes. */
 export function storageOf(volume: Manifest | undefined): { handle?: string; size?: string } {
   const named = Object.entries(handleFields).flatMap(([source, fields]) =>

@@ -1,19 +1,18 @@
 import { cachedOn, groupBy } from '../collections.ts';
 import { forKubectl, fullName } from '../engine/phrases.ts';
 import { isMarkedProtected, Namespaces, Volumes } from '../kube/builtins.ts';
-import { intactMarkOf, isMarkedKept } from '../kube/kept.ts';
-import { is, type Manifest, typeName } from '../kube/objects.ts';
-import type { Found } from '../kube/reader/listing.ts';
+import { intactMarkOf, isMarkedKept, isRetainChosen } from '../kube/kept.ts';
+import { is, typeName } from '../kube/objects.ts';
+import { type Found, getWhole } from '../kube/reader/listing.ts';
 import type { Reader } from '../kube/reader/reader.ts';
 import { type Gaps, readingOf } from '../kube/reading.ts';
-import { holdingOf, isReclaimed, snapshotHandleOf, storageOf } from '../kube/storage.ts';
+import { holdingOf, isReclaimed, plainHandleOf } from '../kube/storage.ts';
 import { matchesGlob } from '../text/glob.ts';
 import { digText } from '../text/json.ts';
 import { type Text, t } from '../text/text.ts';
 import type { Recheck } from './types.ts';
 
-const handleOf = (body: Manifest) => storageOf(body).handle ?? snapshotHandleOf(body);
-const byHandle = cachedOn((all: Found[]) => groupBy(all, ({ body }) => handleOf(body)));
+const byHandle = cachedOn((all: Found[]) => groupBy(all, ({ body }) => plainHandleOf(body)));
 
 /** Claims or snapshots, by the name of the volume or content that each has or asks for. */
 const byData = cachedOn((claims: Found[]) =>
@@ -51,12 +50,10 @@ export async function checkKept(reader: Reader, { item, body }: Found): Promise<
   const newcomer = users.find((user) => user.item.uid !== claim?.uid);
   if (newcomer) return stays(t`${fullName(newcomer.item)} asks for it, so it is not released.`);
   const mark = intactMarkOf(item, body);
-  if (!mark) {
-    const command = `kubectl edit ${forKubectl(item)}`;
-    return stays(
-      t`It has been edited since it was kept, so unstick never releases it. Its policy is yours to set: ${command}`,
-    );
-  }
+  const edited = stays(
+    t`It has been edited since it was kept, so unstick never releases it. Its policy is yours to set: ${`kubectl edit ${forKubectl(item)}`}`,
+  );
+  if (!mark) return edited;
   if (reader.cluster.kube.now() < Date.parse(mark.until)) return { standing: 'kept' };
 
   const home = claim?.namespace ?? '';
@@ -67,12 +64,16 @@ export async function checkKept(reader: Reader, { item, body }: Found): Promise<
   if (item.deletedAt !== undefined) return stays(t`Somebody has deleted its object, so its data stays for good.`);
   const [own] = users;
   if (own?.item.deletedAt !== undefined) return stays(t`${fullName(own.item)} has not gone yet.`);
-  const handle = handleOf(body);
+  const handle = plainHandleOf(body);
   const twin =
     handle &&
     byHandle(all.items)
       .get(handle)
       ?.find((other) => other.item.uid !== item.uid);
   if (twin) return stays(t`${fullName(twin.item)} stands for the same data, so it is not released.`);
+  // A list leaves out the field managers.
+  const whole = await getWhole(reader.cluster, item);
+  if (!whole.complete) return whole;
+  if (whole.items.some((one) => isRetainChosen(item, one.body))) return edited;
   return { standing: 'unused', isClaimed: !!own };
 }

@@ -5,7 +5,7 @@ import { controllerKey } from '../controllers/types.ts';
 import { type History, noHistory } from '../controllers/waits/types.ts';
 import { buildGraph } from '../engine/graph/build.ts';
 import { servicesOf } from '../engine/graph/edges/services.ts';
-import { keptBy } from '../engine/graph/queries.ts';
+import { markedBy } from '../engine/graph/queries.ts';
 import { inspectAdmission } from '../engine/inspect/admission.ts';
 import { gatherEvidence, readBodies, readMemberBodies, suspectedOfSize } from '../engine/inspect/evidence.ts';
 import { readSurvivors, toLookForLater } from '../engine/inspect/survivors.ts';
@@ -95,7 +95,7 @@ async function examine(
   const apiServices = apis.complete && scopes.some(holdsNamespace) ? apis.items : [];
 
   const keeping = scopes.flatMap((scope) =>
-    (scope.memory.keepData ? keptBy(graph, scope) : []).map(
+    (unordered ? [] : markedBy(graph, scope)).map(
       ({ to }): Write => ({ verb: 'UPDATE', ref: to, target: scope.index }),
     ),
   );

@@ -51,7 +51,7 @@ async function disturbed({ onTestFinished }, fault) {
   return keeping(WEEK, { kubeconfig: proxy.kubeconfig });
 }
 
-const mounting = (name, metadata) =>
+const mounting = (name, metadata, spec) =>
   pod(
     name,
     'redis',
@@ -59,6 +59,7 @@ const mounting = (name, metadata) =>
       nodeName: 'worker',
       terminationGracePeriodSeconds: 0,
       volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }],
+      ...spec,
     },
     metadata,
   );
@@ -217,6 +218,28 @@ describe.concurrent('--keep-data', () => {
     expect([attempt.outcome, await policyOf(plane, volume)]).toEqual(['blocked', 'Retain, kept']);
   });
 
+  test('does not put back a mark that a run without the flag relies on', async ({ onTestFinished }) => {
+    const { name, words, claim, volume } = await withData();
+    const [owner] = await createAll(plane, configMap(name, 'app', { finalizers: [`${name}.example.test/hold`] }));
+    await plane.admin.patch(claim, { metadata: { ownerReferences: ownedBy(owner) } });
+    let isRefused = false;
+    let other;
+    // The other run goes by while this one, which has given up the lock, works out what remains.
+    const proxy = await startFaultProxy(plane, async ({ method, path, isWrite }) => {
+      const isDeletion = method === 'DELETE' && path.endsWith('/data');
+      isRefused ||= isDeletion && isWrite;
+      if (isRefused && isWrite && path.includes('/persistentvolumes/')) {
+        other ??= engine(plane, { stuckAfter: WEEK }).apply(`configmap app -n ${name}`, ['delete'], untilItWaits());
+        await other;
+      }
+      return isDeletion && isWrite && { status: 403 };
+    });
+    onTestFinished(proxy.stop);
+    await keeping(WEEK, { kubeconfig: proxy.kubeconfig }).apply(words, ['delete']);
+    expect(said((await other).plan.cautions)).toContain('is kept until');
+    expect(await policyOf(plane, volume)).toBe('Retain, kept');
+  });
+
   test('does not put it back once the deletion has begun, although the claim is still live', async () => {
     const { name, claim, volume } = await withData();
     const [owner] = await createAll(plane, configMap(name, 'app', { finalizers: [`${name}.example.test/hold`] }));
@@ -225,6 +248,50 @@ describe.concurrent('--keep-data', () => {
     expect((await plane.admin.get(owner)).metadata.deletionTimestamp).toBeDefined();
     expect((await plane.admin.get(claim)).metadata.deletionTimestamp).toBeUndefined();
     expect(await policyOf(plane, volume)).toBe('Retain, kept');
+  });
+
+  test('is not undone by running an earlier restore again', async () => {
+    const { name, id, claim, volume } = await deleted();
+    await plane.unstick.apply(`restore ${id}`);
+    const [owner] = await createAll(plane, configMap(name, 'app', { finalizers: [`${name}.example.test/hold`] }));
+    await plane.admin.patch(claim, { metadata: { ownerReferences: ownedBy(owner) } });
+    await keeping(WEEK, { stuckAfter: WEEK }).apply(`configmap app -n ${name}`, ['delete'], untilItWaits());
+    expect((await plane.unstick.plan(`restore ${id}`)).steps).toEqual([]);
+    expect(await policyOf(plane, volume)).toBe('Retain, kept');
+  });
+
+  test('without it a plan says "may" where the provisioner may spare the data', async () => {
+    const [name] = await inNamespace(plane);
+    const archiving = { provisioner: 'nfs.example.test', parameters: { onDelete: 'archive' } };
+    await createAll(plane, manifest('storage.k8s.io/v1', 'StorageClass', { name }, archiving));
+    const sources = {
+      archived: { storageClassName: name, csi: { driver: 'nfs.example.test', volumeHandle: name } },
+      nfs: { storageClassName: '', nfs: { server: 'files.invalid', path: `/${name}` } },
+    };
+    for (const [claim, source] of Object.entries(sources)) {
+      const metadata = {
+        name: `${name}-${claim}`,
+        annotations: { 'pv.kubernetes.io/provisioned-by': 'nfs.example.test' },
+      };
+      const common = { accessModes: ['ReadWriteOnce'], storageClassName: source.storageClassName };
+      const spec = {
+        ...common,
+        ...source,
+        capacity: { storage: '50Gi' },
+        persistentVolumeReclaimPolicy: 'Delete',
+        claimRef: { namespace: name, name: claim },
+      };
+      const wanted = claimOn(name, claim);
+      await createAll(plane, manifest('v1', 'PersistentVolume', metadata, { spec }), {
+        ...wanted,
+        spec: { ...wanted.spec, ...common, volumeName: metadata.name },
+      });
+    }
+    await storage.claim(claimOn(name, 'data'), 'order 1');
+    const plan = await plane.unstick.plan(`ns ${name}`);
+    expect(said(plan.cautions)).toContain(`1 volume is destroyed: ${name}/data (50Gi).`);
+    expect(said(plan.cautions)).toContain('2 volumes may be destroyed');
+    expect([plan.impact.data.length, plan.steps[0].needs]).toEqual([3, ['delete']]);
   });
 
   test('says what it cannot keep', async () => {
@@ -258,12 +325,12 @@ describe.concurrent('--keep-data', () => {
 
 describe.concurrent('a claim that has been made again on an empty volume', () => {
   /** The state after a deletion, with a new claim that a pod mounts. */
-  async function remade(isOwned) {
+  async function remade(isOwned, spec) {
     const state = await deleted();
     const empty = await storage.claim(claimOn(state.name, 'data'), 'order 2');
     const [owner] = await createAll(plane, configMap(state.name, 'app'));
     const ownerReferences = isOwned ? [{ ...ownedBy(owner)[0], controller: true }] : [];
-    const [user] = await createAll(plane, mounting(state.name, { ownerReferences }));
+    const [user] = await createAll(plane, mounting(state.name, { ownerReferences }, spec));
     return { ...state, empty, user };
   }
 
@@ -301,8 +368,29 @@ describe.concurrent('a claim that has been made again on an empty volume', () =>
     const plan = await plane.unstick.plan(`restore ${(await remade(false)).id}`);
     expect([plan.steps, said(plan.cautions)]).toEqual([
       [],
-      expect.stringContaining('Nothing would make Pod redis again'),
+      expect.stringContaining('Nothing is sure to make Pod redis again'),
     ]);
+  });
+
+  test('is not swapped under a pod that runs to completion', async () => {
+    const plan = await plane.unstick.plan(`restore ${(await remade(true, { restartPolicy: 'Never' })).id}`);
+    expect([plan.steps, said(plan.cautions)]).toEqual([[], expect.stringContaining('Nothing is sure to make')]);
+  });
+
+  test('shows what goes with the new claim and its pods, and is held to that', async () => {
+    const { name, id, empty, user } = await remade(true);
+    const wal = await storage.claim(claimOn(name, 'wal', { ownerReferences: ownedBy(user) }), 'log');
+    const plan = await plane.unstick.plan(`restore ${id}`);
+    expect(plan.impact.data.map(({ claim }) => claim.name)).toEqual(['wal']);
+    expect(said(plan.cautions)).toMatch(/also deletes PersistentVolumeClaim \S+wal.*is destroyed after 20/s);
+
+    await storage.claim(claimOn(name, 'late', { ownerReferences: ownedBy(empty.claim) }), 'late');
+    const { attempt } = await plane.unstick.run(approvalOf(plan, ['delete', 'force']));
+    expect(attempt.outcome).toBe('blocked');
+    await expectUntouched(plane, user);
+
+    await plane.admin.patch(wal.claim, { metadata: { annotations: { 'unstick/protected': 'true' } } });
+    expect(said((await plane.unstick.plan(`restore ${id}`)).refusals)).toContain('wal is protected');
   });
 });
 
@@ -342,6 +430,41 @@ describe('what has expired', () => {
     await storage.settled();
     const spared = [early, edited, asked, shared, ticked, later];
     expect(spared.map(({ volume }) => storage.read(volume))).toEqual(spared.map(() => 'order 1'));
+  });
+
+  test('stays if somebody has applied Retain, or another volume spells its handle in another way', async () => {
+    const [chosen, shared] = await Promise.all([1, 1].map(deleted));
+    const { name } = chosen.volume.metadata;
+    const retained = manifest(
+      'v1',
+      'PersistentVolume',
+      { name },
+      { spec: { persistentVolumeReclaimPolicy: 'Retain' } },
+    );
+    await plane.kubectl(['apply', '--server-side', '-f', '-'], JSON.stringify(retained));
+    const { csi, claimRef: _, ...spec } = shared.volume.spec;
+    const awsElasticBlockStore = { volumeID: `aws://zone/${csi.volumeHandle}` };
+    const twin = { spec: { ...spec, storageClassName: 'none', awsElasticBlockStore } };
+    await createAll(plane, manifest('v1', 'PersistentVolume', { name: shared.name }, twin));
+    await until(async () => (await entryOf(shared.volume)).state !== 'kept');
+    await until(async () => (await entryOf(chosen.volume)).state !== 'kept');
+    expect([said((await entryOf(chosen.volume)).note), said((await entryOf(shared.volume)).note)]).toEqual([
+      expect.stringContaining('has been edited'),
+      expect.stringContaining('stands for the same data'),
+    ]);
+  });
+
+  test('is not called safe by the plan that takes its claim', async () => {
+    const { name, words, claim, volume } = await withData();
+    const [owner] = await createAll(plane, configMap(name, 'app', { finalizers: [`${name}.example.test/hold`] }));
+    await plane.admin.patch(claim, { metadata: { ownerReferences: ownedBy(owner) } });
+    await keeping(1, { stuckAfter: WEEK }).apply(`configmap app -n ${name}`, ['delete'], untilItWaits());
+    await until(async () => (await entryOf(volume)).state !== 'kept');
+    const told = await until(async () =>
+      /.*next release destroys it.*/s.exec(said((await plane.unstick.plan(words)).cautions)),
+    );
+    expect(told[0]).not.toMatch(/No volume's data|a restore brings it back/);
+    await plane.unstick.apply('leftovers kept', ['delete']);
   });
 
   test('is released by a comment', async (context) => {

@@ -78,6 +78,12 @@ export function keptBy(graph: Graph, scope: Scope): Keeps[] {
   return uniqueBy(edges, ({ to }) => to.uid);
 }
 
+/** Those of them that a step marks. While a claim is live, the run that made its mark may take that back, unless it is renewed. */
+export function markedBy(graph: Graph, scope: Scope): Keeps[] {
+  const isLive = (member?: Member) => member && member.item.deletedAt === undefined;
+  return keptBy(graph, scope).filter(({ from }) => scope.memory.keepData || isLive(memberOf(scope, from)));
+}
+
 /** What stays, and will create a target again, or a member that goes ahead of its Namespace or CRD. */
 export function recreatorOf(graph: Graph, made: Scope | Member): Recreator | undefined {
   const [scope, vertex] = 'item' in made ? [made.scope, made.item] : [made, targetVertex(made)];

@@ -15,14 +15,16 @@ import {
   Pods,
   Secrets,
   Services,
+  StorageClasses,
   trueConditions,
 } from '../../kube/builtins.ts';
 import { type Item, is, type Manifest } from '../../kube/objects.ts';
 import { failedRead } from '../../kube/reader/listing.ts';
 import type { Reader } from '../../kube/reader/reader.ts';
+import { seenIn } from '../../kube/reading.ts';
 import { contentFailure, saysTooLarge } from '../../kube/refusals.ts';
-import { standsForData } from '../../kube/storage.ts';
-import { digText, stringifyExact } from '../../text/json.ts';
+import { isReclaimed, standsForData } from '../../kube/storage.ts';
+import { dig, digText, stringifyExact } from '../../text/json.ts';
 import type { Graph } from '../graph/graph.ts';
 import { referrersOf } from '../graph/queries.ts';
 import { isTakenDown, type Member, mustGo, type Scope, see } from '../scope.ts';
@@ -54,14 +56,15 @@ export async function gatherEvidence(
   );
   const now = reader.cluster.kube.now();
   const unended = doomed.filter((item) => is(item, Pods) && (item.graceEndsAt ?? Infinity) <= now);
-  const [found, nodes, ofKubelets] = await Promise.all([
+  const [found, nodes, sparingClasses, ofKubelets] = await Promise.all([
     findControllers(reader, holds, bodies),
     nodeStates(reader, nodeNames),
+    readSparingClasses(reader, members, bodies),
     // A kubelet says in events why it cannot end a pod. The pod's status only says that it is not ready.
     complaintsOf(reader, unended, new Map()),
   ]);
   const complaints = new Map([...ofKubelets, ...found.complaints]);
-  return { bodies, nodes, controllers: new Map(found.controllers), complaints };
+  return { bodies, nodes, sparingClasses, controllers: new Map(found.controllers), complaints };
 }
 
 async function findControllers(reader: Reader, holds: FinalizerHold[], bodies: Snapshot['bodies']) {
@@ -87,6 +90,17 @@ async function findControllers(reader: Reader, holds: FinalizerHold[], bodies: S
     ),
   ]);
   return { controllers, complaints };
+}
+
+/** A class that cannot be read is taken to destroy. */
+async function readSparingClasses(reader: Reader, members: Member[], bodies: Snapshot['bodies']): Promise<Set<string>> {
+  const hasClass = ({ item }: Member) =>
+    isReclaimed(item, bodies.get(item.uid)) && digText(bodies.get(item.uid), 'spec', 'storageClassName');
+  const classes = members.some(hasClass) ? seenIn(await reader.whole(StorageClasses)) : [];
+  const spares = ([key, value]: [string, unknown]) =>
+    /^(onDelete=(retain|archive)|archiveOnDelete=true)$/i.test(`${key}=${value}`);
+  const sparing = classes.filter(({ body }) => Object.entries(dig(body, 'parameters') ?? {}).some(spares));
+  return new Set(sparing.map(({ item }) => item.name));
 }
 
 async function nodeStates(reader: Reader, names: string[]): Promise<Snapshot['nodes']> {

@@ -6,6 +6,7 @@ import { is, typeName } from '../../kube/objects.ts';
 import { list, t, words } from '../../text/text.ts';
 import { plural } from '../phrases.ts';
 import { firstInLineage, type Member } from '../scope.ts';
+import { mayBeSpared } from '../snapshot.ts';
 import type { Facts, Finding } from './finding.ts';
 import type { Inventory, TreeNode } from './types.ts';
 
@@ -59,7 +60,7 @@ export function inventory(facts: Facts, findings: Finding[]): Inventory {
       [
         depth > DEEPEST && 'further down',
         member.item.deletedAt !== undefined && 'deleting',
-        roles[member.role],
+        member.role === 'reclaimed' && mayBeSpared(facts, member.item) ? 'data may be destroyed' : roles[member.role],
         finalizersOf(member).length > 0 && `held by ${finalizersOf(member).join(', ')}`,
       ]
         .filter(Boolean)

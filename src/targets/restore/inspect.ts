@@ -44,6 +44,7 @@ import { dig, digList, digText } from '../../text/json.ts';
 import { t } from '../../text/text.ts';
 import { needsOf } from './needs.ts';
 import { importsAmong, withImports } from './snapshots.ts';
+import { displacedBy } from './swap.ts';
 import { isDue, type RestoreScope, type SavedDeletion, type Wanted } from './types.ts';
 import { withVolumes } from './volumes.ts';
 
@@ -134,6 +135,7 @@ export async function restoreScope(
     );
   return {
     ...emptyScope(index, target, t`the restore of`),
+    ...displacedBy(wanted),
     target,
     saved,
     wanted,

@@ -1,9 +1,10 @@
+import { unlessEmpty } from '../../collections.ts';
 import { remove } from '../../engine/actions/delete.ts';
-import { agree, fullName, named } from '../../engine/phrases.ts';
+import { agree, fullName, named, timeOfDay } from '../../engine/phrases.ts';
 import { keeping, keptFor, keptLeftovers } from '../../engine/plan/causes/keep.ts';
 import type { Facts, Finding, Label, Operation } from '../../engine/plan/finding.ts';
 import { milestone, restoring } from '../../engine/plan/order/milestones.ts';
-import { Pods, Volumes } from '../../kube/builtins.ts';
+import { Pods, podHasFinished, Volumes } from '../../kube/builtins.ts';
 import { keptMarkOf } from '../../kube/kept.ts';
 import type { Item } from '../../kube/objects.ts';
 import { type Found, getWhole } from '../../kube/reader/listing.ts';
@@ -29,11 +30,27 @@ export async function readSwap(reader: Reader, claim: Item, old: Found): Promise
     item.deletedAt === undefined &&
     digText(body, 'spec', 'nodeName') &&
     claimsOf(item, body).some((one) => one.name === claim.name);
+  const holders = itemsOrThrow(pods).filter(holds);
+  // A Job counts a pod that is deleted as one that has failed.
+  const comesBack = ({ item, body }: Found) =>
+    item.owners.some(({ controller }) => controller) &&
+    (digText(body, 'spec', 'restartPolicy') === 'Always' || podHasFinished(body));
   return {
     claim,
     other: itemsOrThrow(volumes)[0],
-    pods: itemsOrThrow(pods).flatMap((pod) => (holds(pod) ? pod.item : [])),
+    pods: holders.map(({ item }) => item),
+    bare: holders.flatMap((pod) => (comesBack(pod) ? [] : pod.item)),
     size: storageOf(old.body).size,
+  };
+}
+
+/** What the swaps delete, so that whatever goes with that is shown, protected and backed up. */
+export function displacedBy(wanted: Wanted[]): Pick<RestoreScope, 'named' | 'retains'> {
+  const swaps = wanted.flatMap(({ volume }) => volume?.swap ?? []);
+  const items = swaps.flatMap(({ claim, pods }) => [claim, ...pods]);
+  return {
+    named: unlessEmpty(items.map((item) => ({ item, role: 'displaced' as const }))),
+    retains: swaps.flatMap(({ other }) => other?.item.uid ?? []),
   };
 }
 
@@ -55,14 +72,13 @@ const labels = {
  */
 export function swapping(facts: Facts, { index, memory }: RestoreScope, { ref, volume }: Wanted): Finding[] {
   if (!volume?.swap) return [];
-  const { claim, other, pods, size } = volume.swap;
+  const { claim, other, pods, bare, size } = volume.swap;
   const targets = [index];
   const deleted = milestone.deleted(claim);
   const found = t`${fullName(claim)} has been made again on another volume, and does not have its data. That is on the volume ${volume.name}${size ? t` (${size})` : []}.`;
-  const bare = pods.filter(({ owners }) => !owners.some(({ controller }) => controller));
   const obstacle =
     (bare.length > 0 &&
-      t`Nothing would make ${named(bare)} again. To swap the volumes, stop what mounts the claim, and restore again.`) ||
+      t`Nothing is sure to make ${named(bare)} again. To swap the volumes, stop what mounts the claim, and restore again.`) ||
     (other?.item.deletedAt !== undefined &&
       t`Its new volume is being deleted, so a swap could not keep what is on that.`);
   if (obstacle) return [{ targets, cautions: [t`${found} ${obstacle}`], withholds: [deleted], blocks: true }];
@@ -78,7 +94,8 @@ export function swapping(facts: Facts, { index, memory }: RestoreScope, { ref, v
     ...pods.map((pod) => ({ action: remove(pod), label: labels.pods, needs, targets, after: [deleted] })),
   ];
   const stops = pods.length ? t` and restarts ${named(pods)}` : [];
-  const caution = t`${found} The swap deletes the new claim${stops}. What is on its volume is not copied, and stays retained.`;
+  const fate = kept[0] ? t`is destroyed after ${timeOfDay(Date.parse(kept[0].until))}` : t`stays retained`;
+  const caution = t`${found} The swap deletes the new claim${stops}. What is on its volume is not copied, and ${fate}.`;
   return [
     {
       targets,

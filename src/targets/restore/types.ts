@@ -41,6 +41,8 @@ export interface Swap {
   other?: Found;
   /** Those that mount it. */
   pods: Item[];
+  /** Those of them that may not be made again. */
+  bare: Item[];
   /** Of the volume that has the data. */
   size?: string;
 }

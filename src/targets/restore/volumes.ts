@@ -7,7 +7,7 @@ import type { Diagnose, Finding, Label, Operation } from '../../engine/plan/find
 import { gone, milestone, type Prerequisite, restoring } from '../../engine/plan/order/milestones.ts';
 import { getObject, METADATA } from '../../kube/api/requests.ts';
 import { Claims, Volumes } from '../../kube/builtins.ts';
-import { asBefore, markOf } from '../../kube/kept.ts';
+import { asBefore, keptMarkOf, markOf } from '../../kube/kept.ts';
 import { type Item, is, type Manifest, type Ref, refKey } from '../../kube/objects.ts';
 import { getWhole } from '../../kube/reader/listing.ts';
 import type { Reader } from '../../kube/reader/reader.ts';
@@ -32,7 +32,9 @@ export async function withVolumes(reader: Reader, wanted: Wanted[]): Promise<Wan
     if (!live) return { kind: 'ready', name };
     const holder = claimOf(volume);
     const kept = markOf(volume) && live.item;
-    if (holder && holder === claim.live?.uid) return { kind: 'ready', name, kept };
+    // A mark that was made for this very claim belongs to a deletion that may yet take it.
+    if (holder && holder === claim.live?.uid)
+      return { kind: 'ready', name, kept: keptMarkOf(live.item, volume) ? undefined : kept };
     // Kubernetes may be deleting its data this very moment.
     if (live.item.deletedAt !== undefined || (holder && !keepsData(volume))) return { kind: 'doomed', name };
     const swap = claim.live && (await readSwap(reader, claim.live, live));
@@ -140,7 +142,7 @@ const putPolicyBack = (volume: Item, claim: Ref): Action => ({
       await replaceCurrent(kube, volume, (current) => {
         isBound =
           !!uid && !deletionTimestamp && claimOf(current) === uid && digText(current, 'status', 'phase') === 'Bound';
-        return isBound ? asBefore(volume, current) : undefined;
+        return isBound && !keptMarkOf(volume, current) ? asBefore(volume, current) : undefined;
       });
       return isBound;
     }

@@ -31,6 +31,7 @@ export const corruptData: FindForTarget = ({ reader }, scope) =>
 
 async function dataEdges(reader: Reader, scope: Scope, claim: Ref | Item, vertex: Vertex): Promise<Edge[]> {
   return see(scope, 'effects', await dataOf(reader, claim)).flatMap(({ item, body }): Edge[] => {
+    if (scope.retains?.includes(item.uid)) return [];
     if (item.deletedAt === undefined && (isReclaimed(item, body) ? scope.memory.keepData : keptMarkOf(item, body)))
       return [{ relation: 'keeps', from: vertex, to: item, body }];
     if (isReclaimed(item, body)) return takes(vertex, [item], 'reclaimed');

@@ -11,6 +11,7 @@ import { decodable, merge, seenIn } from '../../../kube/reading.ts';
 import {
   isLeftToProvisioner,
   isReclaimed,
+  plainHandleOf,
   snapshotHandleOf,
   standsForData,
   storageKinds,
@@ -107,8 +108,7 @@ const evidentIdentity: Identify = (body) => ({ names: ownIdentifiers(body), deta
 function dataIdentity(body: Manifest): Identity {
   const handle = storageOf(body).handle ?? snapshotHandleOf(body);
   const driver = digText(body, 'spec', 'csi', 'driver') ?? digText(body, 'spec', 'driver');
-  // An in-tree volume spells an EBS or GCE disk in another way than its CSI driver does.
-  const disk = handle && (/(?:^aws:\/\/[^/]*|\/disks)\/([^/]+)$/.exec(handle)?.[1] ?? handle);
+  const disk = plainHandleOf(body);
   const details: [string, string][] =
     driver && handle
       ? [

@@ -6,7 +6,7 @@ import { claimOf, holdingOf, snapshotHandleOf, storageKinds, storageOf } from '.
 import { keptKey, type Leftover } from '../../../leftovers/types.ts';
 import { list, listOf, type Text, t } from '../../../text/text.ts';
 import { keepData } from '../../actions/keep.ts';
-import { keptBy, memberOf } from '../../graph/queries.ts';
+import { keptBy, markedBy, memberOf } from '../../graph/queries.ts';
 import { agree, dataName, dataNames, named, timeOfDay } from '../../phrases.ts';
 import { isFinished, lineage, type Scope } from '../../scope.ts';
 import { effectsOf } from '../effects/effects.ts';
@@ -19,6 +19,8 @@ export function keptFor({ now }: Facts, item: Item, body: Manifest, duration = 0
   const earlier = Date.parse(keptMarkOf(item, body)?.until ?? '') || 0;
   return { item, body, until: new Date(Math.max(earlier, duration && now + duration)).toISOString() };
 }
+
+export const hasExpired = ({ now }: Facts, { until }: Kept): boolean => Date.parse(until) <= now;
 
 /** What each unfinished target keeps. */
 export const keptIn = cachedOn((facts: Facts) =>
@@ -71,10 +73,11 @@ export const keep: Diagnose = (facts) => {
   const asked = open.filter(({ memory }) => memory.keepData);
   const steps = groups(kept, ({ scope }) => scope).map((own): Finding => {
     const { index, memory } = own[0].scope;
+    const marked = new Set(markedBy(facts.graph, own[0].scope).map(({ to }) => to.uid));
     const operations = own.flatMap((one) =>
-      memory.keepData
+      marked.has(one.item.uid)
         ? {
-            ...keeping(one, label, memory.keepData, index),
+            ...keeping(one, label, memory.keepData ?? 0, index),
             prepares: true,
             leads: true,
             undoneIfLive: claimAndAbove(facts, one),
@@ -89,8 +92,10 @@ export const keep: Diagnose = (facts) => {
   const summary: Finding = {
     targets: kept.map(({ scope }) => scope.index),
     cautions: [
-      ...groups(distinct, ({ until }) => until).map(
-        (same) => t`${describeKept(same)} Until then, a restore brings it back.`,
+      ...groups(distinct, ({ until }) => until).map((same) =>
+        hasExpired(facts, same[0])
+          ? t`${describeKept(same)} That has passed, so the next release destroys it. To keep it for a week, ask again with ${'--keep-data 7d'}.`
+          : t`${describeKept(same)} Until then, a restore brings it back.`,
       ),
       ...exemptedFirst(facts, asked),
     ],

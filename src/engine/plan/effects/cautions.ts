@@ -6,7 +6,8 @@ import { excerpt } from '../../../text/redact.ts';
 import { count, flatten, list, listOf, type Text, t } from '../../../text/text.ts';
 import { agree, dataName, fullName, named, qualified } from '../../phrases.ts';
 import type { Member, Scope } from '../../scope.ts';
-import type { Snapshot } from '../../snapshot.ts';
+import { mayBeSpared, type Snapshot } from '../../snapshot.ts';
+import { hasExpired, keptIn } from '../causes/keep.ts';
 import type { Facts } from '../finding.ts';
 import type { Node } from '../order/graph.ts';
 import { describeBreaks, describeTwins } from './breaks.ts';
@@ -70,12 +71,13 @@ function beginning(facts: Facts, scopes: Scope[], effects: Sum): Text[] {
   if (!objects.length) return [];
   const pruned = objects.filter(({ role }) => role === 'pruned').length;
   const isUnsure = objects.some(({ isPossible }) => isPossible);
+  const losesKept = keptIn(facts).some((one) => scopes.includes(one.scope) && hasExpired(facts, one));
   const extent = incomplete ? t`at least ` : isUnsure ? t`up to ` : [];
   const opening = sentences(
     t`Nobody has begun to delete ${list(what)}.`,
     t`This destroys ${extent}${count(objects.length, 'object')}${pruned ? t` (${pruned} through GitOps pruning)` : []}${elsewhere.length ? t` in this cluster` : []}${pods.length ? t` and stops ${count(pods.length, 'running pod')}` : []}.`,
     dataLost(facts, effects),
-    !data.length && !elsewhere.length && !incomplete && t`No volume's data is destroyed.`,
+    !data.length && !elsewhere.length && !incomplete && !losesKept && t`No volume's data is destroyed.`,
     MANIFESTS_ONLY,
   );
   return [opening, ...reachedFurther(effects), ...serviceLost(effects), ...lostElsewhere(effects)];
@@ -108,13 +110,16 @@ function clearing(facts: Facts, effects: Sum): Text[] {
   return [...(opening.length ? [opening] : []), ...serviceLost(effects), ...lostElsewhere(effects)];
 }
 
-function dataLost({ bodies }: Snapshot, { data, abandoned }: Sum): Text {
+function dataLost(facts: Snapshot, { data, abandoned }: Sum): Text {
+  const { bodies } = facts;
   const nameOf = (item: Item) => dataName(item, bodies.get(item.uid));
   const volumesFirst = data
     .filter((item) => !abandoned.includes(item))
     .toSorted((a, b) => +is(b, Volumes) - +is(a, Volumes));
-  const kinds = groups(volumesFirst, (item) => is(item, Volumes)).map((same) => {
+  const kinds = groups(volumesFirst, (item) => `${is(item, Volumes)} ${mayBeSpared(facts, item)}`).map((same) => {
     const names = listOf(same, nameOf, 50);
+    if (mayBeSpared(facts, same[0]))
+      return t`The data on ${count(same.length, 'volume')} may be destroyed, unless the provisioner archives or retains it: ${names}.`;
     return is(same[0], Volumes)
       ? t`The data on ${count(same.length, 'volume')} is destroyed: ${names}.`
       : t`${count(same.length, 'snapshot')} ${agree(same, 'is', 'are')} destroyed: ${names}.`;
