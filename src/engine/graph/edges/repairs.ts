@@ -117,7 +117,7 @@ const gapsIn = (reading: Reading): string[] =>
 function whyNotStart({ spec }: Manifest): Text | undefined {
   const deletesClaims = digText(spec, 'persistentVolumeClaimRetentionPolicy', 'whenScaled') === 'Delete';
   return deletesClaims && digList(spec, 'volumeClaimTemplates').length
-    ? t`scaling it back would delete its claims, since it has ${'whenScaled: Delete'}`
+    ? t`its ${'whenScaled: Delete'} would delete its claims when it is scaled back`
     : undefined;
 }
 
