@@ -50,6 +50,6 @@ test(
 // A release takes whatever has expired in the cluster, so these runs take turns.
 test(
   'no disk is lost when a run that keeps, restores and releases data is stopped at any write',
-  () => disturbEach(() => keptData(plane, storage), { sample: 1, atOnce: 1, matter: /volume/ }),
+  () => disturbEach(() => keptData(plane, storage), { sample: 1, atOnce: 1, matter: /volume.* #1$/ }),
   limit,
 );

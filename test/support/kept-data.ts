@@ -36,6 +36,7 @@ export async function keptData(plane, storage) {
   const anonymous = (path) =>
     [...precious, ...old.data]
       .reduce((text, { metadata }, at) => text.replace(metadata.name, `DATA${at}`), path)
+      .replaceAll(back.snapshot.metadata.uid, 'SNAPSHOT')
       .replaceAll(name, 'NS')
       .replaceAll(approval.ticket.id, 'PLAN');
 
