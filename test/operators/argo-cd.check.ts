@@ -322,6 +322,12 @@ describe('without Argo CD', () => {
     await argo.refresh(app);
     await plane.admin.delete(app);
     await argo.when(app, ({ status }) => status.conditions.some(({ type }) => type === 'DeletionError'));
+    await until(() =>
+      argo.kubelet
+        .logOf(CONTROLLER)
+        .split('\n')
+        .some((line) => line.includes(name) && /appproject.* not found/.test(line)),
+    );
 
     const [cause] = (await engine(plane, { quoteLogs: true }).plan(wordsFor(name))).causes;
     expect(said(cause.advice)).toContain(`argocd proj create ${name} --dest ${IN_CLUSTER},${name}`);

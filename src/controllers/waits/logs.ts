@@ -119,7 +119,9 @@ export function mostTelling(lines: LogLine[]): (LogLine & { tone: Tone })[] {
     (telling.length ? telling : toned.slice(0, 1)).filter(({ text }) => text),
     ({ text }) => text.replace(/\b[\da-f-]*\d[\da-f-]*\b/g, ''),
   );
-  return distinct.slice(0, 3);
+  // Many lines of one tone must not crowd out the latest of another.
+  const chosen = [...new Set([...uniqueBy(distinct, ({ tone }) => tone), ...distinct])].slice(0, 3);
+  return distinct.filter((line) => chosen.includes(line));
 }
 
 /** A program's dying words, if they come right after a line about the object. */
