@@ -343,7 +343,8 @@ test('a CRD whose conversion webhook loses its Service is named, and never delet
       conversion: { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } },
     }),
   );
-  await until(async () => (await plane.admin.get(definition)).status.conditions?.length > 1);
+  const isEstablished = ({ type, status }) => type === 'Established' && status === 'True';
+  await until(async () => (await plane.admin.get(definition)).status.conditions.some(isEstablished));
   const before = await plane.admin.get(definition);
   const { plan, attempt } = await patient().apply(`service converter -n ${home}`, ['delete']);
   expect(said(plan.cautions)).toContain(`pots.${home}.example.test loses its Service ${home}/converter`);

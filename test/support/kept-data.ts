@@ -25,6 +25,12 @@ export async function keptData(plane, storage) {
   const [going, back, old] = await Promise.all([owner('going'), owner('back', ['back', 'remade']), owner('old')]);
   const { record } = await unstick.apply(`configmap back -n ${name}`, ['delete']);
   await engine(plane, { keepData: 1 }).apply(`configmap old -n ${name}`, ['delete']);
+  // The plan has to find what Kubernetes releases a moment after each deletion.
+  for (const { volumes, snapshot } of [back, old]) {
+    await until(async () => !(await plane.admin.get(snapshot)));
+    for (const { volume } of volumes)
+      await until(async () => (await plane.admin.get(volume)).status.phase === 'Released');
+  }
   const empty = await storage.claim(claimOn(name, 'remade'), 'new');
 
   const requests = [`configmap going -n ${name}`, `restore ${record.id}`, 'leftovers kept'].flatMap(
