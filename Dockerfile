@@ -1,5 +1,10 @@
-# The server's image, for deploy/chart. Give NODE_IMAGE to use a mirror, or to pin a digest.
+# The server's image, for deploy/chart. Give NODE_IMAGE and MAMBA_IMAGE to use a mirror, or to pin a digest.
 ARG NODE_IMAGE=node:24-slim
+ARG MAMBA_IMAGE=mambaorg/micromamba:2
+
+# The check on pull requests renders with these. They are the builds that the tests use.
+FROM ${MAMBA_IMAGE} AS renderers
+RUN micromamba install --yes --name base --override-channels --channel conda-forge kubernetes-helm=3.19.0 kustomize=5.8.1
 
 FROM ${NODE_IMAGE} AS build
 WORKDIR /app
@@ -10,6 +15,8 @@ COPY . .
 RUN node scripts/build.js && chmod -R a+rX dist deploy
 
 FROM ${NODE_IMAGE}
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates git && rm -rf /var/lib/apt/lists/*
+COPY --from=renderers /opt/conda/bin/helm /opt/conda/bin/kustomize /usr/local/bin/
 WORKDIR /app
 COPY --from=build /app/dist dist
 COPY --from=build /app/deploy deploy

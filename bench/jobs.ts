@@ -11,6 +11,7 @@ import { helmRelease } from '../test/support/helm.ts';
 import { deployLambda } from '../test/support/hosts.ts';
 import { configMap, kettle, manifest, namespace, uniqueName, webhook } from '../test/support/manifests.ts';
 import { until } from '../test/support/processes.ts';
+import { checkOneApp } from './check.ts';
 import { application, GROUP, many, settings } from './cluster.ts';
 import { comments } from './comments.ts';
 import { fleet } from './fleet.ts';
@@ -178,6 +179,8 @@ export const jobs = {
     );
     return [faster('Scan 500 namespaces, 50 stuck objects', ...times, 'one `kubectl get -A`')];
   },
+
+  check: checkOneApp,
 
   async secrets(lab, route) {
     const data = { value: randomBytes(32 * 1024).toString('base64') };

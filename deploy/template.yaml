@@ -27,6 +27,10 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
     Description: The roles that EKS kubeconfigs name with --role-arn
+  RendererLayerArn:
+    Type: String
+    Default: ""
+    Description: A layer with bin/helm and bin/kustomize for arm64, with which a pull request is rendered
   ScanSchedule:
     Type: String
     Default: cron(17 6 * * ? *)
@@ -36,6 +40,7 @@ Parameters:
 Conditions:
   Scans: !Not [!Equals [!Ref ScanSchedule, none]]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+  Renders: !Not [!Equals [!Ref RendererLayerArn, ""]]
   AssumesRoles: !Not [!Equals [!Join ["", !Ref AssumableRoleArns], ""]]
 
 # CodeUri is not global, because `aws cloudformation package` would ignore it and upload this directory instead.
@@ -113,6 +118,7 @@ Resources:
       CodeUri: ../dist
       Handler: worker.handler
       Role: !GetAtt WorkerRole.Arn
+      Layers: !If [Renders, [!Ref RendererLayerArn], !Ref "AWS::NoValue"]
       # One whole processor.
       MemorySize: 1769
       Timeout: 900

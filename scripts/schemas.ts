@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { OperatorConfig } from '../src/config/operator.ts';
 import { Policy } from '../src/config/policy.ts';
 import { OperatorRows } from '../src/controllers/catalogue/parse.ts';
+import { CheckJson } from '../src/render/json/schemas/check.ts';
 import { ErrorJson } from '../src/render/json/schemas/common.ts';
 import { FleetScanJson, HistoryJson, LeftoversJson, ScanJson } from '../src/render/json/schemas/lists.ts';
 import { ApplyJson, PlanJson } from '../src/render/json/schemas/plan.ts';
@@ -22,6 +23,7 @@ export const schemas = {
   'deploy/schemas/policy.schema.json': schema("unstick: a repository's .github/unstick.yml", Policy),
   'deploy/schemas/plan.schema.json': schema('unstick plan -o json', PlanJson),
   'deploy/schemas/apply.schema.json': schema('unstick apply -o json, and unstick restore -o json', ApplyJson),
+  'deploy/schemas/check.schema.json': schema('unstick check -o json', CheckJson),
   'deploy/schemas/scan.schema.json': schema('unstick scan -o json', z.union([ScanJson, FleetScanJson])),
   'deploy/schemas/history.schema.json': schema('unstick history -o json', HistoryJson),
   'deploy/schemas/leftovers.schema.json': schema('unstick leftovers -o json', LeftoversJson),

@@ -9,7 +9,7 @@ on:
     types: [labeled, edited]
   # Previews and the check. Never add a step that checks out the pull request: this job holds the secrets.
   pull_request_target:
-    types: [opened, synchronize, reopened, closed]
+    types: [opened, synchronize, reopened, edited, closed]
   # A scan, which opens one incident for each root cause.
   schedule:
     - cron: "17 6 * * *"
@@ -28,7 +28,7 @@ jobs:
     # This only saves minutes. unstick checks each person's permission itself.
     if: >-
       github.event_name == 'schedule' || github.event_name == 'workflow_dispatch' ||
-      github.event_name == 'pull_request_target' ||
+      github.event_name == 'pull_request_target' && (github.event.action != 'edited' || github.event.changes.base) ||
       github.event.sender.type == 'User' && (
         contains(github.event.comment.body, '/unst') ||
         github.event.label.name == 'unstick' ||

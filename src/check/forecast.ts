@@ -1,11 +1,9 @@
-import { flatMapAsync, groups, unique, uniqueBy } from '../collections.ts';
+import { groups, unique, uniqueBy } from '../collections.ts';
 import { cleanupOf, knownOperator, rowText } from '../controllers/catalogue/lookup.ts';
 import { type FinalizerHold, finalizerHolds } from '../controllers/find.ts';
-import { isNeverPrunedByArgo } from '../controllers/gitops/argo-cd.ts';
 import { isGitOps } from '../controllers/gitops/deployers.ts';
-import { isNeverPrunedByFlux } from '../controllers/gitops/flux.ts';
 import { verdictFor } from '../controllers/judge.ts';
-import { agree, fullName, named, tally } from '../engine/phrases.ts';
+import { agree, dataName, fullName, named, tally } from '../engine/phrases.ts';
 import { unprunedKey } from '../engine/plan/causes/deployers.ts';
 import {
   type Abandonment,
@@ -14,28 +12,38 @@ import {
   headlineOf,
   spread,
   whatFollows,
+  whatIsLost,
 } from '../engine/plan/effects/breaks.ts';
 import { lossesIn } from '../engine/plan/effects/cautions.ts';
+import type { Effects } from '../engine/plan/effects/effects.ts';
+import { impactOf, sum } from '../engine/plan/effects/impact.ts';
 import type { Planned } from '../engine/plan/plan.ts';
-import type { Cause, CauseKind } from '../engine/plan/types.ts';
+import type { Cause, CauseKind, Impact } from '../engine/plan/types.ts';
 import { firstInLineage, lastInLineage, type Member, mustGo } from '../engine/scope.ts';
 import type { Snapshot } from '../engine/snapshot.ts';
-import { Events } from '../kube/builtins.ts';
-import { type Item, is, refKey } from '../kube/objects.ts';
+import type { Cluster } from '../kube/api/cluster.ts';
+import { Claims, Crds, Deployments, Events, Namespaces, StatefulSets, Volumes } from '../kube/builtins.ts';
+import { type Item, is, refKey, typeName } from '../kube/objects.ts';
 import type { Reader } from '../kube/reader/reader.ts';
-import { seenIn } from '../kube/reading.ts';
+import { bytesIn, holdingOf } from '../kube/storage.ts';
 import type { Leftover } from '../leftovers/types.ts';
 import { type Target, type TargetRequest, targetOf } from '../syntax/target.ts';
 import { plan } from '../targets/kinds.ts';
 import { inspectRequests } from '../targets/propose.ts';
-import { count, list, listOf, type Text, t, words } from '../text/text.ts';
+import { digest } from '../text/json.ts';
+import { count, flatten, list, listOf, type Text, t, words } from '../text/text.ts';
+import type { Removal, Removals } from './types.ts';
 
 /** What happens when something other than unstick deletes some objects, all at once. */
-export interface Forecast {
-  /** How many objects go, with all that they take along. */
-  objects: number;
+export interface Forecast extends Removals {
+  cluster: Pick<Cluster, 'name' | 'uid' | 'version'>;
+  /** All that goes, with what it takes along. */
+  impact: Impact;
+  /** What cannot be brought back from Git, the worst first. */
+  losses: Text[];
   destroyed: Text[];
-  losesData: boolean;
+  /** The same for two forecasts that have the same removals, losses and doubts. */
+  stakes: string;
   /** Controllers that go while objects still need them. */
   abandoned: { headline: Text; details: Text[] }[];
   hangs: Omit<Cause, 'targets'>[];
@@ -60,7 +68,7 @@ function goingWithMerge(members: Member[]): Member[] {
   return members.filter((member) => !is(member.item, Events) && !onlyByUnstick(member));
 }
 
-function forecastOf(snapshot: Snapshot, { plan, effectsOn }: Planned): Forecast {
+function forecastOf(snapshot: Snapshot, { plan, effectsOn }: Planned) {
   const effects = effectsOn(snapshot.scopes.map(({ index }) => index)).map((one) => ({
     ...one,
     objects: goingWithMerge(one.objects),
@@ -82,9 +90,9 @@ function forecastOf(snapshot: Snapshot, { plan, effectsOn }: Planned): Forecast 
   });
   const unseen = unique(plan.targets.flatMap(({ unverified }) => unverified));
   return {
-    objects: items.length,
+    impact: impactOf(snapshot, effects, [], !plan.refusals.length && !unseen.length),
+    losses: worstLosses(snapshot, effects),
     destroyed: [...whatGoes(members, items), ...lossesIn(snapshot, effects)],
-    losesData: effects.some(({ data, elsewhere }) => data.length || elsewhere.some(({ kind }) => kind !== 'unknown')),
     abandoned: abandoned.map((one) => describe(snapshot, one, going)),
     hangs,
     leaks: uniqueBy(
@@ -97,6 +105,9 @@ function forecastOf(snapshot: Snapshot, { plan, effectsOn }: Planned): Forecast 
     ),
     order: [...first, ...plan.steps.map(({ summary }) => summary)],
     warnings: [
+      ...(plan.refusals.length
+        ? [t`If this gets stuck, unstick will refuse to finish it. Its reasons do not hold back the merge:`]
+        : []),
       ...plan.refusals,
       ...(unseen.length ? [t`There may be more, since ${list(unseen, 5)} could not be read.`] : []),
     ],
@@ -112,22 +123,59 @@ function forecastOf(snapshot: Snapshot, { plan, effectsOn }: Planned): Forecast 
   };
 }
 
+const WEIGHTY = [Claims, Volumes, Namespaces, Crds, StatefulSets, Deployments];
+
+/** So that a claim is never among "and 27 more". */
+function worstFirst(items: Item[], shown: number): Text {
+  const weight = (item: Item) => WEIGHTY.toReversed().findIndex((type) => is(item, type));
+  return listOf(
+    items.toSorted((a, b) => weight(b) - weight(a)),
+    fullName,
+    shown,
+  );
+}
+
+function worstLosses({ bodies }: Snapshot, effects: Effects[]): Text[] {
+  const { data, objects, elsewhere, breaks } = sum(effects);
+  const bytes = (item: Item) => bytesIn(holdingOf(item, bodies.get(item.uid)).size);
+  const largest = data.toSorted((a, b) => +is(b, Volumes) - +is(a, Volumes) || bytes(b) - bytes(a));
+  const items = objects.map(({ item }) => item);
+  const defined = new Set(items.filter((item) => is(item, Crds)).map(({ name }) => name));
+  const instances = items.filter(({ type }) => defined.has(typeName(type)));
+  const crds = instances.length ? unique([...instances.map(({ type }) => typeName(type)), ...defined]) : [];
+  const outside = unique(elsewhere.filter(({ kind }) => kind !== 'unknown').map(({ item }) => item));
+  const sharing = unique(breaks.filter((one) => whatIsLost(one) === 'data').map(({ from }) => from));
+  return [
+    largest.length > 0 &&
+      t`Merging destroys the data of ${listOf(largest, (item) => dataName(item, bodies.get(item.uid)))}`,
+    sharing.length > 0 &&
+      t`Merging destroys data that ${listOf(sharing, fullName)} ${agree(sharing, 'shares', 'share')}`,
+    outside.length > 0 && t`Merging deletes things outside this cluster, through ${listOf(outside, fullName)}`,
+    crds.length > 0 &&
+      t`Merging deletes ${count(crds.length, 'CRD')} (${list(crds)}), and with that ${tally(instances)}`,
+  ].filter((loss) => loss !== false);
+}
+
 function whatGoes(members: Member[], items: Item[]): Text[] {
   const roots = members.filter(({ item, scope }) => item === scope.root).map(({ item }) => item);
   const prunerOf = lastInLineage(({ prunes }) => prunes);
   const pruners = groups(
-    members.filter(({ role }) => role === 'pruned'),
-    prunerOf,
+    uniqueBy(
+      members.filter(({ role }) => role === 'pruned'),
+      ({ item }) => item.uid,
+    ),
+    (member) => prunerOf(member)?.item.uid,
   );
   const pruning = pruners.map((same) => {
     const by = prunerOf(same[0]) ?? same[0];
-    return t`${fullName(by.item)} prunes ${listOf(same, ({ item }) => fullName(item), 10)}.`;
+    return t`${fullName(by.item)} prunes ${worstFirst(
+      same.map(({ item }) => item),
+      10,
+    )}.`;
   });
   const total =
     items.length > roots.length ? [t`That makes ${count(items.length, 'object')} in all: ${tally(items)}.`] : [];
-  return roots.length
-    ? [t`The removed manifests are those of ${listOf(roots, fullName, 20)}.`, ...pruning, ...total]
-    : [];
+  return roots.length ? [t`The merge removes ${worstFirst(roots, 20)}.`, ...pruning, ...total] : [];
 }
 
 /** A plan does not wait for what is pruned, so it has no cause for it. Flux and Argo CD may wait. */
@@ -194,41 +242,56 @@ const uncleaned = ({ catalogue, bodies }: Snapshot, { edges }: Abandonment): Lef
     return { key: `uncleaned ${finalizer} ${item.type.kind}`, text, commands: [], followUp: true };
   });
 
-interface Named {
-  type: string;
-  name: string;
-  namespace?: string;
+export const requestsFor = (items: Item[]): TargetRequest[] =>
+  groups(items, ({ type, namespace }) => `${typeName(type)} ${namespace}`).map((same) => {
+    const { type, namespace } = same[0];
+    return { kind: 'named', type: typeName(type), namespace, names: same.map(({ name }) => name) };
+  });
+
+/** The removed objects that stay, or may, with one sentence for each reason. */
+function exceptions(removals: Removal[]) {
+  const reasons = removals.flatMap(({ fate, ...rest }) => (fate.is === 'pruned' ? [] : [{ ...rest, ...fate }]));
+  return groups(reasons, ({ by, why }) => `${by?.uid} ${flatten(why)}`).map((same) => {
+    const { by, why, is: fate, isLeft = false } = same[0];
+    const items = same.map(({ item }) => item);
+    const stay = fate === 'kept' ? agree(items, 'stays', 'stay') : t`may stay`;
+    const text = t`${worstFirst(items, 10)} ${stay}${by ? t` under ${fullName(by)}` : []}: ${why}.`;
+    return { fate, key: refKey(same[0].item), text, commands: [], followUp: isLeft };
+  });
 }
 
-export const requestsForNamed = (objects: Named[]): TargetRequest[] =>
-  groups(objects, ({ type, namespace }) => `${type} ${namespace}`).map((same) => {
-    const { type, namespace } = same[0];
-    return { kind: 'named', type, namespace, names: same.map(({ name }) => name) };
+/** What happens once a merge's removals are pruned. It changes nothing. */
+export async function forecast(reader: Reader, { removals, doubts }: Removals): Promise<Forecast> {
+  const pruned = removals.filter(({ fate }) => fate.is !== 'kept').map(({ item }) => item);
+  // A merge keeps nothing, and spares no namespace.
+  const rules = { ...reader.cluster.rules, keepData: undefined, allowKubeSystem: true };
+  const deleter = { ...reader, cluster: { ...reader.cluster, rules } };
+  const snapshot = await inspectRequests(deleter, requestsFor(pruned), { missing: 'skip' }, true);
+  const found = forecastOf(snapshot, plan(snapshot, rules));
+  const going = new Set(snapshot.scopes.flatMap(({ members }) => members.map(({ item }) => item.uid)));
+  const told = exceptions(removals.filter(({ item, fate }) => fate.is !== 'kept' || !going.has(item.uid)));
+  const explained = removals.filter(({ cause, fate }) => cause && fate.is !== 'kept');
+  const causes = groups(explained, ({ cause = [] }) => flatten(cause)).map((same) => {
+    const items = same.map(({ item }) => item);
+    return t`${worstFirst(items, 3)} ${agree(items, 'goes', 'go')} because ${same[0].cause ?? []}.`;
   });
-
-/** What happens once these objects' manifests have left Git and they are pruned. It changes nothing. */
-export async function forecast(reader: Reader, removed: Named[]): Promise<Forecast> {
-  const refs = removed.flatMap((object) => {
-    const type = reader.served(object.type);
-    return type ? [{ ...object, type, object }] : [];
-  });
-  reader.expect(refs);
-  // A read that fails here is made again below, and then stops the forecast.
-  const live = await flatMapAsync(refs, async (ref) => seenIn(await reader.get(ref)));
-  const spared = live.filter((item) => isNeverPrunedByArgo(item) || isNeverPrunedByFlux(item));
-  const sparedKeys = new Set(spared.map(refKey));
-  const pruned = refs.filter((ref) => !sparedKeys.has(refKey(ref))).map(({ object }) => object);
-
-  const snapshot = await inspectRequests(reader, requestsForNamed(pruned), { missing: 'skip' }, true);
-  const found = forecastOf(snapshot, plan(snapshot, reader.cluster.rules));
-  const goingKeys = new Set(snapshot.scopes.flatMap(({ members }) => members.map(({ item }) => refKey(item))));
-  const staying = spared
-    .filter((item) => !goingKeys.has(refKey(item)))
-    .map((item) => ({
-      key: refKey(item),
-      text: t`${fullName(item)} asks not to be pruned, so it stays.`,
-      commands: [],
-      followUp: false,
-    }));
-  return { ...found, leaks: [...found.leaks, ...staying] };
+  const { impact, abandoned } = found;
+  return {
+    ...found,
+    cluster: reader.cluster,
+    removals,
+    doubts,
+    impact: { ...impact, complete: impact.complete && !doubts.length },
+    destroyed: [
+      ...causes,
+      ...found.destroyed,
+      ...told.filter(({ fate }) => fate === 'unknown').map(({ text }) => text),
+    ],
+    leaks: [...found.leaks, ...told.filter(({ fate }) => fate === 'kept')],
+    stakes: digest(
+      removals.map(({ item, fate }) => `${item.uid} ${fate.is}`).sort(),
+      [...found.losses, ...abandoned.map(({ headline }) => headline), ...doubts.map(({ text }) => text)].map(flatten),
+      impact.data.map(({ name }) => name).sort(),
+    ),
+  };
 }

@@ -23,6 +23,17 @@ const People = z
   .refine(({ users, teams }) => users.length + teams.length > 0, 'list at least one user or team');
 export type People = z.infer<typeof People>;
 
+const Bot = z
+  .string()
+  .trim()
+  .regex(/^@?\w[\w-]*\[bot\]$/i, 'expected the login of a bot, such as "renovate[bot]"')
+  .transform(withoutAt);
+
+const Check = z.strictObject({
+  block: z.boolean().optional().describe('The check fails, and does not just stay neutral, until /unstick accept.'),
+  bots: z.array(Bot).optional().describe('Bots whose pull requests are checked. Their checks show the cluster.'),
+});
+
 const DAY = 86_400_000;
 
 const settings = {
@@ -38,6 +49,7 @@ const settings = {
     .literal(false, "expected false, since only the operator's configuration can switch it on")
     .optional()
     .describe("false makes every plan wait for a person, whatever the operator's rules."),
+  check: Check.optional().describe('The check on pull requests.'),
   planLifetime: Duration.refine((ms) => ms > 0 && ms <= DAY, 'expected more than 0 and at most 24h')
     .optional()
     .describe('How long a plan can be approved, up to 24h. The default is 1h.'),
@@ -55,7 +67,7 @@ const paths = z
   .min(1, 'list at least one path')
   .max(100)
   .optional()
-  .describe("The cluster's files and directories. Pull requests that remove manifests there get a check.");
+  .describe("The cluster's files and directories. With these, every pull request gets a check.");
 
 /** A repository's `.github/unstick.yml`. It can only tighten the operator's configuration. */
 export const Policy = z.strictObject({

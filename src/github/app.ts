@@ -1,11 +1,14 @@
 import type { Context, Logger, Probot } from 'probot';
+import { uniqueBy } from '../collections.ts';
 import { markdown } from '../render/markdown.ts';
 import { parseComment } from '../syntax/comment.ts';
 import type { CommentCommand } from '../syntax/comment-table.ts';
 import { digest } from '../text/json.ts';
 import { flatten } from '../text/text.ts';
 import { admit, hasWriteAccess } from './admit.ts';
+import { accept } from './checks/accept.ts';
 import { checkPull } from './checks/check.ts';
+import { pullOf } from './checks/runs.ts';
 import { approve } from './commands/approve.ts';
 import { cancel } from './commands/cancel.ts';
 import { help, history, leftovers, scanClusters } from './commands/overview.ts';
@@ -23,6 +26,7 @@ import type { Settings } from './settings.ts';
 import { openThread } from './thread.ts';
 
 const events = ['issue_comment.created', 'issues.labeled', 'issues.edited'] as const;
+const rerunEvents = ['check_run.rerequested', 'check_suite.rerequested'] as const;
 const pullEvents = pullActions.map((action) => `pull_request.${action}` as const);
 
 /** The Probot app. A handler resolves when its work is done, and rejects only if it could not even say what failed. */
@@ -31,6 +35,7 @@ export const unstickApp =
   (probot: Probot): void => {
     probot.on([...events], (context) => handle(context, () => receive(settings, context)));
     probot.on(pullEvents, (context) => handle(context, () => receivePull(settings, context)));
+    probot.on([...rerunEvents], (context) => handle(context, () => receiveRerun(settings, context)));
   };
 
 async function handle(
@@ -47,23 +52,37 @@ async function handle(
   }
 }
 
-async function receivePull(settings: Settings, { payload, octokit, log }: Context<(typeof pullEvents)[number]>) {
+type PullContext = Context<(typeof pullEvents)[number]>;
+type RerunContext = Context<(typeof rerunEvents)[number]>;
+
+function pullEvent(
+  settings: Settings,
+  { payload, octokit, log }: PullContext | RerunContext,
+  number: number,
+): PullEvent {
   const repository = repositoryOf(octokit, payload.repository);
-  const { number, sender } = payload;
-  const event: PullEvent = {
-    settings,
-    log: log.child({ repository: repository.fullName, thread: number, person: sender.login }),
-    repository,
-    number,
-    sender: { id: sender.id, login: sender.login },
-  };
-  switch (payload.action) {
-    case 'closed':
-      return cleanUpAfter(event);
-    case 'opened':
-    case 'synchronize':
-    case 'reopened':
-      return checkPull({ ...event, head: payload.pull_request.head.sha });
+  const { id = 0, login = '' } = payload.sender ?? {};
+  const child = log.child({ repository: repository.fullName, thread: number, person: login });
+  return { settings, log: child, repository, number, sender: { id, login } };
+}
+
+function receivePull(settings: Settings, context: PullContext) {
+  const { action, number, pull_request } = context.payload;
+  const event = pullEvent(settings, context, number);
+  return action === 'closed' ? cleanUpAfter(event) : checkPull({ ...event, head: pull_request.head.sha });
+}
+
+/** GitHub lists no pull request that comes from a fork, so a check run names its own. */
+async function receiveRerun(settings: Settings, context: RerunContext) {
+  const { payload, octokit } = context;
+  const runs: { external_id: string | null; head_sha: string }[] =
+    'check_run' in payload
+      ? [payload.check_run]
+      : (await octokit.rest.checks.listForSuite(context.repo({ check_suite_id: payload.check_suite.id }))).data
+          .check_runs;
+  for (const { external_id, head_sha: head } of uniqueBy(runs, (run) => run.external_id)) {
+    const number = pullOf(external_id ?? '');
+    if (number) await checkPull({ ...pullEvent(settings, context, number), head, isRerun: true });
   }
 }
 
@@ -119,6 +138,8 @@ function carryOut(request: Request, command: CommentCommand): Promise<void> {
       return planInferred(request, command);
     case 'approve':
       return approve(request, command);
+    case 'accept':
+      return accept(request, command);
     case 'cancel':
       return cancel(request, command);
     case 'status':

@@ -34,6 +34,7 @@ interface RequestError {
 const PAUSES = [250, 1000, 3000];
 const LONGEST_WAIT = 60_000;
 const REQUEST_TIMEOUT = 15_000;
+const DOWNLOAD_TIMEOUT = 120_000;
 
 export const statusOf = (error: unknown): number | undefined =>
   error instanceof Error && error.name === 'HttpError' ? (error as RequestError).status : undefined;
@@ -61,9 +62,10 @@ export const isForbidden = (error: unknown): boolean => statusOf(error) === 403 
 function retrySafely(octokit: Pick<Octokit, 'hook'>): void {
   octokit.hook.wrap('request', async (request, options) => {
     const creates = options.method === 'POST' && /\/(issues|comments)$/.test(options.url);
+    const timeout = options.url.includes('/tarball/') ? DOWNLOAD_TIMEOUT : REQUEST_TIMEOUT;
     for (let attempt = 0; ; attempt++) {
       try {
-        options.request = { ...options.request, signal: AbortSignal.timeout(REQUEST_TIMEOUT) };
+        options.request = { ...options.request, signal: AbortSignal.timeout(timeout) };
         return await request(options);
       } catch (error) {
         const wait = rateLimitWait(error) ?? (isUncertain(error) && !creates ? PAUSES[attempt] : undefined);

@@ -4,7 +4,7 @@ import type { Person } from '../engine/approval/types.ts';
 import { sameName } from '../syntax/names.ts';
 import { Problem, type Text, t } from '../text/text.ts';
 import { unlessMissing } from './client.ts';
-import { editorsIn, editsOf } from './plans/tampering.ts';
+import { editorsIn, editsOf, mayLackEdits } from './plans/tampering.ts';
 import type { IssueJson, Repository } from './repository.ts';
 
 /** Undefined when a bot opened the issue. */
@@ -14,7 +14,7 @@ export const authorOf = ({ user }: IssueJson): Person | undefined =>
 /** The people who wrote an issue's body: its author, and whoever has edited it. */
 export async function writersOf(repository: Repository, issue: IssueJson): Promise<Person[]> {
   const [edits] = await editsOf(repository, [issue.node_id]);
-  if (edits?.userContentEdits?.pageInfo.hasNextPage) {
+  if (mayLackEdits(edits)) {
     throw new Problem(t`This issue has been edited too often to tell by whom. Name the target: ${'/unstick TARGET'}.`);
   }
   const editors = editorsIn(edits).flatMap((editor) =>

@@ -21,6 +21,7 @@ export interface ClusterPolicy extends ApprovalRules, AutomaticRules {
   printing: Printing;
   /** Patterns for the repository's files that belong to the cluster. */
   paths?: string[];
+  check: { block: boolean; bots: string[] };
 }
 
 /** It is read for every command. */
@@ -67,6 +68,10 @@ export async function loadPolicies(repository: Repository, config: OperatorConfi
       foreignPreviews: previews.filter((rule) => !isOwn(rule)),
       planLifetime: own?.planLifetime ?? file.planLifetime ?? HOUR,
       paths: own?.paths,
+      check: {
+        block: own?.check?.block ?? file.check?.block ?? false,
+        bots: own?.check?.bots ?? file.check?.bots ?? [],
+      },
       printing: printing(names, name),
       rules: { ...rules, protected: [...rules.protected, ...file.protected, ...(own?.protected ?? [])] },
     };

@@ -8,20 +8,24 @@ interface Event {
   label?: { name?: string };
   comment?: { body?: string; user?: { type?: string } | null };
   issue?: { state?: string; labels?: { name?: string }[] };
-  changes?: { body?: unknown };
+  changes?: { body?: unknown; base?: unknown };
 }
 
-export const pullActions = ['opened', 'synchronize', 'reopened', 'closed'] as const;
+export const pullActions = ['opened', 'synchronize', 'reopened', 'edited', 'closed'] as const;
 
 /** Whether an event needs any work. It loads little and calls nothing, so a host can ask before it starts a worker. */
 export function isRelevant(name: string, payload: unknown): boolean {
   const { action, sender, label, comment, issue, changes } = (payload ?? {}) as Event;
   // Bots open, update and close pull requests too.
-  if (name === 'pull_request') return pullActions.some((each) => each === action);
+  if (name === 'pull_request')
+    return action === 'edited' ? !!changes?.base : pullActions.some((each) => each === action);
   if (sender?.type !== 'User') return false;
   switch (`${name}.${action}`) {
     case 'issue_comment.created':
       return comment?.user?.type === 'User' && isAddressedToUs(comment.body ?? '');
+    case 'check_run.rerequested':
+    case 'check_suite.rerequested':
+      return true;
     case 'issues.labeled':
       return sameName(label?.name ?? '', REQUEST_LABEL);
     case 'issues.edited':

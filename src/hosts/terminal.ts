@@ -28,6 +28,8 @@ async function dispatch(command: TerminalCommand): Promise<number> {
     case 'plan':
     case 'apply':
       return (await import('../cli/plan.ts')).planOrApply(command, env);
+    case 'check':
+      return (await import('../cli/check.ts')).check(command, env);
     case 'serve':
       await (await import('./server.ts')).serve(env);
       return 0;

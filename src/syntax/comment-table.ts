@@ -3,7 +3,7 @@ import type { Line } from './line.ts';
 import { historyFilter } from './parse-targets.ts';
 import { approvalFlagNames, type CommandSpec, targetFlags, terminalCommands } from './table.ts';
 import type { TargetRequest } from './target.ts';
-import { approvalFlags, planId } from './values.ts';
+import { approvalFlags, commitIn, planId } from './values.ts';
 
 /** A request for a plan has no verb. Every other command begins with one of these. */
 export const commentVerbs = {
@@ -13,6 +13,12 @@ export const commentVerbs = {
     flags: approvalFlagNames,
     examples: ['approve 7f3a9c21 --force --skip 2'],
     parse: (line, command) => ({ id: planId(line.words[0], command), ...approvalFlags(line) }),
+  },
+  accept: {
+    usage: 'accept [COMMIT]',
+    summary: "Accept what a pull request's check has found, for its last commit",
+    flags: ['cluster'],
+    parse: (line) => ({ commit: commitIn(line.words[0]), cluster: line.value('cluster') }),
   },
   cancel: {
     usage: 'cancel [ID]',

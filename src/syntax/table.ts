@@ -35,6 +35,9 @@ const flagTable = {
     help: 'How long to go on before giving up (default 10m for a run, 1m for each of several clusters)',
   },
   'backup-to': { value: 'FILE', help: 'Keep the backup in this local file instead of the cluster' },
+  base: { value: 'REF', help: 'The branch that this checkout will be merged into, such as origin/main' },
+  before: { value: 'FILE', help: 'In place of --base: the manifests that another tool rendered from the base' },
+  after: { value: 'FILE', help: 'And those that it rendered from the change' },
   output: { short: 'o', value: 'FORMAT', help: 'text (default), json or markdown' },
   details: { help: 'Show the whole inventory, and name every object of every step' },
   kubeconfig: { value: 'FILE', help: 'The kubeconfig (default $KUBECONFIG, then ~/.kube/config)' },
@@ -124,6 +127,12 @@ export const terminalCommands = {
       ...connection,
     ],
     examples: ['restore 7f3a9c21', 'restore 7f3a9c21 -n payments --yes', 'restore payments.backup'],
+  },
+  check: {
+    usage: 'check [PATH…]',
+    summary: 'Say what merging this checkout will delete, by rendering both sides. Changes nothing',
+    flags: ['base', 'before', 'after', 'namespace', 'cluster', 'output', ...rules, ...connection],
+    examples: ['check clusters/production --base origin/main', 'check --before old.yaml --after new.yaml -n shop'],
   },
   scan: {
     usage: 'scan',

@@ -47,6 +47,15 @@ function running(line: Line) {
   };
 }
 
+function sidesToCheck(line: Line): { base: string } | { before: string; after: string } {
+  const [base, before, after] = (['base', 'before', 'after'] as const).map((flag) => line.value(flag));
+  if (base && !before && !after) return { base };
+  if (before && after && !base && !line.words.length) return { before, after };
+  throw usage(
+    t`Say what to compare: ${'unstick check [PATH…] --base origin/main'}, or ${'unstick check --before FILE --after FILE'}.`,
+  );
+}
+
 const parsers = {
   plan: (line) => ({ kind: 'plan', targets: parseTargets(line), details: line.on('details'), output: output(line) }),
   apply: (line) => ({ ...running(line), targets: parseTargets(line), restoring: false }),
@@ -57,6 +66,14 @@ const parsers = {
     const targets: TargetRequest[] = [{ kind: 'restore', name, namespace: namespaceFlag(line), file }];
     return { ...running(line), targets, restoring: true };
   },
+  check: (line) => ({
+    kind: 'check',
+    sides: sidesToCheck(line),
+    paths: line.words.map((word) => word.trim()),
+    namespace: namespaceFlag(line),
+    cluster: line.value('cluster'),
+    output: output(line),
+  }),
   scan(line) {
     if (line.on('open-issues') !== !!line.value('repo')) {
       throw usage(t`These two go together: ${'unstick scan --open-issues --repo OWNER/NAME'}.`);

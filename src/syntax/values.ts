@@ -22,9 +22,14 @@ export function approvalFlags(line: Line): { consent: Consent[]; skip: number[] 
   return { consent: consentFlags.filter((flag) => line.on(flag)), skip: unique(steps.map(Number)) };
 }
 
+export function commitIn(word: string | undefined): string | undefined {
+  if (word === undefined || /^[0-9a-f]{7,64}$/i.test(word)) return word?.toLowerCase();
+  throw usage(t`${typed(word)} is not a commit. Copy the command from the check, or write just ${'/unstick accept'}.`);
+}
+
 /** Stray words may be a condition or a second thought, so a command that has them does not act. */
 export function refuseExtra({ words }: Line, spec: CommandSpec, command: string): void {
-  const extra = spec.usage.includes('TARGET') ? [] : words.slice(spec.usage.split(' ').length - 1);
+  const extra = /TARGET|…/.test(spec.usage) ? [] : words.slice(spec.usage.split(' ').length - 1);
   if (extra.length) throw usage(t`${typed(extra.join(' '))} is not part of ${command}. Leave it out.`);
 }
 

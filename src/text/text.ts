@@ -75,6 +75,15 @@ export function expected(error: unknown): Problem {
   throw error;
 }
 
+/** What a function gives, or undefined if it fails in an expected way. */
+export function unlessProblem<T>(attempt: () => T): T | undefined {
+  try {
+    return attempt();
+  } catch (error) {
+    return void expected(error);
+  }
+}
+
 /** Quotes one word for a POSIX shell. */
 export const quote = (word: string): string =>
   /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;

@@ -1,6 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import { forecast } from '../../src/check/forecast.ts';
-import { createReader } from '../../src/kube/reader/reader.ts';
+import { checked, yaml } from '../support/check.ts';
 import { approvalOf, engine, said, stepsOf } from '../support/engine.ts';
 import { helmRelease } from '../support/helm.ts';
 import { crd, manifest, namespace, ownedBy, uniqueName } from '../support/manifests.ts';
@@ -128,13 +127,19 @@ test.concurrent('a release that holds the CRD and its instances deletes the CRD 
 });
 
 test.concurrent('a merge, which has no order, keeps the resource only if nothing else takes the instance', async () => {
-  const { name, type } = await withDisk();
-  const definition = { type: 'customresourcedefinitions.apiextensions.k8s.io', name: type };
-  const losesData = (...removed) =>
-    plane.unstick.using(async (cluster) => (await forecast(await createReader(cluster), removed)).losesData);
+  const { name, type, disk } = await withDisk();
+  const definition = {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: type },
+  };
+  async function losesData(...removed) {
+    const { title } = await checked(plane, { 'all.yaml': yaml(...removed) }, { 'all.yaml': null });
+    return title.includes('deletes things outside');
+  }
   expect(await losesData(definition)).toBe(false);
-  expect(await losesData(definition, { type, name: 'data', namespace: name })).toBe(true);
-  expect(await losesData(definition, { type: 'namespaces', name })).toBe(true);
+  expect(await losesData(definition, disk)).toBe(true);
+  expect(await losesData(definition, { apiVersion: 'v1', kind: 'Namespace', metadata: { name } })).toBe(true);
 });
 
 // This one changes the controllers that all the others share, so it runs alone and last.

@@ -1,15 +1,12 @@
-import { setImmediate } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { manifestParser } from '../../src/check/build/manifests.ts';
 import { Policy } from '../../src/config/policy.ts';
 import { parseConfig, plainValue, readYaml } from '../../src/config/yaml.ts';
 import { parseDocument } from '../../src/controllers/helm/manifest.ts';
 import { decodeRecord } from '../../src/controllers/helm/record.ts';
 import { readNamedFile } from '../../src/environment.ts';
-import { diffReader } from '../../src/github/diff/diff.ts';
-import { readManifests } from '../../src/github/diff/manifests.ts';
-import { removalsIn } from '../../src/github/diff/removals.ts';
 import { requestInBody } from '../../src/github/issue-body.ts';
 import { ConfigMaps } from '../../src/kube/builtins.ts';
 import { parseComment } from '../../src/syntax/comment.ts';
@@ -54,53 +51,13 @@ describe('YAML', () => {
 
 describe('a pull request', () => {
   test('with 400 KB of blank lines still names its object', () => {
-    expect(readManifests('a.yaml', '\n'.repeat(400_000) + map).objects).toMatchObject([{ name: 'a' }]);
+    expect(manifestParser()('\n'.repeat(400_000) + map)).toMatchObject([{ metadata: { name: 'a' } }]);
   });
 
-  test('has one allowance for all its files, and a file beyond it is unclear, never empty', () => {
-    const allowance = { tokens: 100 };
-    expect(readManifests('a.yaml', map, allowance).objects).toHaveLength(1);
-    expect(readManifests('b.yaml', map, allowance)).toEqual({
-      objects: [],
-      unclearKinds: ['ConfigMap'],
-      mayHoldAnything: false,
-    });
-    expect(readManifests('c.json', '{"kind": "ConfigMap"}', allowance).mayHoldAnything).toBe(true);
-  });
-
-  test('with more YAML than that is refused, and the rest of its files are not fetched', async () => {
-    let fetched = 0;
-    const content = btoa('---\n'.repeat(100_000));
-    const rest = {
-      pulls: {},
-      git: { getTree: async () => ({ data: { tree: [] } }) },
-      repos: {
-        compareCommitsWithBasehead: async () => ({ data: { merge_base_commit: {} } }),
-        async getContent() {
-          fetched++;
-          await setImmediate();
-          return { data: { encoding: 'base64', content } };
-        },
-      },
-    };
-    const paginate = async () =>
-      Array.from({ length: 200 }, (_, at) => ({ filename: `${at}.yaml`, status: 'removed' }));
-    const diffFor = await diffReader({ github: { rest, paginate } }, { changed_files: 200, base: {}, head: {} });
-    await expect(diffFor()).rejects.toThrow('too much YAML');
-    expect(fetched).toBeLessThan(30);
-  });
-
-  test('that moves 60,000 objects removes only the one that it drops', () => {
-    const objects = Array.from({ length: 60_000 }, (_, at) => ({
-      group: '',
-      kind: 'ConfigMap',
-      name: `c${at}`,
-      namespace: 'a',
-    }));
-    const side = (objects) => [{ path: 'a.yaml', objects, unclearKinds: [] }];
-    const diff = { before: side(objects), after: side(objects.slice(1)), opaque: [] };
-    const { removed } = removalsIn(diff, { types: [ConfigMaps], failed: [] });
-    expect(removed).toEqual([{ type: 'configmaps', name: 'c0', namespace: 'a' }]);
+  test('has one allowance for all its files, and a file beyond it is refused, never empty', () => {
+    const parse = manifestParser({ tokens: 100 });
+    expect(parse(map)).toHaveLength(1);
+    expect(() => parse(`${map}\nmore: 1`, 'b.yaml')).toThrow('b.yaml is not well-formed YAML, or is too large');
   });
 });
 

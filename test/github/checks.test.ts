@@ -229,21 +229,15 @@ describe.concurrent('the check on a pull request', () => {
     const kept = await plane.admin.create(namespace(uniqueName(), { annotations }));
     const { repo, open } = await removing(context, [namespace(name), kept]);
     const report = reportOn(repo, await open());
-    expect(report).toMatch(/^neutral: Merging deletes \d+ objects on staging, and something will hang/);
+    expect(report).toMatch(/^neutral: Merging destroys the data of .*objects on staging, and something will hang/s);
     expect(report).toContain(`will be held by ${group}/drain`);
     expect(report).toContain('The data on 1 volume is destroyed');
-    expect(report).toContain(`${kept.metadata.name} asks not to be pruned`);
+    expect(report).toContain(`${kept.metadata.name} stays: it asks not to be pruned`);
   });
 
   test('follows each push, and neither a stale nor a repeated delivery', async (context) => {
     const { object, home } = await target(plane);
-    const {
-      github,
-      repo,
-      changes,
-      open,
-      pull: harmless,
-    } = await removing(context, [object, configMap(home, 'absent')]);
+    const { github, repo, changes, open } = await removing(context, [object, configMap(home, 'absent')]);
     const pull = await open();
     expect(reportOn(repo, pull)).toMatch(/^success: Merging deletes 1 object on staging\n/);
     expect(repo.issue(pull).labels).toEqual(['unstick:removal']);
@@ -260,8 +254,9 @@ describe.concurrent('the check on a pull request', () => {
 
     repo.pushToPull('alice', pull, { 'cluster/new.yaml': asFile(configMap(home, 'new')), 'README.md': 'Hello' });
     await github.settled();
-    expect([...repo.checks(pull), ...repo.checks(harmless), ...repo.replies(pull)]).toEqual([]);
-    expect(repo.state.checkRuns).toHaveLength(2);
+    expect(reportOn(repo, pull)).toMatch(/^success: Merging deletes nothing on staging/);
+    expect(repo.replies(pull)).toEqual([]);
+    expect(repo.state.checkRuns.filter(({ external_id }) => external_id === `pull-${pull}`)).toHaveLength(3);
   });
 
   test('shows the cluster only if the author and whoever pushed may ask for a plan', async (context) => {
@@ -269,12 +264,13 @@ describe.concurrent('the check on a pull request', () => {
     const options = { private: false, cluster: { allowPublicRepositories: true } };
     const { github, repo, changes, open, deploy } = await removing(context, [object], {
       ...options,
-      policy: { ...policy, requesters: { users: ['alice'] } },
+      policy: { ...policy, requesters: { users: ['alice'] }, check: { bots: ['Dependabot[bot]'] } },
     });
     const withheld = (login) => new RegExp(`^neutral: .* was not checked\n[^\n]*${login} may not ask[^\n]*$`);
     for (const login of ['stranger', 'bob', 'renovate[bot]']) {
       expect(reportOn(repo, await open(login))).toMatch(withheld(login.replace('[', '\\[')));
     }
+    expect(reportOn(repo, await open('dependabot[bot]'))).toContain('settings');
     const pull = await open();
     expect(reportOn(repo, pull)).toContain('settings');
     repo.pushToPull('stranger', pull, changes);
@@ -283,6 +279,95 @@ describe.concurrent('the check on a pull request', () => {
 
     await deploy();
     expect(repo.checks(await open())).toEqual([]);
+  });
+
+  test('costs few requests however many files change, and leaves the last ones to commands', async (context) => {
+    const { object } = await target(plane);
+    const { github, repo, changes } = await removing(context, [object]);
+    const many = Object.fromEntries(Array.from({ length: 400 }, (_, at) => [`other/${at}.yaml`, 'a: 1']));
+    await github.settled();
+    async function costOf(left) {
+      const start = github.requests.length;
+      github.quota.left = left;
+      const pull = repo.openPull('alice', { ...changes, ...many });
+      repo.push({ 'README.md': `${left}` });
+      await github.settled();
+      return [github.requests.length - start, repo.checks(pull)[0]?.output.title];
+    }
+    const [requests, title] = await costOf(1000);
+    expect([requests < 15, title]).toEqual([true, 'Merging deletes 1 object on staging']);
+    expect(await costOf(150)).toEqual([4, 'unstick could not tell what merging will do']);
+    expect(await costOf(50)).toEqual([3, undefined]);
+  });
+
+  test('is not green for a change that the archive leaves out', async (context) => {
+    const { object } = await target(plane);
+    const { repo, open } = await removing(context, [object]);
+    repo.push({ '.gitattributes': 'cluster/0.yaml export-ignore', 'cluster/README.md': 'Hello' });
+    expect(reportOn(repo, await open())).toMatch(/^neutral: .*archive does not show the change to cluster\/0.yaml/s);
+  });
+
+  test('runs again on Re-run and for a new base', async (context) => {
+    const { object } = await target(plane);
+    const { github, repo, open } = await removing(context, [object]);
+    const pull = await open();
+    async function after(action) {
+      github.catchUp();
+      await action();
+      await github.settled();
+      return reportOn(repo, pull).split('\n')[0];
+    }
+    const rerun = (name) => () => repo.rerun('bob', repo.checks(pull)[0], name);
+    await plane.admin.delete(object);
+    expect(await after(rerun('check_run'))).toBe('success: Merging deletes nothing on staging');
+    await plane.admin.create(configMap(object.metadata.namespace, 'settings'));
+    expect(await after(rerun('check_suite'))).toBe('success: Merging deletes 1 object on staging');
+    repo.push({ 'cluster/0.yaml': null, 'cluster/README.md': 'Hello' }, 'next');
+    expect(await after(() => repo.changeBase('alice', pull, 'next'))).toBe(
+      'success: Merging deletes nothing on staging',
+    );
+  });
+
+  test('blocks until a second person accepts what it found for that commit', async (context) => {
+    const { home } = await target(plane);
+    const { claim } = await boundVolume(plane, home, 'Delete');
+    const later = { ...claim, metadata: { namespace: home, name: 'data-later' } };
+    const { github, repo, open, say, changes } = await removing(context, [claim, later], {
+      policy: { ...policy, approvers: { users: ['alice', 'bob', 'carol'] }, check: { block: true } },
+      people: { alice: 'write', bob: 'write', carol: 'write', dave: 'write' },
+      gitHub: { lag: 0 },
+    });
+    const pull = await open();
+    const commit = () => repo.issue(pull).pull.head.slice(0, 7);
+    const first = commit();
+    expect(reportOn(repo, pull)).toMatch(
+      new RegExp(`^failure: Merging destroys the data.*/unstick accept ${first}`, 's'),
+    );
+    repo.pushToPull('carol', pull, changes);
+    await github.settled();
+    for (const login of ['alice', 'carol'])
+      expect(await say(login, '/unstick accept', pull)).toContain('somebody else');
+    expect(await say('dave', '/unstick accept', pull)).toContain('may not approve');
+    expect(await say('bob', `/unstick accept ${first}`, pull)).toContain('is not the last commit');
+    expect(reportOn(repo, pull)).toMatch(/^failure: /);
+
+    expect(shown(await say('bob', ` /unstick Accept ${commit().toUpperCase()}`, pull))).toContain(
+      `bob accepts what the check has found for commit ${commit()}`,
+    );
+    async function rerun() {
+      repo.rerun('bob', repo.checks(pull)[0]);
+      await github.settled();
+      return reportOn(repo, pull);
+    }
+    expect(reportOn(repo, pull)).toMatch(/^neutral: Accepted by bob: Merging destroys/);
+    expect(await rerun()).toMatch(/^neutral: Accepted by bob: /);
+    await boundVolume(plane, home, 'Delete', '-later');
+    expect(await rerun()).toMatch(/^failure: .*data-later/);
+
+    repo.checks(pull)[0].output.text = repo.state.checkRuns.find(({ head_sha }) =>
+      head_sha.startsWith(first),
+    ).output.text;
+    expect(await say('carol', '/unstick accept', pull)).toContain('has no check');
   });
 
   test('is neutral when the cluster cannot be read, or not in time', async (context) => {
@@ -295,7 +380,6 @@ describe.concurrent('the check on a pull request', () => {
 
   test.for([
     ['without paths', { policy: {} }],
-    ['for other paths', { policy: { clusters: { staging: { paths: ['other'] } } } }],
     ['by an App without the permission', { gitHub: { permissions: NEEDED.permissions } }],
   ])('is not made %s, and commands work as before', async ([, options], context) => {
     const { object, words } = await target(plane);

@@ -7,8 +7,6 @@ import { Policy } from '../../src/config/policy.ts';
 import { parseConfig } from '../../src/config/yaml.ts';
 import { checkApp, NEEDED } from '../../src/github/check-app.ts';
 import { terminalClient } from '../../src/github/client.ts';
-import { readManifests } from '../../src/github/diff/manifests.ts';
-import { removalsIn } from '../../src/github/diff/removals.ts';
 import { gitHubProblem } from '../../src/github/failure.ts';
 import { requestInBody } from '../../src/github/issue-body.ts';
 import { accessOf } from '../../src/github/people.ts';
@@ -72,46 +70,6 @@ describe("an issue's body", () => {
     };
     fc.assert(fc.property(fc.string({ unit, size: 'medium' }), check), { seed: 3, numRuns: 1000 });
   });
-});
-
-describe('a diff', () => {
-  const served = (group, resource, kind, namespaced) => ({ group, resource, kind, namespaced });
-  const types = [served('', 'namespaces', 'Namespace', false), served('apps', 'deployments', 'Deployment', true)];
-  const web = (more = ', namespace: shop', apiVersion = 'apps/v1') =>
-    `apiVersion: ${apiVersion}\nkind: Deployment\nmetadata: { name: web${more} }\n`;
-  function outcome(before, after, { namespace } = {}) {
-    const side = (text) => [{ path: 'a.yaml', ...readManifests('a.yaml', text) }];
-    const diff = { before: side(before), after: side(after), opaque: [] };
-    const { removed, undetermined } = removalsIn(diff, { types, failed: ['down.test/v1'] }, namespace);
-    return [...removed.map((object) => Object.values(object).join(' ').trim()), ...undetermined.map(flatten)].join(
-      '\n',
-    );
-  }
-  const gone = /^deployments.apps web shop$/;
-
-  test.for([
-    ['a removed manifest', gone, web(), ''],
-    ['one with CRLF, in a List', gone, `kind: List\r\nitems:\r\n- ${JSON.stringify(parse(web()))}\r\n`, ''],
-    ['one with braces in its text', gone, `${web()}spec:\n  rule: |\n    {{ $labels.pod }}\n`, ''],
-    ['one that moved to another namespace', gone, web(), web(', namespace: other')],
-    ['one whose namespace is given', gone, web(''), '', { namespace: 'shop' }],
-    ['a written namespace over a given one', gone, web(), '', { namespace: 'other' }],
-    [
-      'a cluster-scoped one',
-      /^namespaces a$/,
-      'apiVersion: v1\nkind: Namespace\nmetadata: { name: a, namespace: b }',
-      '',
-    ],
-    ['a new API version', /^$/, web(undefined, 'extensions/v1beta1'), web()],
-    ['a file that is no manifest', /^$/, 'on: push\nkind: odd', ''],
-    ['no namespace', /namespace is not written/, web(''), ''],
-    ['a namespace that is no longer written', /may have moved to a manifest/, web(), web('')],
-    ['a move into a template', /may have moved into a template/, web(), `{{- if .Values.on }}\n${web()}{{- end }}`],
-    ['a file that is now broken', /may have moved/, web(), `${web()}\t: [`],
-    ['a placeholder', /it is a template/, web(', namespace: $NAMESPACE'), ''],
-    ['a name that is a path', /it is a template/, web('/../x, namespace: shop'), ''],
-    ['an API that is down', /down.test\/v1 is not answering/, web(undefined, 'down.test/v1'), ''],
-  ])('with %s', ([, expected, ...change]) => expect(outcome(...change)).toMatch(expected));
 });
 
 describe('one failing reply from GitHub', () => {

@@ -225,14 +225,14 @@ describe.concurrent('a bare /unstick on a pull request', () => {
       ...{ 'apps/all.yaml': yaml(map('settings')), 'other/moved.yml': yaml(map('moved')), 'apps/unknown.yaml': null },
       ...{ 'chart/templates/map.yaml': null, 'overlay/patch.yaml': null },
     });
-    repo.push({ 'apps/all.yaml': `${files['apps/all.yaml']}---\n${yaml(map('later'))}` });
+    repo.push({ 'apps/all.yaml': `${yaml(map('later'))}\n---\n${files['apps/all.yaml']}` });
 
     const forecast = await say('alice', '/unstick', pull);
     expect(shown(forecast)).toMatch(/^### Plan \w+ for ConfigMap \S*removed[^,\n]*\n/);
     for (const doubt of [
-      /bare in apps\/all.yaml: its namespace/,
-      /map.yaml: it is a template/,
-      /patched in .* may be a patch/,
+      /apps\/all.yaml: ConfigMap bare has no namespace/,
+      /Nothing that unstick can render reads chart\/templates\/map.yaml|map.yaml could not be rendered/,
+      /patched is in a file that its kustomization does not list/,
     ]) {
       expect(shown(forecast)).toMatch(doubt);
     }

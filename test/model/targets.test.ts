@@ -6,7 +6,6 @@ import { gfm } from 'micromark-extension-gfm';
 import { describe, expect, test } from 'vitest';
 import { stillThere } from '../../src/cli/rounds.ts';
 import { suggestions } from '../../src/cli/suggestions.ts';
-import { readManifests } from '../../src/github/diff/manifests.ts';
 import { requestInBody } from '../../src/github/issue-body.ts';
 import { printing } from '../../src/github/policy.ts';
 import { paragraph, table } from '../../src/render/document.ts';
@@ -182,14 +181,4 @@ test('the command that continues a run names only what remains', () => {
   expect(suggestions({}).apply(stillThere(targets, { targets: outcomes }))).toBe(
     "unstick apply role 'ci deployer' -n shop",
   );
-});
-
-test('a pull request can remove a role with any name, and a placeholder is still no name', () => {
-  const read = (name) =>
-    readManifests(
-      'a.json',
-      JSON.stringify({ apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'Role', metadata: { name } }),
-    );
-  expect(read('ci deployer').objects).toMatchObject([{ name: 'ci deployer' }]);
-  expect(read('$(TEAM) deployer')).toEqual({ objects: [], deploys: [], unclearKinds: ['Role'] });
 });

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { binaries } from '../support/binaries.ts';
+import { binaries, useRenderers } from '../support/binaries.ts';
 
 // Argo CD's controller listens on every address, so the suite runs in a network namespace that has only loopback.
 // Arguments are passed on to vitest.
@@ -27,6 +27,7 @@ if (trial.status !== 0) {
 // Nothing can be fetched from inside.
 await binaries('kubernetes');
 await binaries('argo');
+await useRenderers();
 
 const vitest = ['node_modules/vitest/vitest.mjs', 'run', '--config', 'test/operators/vitest.config.ts'];
 process.exit(isolated([process.execPath, ...vitest, ...process.argv.slice(2)], { stdio: 'inherit' }).status ?? 1);

@@ -2,7 +2,7 @@ import { cpSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { binaries } from '../support/binaries.ts';
+import { binaries, sets } from '../support/binaries.ts';
 import { startControlPlane } from '../support/control-plane.ts';
 import { startGitHub } from '../support/github/index.ts';
 import { root, runAction, scratch, shipped } from '../support/hosts.ts';
@@ -124,12 +124,14 @@ test("the Dockerfile's steps, replayed in directories without a container engine
     cpSync(join(source, path), join(context, path), { recursive: true });
 
   const [build, image] = [scratch(), scratch()];
-  const stages = shipped('Dockerfile')
-    .split(/^FROM .*/m)
-    .slice(1);
+  const [, renderers, ...stages] = shipped('Dockerfile').split(/^FROM .*/m);
+  // What comes from a package manager is not replayed.
+  const isInstalled = (line) => /^(apt-get|--from=renderers) /.test(line);
+  for (const name of ['helm3', 'kustomize']) expect(renderers).toContain(sets[name].packages[0]);
   for (const [index, stage] of [build, image].entries()) {
     await sh('mkdir -p app usr/local/bin', stage);
     for (const [, instruction, line] of stages[index].matchAll(/^(COPY|RUN) (.*)/gm)) {
+      if (isInstalled(line)) continue;
       const copy = line.startsWith('--from')
         ? line.replace('--from=build ', build)
         : line.replace(/(\S+) /g, `${context}/$1 `);

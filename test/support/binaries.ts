@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import { lock } from 'proper-lockfile';
 
 /** Each set is one conda-forge environment. Its variable names a directory that already holds the programs. */
-const sets = {
+export const sets = {
   kubernetes: {
     variable: 'UNSTICK_TEST_BIN',
     packages: ['kubernetes-server=1.34.3', 'kubernetes-client=1.34.3', 'etcd=3.4.16'],
@@ -19,6 +19,7 @@ const sets = {
   },
   helm3: { variable: 'UNSTICK_TEST_HELM3_BIN', packages: ['kubernetes-helm=3.19.0'], programs: ['helm'] },
   helm4: { variable: 'UNSTICK_TEST_HELM4_BIN', packages: ['kubernetes-helm=4.2.0'], programs: ['helm'] },
+  kustomize: { variable: 'UNSTICK_TEST_KUSTOMIZE_BIN', packages: ['kustomize=5.8.1'], programs: ['kustomize'] },
   argo: {
     variable: 'UNSTICK_TEST_ARGO_BIN',
     packages: ['argocd-cli=3.4.3', 'redis-server'],
@@ -74,4 +75,9 @@ export async function binaries(name) {
     await unlock();
   }
   return join(prefix, 'bin');
+}
+
+/** Puts the programs that a check renders with on the path of this process and its children. */
+export async function useRenderers() {
+  process.env.PATH = [await binaries('kustomize'), await binaries('helm3'), process.env.PATH].join(':');
 }

@@ -20,7 +20,7 @@ export const configMap = (namespace, name, metadata = {}) =>
 export const freeForm = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
 
 export function crd(group, kind = 'Kettle', spec = {}) {
-  const plural = `${kind.toLowerCase()}s`;
+  const plural = `${kind.toLowerCase().replace(/ory$/, 'orie')}s`;
   return manifest(
     'apiextensions.k8s.io/v1',
     'CustomResourceDefinition',

@@ -4,7 +4,7 @@ import { type Item, is, type Manifest, type Ref } from '../../kube/objects.ts';
 import { matchesGlob } from '../../text/glob.ts';
 import { dig, digList, digText } from '../../text/json.ts';
 import { redactIdentifier } from '../../text/redact.ts';
-import { t } from '../../text/text.ts';
+import { type Text, t } from '../../text/text.ts';
 import {
   argoResource,
   combined,
@@ -35,11 +35,19 @@ export interface Application {
 }
 
 const syncOptionsOf = (body: Manifest) => digList(body, 'spec', 'syncPolicy', 'syncOptions').map(String);
-const syncOptionsOn = ({ annotations }: Item) => (annotations['argocd.argoproj.io/sync-options'] ?? '').split(',');
-const deleteOption = (options: string[]) => options.map((one) => one.trim()).find((one) => one.startsWith('Delete='));
+const syncOptionsOn = ({ annotations = {} }: { annotations?: Record<string, string> }) =>
+  String(annotations['argocd.argoproj.io/sync-options'] ?? '')
+    .split(',')
+    .map((one) => one.trim());
+const deleteOption = (options: string[]) => options.find((one) => one.startsWith('Delete='));
 
-export const isNeverPrunedByArgo = (item: Item): boolean =>
-  syncOptionsOn(item).some((one) => one.trim() === 'Prune=false');
+/** An object's own options, and then its Application's. */
+export const syncOptionsIn = (application: Manifest, annotations?: Record<string, string>): string[] => [
+  ...syncOptionsOn({ annotations }),
+  ...syncOptionsOf(application),
+];
+
+export const isNeverPrunedByArgo = (item: Item): boolean => syncOptionsOn(item).includes('Prune=false');
 
 export function argoFate(application: Application, item: Item): Fate {
   if (is(item, Crds)) return kept(t`Argo CD never deletes a CRD with its Application`);
@@ -49,6 +57,27 @@ export function argoFate(application: Application, item: Item): Fate {
     optionFate(application, item),
     projectFate(application.project, application.body, item),
   );
+}
+
+/** What a sync with pruning does to an object that has left Git. `Delete=false` does not count there. */
+export function syncFate({ item: application, body, project }: Application, item: Item): Fate {
+  if (item.owners.length) return kept(t`Argo CD leaves an object that has an owner to that owner`);
+  if (isNeverPrunedByArgo(item)) return kept(t`the annotation ${'Prune=false'} says so`);
+  if (is(item, Crds) && !trackedBy(item)) return kept(t`Argo CD does not track it`);
+  const option = syncOptionsIn(body, item.annotations).find((one) => one.startsWith('Prune='));
+  return combined(
+    trackingFate(application, item),
+    option === 'Prune=confirm' ? unknown(t`Argo CD waits for a person to confirm`) : PRUNED,
+    option === 'Prune=false' ? unknown(t`only newer versions of Argo CD obey an Application's ${option}`) : PRUNED,
+    projectFate(project, body, item),
+  );
+}
+
+/** Why an Application does not prune by itself. `isEmpty`: nothing of it is left in Git. */
+export function whyNoAutomaticPruning(body: Manifest, isEmpty: boolean): Text | undefined {
+  const automated = dig(body, 'spec', 'syncPolicy', 'automated');
+  if (!dig(automated, 'prune') || dig(automated, 'enabled') === false) return t`it prunes only when a person asks`;
+  return isEmpty && !dig(automated, 'allowEmpty') ? t`it does not prune everything without ${'allowEmpty'}` : undefined;
 }
 
 /** Argo CD goes by the mark on an object, whatever the Application's status lists. Which mark is a setting. */

@@ -14,7 +14,7 @@ export const isPruningFinalizer = (finalizer: string): boolean =>
   finalizer === 'finalizers.fluxcd.io' || finalizer.startsWith('resources-finalizer.argocd.argoproj.io');
 
 /** The Helm release of a HelmRelease: its name, where it is installed, and where its records are. */
-export function fluxRelease(ref: Ref, body: unknown) {
+export function fluxRelease(ref: Pick<Ref, 'name' | 'namespace'>, body: unknown) {
   const target = digText(body, 'spec', 'targetNamespace');
   const name = digText(body, 'spec', 'releaseName') ?? (target ? `${target}-${ref.name}` : ref.name);
   const hash = createHash('sha256').update(name).digest('hex');

@@ -1,11 +1,15 @@
 import { withBackupSize } from '../../backup/size.ts';
-import { requestsForNamed } from '../../check/forecast.ts';
+import { inWorkspace } from '../../check/build/programs.ts';
+import { requestsFor } from '../../check/forecast.ts';
+import { removalsBy } from '../../check/removals.ts';
+import type { CheckOptions, Removal } from '../../check/types.ts';
 import { uniqueBy } from '../../collections.ts';
 import { keepingFor } from '../../config/rules.ts';
 import type { Person } from '../../engine/approval/types.ts';
+import { fullName } from '../../engine/phrases.ts';
 import type { Plan } from '../../engine/plan/types.ts';
 import type { Cluster } from '../../kube/api/cluster.ts';
-import { discover } from '../../kube/api/discovery.ts';
+import { createReader } from '../../kube/reader/reader.ts';
 import { listRecords } from '../../records/records.ts';
 import { firstFew } from '../../render/advice.ts';
 import { type Document, paragraph, section } from '../../render/document.ts';
@@ -15,10 +19,9 @@ import { type Target, targetsIn } from '../../syntax/target.ts';
 import { keepDataWords } from '../../syntax/values.ts';
 import { asRequest, flag, requestWords, targetWords } from '../../syntax/words.ts';
 import { examine, propose } from '../../targets/propose.ts';
-import { list, Problem, t } from '../../text/text.ts';
+import { list, listOf, Problem, t } from '../../text/text.ts';
+import { changeOf, readPull } from '../checks/pull.ts';
 import { type ClusterRequest, withCluster } from '../cluster.ts';
-import { diffReader, readPull } from '../diff/diff.ts';
-import { removalsIn } from '../diff/removals.ts';
 import { doneElsewhere } from '../done-elsewhere.ts';
 import { beforeRecord, hasRoom } from '../incident/body.ts';
 import { type IncidentState, incidentIn } from '../incident/state.ts';
@@ -29,7 +32,6 @@ import { authorOf, requireRole, writersOf } from '../people.ts';
 import { plansInReach } from '../plans/find.ts';
 import type { Draft } from '../plans/publish.ts';
 import { type ClusterPolicy, chooseCluster, printing } from '../policy.ts';
-import type { Repository } from '../repository.ts';
 import { type Command, type Request, reply } from '../request.ts';
 import { runOrPublish } from '../unattended/run-or-publish.ts';
 
@@ -47,7 +49,7 @@ export async function planInferred(request: Request, command: Command<'infer'>):
   const authors = author ? [author] : [];
   if (issue.pull_request) {
     return inspectAndPost(request, command, authors, (opened, { paths }) =>
-      planForPull(repository, issue.number, opened, { namespace, paths }),
+      planForPull(request, opened, { namespace, paths }),
     );
   }
   const incident = incidentIn(issue)?.state;
@@ -147,21 +149,34 @@ export async function refuseStaleRequest({ at, repeated, thread, person, cluster
 }
 
 /** A plan for the objects that a pull request removes and that are still in the cluster. */
-async function planForPull(
-  repository: Repository,
-  number: number,
-  cluster: Cluster,
-  { namespace, paths }: { namespace?: string; paths?: string[] },
-) {
-  const [pull, discovery] = await Promise.all([readPull(repository, number), discover(cluster.kube)]);
-  const diffFor = await diffReader(repository, pull);
-  const { removed, undetermined } = removalsIn(await diffFor(paths), discovery, namespace);
+async function planForPull({ repository, issue, settings }: Request, cluster: Cluster, options: CheckOptions) {
+  const [pull, reader] = await Promise.all([readPull(repository, issue.number), createReader(cluster)]);
+  const { removals, doubts } = await inWorkspace(settings.env, async (workspace) =>
+    removalsBy(reader, await changeOf(repository, pull, workspace), options, workspace),
+  );
+  // unstick begins no deletion that Git or the object's own marks speak against.
+  const isUnwanted = ({ item, fate, isLeft, isWanted }: Removal) =>
+    item.deletedAt !== undefined || (!isWanted && (fate.is === 'pruned' || isLeft));
+  const removed = removals.filter(isUnwanted).map(({ item }) => item);
+  const left = removals.filter((one) => !isUnwanted(one)).map(({ item }) => item);
 
   const landed = pull.merged && pull.base.ref === repository.defaultBranch;
   // A forecast is of what the merge deletes, and a merge keeps nothing.
   const deleter = landed ? cluster : { ...cluster, rules: { ...cluster.rules, keepData: undefined } };
-  const found = removed.length ? await examine(deleter, requestsForNamed(removed), { missing: 'skip' }) : undefined;
+  const found = removed.length ? await examine(deleter, requestsFor(removed), { missing: 'skip' }) : undefined;
   const plan = found && (await withBackupSize(cluster, found));
-  const remarks = section('Undetermined', firstFew(undetermined, 3, 'undetermined'));
+  const remarks = [
+    ...paragraph(
+      left.length ? t`Left out, since they are kept, moved or made again: ${listOf(left, fullName, 10)}.` : [],
+    ),
+    ...section(
+      'Undetermined',
+      firstFew(
+        doubts.map(({ text }) => text),
+        3,
+        'undetermined',
+      ),
+    ),
+  ];
   return { plan, forecast: !landed, remarks };
 }

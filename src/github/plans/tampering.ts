@@ -16,7 +16,7 @@ function isForeign({ host }: Settings, { note, author, updatedAt }: Comment, edi
   if (editedAt === null) return false;
   if (note?.kind !== 'run' || editorsIn(edits).some((editor) => editor?.databaseId !== author)) return true;
   // Nobody else has an App's account, however long a rate limit has held its edit up.
-  if (host === 'app' && edits?.userContentEdits?.pageInfo.hasNextPage === false) return false;
+  if (host === 'app' && edits?.userContentEdits && !mayLackEdits(edits)) return false;
   return !(Date.parse(editedAt ?? updatedAt) <= Date.parse(note.at ?? '') + WRITE_DELAY);
 }
 
@@ -119,6 +119,10 @@ export async function editsOf(repository: Repository, ids: string[]): Promise<(E
   const reply = ids.length ? await ask<{ nodes: Edits[] }>(repository, EDITS, { ids }) : undefined;
   return reply?.nodes ?? [];
 }
+
+/** GitHub keeps the first version and the last 99 edits, so a full page may have a hole. */
+export const mayLackEdits = (edits?: Edits): boolean =>
+  !!edits?.userContentEdits?.pageInfo.hasNextPage || editorsIn(edits).length >= 100;
 
 export const editorsIn = (edits?: Edits): Account[] => edits?.userContentEdits?.nodes.map(({ editor }) => editor) ?? [];
 

@@ -164,7 +164,8 @@ export async function lookFor<Noted extends { type: string; name: string; namesp
 export async function findInventoried(reader: Reader, { group, kind, name, namespace }: Inventoried): Promise<Reading> {
   const type = typeOfKind(reader.discovery, group, kind);
   if (!type) return unservedIn(reader.discovery, group);
-  if (/^\.{0,2}$/.test(name) || (type.namespaced && /^\.{0,2}$/.test(namespace ?? ''))) return readingOf([]);
+  const isNoName = (word = '') => /^\.{0,2}$|[/%]/.test(word);
+  if (isNoName(name) || (type.namespaced && isNoName(namespace))) return readingOf([]);
   return reader.get({ type, name, namespace: type.namespaced ? namespace : undefined });
 }
 

@@ -67,7 +67,7 @@ const dataJson = (data: DataName) => ({
   size: data.size,
 });
 
-const effectsJson = (impact: Impact, say: Say): Body['effects'] => ({
+export const effectsJson = (impact: Impact, say: Say): Body['effects'] => ({
   complete: impact.complete,
   objects: impact.objects.map(objectJson),
   data: impact.data.map(dataJson),

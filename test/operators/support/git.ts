@@ -18,8 +18,10 @@ export async function startGit(dir) {
   const program = join(await git('--exec-path'), 'git-daemon');
   const flags = ['--listen=127.0.0.1', `--port=${port}`, '--export-all', `--base-path=${dir}`];
   const { stop } = daemon(program, flags, join(dir, 'daemon.log'));
+  const urlOf = (repository) => `git://127.0.0.1:${port}/${repository}`;
   return {
     stop,
+    urlOf,
     /** Makes these objects all that a repository holds. Returns an Application's `source` for that very commit. */
     async commit(repository, objects) {
       const path = join(dir, repository);
@@ -29,7 +31,7 @@ export async function startGit(dir) {
       await git('-C', path, 'add', '-A');
       await git('-C', path, '-c', 'user.name=test', '-c', 'user.email=test@example.test', 'commit', '-qm', 'Change');
       const targetRevision = await git('-C', path, 'rev-parse', 'HEAD');
-      return { repoURL: `git://127.0.0.1:${port}/${repository}`, path: '.', targetRevision };
+      return { repoURL: urlOf(repository), path: '.', targetRevision };
     },
   };
 }

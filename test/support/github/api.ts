@@ -83,6 +83,7 @@ export const api = (hub) => async (request, response) => {
     reply = [status, { message: error.message }, location && { location }];
   }
   const [status, json, headers] = reply;
-  response.writeHead(status, { 'content-type': 'application/json; charset=utf-8', ...headers });
-  response.end(JSON.stringify(json));
+  const type = Buffer.isBuffer(json) ? 'application/x-gzip' : 'application/json; charset=utf-8';
+  response.writeHead(status, { 'content-type': type, 'x-ratelimit-remaining': hub.quota.left, ...headers });
+  response.end(Buffer.isBuffer(json) ? json : JSON.stringify(json));
 };

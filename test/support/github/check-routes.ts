@@ -1,5 +1,5 @@
 import { demand } from './auth.ts';
-import { found, refusal } from './world.ts';
+import { found, refusal, timestamp } from './world.ts';
 
 function demandWrite({ caller, repository, body }) {
   if (!caller.permissions) throw refusal(403, 'You must authenticate via a GitHub App.');
@@ -13,7 +13,7 @@ export const checkRoutes = {
   'POST /check-runs'(call) {
     demandWrite(call);
     if (!call.repository.commits.has(call.body.head_sha)) throw refusal(422, 'No commit found for SHA');
-    call.repository.checkRuns.push({ id: call.world.nextId(), ...call.body });
+    call.repository.checkRuns.push({ id: call.world.nextId(), completed_at: timestamp(), ...call.body });
     call.world.lag.created(call.repository.checkRuns.at(-1));
     return [201, call.repository.checkRuns.at(-1)];
   },
@@ -21,7 +21,15 @@ export const checkRoutes = {
     demandWrite(call);
     const run = found(call.repository.checkRuns.find(({ id }) => id === Number(call.params.id)));
     call.world.lag.changing(run);
-    return [200, Object.assign(run, call.body)];
+    return [200, Object.assign(run, { completed_at: timestamp() }, call.body)];
+  },
+  /** Here a commit's suite has the id of any of its runs. */
+  'GET /check-suites/:id/check-runs'(call) {
+    demand(call, 'checks:read');
+    const { checkRuns } = call.repository;
+    const { head_sha } = found(checkRuns.find(({ id }) => id === Number(call.params.id)));
+    const check_runs = checkRuns.filter((run) => run.head_sha === head_sha);
+    return [200, { total_count: check_runs.length, check_runs }];
   },
   'GET /commits/:sha/check-runs'(call) {
     demand(call, 'checks:read');

@@ -42,6 +42,7 @@ export async function startGitHub({
     world,
     auth,
     latency,
+    quota: { left: 5000 },
     faults: [],
     requests: [],
     versions: new Set(),
@@ -51,11 +52,12 @@ export async function startGitHub({
     callFrom: (caller, repository) => ({
       ...{ world, auth, app, installation, caller, repository },
       emit(name, action, issue, more) {
-        if (!app.events.includes(name)) return;
+        // An App that may write checks gets their events without subscribing.
+        if (!app.events.includes(name) && !name.startsWith('check_')) return;
         const about =
           name === 'pull_request'
             ? { number: issue.number, pull_request: pullJson(repository, issue) }
-            : { issue: issueJson(repository, issue) };
+            : issue && { issue: issueJson(repository, issue) };
         const origin = { repository: repositoryJson(repository), sender: caller.user, installation };
         webhooks.emit(name, { action, ...about, ...more, ...origin });
       },
@@ -72,6 +74,8 @@ export async function startGitHub({
     ...webhooks,
     /** Every request but people's, as `METHOD /path`. */
     requests: hub.requests,
+    /** What replies say is `left` of this hour's requests. */
+    quota: hub.quota,
     /** The API versions that those have named. */
     versions: hub.versions,
     /** The requests that GitHub's OpenAPI description does not allow. Any that are left make `stop` fail. */

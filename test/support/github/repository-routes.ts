@@ -1,3 +1,4 @@
+import { tarball } from '../tarball.ts';
 import { demand } from './auth.ts';
 import { found, issueJson, repositoryJson, roleOf } from './world.ts';
 
@@ -49,17 +50,20 @@ export const repositoryRoutes = {
         : { encoding: 'base64', content: bytes.toString('base64').replace(/.{60}/g, '$&\n') };
     return [200, { type: 'file', path: params.path, size: bytes.length, ...content }];
   },
-  'GET /git/trees/:sha'(call) {
+  'GET /tarball/:ref'(call) {
     demand(call, 'contents:read');
-    const paths = Object.keys(found(call.repository.commits.get(call.params.sha)).files);
-    return [200, { truncated: false, tree: paths.map((path) => ({ path, type: 'blob' })) }];
+    const { commits, branches } = call.repository;
+    const { files } = found(commits.get(branches[call.params.ref] ?? call.params.ref));
+    const ignored = [...(files['.gitattributes'] ?? '').matchAll(/^(\S+) export-ignore/gm)].map(([, path]) => path);
+    return [200, tarball(Object.fromEntries(Object.entries(files).filter(([path]) => !ignored.includes(path))))];
   },
   'GET /compare/:range'(call) {
     demand(call, 'contents:read');
-    const { commits } = call.repository;
-    const { parent, files } = found(commits.get(call.params.range.split('...')[1]));
-    const changed = changedFiles(commits.get(parent).files, files);
-    return [200, { merge_base_commit: { sha: parent }, files: changed.slice(0, 300) }];
+    const { commits, branches } = call.repository;
+    const [base, head] = call.params.range.split('...');
+    const { parent, files } = found(commits.get(head));
+    const changed = changedFiles(commits.get(parent).files, files).slice(0, 300);
+    return [200, { base_commit: { sha: branches[base] ?? base }, merge_base_commit: { sha: parent }, files: changed }];
   },
   'GET /pulls'(call) {
     demand(call, 'pull_requests:read');
@@ -72,11 +76,5 @@ export const repositoryRoutes = {
   'GET /pulls/:number'(call) {
     const { issue } = pullOf(call);
     return [200, pullJson(call.repository, issue)];
-  },
-  'GET /pulls/:number/files'(call) {
-    const { issue } = pullOf(call);
-    const [{ pull } = issue] = call.world.lag.listed([issue]);
-    const { parent, files } = call.repository.commits.get(pull.head);
-    return [200, changedFiles(call.repository.commits.get(parent).files, files).slice(0, 3000)];
   },
 };

@@ -29,9 +29,9 @@ export function createRepository(hub, fullName, { people = everyone, files = {},
   const push = (changes, branch = 'main') => {
     repository.branches[branch] = commit(repository, repository.branches[branch] ?? repository.branches.main, changes);
   };
-  function changePull(login, number, action, fields = {}) {
+  function changePull(login, number, action, fields = {}, more = {}) {
     const issue = change(world, repository.issues[number - 1], fields);
-    hub.callFrom({ user: world.user(login) }, repository).emit('pull_request', action, issue);
+    hub.callFrom({ user: world.user(login) }, repository).emit('pull_request', action, issue, more);
   }
   /** `ahead` moves the time of closing, in milliseconds. */
   const closePull = (login, number, ahead = 0) =>
@@ -100,6 +100,17 @@ export function createRepository(hub, fullName, { people = everyone, files = {},
       world.lag.changing(repository.issues[number - 1]);
       Object.assign(pull, { changes, head: commit(repository, repository.branches[pull.base], changes) });
       changePull(login, number, 'synchronize');
+    },
+    changeBase(login, number, base) {
+      const { pull } = repository.issues[number - 1];
+      const changes = { base: { ref: { from: pull.base } } };
+      pull.base = base;
+      changePull(login, number, 'edited', {}, { changes });
+    },
+    /** Presses "Re-run" on one `check_run`, or "Re-run all checks" on its `check_suite`. */
+    rerun(login, run, name = 'check_run') {
+      const about = name === 'check_run' ? run : { id: run.id, head_sha: run.head_sha, pull_requests: [] };
+      hub.callFrom({ user: world.user(login) }, repository).emit(name, 'rerequested', undefined, { [name]: about });
     },
     closePull,
     reopenPull: (login, number) => changePull(login, number, 'reopened', { state: 'open', closed_at: null }),

@@ -44,7 +44,12 @@ export function sum(several: Effects[]) {
 export type Sum = ReturnType<typeof sum>;
 
 /** Names what the cautions say in sentences. `coversAll`: no target is left out of these effects. */
-export function impactOf({ bodies }: Facts, effects: Effects[], kept: Kept[], coversAll: boolean): Impact {
+export function impactOf(
+  { bodies }: Pick<Facts, 'bodies'>,
+  effects: Effects[],
+  kept: Kept[],
+  coversAll: boolean,
+): Impact {
   const { incomplete, objects, data, pods, loadBalancers, callers, elsewhere, breaks } = sum(effects);
   return {
     complete: coversAll && !incomplete,

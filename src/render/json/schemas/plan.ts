@@ -53,7 +53,7 @@ const DataJson = z.object({
   size: z.string().optional().describe('As a Kubernetes quantity.'),
 });
 
-const EffectsJson = z.object({
+export const EffectsJson = z.object({
   complete: z.boolean().describe('If false, something was unreadable or refused, and an empty list proves nothing.'),
   objects: objects('Everything that is deleted in this cluster, except Events.'),
   data: z.array(DataJson).describe('The volumes and snapshot contents whose data is destroyed.'),
