@@ -4,7 +4,13 @@ import { OperatorConfig } from '../src/config/operator.ts';
 import { Policy } from '../src/config/policy.ts';
 import { OperatorRows } from '../src/controllers/catalogue/parse.ts';
 import { ErrorJson } from '../src/render/json/schemas/common.ts';
-import { FleetScanJson, HistoryJson, LeftoversJson, ScanJson } from '../src/render/json/schemas/lists.ts';
+import {
+  FleetLeftoversJson,
+  FleetScanJson,
+  HistoryJson,
+  LeftoversJson,
+  ScanJson,
+} from '../src/render/json/schemas/lists.ts';
 import { ApplyJson, PlanJson } from '../src/render/json/schemas/plan.ts';
 import { ChartValues } from './chart-values.ts';
 
@@ -24,7 +30,10 @@ export const schemas = {
   'deploy/schemas/apply.schema.json': schema('unstick apply -o json, and unstick restore -o json', ApplyJson),
   'deploy/schemas/scan.schema.json': schema('unstick scan -o json', z.union([ScanJson, FleetScanJson])),
   'deploy/schemas/history.schema.json': schema('unstick history -o json', HistoryJson),
-  'deploy/schemas/leftovers.schema.json': schema('unstick leftovers -o json', LeftoversJson),
+  'deploy/schemas/leftovers.schema.json': schema(
+    'unstick leftovers -o json',
+    z.union([LeftoversJson, FleetLeftoversJson]),
+  ),
   'deploy/schemas/error.schema.json': schema(
     'unstick -o json: an error that left a command without a result',
     ErrorJson,

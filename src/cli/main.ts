@@ -5,7 +5,7 @@ import type { Cluster } from '../kube/api/cluster.ts';
 import type { Connection, TerminalCommand } from '../syntax/terminal.ts';
 import { expected, t } from '../text/text.ts';
 import { connect } from './connect.ts';
-import { leftovers } from './leftovers.ts';
+import { leftoversCommand } from './leftovers.ts';
 import { exitCode, report, warn } from './output.ts';
 import { historyCommand, scanCommand } from './overview.ts';
 import { suggestions } from './suggestions.ts';
@@ -22,8 +22,8 @@ export async function main(command: ClusterCommand, env: Environment): Promise<n
     }
     if (command.kind === 'scan') return await scanCommand(command, env);
     if (command.kind === 'history') return await historyCommand(command, env);
+    if (command.kind === 'leftovers') return await leftoversCommand(command, env);
     cluster = await connect(command, env);
-    if (command.kind === 'leftovers') return await leftovers(cluster, command);
     process.stdout.write(await backupYaml(cluster, command.id));
     return exitCode.ok;
   } catch (error) {

@@ -56,7 +56,7 @@ export async function historyCommand(command: Command<'history'>, env: Environme
 }
 
 /** How the commands in a result are spelled. Only a comment can ask for a plan on a configured cluster. */
-function offering({ every, kubeconfig, context, stuckAfter }: Connection & Audience): {
+export function offering({ every, kubeconfig, context, stuckAfter }: Connection & Audience): {
   aims: Aims;
   printing: Printing;
 } {
@@ -68,7 +68,7 @@ function offering({ every, kubeconfig, context, stuckAfter }: Connection & Audie
 }
 
 /** Asks the clusters that the command line chose. The failure of a single one is thrown, as for any other command. */
-async function askChosen<T extends Answer>(
+export async function askChosen<T extends Answer>(
   command: Connection & Audience,
   env: Environment,
   ask: (cluster: Cluster) => Promise<T>,

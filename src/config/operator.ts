@@ -55,6 +55,10 @@ const Repository = z
 const Preview = z.strictObject({
   repository: Repository.describe("One of the cluster's repositories."),
   namespace: PreviewPattern.describe("The namespace's name, with {number} for the pull request's."),
+  releases: z
+    .boolean()
+    .optional()
+    .describe('Also uninstalls its Helm releases, with the cluster-scoped objects that serve only it.'),
 });
 
 const AutoApproveRule = z.strictObject({
@@ -104,6 +108,7 @@ const ClusterConfig = z.strictObject({
   keepData: KeepData.optional().describe(
     'Keeps the volumes and snapshots that a deletion would destroy for this long, so that a restore brings them back.',
   ),
+  dashboard: z.boolean().default(true).describe("false keeps it out of its repositories' dashboard issues."),
   previews: z.array(Preview).default([]).describe("Closing a pull request asks for its namespace's deletion."),
   autoApprove: z.array(AutoApproveRule).default([]).describe('Plans that run without a person.'),
   etcd: Etcd.optional().describe('Direct access to etcd, for the last resort.'),

@@ -38,6 +38,10 @@ const settings = {
     .literal(false, "expected false, since only the operator's configuration can switch it on")
     .optional()
     .describe("false makes every plan wait for a person, whatever the operator's rules."),
+  dashboard: z
+    .boolean()
+    .optional()
+    .describe('Whether the dashboard issue shows a cluster. The default is true, unless requesters is set.'),
   planLifetime: Duration.refine((ms) => ms > 0 && ms <= DAY, 'expected more than 0 and at most 24h')
     .optional()
     .describe('How long a plan can be approved, up to 24h. The default is 1h.'),

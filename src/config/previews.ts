@@ -44,6 +44,7 @@ export const PreviewPattern = z
 export interface PreviewRule {
   repository: string;
   namespace: string;
+  releases?: boolean;
 }
 
 /** Each namespace of a cluster has to belong to at most one pull request, of a repository that may use the cluster. */

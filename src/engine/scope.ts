@@ -40,6 +40,8 @@ export interface Scope {
   hidden: { type: string; keys: string[] }[];
   /** The target's own objects in `kube-system`, which are not protected for being there: UIDs, or the `refKey` of one to create. */
   ownInKubeSystem: string[];
+  /** The UIDs of cluster-scoped members that serve the target's namespace alone, and so count as inside it. */
+  exclusive?: string[];
   /** It is no object itself, but stands for many that its steps delete by name, as a Helm release does. */
   isBundle?: boolean;
   /** What it deletes by name is deleted without its dependents. */

@@ -17,6 +17,8 @@ import { type Repository, readFile } from './repository.ts';
 export interface ClusterPolicy extends ApprovalRules, AutomaticRules {
   /** This repository's own. */
   previews: PreviewRule[];
+  /** The repository's dashboard shows it. */
+  dashboard: boolean;
   rules: Rules;
   printing: Printing;
   /** Patterns for the repository's files that belong to the cluster. */
@@ -51,13 +53,14 @@ export async function loadPolicies(repository: Repository, config: OperatorConfi
   const names = usable.map(([name]) => name);
   checkClusterNames(file, names);
 
-  return usable.map(([name, { approvals, allow, readOnly, previews, autoApprove }]) => {
+  return usable.map(([name, { approvals, allow, readOnly, previews, autoApprove, dashboard }]) => {
     const own = Object.entries(file.clusters).find(([key]) => sameName(key, name))?.[1];
     const rules = clusterRules(config, name);
     const isOwn = (rule: PreviewRule) => sameName(rule.repository, repository.fullName);
+    const requesters = own?.requesters ?? file.requesters;
     return {
       cluster: name,
-      requesters: own?.requesters ?? file.requesters,
+      requesters,
       approvers: own?.approvers ?? file.approvers,
       approvals: Math.max(approvals, own?.approvals ?? file.approvals ?? 0),
       allow,
@@ -65,6 +68,8 @@ export async function loadPolicies(repository: Repository, config: OperatorConfi
       autoApprove: (own?.autoApprove ?? file.autoApprove) === false ? [] : autoApprove,
       previews: previews.filter(isOwn),
       foreignPreviews: previews.filter((rule) => !isOwn(rule)),
+      // Whoever can read the issue would see what only the requesters may ask for.
+      dashboard: dashboard && (own?.dashboard ?? file.dashboard ?? !requesters),
       planLifetime: own?.planLifetime ?? file.planLifetime ?? HOUR,
       paths: own?.paths,
       printing: printing(names, name),

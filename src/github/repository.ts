@@ -68,6 +68,8 @@ export const LABEL_PREFIX = 'unstick:';
 
 export const INCIDENT_LABEL = `${LABEL_PREFIX}incident`;
 
+export const DASHBOARD_LABEL = `${LABEL_PREFIX}dashboard`;
+
 /** unstick puts this on a pull request whose check found objects that merging deletes. */
 export const REMOVAL_LABEL = `${LABEL_PREFIX}removal`;
 

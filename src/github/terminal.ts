@@ -10,6 +10,7 @@ import type { Scan } from '../scan/types.ts';
 import type { TerminalCommand } from '../syntax/terminal.ts';
 import { Problem, t } from '../text/text.ts';
 import { terminalClient, unlessMissing } from './client.ts';
+import { updateDashboard } from './dashboard/update.ts';
 import { gitHubProblem } from './failure.ts';
 import { incidentHistory, incidentTable } from './incident/history.ts';
 import { chooseClusters, loadPolicies } from './policy.ts';
@@ -60,9 +61,13 @@ async function scanToIssues(
     signingKey: canSign ? signingKey(env) : undefined,
   } as const;
   const log = pino({ level: 'warn' }, process.stderr);
-  const fleet = await scheduledScan({ repository, policies, settings, log }, chosen, command.timeout);
+  const schedule = { repository, policies, settings, log };
+  const fleet = await scheduledScan(schedule, chosen, command.timeout);
+  // The dashboard is about every cluster, and `--cluster` asks to leave the others alone.
+  const dashboard =
+    chosen.length === policies.length ? await updateDashboard(schedule, fleet, command.timeout) : undefined;
   return {
-    document: scheduledView(fleet),
+    document: scheduledView(fleet, dashboard),
     json: scheduledJson(fleet),
     scanned: fleet,
     printing: { request: inComment },

@@ -38,6 +38,8 @@ export interface Item extends Ref {
   writers: { manager: string; at: number; finalizers: string[]; fields: string[] }[];
   /** Those of its field managers that are Argo CD's or Flux's. Absent when there are none. */
   gitOpsManagers?: string[];
+  /** Of an object without owners: its one field manager besides the control plane, which has therefore made it. */
+  madeBy?: string;
   /** Whether a CRD has a conversion webhook, if its field managers tell. */
   converts?: boolean;
 }
@@ -98,6 +100,17 @@ function gitOpsManagersIn({ managedFields = [] }: Manifest['metadata']): string[
   return found.length ? found.map(({ manager = '' }) => manager) : undefined;
 }
 
+/** k3s and MicroK8s run all of Kubernetes' controllers in one program. */
+export const isControlPlane = (manager = ''): boolean => /^(kube-controller-manager|k3s|kubelite)$/.test(manager);
+
+function soleManagerOf({ managedFields = [], ownerReferences }: Manifest['metadata']): string | undefined {
+  if (ownerReferences?.length) return undefined;
+  const [first, ...others] = managedFields.filter(
+    ({ manager, subresource }) => !subresource && !isControlPlane(manager),
+  );
+  return others.every(({ manager }) => manager === first?.manager) ? first?.manager : undefined;
+}
+
 function convertsBy({ managedFields = [] }: Manifest['metadata']): boolean | undefined {
   const specs = managedFields.flatMap(({ fieldsV1 }) => dig(fieldsV1, 'f:spec') ?? []);
   const hasWebhook = (spec: unknown) =>
@@ -138,6 +151,7 @@ export function toItem(type: ResourceType, { metadata }: Manifest): Item {
       },
     ),
     gitOpsManagers: gitOpsManagersIn(metadata),
+    madeBy: soleManagerOf(metadata),
     converts: type.resource === 'customresourcedefinitions' ? convertsBy(metadata) : undefined,
   };
 }

@@ -128,3 +128,16 @@ export function storageOf(volume: Manifest | undefined): { handle?: string; size
   const handle = parts.length ? [...nodesOf(volume), ...parts].map(redactIdentifier).join(':') : undefined;
   return { handle, size: digText(volume, 'spec', 'capacity', 'storage') };
 }
+
+/** What a claim has, or else what it asks for. */
+export const claimSize = (claim: Manifest | undefined): string | undefined =>
+  digText(claim, 'status', 'capacity', 'storage') ?? digText(claim, 'spec', 'resources', 'requests', 'storage');
+
+/** The bytes of a Kubernetes quantity, such as `1.5Gi`, `500M` or `1e9`. */
+export function bytesIn(quantity = ''): number {
+  const [, amount = quantity, unit = '', binary] = /^(.*?)([kKMGTPE])(i)?$/.exec(quantity) ?? [];
+  const power = unit ? 'KMGTPE'.indexOf(unit.toUpperCase()) + 1 : 0;
+  // Kubernetes writes a fraction of a byte in thousandths.
+  const value = amount.endsWith('m') ? Number(amount.slice(0, -1)) / 1000 : Number(amount);
+  return (value || 0) * (binary ? 1024 : 1000) ** power;
+}

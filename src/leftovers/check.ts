@@ -8,6 +8,7 @@ import {
   isMarkedProtected,
   marks,
   Namespaces,
+  RoleBindings,
   Secrets,
   ServiceAccounts,
   Services,
@@ -27,6 +28,7 @@ import { readTargetWords, requestWords } from '../syntax/words.ts';
 import { dig, digList, digText } from '../text/json.ts';
 import { excerpt } from '../text/redact.ts';
 import { request, type Text, t } from '../text/text.ts';
+import { checkClaim } from './claims.ts';
 import { checkKept } from './kept.ts';
 import type { Sighting } from './sighting.ts';
 import type { Recheck } from './types.ts';
@@ -42,10 +44,10 @@ const RELEASE_LAG = 60_000;
 
 const byName = cachedOn((all: Found[]) => new Map(all.map((found) => [found.item.name, found])));
 
-/** Every object of a type is read once, however many are asked about. */
-export async function wholeObject(reader: Reader, { type, name }: Ref): Promise<Reading<Found>> {
-  const all = await reader.whole(type);
-  if (!all.complete) return getWhole(reader.cluster, { type, name });
+/** Every object of a type and namespace is read once, however many are asked about. */
+export async function wholeObject(reader: Reader, { type, name, namespace }: Ref): Promise<Reading<Found>> {
+  const all = await reader.whole(type, { namespace });
+  if (!all.complete) return getWhole(reader.cluster, { type, name, namespace });
   const found = byName(all.items).get(name);
   return readingOf(found ? [found] : []);
 }
@@ -92,7 +94,7 @@ async function checkSurvivor(reader: Reader, { objects = [], leftover }: Sightin
   return left.items.length ? { standing: 'shared', note: leftover.text } : { standing: 'gone' };
 }
 
-export function namedRelease({ identifier }: Sighting): { name: string; namespace: string } {
+export function namedRelease({ identifier }: Pick<Sighting, 'identifier'>): { name: string; namespace: string } {
   const [namespace = '', name = ''] = identifier.split('/');
   return { name, namespace };
 }
@@ -138,9 +140,17 @@ export async function checkObject(
   return { standing: 'shared', note: t`Somebody has protected it with the annotation ${marks.protected}.` };
 }
 
-function checkUse(reader: Reader, { item, body }: Found, isAsLeft: (volume: Manifest) => boolean): Promise<Recheck> {
+async function checkUse(
+  reader: Reader,
+  { item, body }: Found,
+  isAsLeft: (volume: Manifest) => boolean,
+): Promise<Recheck> {
   if (is(item, Volumes)) return checkVolume(reader, body, isAsLeft);
-  if (is(item, ClusterRoleBindings)) return checkBinding(reader, body);
+  if (is(item, Claims)) {
+    const check = await checkClaim(reader, item);
+    return 'unreadable' in check ? unchecked(check) : check;
+  }
+  if (is(item, ClusterRoleBindings) || is(item, RoleBindings)) return checkBinding(reader, body);
   if (is(item, ApiServices)) return checkApiService(reader, body);
   const services = digList(body, 'webhooks').map((hook) => dig(hook, 'clientConfig', 'service'));
   return checkPointers(reader, Services, services);
@@ -207,7 +217,7 @@ function unreclaimed(ref: Ref, volume: Manifest): Text {
 }
 
 const phaseOf = (volume: Manifest) => digText(volume, 'status', 'phase');
-const isReleased = (volume: Manifest) => ['Released', 'Failed'].includes(phaseOf(volume) ?? '');
+export const isReleased = (volume: Manifest): boolean => ['Released', 'Failed'].includes(phaseOf(volume) ?? '');
 const byHandle = cachedOn((volumes: Found[]) => groupBy(volumes, ({ body }) => storageOf(body).handle));
 
 /** Why a disk must not be deleted, if anything says so. The usual way to use one again is a new volume with its handle. */

@@ -1,5 +1,6 @@
 import {
   ApiServices,
+  Claims,
   ClusterRoleBindings,
   GroupSnapshotContents,
   MutatingWebhooks,
@@ -13,7 +14,7 @@ import type { RunRecord } from '../records/types.ts';
 import { isInCluster, KEPT, type KindInCluster, type LeftoverKind } from '../syntax/leftovers.ts';
 import type { Target } from '../syntax/target.ts';
 import { flatten, type Text } from '../text/text.ts';
-import { isReclaim, keptKey, type Leftover, type LeftoverDetails, OBJECT, RECLAIM } from './types.ts';
+import { CLAIM, isReclaim, keptKey, type Leftover, type LeftoverDetails, OBJECT, RECLAIM } from './types.ts';
 
 /** One run's word that it left something behind. Several runs can have seen the same thing. */
 export interface Sighting extends LeftoverDetails {
@@ -45,6 +46,7 @@ const snapshotKinds: [ResourceType, LeftoverKind][] = [
 export function leftoverKeyOf(target: Target): string | undefined {
   if (target.kind === 'release') return `release ${target.namespace}/${target.name}`;
   if (target.kind !== 'object') return undefined;
+  if (target.type === typeName(Claims)) return `${CLAIM} ${target.namespace}/${target.name}`;
   const key = `${target.type}/${target.namespace ?? ''}/${target.name}`;
   return objectKinds.some(([type]) => typeName(type) === target.type) ? key : `${OBJECT} ${key}`;
 }
@@ -68,6 +70,10 @@ function subjectOf({ key, text, details }: Leftover): Subject {
   if (details?.volume) return { kind: 'disk', identifier: details.handle ?? details.volume };
   const [word, ...rest] = key.split(' ');
   switch (word) {
+    case CLAIM: {
+      const [namespace, name = ''] = rest.join(' ').split('/');
+      return { kind: CLAIM, identifier: rest.join(' '), ref: { type: Claims, name, namespace } };
+    }
     case RECLAIM:
       return { kind: 'volume', identifier: rest.join(' '), ref: { type: Volumes, name: rest.join(' ') } };
     case OBJECT:

@@ -76,8 +76,8 @@ export interface Survey {
 }
 
 /** It changes nothing. */
-export async function surveyLeftovers(cluster: Cluster): Promise<Survey> {
-  const [{ records, unreadable }, reader] = await Promise.all([listRecords(cluster), createReader(cluster)]);
+export async function surveyLeftovers(cluster: Cluster, given?: Reader): Promise<Survey> {
+  const [{ records, unreadable }, reader] = await Promise.all([listRecords(cluster), given ?? createReader(cluster)]);
   const tracked = await track(reader, records.flatMap(sightingsIn));
   const disks = tracked.filter(({ kind }) => kind === 'disk');
   const doubts = await Promise.all(
@@ -131,7 +131,7 @@ function listed({ doubts }: Survey, one: Tracked, now: number): ListedLeftover {
   };
 }
 
-function stateOf(check: Recheck | undefined): ListedLeftover['state'] {
+export function stateOf(check: Recheck | undefined): ListedLeftover['state'] {
   if (!check) return 'outside';
   return check.standing === 'gone' || check.standing === 'in-use' ? 'unknown' : check.standing;
 }
@@ -179,7 +179,7 @@ export interface Tracked {
   check?: Recheck;
 }
 
-const idOf = (...values: unknown[]) => Buffer.from(digest(...values), 'base64url').toString('hex', 0, 4);
+export const idOf = (...values: unknown[]): string => Buffer.from(digest(...values), 'base64url').toString('hex', 0, 4);
 
 /** Follows what runs have left behind to where it stands now. A volume whose object has gone is also a disk. */
 export async function track(reader: Reader, all: Sighting[]): Promise<Tracked[]> {

@@ -42,6 +42,9 @@ export const RECLAIM = 'reclaim';
 /** Begins the key of an object of any type that a deletion was expected to take, and did not. */
 export const OBJECT = 'object';
 
+/** Begins the key of a claim that has outlived its StatefulSet. */
+export const CLAIM = 'claim';
+
 /** The key of a volume or snapshot content that `--keep-data` has kept. */
 export const keptKey = (ref: Ref): string => `${KEPT} ${refKey(ref)}`;
 

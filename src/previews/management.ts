@@ -8,7 +8,7 @@ import {
   isGitOps,
   KUSTOMIZATIONS,
   managesNamespace,
-  trackedBy,
+  namedOn,
 } from '../controllers/gitops/deployers.ts';
 import { coversNamespace } from '../engine/approval/automatic.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
@@ -123,15 +123,9 @@ async function deployersOf(reader: Reader, namespace: Item, content: Item[]): Pr
 
 /** What an object shows of one tool. `isNamed`: its marks also say which Application or Flux object deployed it. */
 function traceOn(item: Item, type: string): { isNamed: boolean } | undefined {
-  const { labels, annotations, gitOpsManagers = [] } = item;
-  const isWritten = gitOpsManagers.some((manager) => manager.startsWith(fieldManagers[type] ?? ''));
-  if (type !== APPLICATIONS) {
-    const isNamed = `${groupIn(type)}/name` in labels;
-    return isNamed || isWritten ? { isNamed } : undefined;
-  }
-  // Argo CD can track by `app.kubernetes.io/instance` alone. Most charts set that too, so it takes a field manager.
-  const isMarked = 'argocd.argoproj.io/tracking-id' in annotations || 'argocd.argoproj.io/instance' in labels;
-  return isMarked || isWritten ? { isNamed: trackedBy(item) !== undefined } : undefined;
+  const isNamed = !!namedOn(item, type);
+  const isWritten = item.gitOpsManagers?.some((manager) => manager.startsWith(fieldManagers[type] ?? ''));
+  return isNamed || isWritten ? { isNamed } : undefined;
 }
 
 /**

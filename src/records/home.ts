@@ -6,7 +6,7 @@ import { Namespaces } from '../kube/builtins.ts';
 import type { Manifest, Ref, ResourceType } from '../kube/objects.ts';
 
 const KIND = 'unstick/kind';
-type Kind = 'lock' | 'record' | 'backup' | 'loan' | 'report' | 'turns';
+type Kind = 'lock' | 'record' | 'backup' | 'loan' | 'report' | 'turns' | 'ticks';
 
 /** Milliseconds for which the lock, or a run's last sign of life, counts. */
 export const LIFETIME = 15_000;

@@ -2,7 +2,7 @@ import { groups, unique } from '../collections.ts';
 import type { TargetStatus } from '../engine/plan/types.ts';
 import type { Answer, Fleet } from '../scan/fleet.ts';
 import { isPartial, type Scan, stuckIn } from '../scan/types.ts';
-import { requestWords } from '../syntax/words.ts';
+import { requestWords, targetWords } from '../syntax/words.ts';
 import { commandLine, count, list, request, type Text, t } from '../text/text.ts';
 import { adviceItem, causeItem, firstFew, withStates } from './advice.ts';
 import { type Aim, type Aims, aimed, noAim } from './choices.ts';
@@ -69,15 +69,42 @@ function borrowedAlert({ borrowed }: Scan, aim: Aim): Document {
   );
 }
 
+/** Each target once, together with those that have the very same causes. */
+export function stuckGroups(findings: Scan['findings']) {
+  const pairs = findings.flatMap(({ cause, targets, told }) =>
+    targets.map((status, at) => ({ status, cause: told?.[at] ?? cause })),
+  );
+  const stuck = groups(pairs, ({ status }) => targetWords(status.target)).map((same) => ({
+    status: same[0].status,
+    causes: same.map(({ cause }) => cause),
+  }));
+  return [
+    ...groups(stuck, ({ causes }) => keyOf(causes))
+      .map((same) => ({ causes: same[0].causes, targets: same.map(({ status }) => status) }))
+      .sort((a, b) => b.targets.length - a.targets.length),
+    ...findings.flatMap(({ cause, targets }) => (targets.length ? [] : { causes: [cause], targets })),
+  ];
+}
+
+const keyOf = (causes: { key: string }[]): string =>
+  causes
+    .map(({ key }) => key)
+    .sort()
+    .join(' and ');
+
 function findingEntries({ cluster, at, findings }: Scan, aim: Aim): Entry[] {
-  return findings.map(({ cause, targets }) => {
-    const { text, blocks = [] } = causeItem(cause, false);
-    const held = withStates(targets, at);
+  return stuckGroups(findings).map(({ causes, targets }) => {
+    const told = causes.map((cause) => causeItem(cause, false));
+    const held = list(withStates(targets, at));
     const commands = aimed(requestsFor(targets), aim).map((text) => t`Plan the fix: ${text}`);
-    const advice = blocks.flatMap((block) => (block.kind === 'list' ? block.items : []));
-    const holds = held.length ? [t`Holds ${list(held)}.`] : [];
-    const item = { text, blocks: firstFew([...holds, ...advice, ...commands], 8, 'commands') };
-    return { key: cause.key, cluster: cluster.name, weight: targets.length, item };
+    const [only] = told.length === 1 ? told : [];
+    const advice = (only?.blocks ?? []).flatMap((block) => (block.kind === 'list' ? block.items : []));
+    const lines = only ? [...(held.length ? [t`Holds ${held}.`] : []), ...advice] : told;
+    const item = {
+      text: only?.text ?? t`${count(told.length, 'cause')} hold ${held}:`,
+      blocks: firstFew([...lines, ...commands], Math.max(8, lines.length + 1), 'commands'),
+    };
+    return { key: keyOf(causes), cluster: cluster.name, weight: targets.length, item };
   });
 }
 

@@ -1,4 +1,4 @@
-import { groups, unique, uniqueBy } from '../collections.ts';
+import { groups, uniqueBy } from '../collections.ts';
 import { sharedController } from '../engine/plan/types.ts';
 import { abandonedLoans, describeAbandoned } from '../engine/run/loans.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
@@ -47,16 +47,22 @@ export async function scan(cluster: Cluster): Promise<Scan> {
     cluster: planned.cluster,
     at: planned.at,
     findings: groups(roots, ({ key }) => key)
-      .map(([{ targets, ...cause }, ...others]) => ({
-        cause: {
-          ...cause,
-          evidence: [...others.map(({ summary }) => summary), ...cause.evidence],
-          controller: sharedController([cause, ...others]),
-        },
-        targets: unique([...targets, ...others.flatMap((other) => other.targets)]).flatMap(
-          (index) => planned.targets[index] ?? [],
-        ),
-      }))
+      .map((same) => {
+        const [{ targets: _, ...cause }, ...others] = same;
+        const held = uniqueBy(
+          same.flatMap(({ targets, ...told }) => targets.map((index) => ({ index, told }))),
+          ({ index }) => index,
+        );
+        return {
+          cause: {
+            ...cause,
+            evidence: [...others.map(({ summary }) => summary), ...cause.evidence],
+            controller: sharedController(same),
+          },
+          targets: held.flatMap(({ index }) => planned.targets[index] ?? []),
+          told: others.length ? held.map(({ told }) => told) : undefined,
+        };
+      })
       .sort((a, b) => b.targets.length - a.targets.length),
     hazards,
     borrowed,

@@ -14,7 +14,12 @@ import type { Text } from '../text/text.ts';
 export interface Scan {
   cluster: Plan['cluster'];
   at: string;
-  findings: { cause: Omit<Cause, 'targets'>; targets: TargetStatus[] }[];
+  findings: {
+    cause: Omit<Cause, 'targets'>;
+    targets: TargetStatus[];
+    /** Where the cause is told differently for different targets: how, for each of them in turn. */
+    told?: Omit<Cause, 'targets'>[];
+  }[];
   hazards: Hazard[];
   /** Exemptions and temporary edits that a run which died did not put back. */
   borrowed: Text[];

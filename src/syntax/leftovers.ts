@@ -8,11 +8,23 @@ import { isPlanId } from './values.ts';
 /** As a command it lists them, and as a target it selects those of a kind. */
 export const LEFTOVERS = 'leftovers';
 
+/** The flag with which that target also selects what no run has recorded. */
+export const FOUND = 'found';
+
 /** The kind of what `--keep-data` has kept. */
 export const KEPT = 'kept';
 
 /** These are objects, which can be looked at again and deleted. */
-export const kindsInCluster = ['volume', KEPT, 'binding', 'webhook', 'apiservice', 'release', 'object'] as const;
+export const kindsInCluster = [
+  'volume',
+  'claim',
+  KEPT,
+  'binding',
+  'webhook',
+  'apiservice',
+  'release',
+  'object',
+] as const;
 export type KindInCluster = (typeof kindsInCluster)[number];
 
 /** The words for commands and JSON. docs/leftovers.md has a row for each. */
@@ -24,6 +36,8 @@ export const isInCluster = (kind: string): kind is KindInCluster => kindsInClust
 const otherWords: Record<string, KindInCluster> = {
   pv: 'volume',
   persistentvolume: 'volume',
+  pvc: 'claim',
+  persistentvolumeclaim: 'claim',
   clusterrolebinding: 'binding',
 };
 

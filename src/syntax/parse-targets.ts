@@ -2,7 +2,7 @@ import { groupBy, unique } from '../collections.ts';
 import { NAMESPACE_NAME } from '../kube/objects.ts';
 import { words as ours, t } from '../text/text.ts';
 import type { HistoryFilter } from './history.ts';
-import { kindsToClear, LEFTOVERS } from './leftovers.ts';
+import { FOUND, kindsToClear, LEFTOVERS } from './leftovers.ts';
 import type { Line } from './line.ts';
 import { builtInType, hasFreeNames, listedNames, plainDashes, unescapeName } from './names.ts';
 import { type FlagName, flags, typed, usage } from './table.ts';
@@ -41,11 +41,14 @@ const areOfKind = ({ sharedWord, name }: Spelling, names: string[]) =>
 export function parseTargets(line: Line): TargetRequest[] {
   checkAge(line);
   const requests = namedTypes(line.words).flatMap(([type, names]): TargetRequest[] => {
-    if (type === LEFTOVERS) return [{ kind: type, names: unique(kindsToClear(names, line)) }];
+    if (type === LEFTOVERS)
+      return [{ kind: type, names: unique(kindsToClear(names, line)), ...(line.on(FOUND) && { found: true }) }];
     const kind = wordedAs(type);
     return kind && areOfKind(kind[1], names) ? worded(...kind, names, line) : [objects(type, names, line)];
   });
   if (!requests.length) throw usage(t`Name a target, such as ${'ns payments'} or ${'helm web -n shop'}.`);
+  if (line.on(FOUND) && requests.every(({ kind }) => kind !== LEFTOVERS))
+    throw usage(t`${'--found'} is only for leftovers, as in ${'leftovers volume --found'}.`);
   for (const [kind, { word, noun, flags }] of Object.entries(spellings)) {
     const stray =
       requests.every((one) => one.kind !== kind) &&

@@ -20,6 +20,7 @@ const flagTable = {
     value: 'DURATION',
     help: 'Keep volumes and snapshots for this long, so that restore brings them back',
   },
+  found: { help: 'With leftovers KIND: also those that no run of unstick has left' },
   'no-hooks': { help: 'Helm: skip the delete hooks' },
   'keep-history': { help: 'Helm: keep the release records, marked uninstalled' },
   'tiller-namespace': { value: 'NS', help: 'Helm 2: where Tiller kept its records. With it, -n may be left out' },
@@ -69,7 +70,15 @@ export interface CommandSpec {
 
 const helmFlags: FlagName[] = ['no-hooks', 'keep-history', 'tiller-namespace', 'unlock'];
 export const consentFlags = Consent.options;
-export const targetFlags: FlagName[] = ['namespace', 'all', 'selector', 'older-than', 'keep-data', ...helmFlags];
+export const targetFlags: FlagName[] = [
+  'namespace',
+  'all',
+  'selector',
+  'older-than',
+  'keep-data',
+  'found',
+  ...helmFlags,
+];
 export const approvalFlagNames: FlagName[] = [...consentFlags, 'skip'];
 const rules: FlagName[] = ['stuck-after', 'allow-kube-system'];
 const connection: FlagName[] = ['kubeconfig', 'context'];
@@ -149,9 +158,9 @@ export const terminalCommands = {
   },
   leftovers: {
     usage: 'leftovers',
-    summary: 'List what deletions left behind, checked again now',
-    flags: ['since', 'tick', 'output', ...connection],
-    examples: ['leftovers', 'leftovers --since 30d -o json', 'leftovers --tick 5c0e81d7'],
+    summary: 'List what deletions left behind, whoever made them',
+    flags: ['since', 'tick', 'output', ...connection, ...fleet],
+    examples: ['leftovers', 'leftovers --all-contexts', 'leftovers --since 30d -o json', 'leftovers --tick 5c0e81d7'],
   },
   backup: {
     usage: 'backup ID',

@@ -65,6 +65,8 @@ export const ReleaseTarget = z.object({
   keepHistory: z.boolean(),
   unlock: z.boolean(),
   tillerNamespace: z.string().optional(),
+  /** It goes with its namespace, a preview. Outside that, it takes only what serves nothing else. */
+  ofPreview: z.boolean().optional(),
   /** The UIDs of its records when it was planned. A later install of the name has none of them. */
   records: z.array(z.string()).optional(),
   ...remembered,
@@ -120,7 +122,7 @@ export type WordedTarget = Exclude<Target, ObjectTarget>;
 /** The same as it is typed, where the cluster may have to supply the namespace. */
 export type Unplaced<T> = T extends unknown ? Omit<T, 'namespace'> & { namespace?: string } : never;
 /** `leftovers KIND`. It stands for objects and releases, so no plan stores it. */
-export type LeftoversRequest = { kind: 'leftovers'; names: KindInCluster[]; namespace?: undefined };
+export type LeftoversRequest = { kind: 'leftovers'; names: KindInCluster[]; found?: true; namespace?: undefined };
 export type TargetRequest = ObjectRequest | LeftoversRequest | Unplaced<WordedTarget>;
 
 /** How each of those kinds is written, such as `helm NAME -n NS --no-hooks`, and which field each flag sets. */

@@ -1,5 +1,5 @@
 import { type Text, t } from '../text/text.ts';
-import { idsToTick, isInCluster } from './leftovers.ts';
+import { FOUND, idsToTick, isInCluster } from './leftovers.ts';
 import {
   asksForHelp,
   beforeNames,
@@ -77,7 +77,14 @@ const parsers = {
     ...audience(line),
     ...repository(line),
   }),
-  leftovers: (line) => ({ kind: 'leftovers', since: since(line), tick: idsToTick(line), output: output(line) }),
+  leftovers(line) {
+    const [tick, asked] = [idsToTick(line), audience(line)];
+    if (tick.length && asked.every)
+      throw usage(
+        t`A tick is written into one cluster. Name that with ${'--context'}, and leave out ${`--all-${asked.every}s`}.`,
+      );
+    return { kind: 'leftovers', since: since(line), tick, output: output(line), ...asked };
+  },
   backup(line) {
     const word = line.words[0]?.trim();
     if (word && !isPlanId(word)) return { kind: 'backup-file', path: word };
@@ -111,9 +118,11 @@ export function parseArguments(argv: string[]): TerminalCommand {
   const pasted = pastedTarget(args);
   const command = `unstick ${kind}`;
   const spec: CommandSpec = terminalCommands[kind];
-  const line = readLine(pasted ?? args, command, spec.flags, pasted && pastedFlags);
-  if (kind === 'leftovers' && isInCluster(line.words[0] ?? ''))
-    throw usage(t`That command lists every kind. To clear one: ${retyped(['unstick', 'apply', kind, ...line.words])}.`);
+  const line = readLine(pasted ?? args, command, spec.flags, kind === 'leftovers' ? [FOUND] : pasted && pastedFlags);
+  if (kind === 'leftovers' && isInCluster(line.words[0] ?? '')) {
+    const clearing = ['unstick', 'apply', kind, ...line.words, ...args.filter((word) => word === `--${FOUND}`)];
+    throw usage(t`That command lists every kind. To clear one: ${retyped(clearing)}.`);
+  }
   refuseExtra(line, spec, command);
   const rules = {
     stuckAfter: duration(line, 'stuck-after'),

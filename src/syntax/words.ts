@@ -78,6 +78,7 @@ export function targetArguments(requests: TargetRequest[]): string[] {
     ...(paired ? pairs.map(({ type, name }) => `${type}/${name}`) : listed),
     ...(selected.length && !selector ? ['--all'] : flag('-l', selector)),
     ...flag('--older-than', selected[0]?.olderThan),
+    ...(requests.some((request) => request.kind === 'leftovers' && request.found) ? ['--found'] : []),
     ...flag('-n', requests[0]?.namespace),
     ...Object.entries(worded ? spellings[worded.kind].flags : {}).flatMap(([field, name]) =>
       dig(worded, field) === true ? [`--${name}`] : flag(`--${name}`, digText(worded, field)),

@@ -2,16 +2,19 @@ import { flatMapAsync } from '../collections.ts';
 import type { Diagnose } from '../engine/plan/finding.ts';
 import type { Scope } from '../engine/scope.ts';
 import type { Manifest } from '../kube/objects.ts';
+import type { Found } from '../kube/reader/listing.ts';
 import type { Reader } from '../kube/reader/reader.ts';
+import { itemsOrThrow, readingOf, seenIn } from '../kube/reading.ts';
 import { claimOf } from '../kube/storage.ts';
 import { checkObject, namedRelease, unchecked, wholeObject } from '../leftovers/check.ts';
+import { findUnrecorded } from '../leftovers/list.ts';
 import { sightingsIn } from '../leftovers/sighting.ts';
-import { isClearable, type Tracked, track } from '../leftovers/survey.ts';
+import { isClearable, track } from '../leftovers/survey.ts';
 import type { Recheck } from '../leftovers/types.ts';
 import { listRecords } from '../records/records.ts';
-import { KEPT, type KindInCluster } from '../syntax/leftovers.ts';
+import { FOUND, KEPT, type KindInCluster, LEFTOVERS } from '../syntax/leftovers.ts';
 import { type LeftoversRequest, type ObjectTarget, plainRelease, type Target, targetOf } from '../syntax/target.ts';
-import { list, Problem, t } from '../text/text.ts';
+import { list, Problem, request, t } from '../text/text.ts';
 import { expiredData } from './expired.ts';
 import { releaseKind } from './helm/kind.ts';
 import type { TargetKind } from './kind.ts';
@@ -23,23 +26,38 @@ import { objectKind } from './object/kind.ts';
  */
 export const leftoversKind: TargetKind<LeftoversRequest, ObjectTarget> = {
   ...objectKind,
-  async resolve(reader, { names }) {
+  async resolve(reader, { names, found }) {
     const kinds = names.filter((kind) => kind !== KEPT);
-    return [...(kinds.length ? await findUnused(reader, kinds) : []), ...(names.includes(KEPT) ? [expiredData] : [])];
+    return [
+      ...(kinds.length ? await findUnused(reader, kinds, !!found) : []),
+      ...(names.includes(KEPT) ? [expiredData] : []),
+    ];
   },
   inspect: inspectIfUnused,
 };
 
-async function findUnused(reader: Reader, kinds: KindInCluster[]) {
+async function findUnused(reader: Reader, kinds: KindInCluster[], withFound: boolean) {
   const { records, unreadable } = await listRecords(reader.cluster);
-  const sightings = records.flatMap(sightingsIn);
-  const tracked = await track(
+  const isAsked = ({ kind }: { kind: string }) => kinds.some((one) => one === kind);
+  // A record of any kind can speak for what is found.
+  const all = await track(
     reader,
-    sightings.filter(({ kind }) => kinds.some((one) => one === kind)),
+    records.flatMap(sightingsIn).filter((one) => withFound || isAsked(one)),
   );
-  const targets = await flatMapAsync(tracked.filter(isClearable), (one) => targetsOf(reader, one));
+  // A record that cannot be read may hold the tick that keeps something.
+  if (withFound && unreadable[0])
+    throw new Problem(t`Nothing that was found can be taken. ${unreadable[0].reason}`, 'unreadable');
+  const search = withFound ? await findUnrecorded(reader, all, kinds) : readingOf([]);
+  const tracked = all.filter(isAsked);
+  const found = seenIn(search).filter(({ isTicked }) => !isTicked);
+  const chosen = [
+    ...tracked.filter(isClearable).map(({ origin: { identifier }, check }) => ({ identifier, check })),
+    ...found.filter(({ check }) => check.standing === 'unused'),
+  ];
+  const targets = await flatMapAsync(chosen, ({ identifier, check }) => targetsOf(reader, identifier, check?.found));
   if (targets.length) return targets;
-  const unread = tracked.find(({ check }) => check?.standing === 'unknown')?.check?.note;
+  itemsOrThrow(search);
+  const unread = [...tracked, ...found].find(({ check }) => check?.standing === 'unknown')?.check?.note;
   if (unread) throw new Problem(t`A ${list(kinds)} was left behind. ${unread}`, 'unreadable');
   if (unreadable[0]) {
     throw new Problem(
@@ -47,12 +65,13 @@ async function findUnused(reader: Reader, kinds: KindInCluster[]) {
       'unreadable',
     );
   }
-  throw new Problem(t`No unused ${list(kinds)} is left behind on ${reader.cluster.name}.`);
+  const others = t` by a run of unstick. For what others have left: ${request([LEFTOVERS, ...kinds, `--${FOUND}`])}`;
+  throw new Problem(t`No unused ${list(kinds)} is left behind on ${reader.cluster.name}${withFound ? t`.` : others}`);
 }
 
-async function targetsOf(reader: Reader, { origin, check }: Tracked): Promise<Target[]> {
-  if (check?.found) return [{ ...targetOf(check.found.item), unused: { claim: claimOf(check.found.body) } }];
-  const { name, namespace } = namedRelease(origin);
+async function targetsOf(reader: Reader, identifier: string, found?: Found): Promise<Target[]> {
+  if (found) return [{ ...targetOf(found.item), unused: { claim: claimOf(found.body) } }];
+  const { name, namespace } = namedRelease({ identifier });
   // With its namespace gone, a hook has nowhere to run.
   return releaseKind.resolve(reader, { ...plainRelease(name, namespace), noHooks: true }, {});
 }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { FLUX_RELEASES } from '../../kube/builtins.ts';
-import { type Item, type Manifest, type Ref, typeName } from '../../kube/objects.ts';
+import { groupIn, type Item, type Manifest, type Ref, typeName } from '../../kube/objects.ts';
 import { dig, digList, digText } from '../../text/json.ts';
 import type { Text } from '../../text/text.ts';
 
@@ -100,6 +100,22 @@ export const trackedBy = ({ annotations, labels }: Item): string | undefined =>
   )
     ?.split('_')
     .at(-1);
+
+/** The Application or Flux object of a type that an object's marks name. Argo CD's need not say where that is. */
+export function namedOn(item: Item, type: string): { name: string; namespace?: string } | undefined {
+  const { labels, annotations, gitOpsManagers } = item;
+  if (type !== APPLICATIONS) {
+    const name = labels[`${groupIn(type)}/name`];
+    return name ? { name, namespace: labels[`${groupIn(type)}/namespace`] } : undefined;
+  }
+  // Argo CD can track by `app.kubernetes.io/instance` alone. Most charts set that too, so it takes a field manager.
+  const isMarked =
+    TRACKING_ID in annotations ||
+    'argocd.argoproj.io/instance' in labels ||
+    gitOpsManagers?.some((manager) => manager.startsWith('argocd'));
+  const name = isMarked ? trackedBy(item) : undefined;
+  return name ? { name } : undefined;
+}
 
 /** Whether an object carries the marks of this Application or Flux object. */
 export function isDeployedBy(item: Item, { type, name, namespace }: Ref): boolean {

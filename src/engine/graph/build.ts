@@ -15,6 +15,7 @@ import { order } from './edges/order.ts';
 import { pruned } from './edges/pruned.ts';
 import { recreatedContent } from './edges/recreators.ts';
 import { released } from './edges/released.ts';
+import { leftByOperators, leftClaims } from './edges/remains.ts';
 import { repairs } from './edges/repairs.ts';
 import { backends, callers, conversions, strandedCallers } from './edges/services.ts';
 import { corruptData, storage } from './edges/storage.ts';
@@ -47,6 +48,8 @@ const withEvidence: FindWithEvidence[] = [
   backends,
   recreatedContent,
   order,
+  leftClaims,
+  leftByOperators,
 ];
 
 interface Build {

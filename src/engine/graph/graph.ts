@@ -103,6 +103,8 @@ export type Edge =
   | WaitsFor
   | Needs
   | SameAs
+  // `to` stays, with no reason to once `from` has gone: a StatefulSet's claim, or what an operator has made.
+  | { relation: 'leaves'; from: Item; to: Item; as: 'claim' | 'made'; size?: string }
   | { relation: 'refers to'; from: Item; to: Vertex; goesToo?: boolean }
   | ({ relation: 'makes again'; from: Item; to: Vertex; goesToo?: boolean } & Omit<Recreator, 'item'>)
   // The far end of these is no object that was read.

@@ -1,10 +1,17 @@
-import { includesAll } from '../../collections.ts';
 import type { Cluster } from '../../kube/api/cluster.ts';
-import { type Leftovers, listLeftovers, type Survey, surveyLeftovers, tickByIds } from '../../leftovers/survey.ts';
+import {
+  type AllLeftovers,
+  coversLeftovers,
+  type FullSurvey,
+  idsIn,
+  listAll,
+  surveyAll,
+  tick,
+} from '../../leftovers/list.ts';
 import { aimed, byClusterName, noAim } from '../../render/choices.ts';
 import { paragraph } from '../../render/document.ts';
 import { commentHelp } from '../../render/help.ts';
-import { leftoversView, tickedView } from '../../render/lists.ts';
+import { leftoversView, TICK_IN_COMMENT, tickedView } from '../../render/leftovers.ts';
 import { duplicateNotes, notesSection, scanView, unreachableAlert } from '../../render/scan.ts';
 import { askCluster, CLUSTER_LIMIT } from '../../scan/fleet.ts';
 import { coversScan } from '../../scan/types.ts';
@@ -53,9 +60,7 @@ export function help(request: Request): Promise<void> {
 /** For all clusters together, so that the commands under each list still fit the reply. */
 const MOST_LEFTOVERS = 240;
 
-type ClusterAnswer = Leftovers & { ticked: string[]; closed: number[]; unfinished?: Text };
-
-const idsIn = ({ leftovers }: Leftovers) => leftovers.map(({ id }) => id);
+type ClusterAnswer = AllLeftovers & { ticked: string[]; closed: number[]; unfinished?: Text };
 
 /** Lists the leftovers of the cluster that is named, or else of all of the repository's. */
 export async function leftovers(request: Request, command: Command<'leftovers'>): Promise<void> {
@@ -66,7 +71,7 @@ export async function leftovers(request: Request, command: Command<'leftovers'>)
     request,
     policies,
     (policy) => checkCluster(request, policy, { incidents, ids: command.tick, limit }),
-    (one, other) => includesAll(idsIn(one), idsIn(other)),
+    coversLeftovers,
   );
   const aims = request.policies.length > 1 ? byClusterName : noAim;
   const most = Math.ceil(MOST_LEFTOVERS / fleet.clusters.length);
@@ -77,7 +82,7 @@ export async function leftovers(request: Request, command: Command<'leftovers'>)
     ...paragraph(unticked.length ? t`Not ticked, since no leftover here has that id: ${list(unticked)}.` : []),
     ...unreachableAlert(fleet),
     ...fleet.clusters.flatMap((answer) => [
-      ...leftoversView(aimed(answer, aims(answer.cluster.name)), '/unstick leftovers --tick', most),
+      ...leftoversView(aimed(answer, aims(answer.cluster.name)), TICK_IN_COMMENT, most),
       ...incidentList('Closed', answer.closed),
       ...paragraph(answer.unfinished && t`Not every incident was brought up to date. ${answer.unfinished}`),
     ]),
@@ -92,17 +97,17 @@ async function checkCluster(
   { incidents, ids, limit }: { incidents: Incident[]; ids: string[]; limit?: number },
 ): Promise<ClusterAnswer> {
   await requireRole({ repository, person }, policy, 'requesters');
-  let surveyed: { survey: Survey; ticked: string[] } | undefined;
+  let surveyed: { survey: FullSurvey; ticked: string[] } | undefined;
   async function check(cluster: Cluster): Promise<number[]> {
-    const survey = await surveyLeftovers(cluster);
-    if (policy.readOnly && survey.tracked.some(({ id }) => ids.includes(id))) {
+    const survey = await surveyAll(cluster);
+    if (policy.readOnly && idsIn(survey).some((id) => ids.includes(id))) {
       throw new Problem(t`It is read-only, and a tick is written into its records. Tick the incident's box instead.`);
     }
-    surveyed = { survey, ticked: await tickByIds(survey, ids, person.login) };
+    surveyed = { survey, ticked: await tick(survey, ids, person.login) };
     return reconcile({ repository, cluster, policy }, survey, incidents);
   }
   const result = await askCluster(openerFor(settings, policy), check, limit, settings.signal).catch(expected);
   if (!surveyed) throw result;
   const outcome = result instanceof Problem ? { closed: [], unfinished: result.text } : { closed: result };
-  return { ...listLeftovers(surveyed.survey), ticked: surveyed.ticked, ...outcome };
+  return { ...listAll(surveyed.survey), ticked: surveyed.ticked, ...outcome };
 }

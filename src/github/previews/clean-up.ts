@@ -1,12 +1,15 @@
 import { z } from 'zod';
+import { previewNumber } from '../../config/previews.ts';
 import { fullName } from '../../engine/phrases.ts';
 import { isOver } from '../../engine/plan/types.ts';
 import type { Item } from '../../kube/objects.ts';
+import { createReader } from '../../kube/reader/reader.ts';
 import { waitUntilUnmanaged } from '../../previews/management.ts';
 import { paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
-import { targetOf } from '../../syntax/target.ts';
+import { type Target, targetOf } from '../../syntax/target.ts';
 import { requestWords } from '../../syntax/words.ts';
+import { previewReleases } from '../../targets/helm/inspect/in-namespace.ts';
 import { proposeAgain } from '../../targets/propose.ts';
 import { request as command, listOf, type Text, t } from '../../text/text.ts';
 import type { ClusterRequest, RepositoryCluster } from '../cluster.ts';
@@ -50,7 +53,7 @@ export async function cleanUpPreview(
   if (managed) return managed;
 
   // Pinned by its UID, so that a namespace which has taken its name meanwhile is not mistaken for it.
-  const plan = await proposeAgain(cluster, [targetOf(namespace)]);
+  const plan = await proposeAgain(cluster, [targetOf(namespace), ...(await releasesOf(opened, namespace))]);
   if (plan.targets.every(({ state }) => isOver(state))) return { kind: 'passed' };
   const [refusal] = plan.refusals;
   if (refusal) return leave(request, namespace, refusal);
@@ -58,6 +61,12 @@ export async function cleanUpPreview(
   const draft = { plan, thread, key, requesters: [person], closedAt: closing.at };
   await runOrPublish(request, draft, { only: namespace.name });
   return { kind: 'handled' };
+}
+
+/** A namespace that is being deleted has lost its records, or is about to. */
+async function releasesOf({ cluster, policy }: PreviewCluster, { name, deletedAt }: Item): Promise<Target[]> {
+  const isWanted = policy.previews.some(({ namespace, releases }) => releases && previewNumber(namespace, name));
+  return isWanted && deletedAt === undefined ? previewReleases(await createReader(cluster), name) : [];
 }
 
 /** The closing as a request by whoever closed it. It is the operator's rule that entitles it, and not their role. */

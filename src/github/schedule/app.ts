@@ -7,6 +7,7 @@ import { stuckIn } from '../../scan/types.ts';
 import { sameName } from '../../syntax/names.ts';
 import { flatten, Problem } from '../../text/text.ts';
 import { unlessMissing } from '../client.ts';
+import { updateDashboard } from '../dashboard/update.ts';
 import { asProblem } from '../failure.ts';
 import { appClient, configuredRepositories, notInstalled } from '../installation.ts';
 import { type ClusterPolicy, loadPolicies } from '../policy.ts';
@@ -49,12 +50,14 @@ async function scanFor(app: AppCredentials, name: string, settings: Schedule['se
     log.info({ cluster: policy.cluster, previews: previews.map(flatten), resolved }, 'Tidied up');
     return true;
   }
+  const scanning = scheduledScan(schedule, policies.filter(isFirst));
   const outcomes = await Promise.all([
-    scheduledScan(schedule, policies.filter(isFirst)).then((fleet) => logScans(fleet, log)),
+    scanning.then((fleet) => logScans(fleet, log)),
     ...policies
       .filter((policy) => !isFirst(policy))
       .map((policy) => tidy(policy).catch(failed(log.child({ cluster: policy.cluster })))),
   ]);
+  await updateDashboard(schedule, await scanning);
   return outcomes.every(Boolean);
 }
 

@@ -17,7 +17,7 @@ import { finishRoutine } from '../unattended/routine.ts';
 /** For all that one scheduled scan does. That is as long as a Lambda runs, and half of the example workflow's job. */
 export const SCHEDULE_LIMIT = 15 * 60_000;
 /** For reading one cluster. Nobody is waiting, so a large one gets longer than in a comment. */
-const READ_LIMIT = 4 * 60_000;
+export const READ_LIMIT = 4 * 60_000;
 
 /** One repository's turn. Without a signing key it cannot answer for previews. */
 export interface Schedule {

@@ -9,7 +9,7 @@ import { count, t } from '../../text/text.ts';
 import { incidentList } from '../incident/events.ts';
 import type { ScheduledScan } from './scan.ts';
 
-export function scheduledView(fleet: Fleet<ScheduledScan>): Document {
+export function scheduledView(fleet: Fleet<ScheduledScan>, dashboard?: number): Document {
   const { clusters } = fleet;
   const incidents = (which: 'opened' | 'known' | 'resolved') => clusters.flatMap((each) => each.incidents[which]);
   const deferred = clusters.reduce((sum, each) => sum + each.incidents.deferred, 0);
@@ -20,6 +20,7 @@ export function scheduledView(fleet: Fleet<ScheduledScan>): Document {
     ...incidentList('Opened', incidents('opened')),
     ...incidentList('Open already', incidents('known')),
     ...incidentList('Resolved, since the target has gone', incidents('resolved')),
+    ...incidentList('Dashboard', dashboard ? [dashboard] : []),
     ...paragraph(deferred ? t`The next scan opens ${count(deferred, 'more incident')}.` : []),
     ...section('Previews', bullets(lines('previews'))),
     ...section('Approved automatically', bullets(lines('finished'))),

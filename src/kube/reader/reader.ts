@@ -36,6 +36,8 @@ export interface Reader {
   list(type: ResourceType, namespace?: string): Promise<Reading>;
   /** Every type that can be deleted, except Events. A group that could not be discovered is a gap. */
   sweep(where: Where): Promise<Reading>;
+  /** The same types in the whole cluster. It keeps only what passes the sieve, and remembers nothing. */
+  sift(sieve: Sieve): Promise<Reading>;
   get(ref: Ref): Promise<Reading>;
   /** Announces what `get` will be asked for, so that crowded collections are listed instead. */
   expect(refs: Ref[]): void;
@@ -125,6 +127,10 @@ export async function createReader(cluster: Cluster): Promise<Reader> {
     served: (name) => types.get(name),
     list,
     sweep: memoize(sweep, (where) => JSON.stringify(where)),
+    async sift(sieve) {
+      const listings = await Promise.all(swept.map((type) => inBulk(listType, cluster, type, undefined, sieve)));
+      return merge([...listings, readingOf([], undiscovered(discovery))]);
+    },
     get,
     expect(refs) {
       for (const group of groups(refs, (ref) => collectionPath(ref.type, ref.namespace))) {

@@ -79,7 +79,7 @@ export const unreadableJson = (records: UnreadableRecord[], say: Say) =>
   records.map(({ name, reason }) => ({ name, reason: say(reason) }));
 
 export const fleetJson = <T extends Answer, Json>(
-  kind: 'fleet-scan' | 'fleet-history',
+  kind: 'fleet-scan' | 'fleet-history' | 'fleet-leftovers',
   fleet: Fleet<T>,
   answerJson: (answer: T) => Json,
   say: Say,

@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import type { Leftovers } from '../../leftovers/survey.ts';
+import type { AllLeftovers } from '../../leftovers/list.ts';
 import { isPartial, type Scan } from '../../scan/types.ts';
 import {
   adviceJson,
@@ -13,7 +13,7 @@ import {
 } from './common.ts';
 import type { LeftoversJson, ScanJson } from './schemas/lists.ts';
 
-export const leftoversJson = (found: Leftovers, say: Say): z.infer<typeof LeftoversJson> => ({
+export const leftoversJson = (found: AllLeftovers, say: Say): z.infer<typeof LeftoversJson> => ({
   ...headed('leftovers'),
   cluster: clusterJson(found.cluster),
   at: found.at,
@@ -35,6 +35,14 @@ export const leftoversJson = (found: Leftovers, say: Say): z.infer<typeof Leftov
   })),
   unreadable: unreadableJson(found.unreadable, say),
   clear: found.clear.map(({ kind, count, command }) => ({ kind, count, command: say(command) })),
+  found: found.found.map(({ text, note, objects, ...entry }) => ({
+    ...entry,
+    objects: objects.map(objectJson),
+    evidence: say(text),
+    note: note && say(note),
+  })),
+  unchecked: found.unchecked,
+  clearFound: found.clearFound.map((one) => ({ ...one, command: say(one.command) })),
 });
 
 export const scanJson = (scan: Scan, say: Say): z.infer<typeof ScanJson> => ({

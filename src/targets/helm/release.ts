@@ -35,7 +35,7 @@ export interface Release {
   managers: Item[];
   /** UIDs of objects that only an untrusted record, or only their own marks, tie to the release. */
   unproven: Set<string>;
-  kept: { item: Ref; why: 'policy' | 'adopted' | 'history' | 'hook' }[];
+  kept: { item: Ref; why: 'policy' | 'adopted' | 'history' | 'hook' | 'shared' }[];
   /** Manifest documents that could not be parsed. */
   badDocuments: number;
   /** Kinds in the manifest that the cluster no longer has. */

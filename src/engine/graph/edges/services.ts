@@ -145,7 +145,8 @@ const referencesIn = (reading: Reading<Found<unknown>>, find: (body: unknown) =>
     ),
   );
 
-async function serviceCallers(reader: Reader): Promise<Reading<Reference>> {
+/** The Service of each webhook and APIService. A webhook that calls a URL has no name. */
+export async function serviceCallers(reader: Reader): Promise<Reading<Reference>> {
   const webhooks = merge(await Promise.all([ValidatingWebhooks, MutatingWebhooks].map((type) => reader.whole(type))));
   return merge([
     referencesIn(webhooks, (body) => digList(body, 'webhooks').map((hook) => dig(hook, 'clientConfig', 'service'))),

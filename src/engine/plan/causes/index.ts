@@ -10,7 +10,7 @@ import { dependents } from './dependents.ts';
 import { deployers } from './deployers.ts';
 import { corrupt } from './etcd.ts';
 import { keep } from './keep.ts';
-import { references, survivors } from './left-behind.ts';
+import { references, remains, survivors } from './left-behind.ts';
 import { failedContent, namespace } from './namespace.ts';
 import { oversized } from './oversized.ts';
 import { pod } from './pod.ts';
@@ -47,6 +47,7 @@ export const causes: Diagnose[] = [
   comesBack,
   deployers,
   references,
+  remains,
   reclaimed,
   retained,
   survivors,

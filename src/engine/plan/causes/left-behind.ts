@@ -1,15 +1,16 @@
-import { groups } from '../../../collections.ts';
+import { groups, uniqueBy } from '../../../collections.ts';
 import { ApiServices, ClusterRoleBindings, Pods, Volumes } from '../../../kube/builtins.ts';
 import { keptMarkOf } from '../../../kube/kept.ts';
 import { type Item, is, refKey, typeName } from '../../../kube/objects.ts';
 import { claimOf, isLeftToProvisioner, snapshotHandleOf, standsForData, storageOf } from '../../../kube/storage.ts';
-import { type Leftover, type LeftoverDetails, OBJECT } from '../../../leftovers/types.ts';
+import { CLAIM, type Leftover, type LeftoverDetails, OBJECT } from '../../../leftovers/types.ts';
 import { targetOf } from '../../../syntax/target.ts';
 import { requestWords } from '../../../syntax/words.ts';
 import { list, listOf, request, type Text, t } from '../../../text/text.ts';
 import { referrersOf } from '../../graph/queries.ts';
-import { agree, fullName, named } from '../../phrases.ts';
+import { agree, fullName, named, qualified } from '../../phrases.ts';
 import type { Scope } from '../../scope.ts';
+import { goingIn } from '../effects/breaks.ts';
 import type { Diagnose, Facts } from '../finding.ts';
 
 /** Cluster-scoped objects that point into the target and outlive it. They are reported, and never touched. */
@@ -74,6 +75,36 @@ function consequence({ bodies }: Facts, items: [Item, ...Item[]], namespace: str
   return t`${agree(items, 'calls', 'call')} a Service in ${namespace}, and will be dead`;
 }
 
+/** What has no reason to stay once a member has gone, and has no owner reference that would take it along. */
+export const remains: Diagnose = (facts) =>
+  facts.scopes.map((scope) => {
+    const told = new Set(referrersOf(facts.graph, scope).map(({ uid }) => uid));
+    const edges = uniqueBy(
+      scope.members.flatMap(({ item }) => facts.graph.from(item, 'leaves')),
+      ({ to }) => to.uid,
+    ).filter(({ to }) => !goingIn(facts).has(to.uid) && !told.has(to.uid));
+    const leftovers = groups(edges, ({ from, as }) => `${from.uid} ${as}`).flatMap((same) => {
+      const { from, as } = same[0];
+      const items = same.map(({ to }) => to);
+      if (as === 'made') {
+        const where = ([first]: Item[]) => (first?.namespace ? t` in ${first.namespace}` : []);
+        return stillThere(
+          items,
+          (some) =>
+            t`${named(some)}${where(some)} ${agree(some, 'stays', 'stay')}. ${fullName(from)} made ${agree(some, 'it', 'them')} at run time.`,
+        );
+      }
+      const sizeOf = (claim: Item) => same.find(({ to }) => to === claim)?.size;
+      const say = (some: Item[]) =>
+        t`${fullName(from)} leaves ${agree(some, 'its claim', 'its claims')} ${listOf(some, (one) => t`${one.name} (${sizeOf(one) ?? '?'})`, 10)}, with the data.`;
+      return stillThere(items, say, (claim) => ({
+        key: `${CLAIM} ${qualified(claim)}`,
+        details: { uid: claim.uid, size: sizeOf(claim) },
+      }));
+    });
+    return { targets: [scope.index], leftovers };
+  });
+
 /** As many names as fit in a command that somebody will read. */
 const NAMES_IN_A_COMMAND = 20;
 
@@ -109,11 +140,16 @@ export function describeSurvivors({ survivors }: Scope): Text | undefined {
 export const lingering = ({ survivors }: Scope): Item[] =>
   survivors.flatMap(({ item }) => (is(item, Pods) || standsForData(item) ? [] : item));
 
+const asObject = (item: Item): Pick<Leftover, 'key' | 'details'> => ({
+  key: `${OBJECT} ${refKey(item)}`,
+  details: { objects: [targetOf(item)] },
+});
+
 /**
  * One to-do for each object that a deletion leaves in the cluster, with the command that deletes it. `say` gives the
  * sentence before that command, for one object or for several of one type and namespace.
  */
-export function stillThere(items: Item[], say: (same: Item[]) => Text): Leftover[] {
+export function stillThere(items: Item[], say: (same: Item[]) => Text, identify = asObject): Leftover[] {
   function sentence(same: [Item, ...Item[]]): Text {
     const names = same.map(({ name }) => name);
     return t`${say(same)} To delete ${agree(same, 'it', 'them')}: ${request(requestWords(targetOf(same[0]), names))}`;
@@ -124,12 +160,11 @@ export function stillThere(items: Item[], say: (same: Item[]) => Text): Leftover
       const same: [Item, ...Item[]] = [first, ...rest.map(([, item]) => item)];
       const alike = rest.length ? { shared: sentence(same) } : undefined;
       return same.map((item) => ({
-        key: `${OBJECT} ${refKey(item)}`,
+        ...identify(item),
         text: sentence([item]),
         commands: [],
         followUp: true,
         alike,
-        details: { objects: [targetOf(item)] },
       }));
     });
 }

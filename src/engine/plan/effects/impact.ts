@@ -133,8 +133,10 @@ function destinationOf(application: Item, { bodies }: Facts) {
   return { isHere: !!pruning && !pruning.remote, namespace: digText(body, 'spec', 'destination', 'namespace') };
 }
 
-/** A volume or snapshot content belongs to the namespace of its claim. */
-function homeOf({ bodies, graph }: Facts, ref: Ref | Item): string | undefined {
-  if (!standsForData(ref) || !('uid' in ref)) return namespaceOf(ref);
+/** A volume or snapshot content belongs to the namespace of its claim, and so does what serves one namespace alone. */
+function homeOf({ bodies, graph, scopes }: Facts, ref: Ref | Item): string | undefined {
+  if (!('uid' in ref)) return namespaceOf(ref);
+  if (!standsForData(ref))
+    return namespaceOf(ref) ?? scopes.find(({ exclusive }) => exclusive?.includes(ref.uid))?.target.namespace;
   return holdingOf(ref, bodies.get(ref.uid) ?? graph.to(ref, 'keeps')[0]?.body).claim?.namespace;
 }

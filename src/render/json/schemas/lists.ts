@@ -64,16 +64,40 @@ const EntryJson = z.object({
   note: z.string().optional().describe("What today's check has to add."),
 });
 
-export const LeftoversJson = z.object({
-  ...heading('leftovers'),
-  cluster: ClusterJson,
-  at: time("The cluster's time at the check."),
-  leftovers: z.array(EntryJson).describe('Oldest first.'),
-  unreadable: UnreadableRecordsJson,
-  clear: z
-    .array(z.object({ kind: z.enum(kindsInCluster), count: z.int(), command: z.string() }))
-    .describe('For each kind with unused objects, the command that deletes them all. --since does not narrow it.'),
+const FoundJson = EntryJson.pick({
+  id: true,
+  kind: true,
+  identifier: true,
+  state: true,
+  size: true,
+  handle: true,
+  note: true,
+}).extend({
+  since: time('When a volume was released, or else when the newest of the objects was created.').optional(),
+  ageSeconds: z.int().optional(),
+  objects: objects('What is left in the cluster.'),
+  evidence: z.string().describe('What shows that a deletion has left it.'),
 });
+
+const ClearJson = z.array(z.object({ kind: z.enum(kindsInCluster), count: z.int(), command: z.string() }));
+
+export const LeftoversJson = z
+  .object({
+    ...heading('leftovers'),
+    cluster: ClusterJson,
+    at: time("The cluster's time at the check."),
+    leftovers: z.array(EntryJson).describe('What runs of unstick have left, oldest first.'),
+    unreadable: UnreadableRecordsJson,
+    clear: ClearJson.describe(
+      'For each kind with unused objects, the command that deletes them all. --since does not narrow it.',
+    ),
+    found: z.array(FoundJson).describe('What the cluster shows to be left behind, and no run has recorded.'),
+    unchecked: z.array(UnreadJson).describe('The types that could not be read, so that more may be left behind.'),
+    clearFound: ClearJson.describe('As clear, for the commands that also take what was found.'),
+  })
+  .meta({ id: 'leftovers' });
+
+export const FleetLeftoversJson = fleetOf('fleet-leftovers', LeftoversJson);
 
 const HazardJson = z.object({
   kind: z.enum(hazardKinds),

@@ -7,9 +7,10 @@ import { namespaceOf, Secrets } from '../../../kube/builtins.ts';
 import { type Item, type Ref, refKey } from '../../../kube/objects.ts';
 import { failedRead } from '../../../kube/reader/listing.ts';
 import type { Reader } from '../../../kube/reader/reader.ts';
-import { type Reading, readingOf, take, type Unreadable } from '../../../kube/reading.ts';
+import { itemsOrThrow, type Reading, readingOf, take, type Unreadable } from '../../../kube/reading.ts';
 import { plainRelease, type Target } from '../../../syntax/target.ts';
 import { type NamespaceRelease, TILLER_HOME } from '../release.ts';
+import { managersOf } from './flux.ts';
 import { declaredIn, locate } from './objects.ts';
 import { claimedNamespace, type Decoded, decodeRecords, findRecords } from './records.ts';
 
@@ -71,4 +72,15 @@ export async function stuckReleases(reader: Reader, items: Item[], before: numbe
       tillerNamespace: tiller && item.namespace !== TILLER_HOME ? item.namespace : undefined,
       unlock: isPendingStatus(status),
     }));
+}
+
+/** The releases to uninstall with a preview. Flux uninstalls its own, and one without a record may not be the preview's. */
+export async function previewReleases(reader: Reader, namespace: string): Promise<Target[]> {
+  const records = await findRecords(reader, namespace, 'owner=helm');
+  const targets = unique(records.flatMap((item) => releaseNameOf(item) ?? [])).map((name) =>
+    plainRelease(name, namespace),
+  );
+  return flatMapAsync(targets, async (target) =>
+    itemsOrThrow(await managersOf(reader, target)).length ? [] : [{ ...target, ofPreview: true }],
+  );
 }

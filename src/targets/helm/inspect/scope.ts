@@ -1,4 +1,5 @@
 import { unique } from '../../../collections.ts';
+import { isMarkedFor } from '../../../controllers/helm/marks.ts';
 import { isUninstallStatus } from '../../../controllers/helm/stored.ts';
 import { makeAgain } from '../../../engine/graph/edges/recreators.ts';
 import type { Edge } from '../../../engine/graph/graph.ts';
@@ -6,12 +7,13 @@ import { targetVertex } from '../../../engine/graph/graph.ts';
 import type { Search } from '../../../engine/graph/search.ts';
 import { deletionAt, emptyScope, isBegun, type Scope, see } from '../../../engine/scope.ts';
 import { ApiError, asApiError } from '../../../kube/api/errors.ts';
-import { ApiServices, ConfigMaps, Namespaces } from '../../../kube/builtins.ts';
+import { ApiServices, ConfigMaps, Namespaces, namespaceOf } from '../../../kube/builtins.ts';
 import { type Item, is } from '../../../kube/objects.ts';
 import { unservedTypes } from '../../../kube/reader/contents.ts';
 import { failedRead } from '../../../kube/reader/listing.ts';
 import type { Reader } from '../../../kube/reader/reader.ts';
 import { merge, narrow, type Reading, readingOf, seenIn } from '../../../kube/reading.ts';
+import { servingOnly } from '../../../leftovers/users.ts';
 import type { ReleaseTarget } from '../../../syntax/target.ts';
 import { t } from '../../../text/text.ts';
 import { passedBefore, type Release, type ReleaseScope, restoredSince, TILLER_HOME } from '../release.ts';
@@ -134,14 +136,26 @@ export async function releaseScope(
   const isKept = (item: Item) =>
     is(item, Namespaces) && item.name === target.namespace && (target.keepHistory || status === 'uninstalled');
   sorted.kept.push(...objects.filter(isKept).map((item) => ({ item, why: 'history' as const })));
+  const shared = new Set(target.ofPreview ? await sharedAmong(reader, scope, objects) : []);
+  sorted.kept.push(...[...shared].map((item) => ({ item, why: 'shared' as const })));
   scope.named = [
     ...records.map(({ revision: { item } }) => ({ item, role: 'record' as const })),
-    ...objects.flatMap((item) => (isKept(item) ? [] : { item, role: 'target' as const })),
+    ...objects.flatMap((item) => (isKept(item) || shared.has(item) ? [] : { item, role: 'target' as const })),
     ...due.flatMap(({ existing }) => (existing ? { item: existing.item, role: 'displaced' as const } : [])),
   ];
   if (purged) release.unproven = new Set([...sorted.unproven, ...previous.release.unproven]);
   release.managers = managers.map(({ item }) => item);
   return scope;
+}
+
+/** What a preview's release has outside its namespace, and may not take. A record can name anything, so it takes marks too. */
+async function sharedAmong(reader: Reader, scope: ReleaseScope, objects: Item[]): Promise<Item[]> {
+  const { target } = scope;
+  const outside = objects.filter((item) => namespaceOf(item) !== target.namespace);
+  const marked = outside.filter((item) => isMarkedFor(item, target));
+  const own = await servingOnly(reader, target.namespace, marked);
+  scope.exclusive = own.map(({ uid }) => uid);
+  return outside.filter((item) => !own.includes(item));
 }
 
 /** Flux installs a release again, unless its HelmRelease is being deleted. */

@@ -1,11 +1,11 @@
-import { groupBy } from '../../../collections.ts';
+import { groupBy, memoize } from '../../../collections.ts';
 import { speaksFor } from '../../../controllers/gitops/deployers.ts';
 import { isPendingStatus, isUninstallStatus, type Revision } from '../../../controllers/helm/stored.ts';
 import type { Graph } from '../../../engine/graph/graph.ts';
 import { callersOf } from '../../../engine/graph/queries.ts';
 import { fullName, named, timeOfDay } from '../../../engine/phrases.ts';
 import type { Diagnose, Finding } from '../../../engine/plan/finding.ts';
-import { firstInLineage, isBegun, type Member, type Scope } from '../../../engine/scope.ts';
+import { firstInLineage, isBegun, isTakenDown, type Member, type Scope } from '../../../engine/scope.ts';
 import { type Item, refKey } from '../../../kube/objects.ts';
 import type { Leftover } from '../../../leftovers/types.ts';
 import { plainRelease, type ReleaseTarget, targetOf } from '../../../syntax/target.ts';
@@ -19,6 +19,7 @@ const describeRevision = ({ number, status, tiller, item, undecodable }: Revisio
 const keptBecause = {
   policy: 'by its resource policy',
   adopted: 'as another release has adopted it',
+  shared: 'since something besides the preview may use them',
   history: 'since it holds the history',
   hook: 'as Helm keeps them, being hooks that no policy deletes',
 };
@@ -132,11 +133,14 @@ const MOST_OBJECTS = 100;
 const hasReleases = (scope: Scope): scope is Scope & { releases: NamespaceRelease[] } => 'releases' in scope;
 
 /** Deleting a namespace removes its releases' records, but runs no hooks and leaves what they have elsewhere. */
-export const namespaceReleases: Diagnose = ({ scopes }) =>
-  scopes.filter(hasReleases).flatMap(({ index, target, releases }) =>
+export const namespaceReleases: Diagnose = ({ scopes }) => {
+  const going = memoize(
+    () => new Set(scopes.flatMap(({ members }) => members.filter(isTakenDown).map(({ item }) => refKey(item)))),
+  );
+  return scopes.filter(hasReleases).flatMap(({ index, target, releases }) =>
     releases.map(({ name, latest, outside }) => {
       const elsewhere = latest && latest.item.namespace !== target.name ? [latest.item] : [];
-      const left = [...outside, ...elsewhere];
+      const left = [...outside, ...elsewhere].filter((ref) => !going().has(refKey(ref)));
       const command = request(requestWords({ ...plainRelease(name, target.name), noHooks: elsewhere.length > 0 }));
       const text = t`Helm release ${name} leaves ${named(left)} outside the namespace. To clean up: ${command}`;
       const details = left.length > MOST_OBJECTS ? undefined : { objects: left.map(targetOf) };
@@ -151,3 +155,4 @@ export const namespaceReleases: Diagnose = ({ scopes }) =>
       };
     }),
   );
+};
