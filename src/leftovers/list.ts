@@ -1,6 +1,5 @@
-import { fullName } from '../engine/phrases.ts';
-import type { Recheck } from './types.ts';
 import { groupBy, includesAll, uniqueBy } from '../collections.ts';
+import { fullName } from '../engine/phrases.ts';
 import { type ObjectName, objectName } from '../engine/plan/types.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
 import { typeName } from '../kube/objects.ts';
@@ -23,6 +22,7 @@ import {
   type Tracked,
   tickByIds,
 } from './survey.ts';
+import type { Recheck } from './types.ts';
 
 type Unrecorded = FoundLeftover & { id: string; isTicked: boolean };
 

@@ -79,9 +79,10 @@ export function stuckGroups(findings: Scan['findings']) {
     causes: same.map(({ cause }) => cause),
   }));
   return [
-    ...groups(stuck, ({ causes }) => keyOf(causes))
-      .map((same) => ({ causes: same[0].causes, targets: same.map(({ status }) => status) }))
-      .sort((a, b) => b.targets.length - a.targets.length),
+    ...groups(stuck, ({ causes }) => keyOf(causes)).map((same) => ({
+      causes: same[0].causes,
+      targets: same.map(({ status }) => status),
+    })),
     ...findings.flatMap(({ cause, targets }) => (targets.length ? [] : { causes: [cause], targets })),
   ];
 }

@@ -1,4 +1,5 @@
 import { beforeEach, describe, expect, test } from 'vitest';
+import { listAll, surveyAll } from '../../src/leftovers/list.ts';
 import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import { startLogServer } from '../support/log-server.ts';
 import {
@@ -261,6 +262,20 @@ describe.concurrent('what comes back', () => {
     await argo.when(app, ({ status }) => /namespaces .* not found/.test(status.operationState.message));
     expect(await plane.admin.get(namespace(name))).toBeUndefined();
   });
+});
+
+test.concurrent('nothing that Argo CD deploys is a leftover, until its Application has gone without it', async () => {
+  const name = uniqueName();
+  async function found() {
+    const { found } = listAll(await plane.unstick.using(surveyAll));
+    return found.filter(({ objects }) => JSON.stringify(objects).includes(name));
+  }
+  const app = await argo.deploy(name, [...shop(name), clusterRole(name)], { finalizers: [] });
+  expect(await found()).toEqual([]);
+  await plane.admin.delete(app);
+  const [left, ...others] = await found();
+  expect([left.kind, left.state, others]).toEqual(['object', 'shared', []]);
+  expect(left.objects.map(({ kind }) => kind).sort()).toEqual(['ClusterRole', 'ConfigMap', 'Deployment']);
 });
 
 test.concurrent('a restored Application finds all that it deployed, and runs no hook', async () => {

@@ -117,3 +117,11 @@ export const apiService = (group, namespace = 'absent') =>
 export const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }) => [
   { apiVersion, kind, name, uid, blockOwnerDeletion: true },
 ];
+
+/** Its claims are `data-NAME-0` and so on. */
+export function statefulSet(namespace, name, replicas = 1, spec = {}) {
+  const claim = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '50Gi' } } };
+  const own = { podManagementPolicy: 'Parallel', volumeClaimTemplates: [{ metadata: { name: 'data' }, spec: claim }] };
+  const common = deployment(namespace, name, replicas);
+  return { ...common, kind: 'StatefulSet', spec: { ...common.spec, ...own, ...spec } };
+}

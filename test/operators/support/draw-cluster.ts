@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { diceFor } from '../../support/dice.ts';
 import { configMap, crd, deployment, manifest, namespace, secret, webhook } from '../../support/manifests.ts';
 import { application, PRUNE } from './argo-manifests.ts';
 
@@ -18,13 +18,6 @@ export const drawnKinds = [
   ['admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration'],
   ...['Kettle', 'Urn'].map((kind) => [`${GROUP}/v1`, kind]),
 ];
-
-function diceFor(seed) {
-  let throws = 0;
-  const next = () => createHash('sha256').update(`${seed} ${throws++}`).digest().readUInt32BE() / 2 ** 32;
-  const between = (least, most) => least + Math.floor(next() * (most - least + 1));
-  return { between, chance: (odds) => next() < odds, pick: (items) => items[between(0, items.length - 1)] };
-}
 
 const annotate = ({ metadata }, key, value) => {
   metadata.annotations = { ...metadata.annotations, [key]: value };
