@@ -2,12 +2,13 @@ import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
+import { groupOf } from '../src/kube/objects.ts';
 import { addRevisions, helmRelease } from '../test/support/helm.ts';
-import { deployment, manifest, namespace, pod, uniqueName } from '../test/support/manifests.ts';
+import { crd, deployment, manifest, namespace, pod, secret, uniqueName } from '../test/support/manifests.ts';
 import { chainOfOwners, heldAtTheEnd, heldThroughout } from '../test/support/owners.ts';
 import { application, GROUP, many } from './cluster.ts';
 import { startLab } from './lab.ts';
-import { median, seconds } from './measure.ts';
+import { contest, faster, median, seconds } from './measure.ts';
 import { largeRestore, largeRestoreByComment } from './restore.ts';
 
 const TEAMS = 100;
@@ -39,12 +40,12 @@ function binding(home, name, role) {
 }
 
 /** 5,000 Deployments, 10,000 RoleBindings and 30,000 Pods. Each Deployment's account may view and edit its namespace. */
-async function addCrowd({ admin }) {
+export async function addCrowd({ admin }, marked = (object) => object) {
   await many(TEAMS, (index) => admin.create(namespace(`team-${index}`)));
   await many(5000, async (index) => {
     const [home, name] = [`team-${index % TEAMS}`, `app-${index}`];
-    const owner = await admin.create(deployment(home, name, 0, { serviceAccountName: name }));
-    for (const role of ['view', 'edit']) await admin.create(binding(home, name, role));
+    const owner = await admin.create(marked(deployment(home, name, 0, { serviceAccountName: name })));
+    for (const role of ['view', 'edit']) await admin.create(marked(binding(home, name, role)));
     for (let replica = 0; replica < 6; replica++) await admin.create(typicalPod(home, owner, replica));
   });
 }
@@ -108,6 +109,53 @@ async function crowd({ plane, stuck }, route) {
   return rows;
 }
 
+const teamOf = ({ metadata }) => Number(metadata.namespace.replace('team-', ''));
+
+/** Helm has deployed the objects of the even teams, and Argo CD those of the odd ones. */
+function deployed(object) {
+  const { name, namespace: home } = object.metadata;
+  const annotations =
+    teamOf(object) % 2
+      ? { 'argocd.argoproj.io/tracking-id': `${home}:${groupOf(object.apiVersion)}/${object.kind}:${home}/${name}` }
+      : { 'meta.helm.sh/release-name': home, 'meta.helm.sh/release-namespace': home };
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}
+
+/** The crowd with its releases and Applications. One Application is missing, and ten bindings have lost their namespace. */
+export async function addDeployedCrowd(plane) {
+  const { admin } = plane;
+  await admin.create(crd('argoproj.io', 'Application'));
+  await plane.stopControllers();
+  await addCrowd(plane, deployed);
+  await many(TEAMS - 1, (index) => {
+    const name = `team-${index}`;
+    const record = secret(name, `sh.helm.release.v1.${name}.v1`, {
+      labels: { owner: 'helm', name, status: 'deployed' },
+    });
+    return admin.create(index % 2 ? manifest('argoproj.io/v1', 'Application', { namespace: 'default', name }) : record);
+  });
+  await many(10, (index) => {
+    const dangling = binding(`retired-${index}`, 'ci', 'edit');
+    return admin.create({ ...dangling, metadata: { namespace: `team-${index}`, name: 'retired' } });
+  });
+}
+
+async function found({ plane }, route) {
+  await addDeployedCrowd(plane);
+  const listed = JSON.parse((await route.shell('unstick leftovers -o json')).stdout);
+  assert.deepEqual([listed.found.length, listed.unchecked], [11, []]);
+  const types = (await route.shell('kubectl api-resources --verbs=list -o name')).stdout.trim().split('\n');
+  let megabytes = 0;
+  async function ours() {
+    const weight = await route.weigh('unstick leftovers');
+    megabytes = Math.max(megabytes, weight.megabytes);
+    return weight.seconds;
+  }
+  const times = await contest(3, ours, () => route.time(`kubectl get ${types.join(',')} -A -o name`));
+  const [job, time, ...rest] = faster('Find leftovers among 45,000 objects', ...times, 'one `kubectl get -A`');
+  return [[job, `${time}, ${Math.round(megabytes)} MB`, ...rest]];
+}
+
 async function chains({ plane }, route) {
   const finalizer = `${GROUP}/hold`;
   const kinds = {
@@ -150,6 +198,7 @@ async function bulk({ plane }, route) {
 
 export const scale = {
   crowd: inOwnLab(crowd),
+  found: inOwnLab(found),
   chains: inOwnLab(chains),
   bulk: inOwnLab(bulk),
   undo: inOwnLab(largeRestore),

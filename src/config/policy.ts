@@ -41,7 +41,9 @@ const settings = {
   dashboard: z
     .boolean()
     .optional()
-    .describe('Whether the dashboard issue shows a cluster. The default is true, unless requesters is set.'),
+    .describe(
+      'Whether the dashboard issue shows a cluster. The default is true in a private repository without requesters.',
+    ),
   planLifetime: Duration.refine((ms) => ms > 0 && ms <= DAY, 'expected more than 0 and at most 24h')
     .optional()
     .describe('How long a plan can be approved, up to 24h. The default is 1h.'),

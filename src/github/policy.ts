@@ -69,7 +69,7 @@ export async function loadPolicies(repository: Repository, config: OperatorConfi
       previews: previews.filter(isOwn),
       foreignPreviews: previews.filter((rule) => !isOwn(rule)),
       // Whoever can read the issue would see what only the requesters may ask for.
-      dashboard: dashboard && (own?.dashboard ?? file.dashboard ?? !requesters),
+      dashboard: dashboard && (own?.dashboard ?? file.dashboard ?? (repository.isPrivate && !requesters)),
       planLifetime: own?.planLifetime ?? file.planLifetime ?? HOUR,
       paths: own?.paths,
       printing: printing(names, name),

@@ -28,7 +28,7 @@ import { createAll, expectUntouched, inNamespace, sharedPlane } from '../support
 import { bind, boundVolume, forceFinalize, snapshotOf } from '../support/states.ts';
 import { claimOn } from '../support/storage.ts';
 
-const plane = sharedPlane();
+const plane = sharedPlane({ controllerFlags: ['--pvclaimbinder-sync-period=1s', '--kube-api-qps=200'] });
 const RBAC = 'rbac.authorization.k8s.io';
 const FLUX = 'kustomize.toolkit.fluxcd.io';
 const DATABASES = 'databases.example.test';
@@ -115,7 +115,7 @@ const installs = {
     };
   },
   async 'a webhook'(name) {
-    const calling = { namespaces: ['none'], clientConfig: { service: { namespace: name, name: 'gate' } } };
+    const calling = { rules: [], clientConfig: { service: { namespace: name, name: 'gate' } } };
     const [gate] = await createAll(plane, service(name, 'gate'), webhook(name, calling));
     return { remove: () => remove(gate), left: [`webhook ${name} unused`] };
   },
@@ -160,30 +160,38 @@ const installs = {
   },
 };
 
-const SEED = process.env.UNSTICK_SEED ?? '1';
+async function install(kind) {
+  const release = await helmRelease(plane, 4);
+  const { name } = release;
+  const { remove: undo = () => remove(namespace(name)), settled, left } = await installs[kind](name, release);
+  return { name, left, remove: () => undo().then(settled) };
+}
 
-test(`random installs list nothing, and plain deletions exactly what they left (seed ${SEED})`, async () => {
-  const { pick, chance } = diceFor(SEED);
-  const kinds = Object.keys(installs);
-  const drawn = [...kinds.map((kind) => [kind, true]), ...kinds.map(() => [pick(kinds), chance(0.3)])];
-  const installed = await Promise.all(
-    drawn.map(async ([kind, isDeleted]) => {
-      const release = await helmRelease(plane, 4);
-      return {
-        isDeleted,
-        remove: () => remove(namespace(release.name)),
-        ...(await installs[kind](release.name, release)),
-      };
-    }),
-  );
-  expect(await survey()).toMatchObject({ leftovers: [], found: [], unchecked: [] });
+const firstSeed = Number(process.env.UNSTICK_SEED ?? 1);
+const seeds = Array.from({ length: process.env.UNSTICK_SWEEP === 'all' ? 10 : 1 }, (_, index) => firstSeed + index);
 
-  const deleted = installed.filter(({ isDeleted }) => isDeleted);
-  await Promise.all(deleted.map((one) => one.remove().then(one.settled)));
-  const { found, unchecked } = await survey();
-  expect(found.map(lineOf).sort()).toEqual(deleted.flatMap(({ left }) => left).sort());
-  expect(unchecked).toEqual([]);
-});
+test.for(seeds)(
+  'random installs add nothing to the list, and plain deletions just what they left (seed %i)',
+  async (seed) => {
+    const { pick, chance } = diceFor(seed);
+    const kinds = Object.keys(installs);
+    async function lines() {
+      const { leftovers, found, unchecked } = await survey();
+      expect([leftovers, unchecked]).toEqual([[], []]);
+      return found.map(lineOf).sort();
+    }
+    // The first seed deletes one of each kind, besides what it draws.
+    const sure = seed === firstSeed ? kinds.map((kind) => [kind, true]) : [];
+    const drawn = [...sure, ...kinds.map(() => [pick(kinds), chance(0.5)])];
+    const earlier = seed === firstSeed ? [] : await lines();
+    const installed = await Promise.all(drawn.map(([kind]) => install(kind)));
+    expect(await lines()).toEqual(earlier);
+
+    const deleted = installed.filter((_, index) => drawn[index][1]);
+    await Promise.all(deleted.map((one) => one.remove()));
+    expect(await lines()).toEqual([...earlier, ...deleted.flatMap(({ left }) => left)].sort());
+  },
+);
 
 test('a kind takes what was found only with --found, and never what is ticked or in use again', async () => {
   const home = uniqueName();
@@ -216,21 +224,24 @@ test('a kind takes what was found only with --found, and never what is ticked or
   await expectUntouched(plane, reader, kept);
 });
 
-test.for([
-  ['statefulsets', 'claim'],
-  ['pods', 'claim'],
-  ['secrets', 'release'],
-  ['services', 'webhook'],
-])('without %s, no %s is unused, and the list says what was not checked', async ([type, kind], context) => {
+test.concurrent.for([
+  ['statefulsets', 'claim', 'a StatefulSet beside one that is scaled to zero'],
+  ['pods', 'claim', 'a StatefulSet beside one that is scaled to zero'],
+  ['secrets', 'release', 'a release'],
+  ['services', 'webhook', 'a webhook'],
+])('without %s, no %s is unused, and the list says what was not checked', async ([type, kind, what], context) => {
+  const { name, remove } = await install(what);
+  await remove();
   const proxy = await startFaultProxy(
     plane,
     ({ path }) => new RegExp(`/${type}([/?]|$)`).test(path) && { status: 403 },
   );
   context.onTestFinished(proxy.stop);
-  const unusedIn = ({ found }) => found.filter((one) => one.kind === kind && one.state === 'unused');
+  const unusedIn = ({ found }) =>
+    found.filter(({ identifier, state }) => identifier.includes(name) && state === 'unused');
   const blind = engine(plane, { kubeconfig: proxy.kubeconfig });
   const [all, some] = [await survey(), await survey(blind)];
-  expect([unusedIn(all).length > 0, unusedIn(some)]).toEqual([true, []]);
+  expect([unusedIn(all), unusedIn(some)]).toMatchObject([[{ kind }], []]);
   expect(some.unchecked).toEqual([{ type: expect.stringContaining(type), reason: 'forbidden' }]);
   await expect(blind.plan(`leftovers ${kind} --found`)).rejects.toThrow(/cannot be read|could not be checked/);
 });
@@ -386,8 +397,9 @@ describe('the dashboard', () => {
     ['is switched off by the policy', { policy: { dashboard: false } }, 0],
     ['leaves out a cluster that only some may ask about', { policy: { requesters: { users: ['alice'] } } }, 0],
     ['shows that cluster if the policy says so', { policy: { requesters: { users: ['alice'] }, dashboard: true } }, 1],
-    ['is not opened in a public repository', { private: false }, 0],
+    ['is not opened in a public repository', { private: false, cluster: { allowPublicRepositories: true } }, 0],
   ])('%s', async ([, options, issues], context) => {
+    await plane.admin.create(granting(uniqueName(), account('retired')));
     const world = await conversation(plane, context, options);
     await scan(world, world.env);
     expect(dashboards(world.repo)).toHaveLength(issues);
