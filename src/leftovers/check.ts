@@ -1,12 +1,11 @@
 import type { V1APIService } from '@kubernetes/client-node';
 import { cachedOn, groupBy } from '../collections.ts';
 import { isTiller, markedFor, releaseNameOf } from '../controllers/helm/marks.ts';
+import { protection } from '../engine/plan/effects/protection.ts';
 import {
   ApiServices,
   Claims,
   ClusterRoleBindings,
-  isMarkedProtected,
-  marks,
   Namespaces,
   RoleBindings,
   Secrets,
@@ -136,8 +135,14 @@ export async function checkObject(
   isAsLeft: (volume: Manifest) => boolean,
 ): Promise<Recheck> {
   const check = await checkUse(reader, found, isAsLeft);
-  if (check.standing !== 'unused' || !isMarkedProtected(found.item)) return check;
-  return { standing: 'shared', note: t`Somebody has protected it with the annotation ${marks.protected}.` };
+  const why = check.standing === 'unused' && (await reader.once(readProtection))(found.item);
+  return why ? { standing: 'shared', note: t`It is protected: ${why}` } : check;
+}
+
+/** What a plan would refuse is not offered for deletion. */
+export async function readProtection(reader: Reader) {
+  const namespaces = new Map(seenIn(await reader.list(Namespaces)).map((item) => [item.name, item]));
+  return protection({ rules: reader.cluster.rules, namespaces, scopes: [] });
 }
 
 async function checkUse(

@@ -3,19 +3,28 @@ import { flatMapAsync, memoize } from '../collections.ts';
 import { readBindings } from '../controllers/reads.ts';
 import { podUses } from '../controllers/templates.ts';
 import { serviceCallers } from '../engine/graph/edges/services.ts';
-import { Claims, ClusterRoleBindings, ClusterRoles, isMarkedProtected, Volumes } from '../kube/builtins.ts';
+import {
+  ApiServices,
+  Claims,
+  ClusterRoleBindings,
+  ClusterRoles,
+  isMarkedProtected,
+  RoleBindings,
+  Roles,
+  Volumes,
+} from '../kube/builtins.ts';
 import { type Item, is, type Ref, type ResourceType, refKey, selects, typeName } from '../kube/objects.ts';
 import type { Reader } from '../kube/reader/reader.ts';
 import { isAbsent, merge, narrow, type Reading, readingOf, refine } from '../kube/reading.ts';
 import { holdingOf } from '../kube/storage.ts';
 import { digList, digText } from '../text/json.ts';
 
-/** Where something is that uses a cluster-scoped object. A person, a URL or the whole cluster is nowhere. */
+/** Where something is that uses an object. A person, a URL or the whole cluster is nowhere. */
 type User = Partial<Ref>;
 type FindUsers = (reader: Reader, item: Item) => Promise<Reading<User>>;
 
-const subjects: FindUsers = async (reader, { uid }) =>
-  refine(await reader.whole(ClusterRoleBindings), (all) =>
+const subjects: FindUsers = async (reader, { type, namespace, uid }) =>
+  refine(await reader.whole(type, { namespace }), (all) =>
     digList(all.find(({ item }) => item.uid === uid)?.body, 'subjects').map((subject) => ({
       namespace: digText(subject, 'namespace'),
     })),
@@ -24,7 +33,7 @@ const subjects: FindUsers = async (reader, { uid }) =>
 const holders: FindUsers = async (reader, role) => {
   const [bindings, roles] = await Promise.all([reader.once(readBindings), reader.whole<V1ClusterRole>(ClusterRoles)]);
   const takesIn = ({ aggregationRule }: V1ClusterRole) =>
-    aggregationRule?.clusterRoleSelectors?.some((selector) => selects(selector, role.labels));
+    is(role, ClusterRoles) && aggregationRule?.clusterRoleSelectors?.some((selector) => selects(selector, role.labels));
   return merge<User>([
     refine(bindings, (all) => all.flatMap((one) => (refKey(one.role) === refKey(role) ? one.binding : []))),
     refine(roles, (all) => all.flatMap(({ item, body }) => (takesIn(body) ? item : []))),
@@ -49,7 +58,10 @@ const prioritised: FindUsers = async (reader, { name }) =>
 /** The types whose users can all be found. */
 const finders: Record<string, FindUsers> = {
   [typeName(ClusterRoleBindings)]: subjects,
+  [typeName(RoleBindings)]: subjects,
   [typeName(ClusterRoles)]: holders,
+  [typeName(Roles)]: holders,
+  [typeName(ApiServices)]: services,
   'validatingwebhookconfigurations.admissionregistration.k8s.io': services,
   'mutatingwebhookconfigurations.admissionregistration.k8s.io': services,
   'priorityclasses.scheduling.k8s.io': prioritised,
@@ -66,8 +78,9 @@ const finders: Record<string, FindUsers> = {
 export async function servingOnly(reader: Reader, namespace: string, items: Item[]): Promise<Item[]> {
   const usersOf = memoize((item: Item) => finders[typeName(item.type)]?.(reader, item) ?? readingOf<User>([]));
   for (let own = items.filter((item) => (typeName(item.type) in finders) && !isMarkedProtected(item)); ; ) {
+    const keys = new Set(own.map(refKey));
     const isOutsider = ({ type, name = '', namespace: home }: User) =>
-      home !== namespace && !own.some((item) => type && !home && is(item, type) && item.name === name);
+      home !== namespace && !(type && keys.has(refKey({ type, name, namespace: home })));
     const next = await flatMapAsync(own, async (item) =>
       isAbsent(narrow(await usersOf(item), isOutsider)) ? [item] : [],
     );

@@ -120,8 +120,19 @@ const installs = {
     return { remove: () => remove(gate), left: [`webhook ${name} unused`] };
   },
   async 'a release'(name, release) {
-    await release.install([clusterRole(name), configMap('default', name), plain('inside')]);
-    return { left: [`release ${name}/${name} unused`] };
+    const local = { name, namespace: 'kube-system' };
+    const roleRef = { apiGroup: RBAC, kind: 'Role', name };
+    await release.install([
+      clusterRole(name),
+      manifest(`${RBAC}/v1`, 'Role', local),
+      manifest(`${RBAC}/v1`, 'RoleBinding', local, { roleRef, subjects: [account(name)] }),
+      plain('inside'),
+    ]);
+    return { left: [`release ${name}/${name} unused`, `binding kube-system/${name} shared`] };
+  },
+  async 'a release with a database in another namespace'(name, release) {
+    await release.install([kettle(DATABASES, 'default', name, [])]);
+    return { left: [`release ${name}/${name} shared`] };
   },
   async 'a release that is uninstalled'(name, release) {
     await release.install([clusterRole(name), granting(name, account('never-created'))]);

@@ -208,7 +208,7 @@ describe.concurrent('a retained volume', () => {
       ({ volume }) => plane.admin.patch(volume, { spec: { persistentVolumeReclaimPolicy: 'Delete' } }),
     ],
     [
-      'Somebody has protected it',
+      'It is protected: it is annotated',
       ({ volume }) => plane.admin.patch(volume, { metadata: { annotations: { 'unstick/protected': 'true' } } }),
     ],
     [

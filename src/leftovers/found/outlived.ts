@@ -3,8 +3,8 @@ import { APPLICATIONS } from '../../controllers/gitops/deployers.ts';
 import { RESOURCE_POLICY } from '../../controllers/helm/manifest.ts';
 import { markedFor } from '../../controllers/helm/marks.ts';
 import { askFor, fullName, qualified, tally } from '../../engine/phrases.ts';
-import { ApiServices, Claims, Crds, isIncidental, isMarkedProtected, Namespaces } from '../../kube/builtins.ts';
-import { type Item, is, type Ref } from '../../kube/objects.ts';
+import { Crds, isIncidental, isMarkedProtected, Namespaces } from '../../kube/builtins.ts';
+import type { Item, Ref } from '../../kube/objects.ts';
 import { hiddenInstances } from '../../kube/reader/contents.ts';
 import { getWhole } from '../../kube/reader/listing.ts';
 import type { Reader } from '../../kube/reader/reader.ts';
@@ -12,6 +12,7 @@ import { isAbsent, merge, type Reading, refine, seenIn } from '../../kube/readin
 import { plainRelease } from '../../syntax/target.ts';
 import { requestWords } from '../../syntax/words.ts';
 import { count, list, listOf, request, type Text, t, words } from '../../text/text.ts';
+import { readProtection } from '../check.ts';
 import type { Recheck } from '../types.ts';
 import { servingOnly } from '../users.ts';
 import { type Deployer, deployerName, deployerNouns, deployersOn, HELM, type LiveDeployers } from './deployers.ts';
@@ -118,11 +119,18 @@ async function checkRelease(reader: Reader, release: Deployer, items: Item[], sw
     standing: 'shared',
     note: namespace ? t`${why} To uninstall it: ${request(requestWords(plainRelease(name, namespace)))}` : why,
   });
-  const [kept] = items.filter((item) => RESOURCE_POLICY in item.annotations || isMarkedProtected(item));
+  const [kept] = items.filter((item) => RESOURCE_POLICY in item.annotations);
   if (kept) {
     const note = t`An annotation keeps ${fullName(kept)} on purpose. To delete them: ${listOf(items, askFor)}`;
     return { standing: 'shared', note };
   }
+  const whyProtected = await reader.once(readProtection);
+  // An uninstall may take its own objects out of kube-system.
+  const [guarded] = items.filter(
+    (item) => whyProtected(item) && (item.namespace !== 'kube-system' || isMarkedProtected(item)),
+  );
+  if (guarded)
+    return { standing: 'shared', note: t`${fullName(guarded)} is protected: ${whyProtected(guarded) ?? []}` };
   if (
     !(await reader.once(lostNamespaces))(namespace) ||
     !isAbsent(await getWhole(reader.cluster, { type: Namespaces, name: namespace }))
@@ -136,9 +144,6 @@ async function checkRelease(reader: Reader, release: Deployer, items: Item[], sw
   );
   if (adopted) return doubt(t`Argo CD or Flux has deployed ${fullName(adopted)} too.`);
   const exclusive = await servingOnly(reader, namespace, items);
-  const holdsMore = (item: Item) => is(item, Claims) || ['apps', 'batch'].includes(item.type.group);
-  const used = items.find((item) =>
-    item.namespace ? holdsMore(item) : !exclusive.includes(item) && !is(item, ApiServices),
-  );
+  const used = items.find((item) => !exclusive.includes(item));
   return used ? doubt(t`Something else may use ${fullName(used)}.`) : { standing: 'unused' };
 }

@@ -14,7 +14,7 @@ import { effectsOf } from './effects.ts';
 const final = (reason: Text) => t`${reason}. No flag overrides that.`;
 
 /** Makes the test for why an object may not be changed or destroyed, whatever is approved. */
-function protection({ rules, namespaces, scopes }: Facts) {
+export function protection({ rules, namespaces, scopes }: Pick<Facts, 'rules' | 'namespaces' | 'scopes'>) {
   // Every node has pods of the system, and their controllers make them again.
   const isOnNode = ({ item, parent }: Member) =>
     parent && is(parent.item, Nodes) && is(item, Pods) && item.owners.length;

@@ -152,7 +152,7 @@ export async function releaseScope(
 async function sharedAmong(reader: Reader, scope: ReleaseScope, objects: Item[]): Promise<Item[]> {
   const { target } = scope;
   const outside = objects.filter((item) => namespaceOf(item) !== target.namespace);
-  const marked = outside.filter((item) => isMarkedFor(item, target));
+  const marked = outside.filter((item) => !item.namespace && isMarkedFor(item, target));
   const own = await servingOnly(reader, target.namespace, marked);
   scope.exclusive = own.map(({ uid }) => uid);
   return outside.filter((item) => !own.includes(item));
