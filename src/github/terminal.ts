@@ -65,7 +65,7 @@ async function scanToIssues(
   const fleet = await scheduledScan(schedule, chosen, command.timeout);
   // The dashboard is about every cluster, and `--cluster` asks to leave the others alone.
   const dashboard =
-    chosen.length === policies.length ? await updateDashboard(schedule, fleet, command.timeout) : undefined;
+    chosen.length === policies.length ? await updateDashboard(schedule, fleet, { limit: command.timeout }) : undefined;
   return {
     document: scheduledView(fleet, dashboard),
     json: scheduledJson(fleet),

@@ -1,5 +1,6 @@
 import { pino } from 'pino';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { stringify } from 'yaml';
 import { scanAsApp } from '../../src/github/schedule/app.ts';
 import { loadApp } from '../../src/hosts/bot.ts';
 import { listAll, surveyAll } from '../../src/leftovers/list.ts';
@@ -7,7 +8,7 @@ import { conversation, shown } from '../support/conversation.ts';
 import { diceFor } from '../support/dice.ts';
 import { approvalOf, engine, said } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
-import { helmRelease, plain } from '../support/helm.ts';
+import { helmRelease, hookJob, plain } from '../support/helm.ts';
 import { runUnstick } from '../support/hosts.ts';
 import { published } from '../support/json.ts';
 import {
@@ -227,6 +228,18 @@ test('a kind takes what was found only with --found, and never what is ticked or
     /leftovers binding --found --context /,
   );
 
+  const clusters = Object.fromEntries(
+    [
+      ['staging', plane.kubeconfig],
+      ['lost', `${plane.kubeconfig}.missing`],
+    ].map(([name, file]) => [name, { kubeconfig: { file }, repositories: ['acme/shop'] }]),
+  );
+  const configured = await runUnstick(['leftovers', '--all-clusters'], { UNSTICK_CONFIG: stringify({ clusters }) });
+  expect(configured.stdout).toMatch(
+    /Nothing is known about lost[\s\S]*\/unstick leftovers binding --found --cluster staging/,
+  );
+  expect(configured.code).toBe(1);
+
   await expect(plane.unstick.plan('leftovers binding')).rejects.toThrow('leftovers binding --found');
   const plan = await plane.unstick.plan('leftovers binding --found');
   await plane.admin.create(namespace(`${home}-back`));
@@ -318,9 +331,11 @@ describe.concurrent("unstick's own runs", () => {
     await release.install([plain('app'), ...objects]);
     const close = () => world.close({ pull, thread: () => world.repo.replies(pull).map(({ body }) => shown(body)) });
     const remaining = async () =>
-      (await Promise.all([namespace(release.name), ...objects].map((one) => plane.admin.get(one)))).flatMap((one) =>
-        one ? `${one.kind} ${one.metadata.name.replace(release.name, 'NAME')}` : [],
-      );
+      (
+        await Promise.all(
+          [namespace(release.name), ...objects.filter(({ kind }) => kind !== 'Job')].map((one) => plane.admin.get(one)),
+        )
+      ).flatMap((one) => (one ? `${one.kind} ${one.metadata.name.replace(release.name, 'NAME')}` : []));
     return { ...world, name: release.name, close, remaining };
   }
 
@@ -332,6 +347,15 @@ describe.concurrent("unstick's own runs", () => {
     ]);
     expect(await close()).toEqual([expect.stringMatching(/^### Done/)]);
     expect([await remaining(), incidents()]).toEqual([[], []]);
+  });
+
+  test("run no hook of a preview's release without a person", async (context) => {
+    const { close, remaining } = await previewWith(context, (name) => [
+      clusterRole(name),
+      hookJob('bye', 'pre-delete', 'succeed'),
+    ]);
+    expect(await close()).toEqual([expect.stringMatching(/pre-delete hook[\s\S]*\/unstick approve/)]);
+    expect(await remaining()).toEqual(['Namespace NAME', 'ClusterRole NAME']);
   });
 
   test("leave a preview's CRD, and whatever something else uses", async (context) => {
@@ -359,6 +383,20 @@ describe.concurrent("unstick's own runs", () => {
     ]);
     expect(shown(incidents()[0].body)).toContain(`Helm release ${name} leaves`);
   });
+});
+
+test('a scan lists a target once, with all its causes', async () => {
+  const held = (finalizer) => (home) => configMap(home, finalizer, { finalizers: [`gone.example.test/${finalizer}`] });
+  const homes = await Promise.all([['first', 'second'], ['first']].map((all) => inNamespace(plane, ...all.map(held))));
+  await Promise.all(homes.map(([home]) => plane.admin.delete(namespace(home))));
+  for (const [, ...objects] of homes)
+    for (const object of objects) await until(async () => (await plane.admin.get(object)).metadata.deletionTimestamp);
+  const { stdout } = await terminal('scan', '--stuck-after', '0s');
+  const entries = homes.map(([home]) => stdout.split(/^\d+\. /m).filter((entry) => entry.includes(home)));
+  expect(entries).toEqual([
+    [expect.stringMatching(/^2 causes hold[\s\S]*test\/first[\s\S]*test\/second/)],
+    [expect.not.stringContaining('test/second')],
+  ]);
 });
 
 describe('the dashboard', () => {
@@ -402,6 +440,26 @@ describe('the dashboard', () => {
 
     await scan(world, await world.deploy({ ...settings, dashboard: false }));
     expect(dashboards(world.repo)).toMatchObject([{ state: 'closed', body: expect.not.stringContaining('staging') }]);
+  });
+
+  test('reads a cluster no more often for more repositories, and says when it could not', async (context) => {
+    const count = { searches: 0, isDown: false };
+    const proxy = await startFaultProxy(plane, ({ path }) => {
+      if (path.includes('/configmaps/ticks')) count.searches++;
+      return count.isDown && { status: 401 };
+    });
+    context.onTestFinished(proxy.stop);
+    await plane.admin.create(granting(uniqueName(), account('retired')));
+    const world = await conversation(plane, context);
+    const repos = [world.repo, ...['a', 'b', 'c'].map((name) => world.github.repository(`acme/${name}`))];
+    const repositories = repos.map(({ fullName }) => fullName);
+    const env = await world.deploy({ repositories, kubeconfig: { file: proxy.kubeconfig }, stuckAfter: '1h' });
+    await scan(world, env);
+    expect([count.searches, repos.flatMap(dashboards).length]).toEqual([2, 4]);
+
+    count.isDown = true;
+    await scan(world, env);
+    for (const { body } of repos.flatMap(dashboards)) expect(body).toMatch(/is unknown[\s\S]*were not checked/);
   });
 
   test.for([

@@ -3,9 +3,12 @@ import { fromMarkdown } from 'mdast-util-from-markdown';
 import { gfmFromMarkdown } from 'mdast-util-gfm';
 import { gfm } from 'micromark-extension-gfm';
 import { describe, expect, test } from 'vitest';
+import { dashboardView } from '../../src/github/dashboard/view.ts';
+import { noAim } from '../../src/render/choices.ts';
 import { bullets, inline, issue, paragraph } from '../../src/render/document.ts';
 import { json, sayWith } from '../../src/render/json/common.ts';
 import { historyJson, planBodyJson } from '../../src/render/json/plan.ts';
+import { leftoversView } from '../../src/render/leftovers.ts';
 import { historyView } from '../../src/render/lists.ts';
 import { markdown, markdownParts } from '../../src/render/markdown.ts';
 import { plainText } from '../../src/render/plain-text.ts';
@@ -26,7 +29,18 @@ function everyView(foreign) {
   const record = sampleRecord(foreign);
   const [attempt] = record.attempts;
   const findings = [{ cause: plan.causes[0], targets: plan.targets }];
+  const entry = (state) => ({ id: foreign(), kind: 'volume', identifier: foreign(), size: foreign(), state });
+  const leftovers = {
+    ...plan,
+    leftovers: [{ ...entry('shared'), run: foreign(), text: plan.notes[0], note: plan.notes[0] }],
+    found: [{ ...entry('unused'), text: plan.notes[0], note: plan.notes[0] }],
+    unchecked: [{ type: foreign(), reason: 'forbidden' }],
+    ...{ unreadable: [], clear: [], clearFound: [] },
+  };
+  const hazards = [{ summary: plan.notes[0], advice: { text: plan.notes[0], commands: [foreign()] } }];
   return [
+    ...leftoversView(leftovers, 'tick'),
+    ...dashboardView([{ name: foreign(), scan: { findings, hazards, unread: [] }, leftovers }], noAim),
     ...planView(plan, { id: '7f3a9c21', next: offer }),
     ...progressView('7f3a9c21', { activity: plan.notes[0], attempt }),
     ...resultView({ kind: 'ran', record, attempt }, { again: offer }),

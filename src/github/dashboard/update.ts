@@ -3,6 +3,7 @@ import { listAll, surveyAll } from '../../leftovers/list.ts';
 import { byClusterName, noAim } from '../../render/choices.ts';
 import { askCluster, type Fleet } from '../../scan/fleet.ts';
 import { scan } from '../../scan/scan.ts';
+import { digest } from '../../text/json.ts';
 import { statusOf } from '../client.ts';
 import { openerFor } from '../cluster.ts';
 import { logFailure } from '../failure.ts';
@@ -12,16 +13,36 @@ import { READ_LIMIT, type Schedule, type ScheduledScan } from '../schedule/scan.
 import { writeDashboard } from './issue.ts';
 import { type ClusterState, dashboardView, fingerprint, hasFindings } from './view.ts';
 
+/** What the repositories of one scheduled scan have read, so that fifty of them do not read one cluster fifty times. */
+export type SharedStates = Map<string, Promise<ClusterState>>;
+
+interface Options {
+  /** The milliseconds that each further look at a cluster may take. */
+  limit?: number;
+  states?: SharedStates;
+}
+
 /**
- * Brings a repository's dashboard up to date, and gives its number. `scanned` is what this schedule has seen already,
- * and `limit` the milliseconds that each further look at a cluster may take. A failure fails no scan.
+ * Brings a repository's dashboard up to date, and gives its number. `scanned` is what this schedule has seen already.
+ * A failure fails no scan.
  */
-export async function updateDashboard(schedule: Schedule, scanned: Fleet<ScheduledScan>, limit = READ_LIMIT) {
+export async function updateDashboard(schedule: Schedule, scanned: Fleet<ScheduledScan>, options: Options = {}) {
+  const { limit = READ_LIMIT, states: shared } = options;
   const { repository, policies, settings, log } = schedule;
 
   async function stateOf(policy: ClusterPolicy): Promise<ClusterState> {
     const name = policy.cluster;
     if (scanned.unreachable.some((one) => one.name === name)) return { name };
+    // The repository that scanned the cluster may have changed it since the others looked.
+    if (scanned.clusters.some(({ cluster }) => cluster.name === name)) return read(policy);
+    const key = digest(name, policy.rules);
+    const state = shared?.get(key) ?? read(policy);
+    shared?.set(key, state);
+    return state;
+  }
+
+  async function read(policy: ClusterPolicy): Promise<ClusterState> {
+    const name = policy.cluster;
     const ask = <T>(question: (cluster: Cluster) => Promise<T>) =>
       askCluster(openerFor(settings, policy), question, Math.min(limit, timeLeft(settings)), settings.signal).catch(
         (error) => void logFailure(log, `Could not read ${name} for the dashboard`, error),

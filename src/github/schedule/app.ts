@@ -7,7 +7,7 @@ import { stuckIn } from '../../scan/types.ts';
 import { sameName } from '../../syntax/names.ts';
 import { flatten, Problem } from '../../text/text.ts';
 import { unlessMissing } from '../client.ts';
-import { updateDashboard } from '../dashboard/update.ts';
+import { type SharedStates, updateDashboard } from '../dashboard/update.ts';
 import { asProblem } from '../failure.ts';
 import { appClient, configuredRepositories, notInstalled } from '../installation.ts';
 import { type ClusterPolicy, loadPolicies } from '../policy.ts';
@@ -27,10 +27,11 @@ export interface AppHost {
  */
 export async function scanAsApp({ app, settings, log }: AppHost): Promise<boolean> {
   const endsAt = settings.deadline?.() ?? Date.now() + SCHEDULE_LIMIT;
+  const states: SharedStates = new Map();
   const outcomes = await Promise.all(
     configuredRepositories(settings.config).map((name) => {
       const ownLog = log.child({ repository: name });
-      return scanFor(app, name, { ...settings, deadline: () => endsAt }, ownLog).catch(failed(ownLog));
+      return scanFor(app, name, { ...settings, deadline: () => endsAt }, ownLog, states).catch(failed(ownLog));
     }),
   );
   const ok = outcomes.every(Boolean);
@@ -38,7 +39,13 @@ export async function scanAsApp({ app, settings, log }: AppHost): Promise<boolea
   return ok;
 }
 
-async function scanFor(app: AppCredentials, name: string, settings: Schedule['settings'], log: Logger) {
+async function scanFor(
+  app: AppCredentials,
+  name: string,
+  settings: Schedule['settings'],
+  log: Logger,
+  states: SharedStates,
+) {
   const repository = await installedRepository(app, name, settings.env);
   const policies = await loadPolicies(repository, settings.config);
   const schedule = { repository, policies, settings, log };
@@ -57,7 +64,7 @@ async function scanFor(app: AppCredentials, name: string, settings: Schedule['se
       .filter((policy) => !isFirst(policy))
       .map((policy) => tidy(policy).catch(failed(log.child({ cluster: policy.cluster })))),
   ]);
-  await updateDashboard(schedule, await scanning);
+  await updateDashboard(schedule, await scanning, { states });
   return outcomes.every(Boolean);
 }
 
