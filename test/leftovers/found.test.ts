@@ -267,7 +267,7 @@ test.concurrent.for([
   const [all, some] = [await survey(), await survey(blind)];
   expect([unusedIn(all), unusedIn(some)]).toMatchObject([[{ kind }], []]);
   expect(some.unchecked).toEqual([{ type: expect.stringContaining(type), reason: 'forbidden' }]);
-  await expect(blind.plan(`leftovers ${kind} --found`)).rejects.toThrow(/cannot be read|could not be checked/);
+  await expect(blind.plan(`leftovers ${kind} --found`)).rejects.toThrow(/(cannot|could not) be (read|checked)/);
 });
 
 describe.concurrent("unstick's own runs", () => {
@@ -392,7 +392,9 @@ test('a scan lists a target once, with all its causes', async () => {
   for (const [, ...objects] of homes)
     for (const object of objects) await until(async () => (await plane.admin.get(object)).metadata.deletionTimestamp);
   const { stdout } = await terminal('scan', '--stuck-after', '0s');
-  const entries = homes.map(([home]) => stdout.split(/^\d+\. /m).filter((entry) => entry.includes(home)));
+  const entries = homes.map(([home]) =>
+    stdout.split(/^\d+\. /m).filter((entry) => entry.includes(`namespace ${home}`)),
+  );
   expect(entries).toEqual([
     [expect.stringMatching(/^2 causes hold[\s\S]*test\/first[\s\S]*test\/second/)],
     [expect.not.stringContaining('test/second')],
