@@ -113,7 +113,8 @@ describe.concurrent('installed with real Helm', () => {
     expect(app.pod.spec.automountServiceAccountToken).toBe(false);
     const server = await app.serve();
     await until(() => server.logs().some(({ msg }) => msg === 'Scanned'));
-    expect(app.repo.state.issues.filter(({ body }) => body?.includes(`${stuck.group}/drain`))).toHaveLength(1);
+    const incidents = app.repo.state.issues.filter(({ labels }) => labels.includes('unstick:incident'));
+    expect(incidents.filter(({ body }) => body.includes(`${stuck.group}/drain`))).toHaveLength(1);
   });
 
   test('a pod that is being deleted can still put back what its run borrowed', async (context) => {

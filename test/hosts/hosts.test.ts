@@ -166,10 +166,13 @@ describe.concurrent('a run that cannot finish in time', () => {
   });
 });
 
-test.concurrent("the Action's schedule opens an incident once", async (context) => {
+test.concurrent("the Action's schedule opens an incident and the dashboard once", async (context) => {
   const [{ repo, action }, stuck] = await Promise.all([setUp(context), operatorGone(plane)]);
   for (const name of ['schedule', 'workflow_dispatch']) {
     expect(await runAction({ name, payload: {} }, action).ended).toMatchObject({ code: 0, stderr: '' });
-    expect(repo.state.issues.filter(({ body }) => body?.includes(`${stuck.group}/drain`))).toHaveLength(1);
+    expect(repo.state.issues.filter(({ body }) => body?.includes(`${stuck.group}/drain`))).toMatchObject([
+      { labels: expect.arrayContaining(['unstick:incident']) },
+      { labels: ['unstick:dashboard'] },
+    ]);
   }
 });
