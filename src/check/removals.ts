@@ -178,14 +178,12 @@ async function underDeployer({ reader, one, wanted, quote }: Context, live: Foun
     const earlier = one.before.get(key);
     return earlier && isReplaced(now, earlier.manifest, object.manifest) ? object : [];
   });
-  const replaced = (await findLive(reader, edited))
-    .filter(isHere)
-    .map((item) => ({
-      item,
-      fate: PRUNED,
-      isWanted: true,
-      cause: t`its deployer is set to replace what cannot be edited`,
-    }));
+  const replaced = (await findLive(reader, edited)).filter(isHere).map((item) => ({
+    item,
+    fate: PRUNED,
+    isWanted: true,
+    cause: t`its deployer is set to replace what cannot be edited`,
+  }));
   return {
     removals: [...removals.filter(({ fate, isWanted }) => fate.is !== 'kept' || !isWanted), ...replaced],
     doubts,
