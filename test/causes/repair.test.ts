@@ -30,11 +30,11 @@ const PROTECTED = { annotations: { 'unstick/protected': 'true' } };
 const OPERATOR = 'kettle-operator';
 
 /** A Kettle that is being deleted, and its operator in another namespace. `edit` changes the Kettle first. */
-async function stuck({ replicas = 1, edit = (one) => one, before } = {}) {
+async function stuck({ replicas = 1, edit = (one) => one, before, called = OPERATOR } = {}) {
   const name = uniqueName();
   const [home, group] = [`${name}-system`, `${name}.example.test`];
   await createAll(plane, namespace(name), namespace(home), crd(group));
-  const workload = await operator(plane, { group, namespace: home, name: OPERATOR, replicas });
+  const workload = await operator(plane, { group, namespace: home, name: called, replicas });
   const state = { name, home, group, workload, drain: `${group}/drain`, words: `kettles.${group} one -n ${name}` };
   await before?.(state);
   const [held] = await createAll(plane, edit(kettle(group, name, 'one'), state));
@@ -176,6 +176,24 @@ describe.concurrent('promise 12: a repair comes before force', () => {
     expect([guarded.steps.map(({ needs }) => needs), guarded.refusals]).toEqual([[['force']], []]);
     expect(said(guarded.causes)).toContain(`ConfigMap ${other}/owned is protected`);
     expect((await plane.admin.get(workload)).metadata.generation).toBe(1);
+  });
+
+  test('what the cleanup deletes is an effect of the repair alone, and protection rules that out', async () => {
+    const { name, words } = await stuck({
+      replicas: 0,
+      before: ({ name }) => createAll(plane, configMap(name, 'part')),
+      edit: (_, { name, group }) =>
+        kettle(group, name, 'one', ['finalizer.apiextensions.crossplane.io'], {
+          resourceRef: { apiVersion: 'v1', kind: 'ConfigMap', namespace: name, name: 'part' },
+        }),
+      called: 'crossplane',
+    });
+    expect(said((await plane.unstick.plan(words)).cautions)).toContain(
+      `may also finish deleting ConfigMap ${name}/part`,
+    );
+    await plane.admin.patch(configMap(name, 'part'), { metadata: PROTECTED });
+    const guarded = await plane.unstick.plan(words);
+    expect([guarded.steps.map(({ needs }) => needs), guarded.refusals]).toEqual([[['force']], []]);
   });
 
   test('its other deletions include any type that it may write, and the volumes that it provisions', async () => {

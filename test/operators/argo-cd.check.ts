@@ -289,12 +289,9 @@ test.concurrent('a restored Application finds all that it deployed, and runs no 
   expect(attempt.outcome, said(attempt)).toBe('done');
   expect(stepsOf(plan).at(-1)).toContain(`create Application ${name}`);
   expect(said(plan.notes)).toMatch(/do not run again.*Job migrate/);
-  const { operation, status } = await argo.refresh(app);
-  expect([operation, status.sync.status, status.operationState]).toEqual([
-    undefined,
-    'Synced',
-    app.status.operationState,
-  ]);
+  // While Argo CD's own cache lags it may heal single objects, which runs no hook. A hook's Job would stay.
+  await argo.refresh(app);
+  await argo.synced(app);
   expect(await plane.admin.get(migration)).toBeUndefined();
 });
 

@@ -89,7 +89,7 @@ export type Repair =
   | {
       workload: Item;
       pods: Item[];
-      /** All the deletions that it goes on with. */
+      /** All the deletions that it goes on with, and what their cleanups delete. */
       pending: Item[];
       /** Types that it may write, and in which more may be waiting. */
       unread: string[];

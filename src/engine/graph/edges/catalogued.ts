@@ -8,7 +8,7 @@ import {
   wordsAt,
 } from '../../../controllers/catalogue/lookup.ts';
 import { readCatalogue } from '../../../controllers/catalogue/read.ts';
-import type { Link } from '../../../controllers/catalogue/types.ts';
+import type { Catalogue, Link } from '../../../controllers/catalogue/types.ts';
 import { finalizerHolds } from '../../../controllers/find.ts';
 import { judgementFor, mayRun } from '../../../controllers/judge.ts';
 import { Nodes, Pods } from '../../../kube/builtins.ts';
@@ -20,7 +20,7 @@ import { decodable, merge, narrow, type Reading, readingOf, refine, seenIn } fro
 import { dig, digText } from '../../../text/json.ts';
 import { Problem } from '../../../text/text.ts';
 import { mustGo, see } from '../../scope.ts';
-import { type Edge, takes, waitsFor } from '../graph.ts';
+import { type Edge, type Takes, takes, waitsFor } from '../graph.ts';
 import type { FindWithEvidence } from '../search.ts';
 import { attachedTo } from './content.ts';
 
@@ -131,33 +131,43 @@ export const composed: FindWithEvidence = async ({ reader, scopes }, examined) =
   const catalogue = await reader.once(readCatalogue);
   const cleanups = scopes
     .flatMap(({ members }) => members)
-    .flatMap((member) =>
-      member.item.finalizers.flatMap((finalizer) => {
-        const row = knownOperator(catalogue, finalizer, member.item.type);
-        return row?.takes ? { member, finalizer, row, links: row.takes } : [];
-      }),
-    );
+    .flatMap((member) => takingRows(catalogue, member.item).map((one) => ({ member, ...one })));
   const snapshot = await examined;
-  return flatMapAsync(cleanups, async ({ member, finalizer, row, links }) => {
-    const { item, scope } = member;
-    const body = snapshot.bodies.get(item.uid);
+  return flatMapAsync(cleanups, async ({ member: { item, scope }, finalizer, row }) => {
     const judgement = judgementFor(snapshot, item, finalizer);
-    // A controller that is down may be back before a live object's turn. For one that is stuck, it has had its chance.
+    // A controller that is down may be back before a live object's turn. One that is stuck takes a repair.
     const willRun = item.deletedAt === undefined ? judgement?.verdict !== 'gone' : !judgement || mayRun(judgement);
-    if (!willRun || switchedOffBy(row, body)) return [];
-    return flatMapAsync(links, async ({ uidIn, isAll, mayBeRemote, ...link }) => {
-      const [uid] = (uidIn && wordsAt(body, uidIn)) || [];
-      const isPossible = mayBeRemote || (uidIn !== undefined && uid === undefined);
-      const found = see(scope, 'effects', decodable(await linkedBy(reader, [link], item, body)));
-      return takes(
-        item,
-        found.filter((one) => !uid || one.uid === uid),
-        'composed',
-      ).map((edge) => ({
+    const body = snapshot.bodies.get(item.uid);
+    return willRun ? see(scope, 'effects', await takenBy(reader, item, body, { finalizer, row })) : [];
+  });
+};
+
+/** The finalizers of an object whose cleanup deletes something in this cluster. */
+export const takingRows = (catalogue: Catalogue, { finalizers, type }: Item) =>
+  finalizers.flatMap((finalizer) => {
+    const row = knownOperator(catalogue, finalizer, type);
+    return row?.takes ? [{ finalizer, row }] : [];
+  });
+
+/** What one of those cleanups deletes, if it runs. */
+export async function takenBy(
+  reader: Reader,
+  item: Item,
+  body: Manifest | undefined,
+  { finalizer, row }: ReturnType<typeof takingRows>[number],
+): Promise<Reading<Takes>> {
+  const links = switchedOffBy(row, body) ? [] : (row.takes ?? []);
+  const readings = links.map(async ({ uidIn, isAll, mayBeRemote, ...link }) => {
+    const [uid] = (uidIn && wordsAt(body, uidIn)) || [];
+    const isPossible = mayBeRemote || (uidIn !== undefined && uid === undefined);
+    const found = narrow(decodable(await linkedBy(reader, [link], item, body)), (one) => !uid || one.uid === uid);
+    return refine(found, (all) =>
+      takes(item, all, 'composed').map((edge) => ({
         ...edge,
         isPossible: isPossible || undefined,
         wholeCleanupOf: isAll && !isPossible ? finalizer : undefined,
-      }));
-    });
+      })),
+    );
   });
-};
+  return merge(await Promise.all(readings));
+}

@@ -1,5 +1,7 @@
 import { flatMapAsync, groups, memoize, unique, uniqueBy } from '../../../collections.ts';
+import { readCatalogue } from '../../../controllers/catalogue/read.ts';
 import { driverOf } from '../../../controllers/drivers.ts';
+import { isGitOps, isPruningFinalizer, mayBePruned } from '../../../controllers/gitops/deployers.ts';
 import { judgementFor, type WithWorkload } from '../../../controllers/judge.ts';
 import { domainWords } from '../../../controllers/names.ts';
 import { accessTo, allows } from '../../../controllers/rbac.ts';
@@ -10,20 +12,22 @@ import { hasAnswer } from '../../../controllers/waits/types.ts';
 import type { ServedType } from '../../../kube/api/discovery.ts';
 import { DaemonSets, Deployments, foreignFinalizers, isCustom, StatefulSets, Volumes } from '../../../kube/builtins.ts';
 import { type Item, is, type Manifest, type Ref, refKey, typeName } from '../../../kube/objects.ts';
-import { listType } from '../../../kube/reader/listing.ts';
+import { getWhole, listType } from '../../../kube/reader/listing.ts';
 import { isSwept, type Reader } from '../../../kube/reader/reader.ts';
 import { decodable, isServedToNobody, merge, type Reading, readingOf, refine, seenIn } from '../../../kube/reading.ts';
 import { isReclaimed, storageKinds } from '../../../kube/storage.ts';
 import { dig, digList, digText } from '../../../text/json.ts';
 import { type Text, t } from '../../../text/text.ts';
 import { intercepts, readInterceptors } from '../../interceptors.ts';
-import { fullName } from '../../phrases.ts';
+import { distinct, fullName } from '../../phrases.ts';
 import { isFinished, type Member, mustGo } from '../../scope.ts';
 import type { Snapshot } from '../../snapshot.ts';
 import { type Edge, type Repair, takes, targetVertex } from '../graph.ts';
 import { memberOf } from '../queries.ts';
 import type { FindWithEvidence, Search } from '../search.ts';
 import { obstaclesIn } from './blockers.ts';
+import { takenBy, takingRows } from './catalogued.ts';
+import { deployedBy, deploymentEdges } from './pruned.ts';
 import { recreatorsOf } from './recreators.ts';
 import { allOfKind } from './storage.ts';
 
@@ -72,7 +76,9 @@ export const repairs: FindWithEvidence = async (search, examined) => {
       const repair = await repairOf(search, snapshot, same);
       const isElsewhere = (item: Item) => !scopes.some((scope) => memberOf(scope, item));
       const displaced = 'whyNot' in repair ? [] : [...repair.pods, ...repair.pending].filter(isElsewhere);
+      const resumed = 'whyNot' in repair ? [] : same.map(({ member }) => member.item);
       return [
+        ...(await flatMapAsync(resumed, (item) => prunedElsewhere(search.reader, item))),
         ...same.map(
           ({ member, finalizer }): Edge => ({ relation: 'awaits repair', from: member.item, finalizer, repair }),
         ),
@@ -104,11 +110,31 @@ async function repairOf({ reader, scopes }: Search, snapshot: Snapshot, holds: [
     pendingFor(reader, holds, body),
     isStart ? scalersOf(reader, item) : [],
   ]);
-  const [gap] = gapsIn(pending);
+  const waiting = distinct([...holds.map(({ member }) => member.item), ...seenIn(pending)]);
+  const taken = merge(await Promise.all(waiting.map((one) => cleanedUpWith(reader, one))));
+  const [gap] = [...gapsIn(pending), ...gapsIn(taken)];
   if (gap) return { whyNot: t`${gap} cannot be read, so its other deletions are unknown` };
-  const all = uniqueBy([...holds.map(({ member }) => member.item), ...seenIn(pending)], ({ uid }) => uid);
+  const all = distinct([...waiting, ...seenIn(taken)]);
   if (all.length - holds.length > MOST.pending) return { whyNot: t`${all.length} deletions wait for it` };
   return { workload: item, pods: pods.map((pod) => pod.item), pending: all, unread, scalers };
+}
+
+const prunes = (item: Item) => isGitOps(item) && item.finalizers.some(isPruningFinalizer);
+
+/** What an object's cleanup deletes in this cluster. While its controller is down, no other edge leads there. */
+async function cleanedUpWith(reader: Reader, item: Item): Promise<Reading> {
+  if (prunes(item)) return refine(await deployedBy(reader, item), (all) => all.flatMap(mayBePruned));
+  const rows = takingRows(await reader.once(readCatalogue), item);
+  if (!rows.length) return readingOf([]);
+  const whole = await getWhole(reader.cluster, item);
+  const taken = await Promise.all(rows.map((row) => takenBy(reader, item, seenIn(whole)[0]?.body, row)));
+  return refine(merge([refine(whole, () => []), ...taken]), (edges) => edges.map(({ to }) => to));
+}
+
+/** What a deployer prunes in another cluster cannot be a member, so its inventory has to tell of that. */
+async function prunedElsewhere(reader: Reader, item: Item): Promise<Edge[]> {
+  const remote = prunes(item) ? seenIn(await deployedBy(reader, item)).filter(({ inventory }) => inventory.remote) : [];
+  return remote.flatMap((deployed) => deploymentEdges(item, { ...deployed, objects: [] }, true));
 }
 
 const gapsIn = (reading: Reading): string[] =>
