@@ -56,7 +56,7 @@ describe('an archive', () => {
     const long = `${'deep/'.repeat(30)}é.yaml`;
     const files = { 'a/b.yaml': 'b', [long]: 'long', '../out': 'x', same: { link: 'a/b.yaml' }, folder: { link: 'a' } };
     const links = { absolute: { link: join(directory, 'content') }, above: { link: '../..' } };
-    const tree = withoutLinks(await readArchive(Readable.from([tarball({ ...files, ...links })]), directory));
+    const tree = withoutLinks(await readArchive(new Response(tarball({ ...files, ...links })).body, directory));
     expect(textsOf(tree)).toStrictEqual({
       ...{ 'a/b.yaml': 'b', [long]: 'long', same: 'b', 'folder/b.yaml': 'b' },
       ...{ absolute: undefined, above: undefined },

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { Parser, type ReadEntry } from 'tar';
 import { LARGEST_FILE } from '../../environment.ts';
@@ -41,17 +42,15 @@ export async function readArchive(chunks: AsyncIterable<Uint8Array>, directory: 
     const isWanted = !stop.signal.aborted && path !== '.' && !leadsOut(path) && names.length <= DEEPEST;
     if (isWanted && entry.type === 'SymbolicLink') tree.set(path, { ...fileOf(entry.linkpath ?? ''), isLink: true });
     if (!isWanted || entry.type !== 'File') return void entry.resume();
-    reading.push(
-      entry.concat().then(
-        (content) => keep(path, content),
-        (error: unknown) => stop.abort(error),
-      ),
-    );
+    const kept = entry.concat().then((content) => keep(path, content));
+    reading.push(kept.catch((error: unknown) => stop.abort(error)));
   }
   const parser = new Parser({ strict: true, onReadEntry });
   try {
-    await pipeline(chunks, parser as unknown as NodeJS.WritableStream, { signal: stop.signal });
+    // The parser is not quite a stream. Piped from anything but a Readable, it is never seen to finish.
+    await pipeline(Readable.from(chunks), parser as unknown as NodeJS.WritableStream, { signal: stop.signal });
     await Promise.all(reading);
+    stop.signal.throwIfAborted();
   } catch {
     throw stop.signal.reason === tooLarge ? tooLarge : new Problem(t`the archive could not be read to its end`);
   }
