@@ -80,11 +80,11 @@ export async function follow(reader: Reader, change: Change, options: CheckOptio
       // The base comes first, since what it fetches may then be fetched for the head.
       const old = await output('before');
       const before = placed(old);
-      if (traces.before.isGuess && unit.deployer?.live) {
+      if (traces.before.guess && unit.deployer?.live) {
         const deployed = await inventoryNow(reader, unit.deployer.live);
         if (deployed?.length && !deployed.some((one) => before.has(inventoryKey(one)))) strangers.add(unit.key);
       }
-      if (strangers.has(unit.key) && traces.before.isGuess) return [];
+      if (strangers.has(unit.key) && traces.before.guess) return [];
       const now = traces.before.isTouched ? await output('after') : old;
       const isReinstalled = !!old.identity && old.identity !== now.identity;
       return [{ ...traced, before, after: now === old ? before : placed(now), isReinstalled }];
@@ -115,7 +115,7 @@ export async function follow(reader: Reader, change: Change, options: CheckOptio
     return others.filter((one) => mentions(one, (text) => names.some((name) => text.includes(name))));
   }
 
-  async function round() {
+  async function round(): Promise<{ traced: Traced[]; unread: string[]; rendered: Rendered[] }> {
     const declaredKeys = [
       ...declared.unedited,
       ...[...declared.edited].map(([key, one]) => [key, one.after ?? one.before] as const),
@@ -124,6 +124,14 @@ export async function follow(reader: Reader, change: Change, options: CheckOptio
       .map(([key]) => key);
     const keys = new Set([...live.keys(), ...declaredKeys]);
     const deployers = await Promise.all([...keys].map((key) => trial(deployerUnit(key, live.get(key), declared))));
+    // Where the cluster knows this repository by its own address, another address is another repository.
+    if (deployers.some(({ traces }) => traces.before.follows && !traces.before.guess)) {
+      const others = deployers.filter(
+        ({ unit, traces }) => traces.before.guess === 'mirror' && !strangers.has(unit.key),
+      );
+      for (const { unit } of others) strangers.add(unit.key);
+      if (others.length) return round();
+    }
     const traced = [...deployers, ...(await looseUnits(change, options, deployers, trial))];
 
     const read = new Set(traced.flatMap(({ traces }) => [...traces.before.paths, ...traces.after.paths]));

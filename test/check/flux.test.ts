@@ -26,7 +26,12 @@ const apps = (spec) =>
 const release = (spec, chart) =>
   flux(H, 'HelmRelease', 'web', {
     chart: {
-      spec: { chart: 'lab', version: '1.0.0', sourceRef: { kind: 'HelmRepository', name: 'charts' }, ...chart },
+      spec: {
+        chart: 'lab',
+        version: '1.0.0',
+        sourceRef: { kind: 'HelmRepository', namespace: home, name: 'charts' },
+        ...chart,
+      },
     },
     values: { cache: true, logs: true, crds: true },
     ...spec,
@@ -199,8 +204,8 @@ describe.concurrent('under Flux, a merge', () => {
   });
 
   test('that moves the source to a tag deletes what the tag lacks', async () => {
-    const tags = { v2: { ...files, ...WITHOUT_DATA } };
-    const { removed } = await check({ 'cluster/sources.yaml': yaml(...sources({ ref: { tag: 'v2' } })) }, { tags });
+    const moved = { 'cluster/sources.yaml': yaml(...sources({ ref: { tag: 'v2' } })) };
+    const { removed } = await check(moved, { tags: { v2: { ...files, ...moved, ...WITHOUT_DATA } } });
     expect(removed).toEqual(['data']);
   });
 

@@ -215,7 +215,8 @@ describe.concurrent('the check on a pull request that removes an operator', () =
         return reportOn(repo, await open());
       }),
     );
-    for (const report of [flux, helm, argo]) expect(report).toContain(`neutral: ${headline}`);
+    for (const report of [flux, helm, argo]) expect(report).toContain(headline);
+    expect(flux).toMatch(/^neutral: Merging deletes 1 CRD .* and with that 3 Kettles/);
     expect(flux).toMatch(/also deletes Kettle .* will hang if the operator stops first/);
     expect(lax).toMatch(/^neutral: Merging deletes 1 object .*brewer in place: it has no finalizer that prunes/s);
   });

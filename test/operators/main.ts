@@ -1,4 +1,4 @@
-import { spawnSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { binaries, useRenderers } from '../support/binaries.ts';
 
 // Argo CD's controller listens on every address, so the suite runs in a network namespace that has only loopback.
@@ -28,6 +28,7 @@ if (trial.status !== 0) {
 await binaries('kubernetes');
 await binaries('argo');
 await useRenderers();
+execFileSync(process.execPath, ['scripts/build.js'], { stdio: 'inherit' });
 
 const vitest = ['node_modules/vitest/vitest.mjs', 'run', '--config', 'test/operators/vitest.config.ts'];
 process.exit(isolated([process.execPath, ...vitest, ...process.argv.slice(2)], { stdio: 'inherit' }).status ?? 1);

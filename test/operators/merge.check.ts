@@ -94,7 +94,10 @@ describe.concurrent('exactly what the check foretells goes with', () => {
     repository.git('checkout', '-qb', 'topic');
     repository.commit(change);
     const args = ['check', 'cluster', '--base', 'main', '-o', 'json'];
-    const found = published('check', await runUnstick(args, { KUBECONFIG: plane.kubeconfig }, repository.directory));
+    const found = published(
+      'check',
+      await runUnstick(args, { KUBECONFIG: plane.kubeconfig, PATH: process.env.PATH }, repository.directory),
+    );
     const foretold = found.effects.objects.map(label).sort();
     expect(found.undetermined).toEqual([]);
     if (count !== undefined) expect(foretold).toHaveLength(count);

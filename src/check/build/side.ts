@@ -29,8 +29,8 @@ export interface Trace {
   paths: Set<string>;
   /** It reads this repository, at the branch that is merged into. */
   follows?: boolean;
-  /** It was only taken to, since its source is unknown and its path exists here. */
-  isGuess?: boolean;
+  /** It was only taken to, since its path exists here: its source may be a mirror, or what a pipeline makes of this repository. */
+  guess?: 'mirror' | 'artifact';
   /** Something that it read differs between the sides. */
   isTouched?: boolean;
   /** It may read more than `paths`. */
@@ -145,10 +145,10 @@ export function sidesOf(reader: Reader, change: Change, workspace: Workspace) {
       files: watched,
       async repository({ url, revision, path = '.' }) {
         const isOwn = ownKeys.includes(repositoryKey(url ?? '') ?? '');
-        // A mirror, or an artifact that a pipeline makes of this repository.
         const isGuess = !isOwn && mayGuess && !isSourceEdited && path !== '.' && isDirectory(files.before, path);
         if (isGuess || (isOwn && isBase(revision))) {
-          Object.assign(trace, { follows: true }, isGuess && { isGuess });
+          trace.follows = true;
+          if (isGuess) trace.guess = url ? 'mirror' : 'artifact';
           return watched;
         }
         if (isOwn) return isTrial ? NO_FILES : filesAt(revision ?? '');
