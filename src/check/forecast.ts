@@ -1,5 +1,5 @@
 import { groups, unique, uniqueBy } from '../collections.ts';
-import { cleanupOf, knownOperator, rowText } from '../controllers/catalogue/lookup.ts';
+import { cleanupOf, knownOperator, rowText, switchedOffBy } from '../controllers/catalogue/lookup.ts';
 import { type FinalizerHold, finalizerHolds } from '../controllers/find.ts';
 import { isGitOps } from '../controllers/gitops/deployers.ts';
 import { verdictFor } from '../controllers/judge.ts';
@@ -79,7 +79,9 @@ function forecastOf(snapshot: Snapshot, { plan, effectsOn }: Planned) {
   const planned = new Set(members.filter(mustGo).map(({ item }) => refKey(item)));
   const abandoned = abandonments(members.flatMap((member) => cleanupsNeeding(snapshot.graph, member)));
   const pruned = finalizerHolds(items.filter((item) => !planned.has(refKey(item))));
-  const hangs = [...plan.causes.filter((cause) => isObstacle(cause, snapshot)), ...unattended(snapshot, pruned)];
+  const isUnseen = ({ kind }: Cause) => kind === 'unreadable' || kind === 'too-large';
+  const obstacles = plan.causes.filter((cause) => isObstacle(cause, snapshot) && !isUnseen(cause));
+  const hangs = [...obstacles, ...unattended(snapshot, pruned)];
   const first = abandoned.flatMap((one) => {
     const held = one.items.filter((item) => !planned.has(refKey(item)));
     return held.length
@@ -109,6 +111,7 @@ function forecastOf(snapshot: Snapshot, { plan, effectsOn }: Planned) {
         ? [t`If this gets stuck, unstick will refuse to finish it. Its reasons do not hold back the merge:`]
         : []),
       ...plan.refusals,
+      ...plan.causes.filter(isUnseen).map(({ summary }) => summary),
       ...(unseen.length ? [t`There may be more, since ${list(unseen, 5)} could not be read.`] : []),
     ],
     concerns: {
@@ -235,9 +238,9 @@ const uncleaned = ({ catalogue, bodies }: Snapshot, { edges }: Abandonment): Lef
     const cleanup = cleanupOf(catalogue, finalizer, item, bodies.get(item.uid));
     const operator = knownOperator(catalogue, finalizer, item.type);
     const known = operator?.leak && rowText(operator, operator.leak);
-    if (cleanup.kind === 'nothing' && !known) return [];
+    if (cleanup.kind === 'nothing' && (!known || switchedOffBy(operator, bodies.get(item.uid)))) return [];
     const what = cleanup.kind === 'deletes' ? cleanup.what : t`whatever ${finalizer} stands for`;
-    const cost = known ? t`Unless switched off in the object, that has a cost. ${known}` : t`That leaves ${what}.`;
+    const cost = known || t`That leaves ${what}.`;
     const text = t`Without the operator, nothing cleans up after ${named(same.map(({ from }) => from))}. ${cost}`;
     return { key: `uncleaned ${finalizer} ${item.type.kind}`, text, commands: [], followUp: true };
   });

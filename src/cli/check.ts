@@ -12,6 +12,7 @@ import { type Environment, readNamedFile } from '../environment.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
 import { createReader } from '../kube/reader/reader.ts';
 import { checkJson, checkReport } from '../render/check.ts';
+import { withSectionsFolded } from '../render/document.ts';
 import { sayWith } from '../render/json/common.ts';
 import { sameName } from '../syntax/names.ts';
 import { usage } from '../syntax/table.ts';
@@ -38,7 +39,8 @@ export async function check(command: Command, env: Environment): Promise<number>
     const found = await forecast(reader, removals);
     // Markdown is made to be posted.
     const result = checkReport(found, output === 'text');
-    printAs(output, result.summary, checkJson(found, result, sayWith(suggest)), suggest);
+    const details = output === 'markdown' ? withSectionsFolded(result.details ?? []) : (result.details ?? []);
+    printAs(output, [...result.summary, ...details], checkJson(found, result, sayWith(suggest)), suggest);
     return result.isClear ? exitCode.ok : exitCode.unfinished;
   } catch (error) {
     return report(error, suggest);

@@ -7,7 +7,7 @@ import { planView } from '../render/plan.ts';
 import { consentFlags } from '../syntax/table.ts';
 import type { TerminalCommand } from '../syntax/terminal.ts';
 import { propose } from '../targets/propose.ts';
-import { Problem, t } from '../text/text.ts';
+import { Problem } from '../text/text.ts';
 import { apply } from './apply.ts';
 import { connect } from './connect.ts';
 import { exitCode, printAs, report } from './output.ts';
@@ -43,7 +43,7 @@ async function plan(cluster: Cluster, command: Command<'plan'>): Promise<number>
   const suggest = suggestions(command);
   const planned = await propose(cluster, targets, { defaultNamespace: cluster.namespace ?? 'default', personal: true });
   const comment = commentFor(targets, namespaceOf(planned), command.keepData);
-  const next = { command: suggest.apply(targets), allow: consentFlags, lead: t`Run this` };
+  const next = { command: suggest.apply(targets), allow: consentFlags };
   const inTerminal = details ? 'full' : 'summary';
   const view = planView(planned, { layout: output === 'markdown' ? 'folded' : inTerminal, next, comment });
   printAs(output, view, planJson(planned, { ...next, comment }, sayWith(suggest)), suggest);

@@ -35,7 +35,6 @@ export const layoutOf = ({ details }: ApplyCommand) => (details ? 'full' : 'brie
 export const offerFor = (command: ApplyCommand, targets: TargetRequest[]): Offer => ({
   command: `${suggestions(command).apply(targets)}${command.yes || !canAsk(command.output) ? ' --yes' : ''}`,
   allow: consentFlags,
-  lead: t`Run this`,
 });
 
 /** Shows each plan, asks, and runs it, until the targets are gone or nothing more may be done. */

@@ -43,12 +43,12 @@ const settings = {
     .int()
     .min(0, 'expected 0 or more')
     .optional()
-    .describe("People besides the requester who must approve. The operator's number holds if it is higher."),
+    .describe("People besides the requester who must approve. The configuration's number holds if it is higher."),
   protected: z.array(NamespacePattern).default([]).describe('Namespaces that no step may touch. * is a wildcard.'),
   autoApprove: z
-    .literal(false, "expected false, since only the operator's configuration can switch it on")
+    .literal(false, "expected false, since only unstick's own configuration can switch it on")
     .optional()
-    .describe("false makes every plan wait for a person, whatever the operator's rules."),
+    .describe('false makes every plan wait for a person, whatever the configuration says.'),
   check: Check.optional().describe('The check on pull requests.'),
   dashboard: z
     .boolean()

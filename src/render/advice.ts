@@ -17,8 +17,8 @@ const rank = ({ followUp, urgency }: Leftover) => RANKS[followUp ? (urgency ?? '
 export const byUrgency = (leftovers: Leftover[]): Leftover[] => leftovers.toSorted((a, b) => rank(a) - rank(b));
 
 /** One item for each leftover or group of like ones, the worst first. */
-export function leftoverItems(leftovers: Leftover[], withCommands = true): ListItem[] {
-  const commandsOf = ({ commands }: Leftover) => code(withCommands ? commands : []);
+export function leftoverItems(leftovers: Leftover[]): ListItem[] {
+  const commandsOf = ({ commands }: Leftover) => code(commands);
   // An object's finalizers can each leave the same.
   const distinct = uniqueBy(byUrgency(leftovers), ({ text }) => flatten(text));
   return groups(distinct, (one) => (one.alike ? flatten(one.alike.shared) : one)).map((same) => {

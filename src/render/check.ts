@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { Forecast } from '../check/forecast.ts';
 import { count, type Text, t } from '../text/text.ts';
-import { causeItem, firstFew, leftoverItems } from './advice.ts';
+import { causeItem, leftoverItems } from './advice.ts';
 import { alert, bullets, capitalised, code, type Document, numbered, paragraph, section } from './document.ts';
 import { causeJson, clusterJson, headed, objectJson, type Say, todoJson } from './json/common.ts';
 import { effectsJson } from './json/plan.ts';
@@ -11,15 +11,17 @@ import type { CheckJson } from './json/schemas/check.ts';
 export interface Report {
   isClear: boolean;
   title: Text;
+  /** The first screen. */
   summary: Document;
+  details?: Document;
 }
 
 const MOST_ITEMS = 50;
 const MOST_LINES = 12;
 
-function some(items: Parameters<typeof bullets>[0], noun: string): Document {
+function some(items: Parameters<typeof bullets>[0]): Document {
   const rest = items.length > MOST_ITEMS ? [t`and ${items.length - MOST_ITEMS} more`] : [];
-  return firstFew([...items.slice(0, MOST_ITEMS), ...rest], 5, noun);
+  return bullets([...items.slice(0, MOST_ITEMS), ...rest]);
 }
 
 /** `quotesRenderers` is for a terminal alone. */
@@ -47,31 +49,34 @@ export function checkReport(forecast: Forecast, quotesRenderers = false): Report
   const isClear = !worst && !concern;
   const verdict = concern && (objects || !doubts.length) ? t`${deletes}, and ${concern}` : deletes;
   const leftovers = (isLeak: boolean) => leftoverItems(forecast.leaks.filter(({ followUp }) => followUp === isLeak));
+  const losses = forecast.losses.map((loss) => t`${loss}.`);
+  const more = losses.length > 1 ? t` More is lost for good: read on.` : [];
   return {
     isClear,
     title: worst ?? verdict,
     summary: [
-      ...alert(
-        'caution',
-        forecast.losses.map((loss) => t`${loss}.`),
-      ),
-      ...paragraph(t`${verdict}.${isClear && objects ? t` Nothing will hang, leak or lose data.` : []}`),
-      ...alert('warning', forecast.warnings.slice(0, 10)),
-      ...section('What will hang', some(hanging, 'causes')),
-      ...section('What is destroyed', some(forecast.destroyed, 'effects')),
-      ...section('What will leak', some(leftovers(true), 'leaks')),
-      ...section('What stays', some(leftovers(false), 'objects')),
-      ...section('Undetermined', some(undetermined, 'undetermined')),
+      ...alert('caution', losses.slice(0, 1)),
+      ...paragraph(t`${verdict}.${isClear && objects ? t` Nothing will hang, leak or lose data.` : []}${more}`),
+    ],
+    details: [
+      ...section('What is lost for good', bullets(losses.length > 1 ? losses : [])),
+      ...section('Warnings', bullets(forecast.warnings.slice(0, 10))),
+      ...section('What will hang', some(hanging)),
+      ...section('What is destroyed', some(forecast.destroyed)),
+      ...section('What will leak', some(leftovers(true))),
+      ...section('What stays', some(leftovers(false))),
+      ...section('Undetermined', some(undetermined)),
       ...section('The safe order', order.length > 1 && hanging.length ? safeOrder : []),
     ],
   };
 }
 
 /** It reads on from "and". Undefined when there is nothing to warn of. */
-function concernOf({ hangs, leaks, warnings, doubts }: Forecast): Text | undefined {
+function concernOf({ hangs, leaks, warnings, doubts, impact }: Forecast): Text | undefined {
   if (hangs.length) return t`something will hang`;
   if (leaks.some(({ followUp }) => followUp)) return t`something will leak`;
   if (doubts.length) return t`some of the change is undetermined`;
+  if (!impact.complete && warnings.length) return t`unstick cannot vouch for the rest`;
   return warnings.length ? t`there is a warning` : undefined;
 }
 

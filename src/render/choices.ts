@@ -1,9 +1,9 @@
 import { uniqueBy } from '../collections.ts';
 import { approvedSteps, flagsFor, flagWords, inOrder, isWork } from '../engine/approval/steps.ts';
-import type { Plan } from '../engine/plan/types.ts';
+import type { Plan, Step } from '../engine/plan/types.ts';
 import type { Consent } from '../syntax/consent.ts';
 import { commandLine, list, type Text, t, words } from '../text/text.ts';
-import { code, type Document, type Inline, inline, joined, paragraph } from './document.ts';
+import { code, type Document, type Inline, joined, paragraph } from './document.ts';
 
 /** The flags that make an offered command go to one cluster, whichever context is current when it is pasted. */
 export interface Aim {
@@ -44,8 +44,8 @@ export interface Offer {
   command: string;
   /** The flags that this cluster allows. */
   allow: readonly Consent[];
-  /** Who is to type it, such as "Someone other than alice comments". */
-  lead: Inline;
+  /** A sentence on who may give that command, unless anyone may. */
+  who?: Inline;
 }
 
 const meaning: Record<Consent, string> = {
@@ -64,54 +64,105 @@ export function stepNumbers(numbers: number[]): Text {
   return t`${words(numbers.length === 1 ? 'step' : 'steps')} ${list(ranges, 8)}`;
 }
 
-/** The exact commands to choose from, the most careful first. */
-export function choices({ steps, causes }: Plan, { command, allow, lead }: Offer): Document {
-  if (!steps.length) return [...paragraph(inline`${lead}, to wait and verify:`), ...code([command])];
+/** One way to approve a plan. */
+interface Choice {
+  flags: Consent[];
+  /** The steps that it runs, by number. */
+  runs: number[];
+  /** The steps that it leaves out, and without which the targets do not finish. */
+  lacks: Step[];
+}
+
+/** The ways to approve a plan here, the most careful first. */
+function choicesFor({ steps }: Plan, allow: readonly Consent[]): Choice[] {
   const flagsOf = flagsFor((consent) => approvedSteps(steps, consent));
-  const needs = steps.map((step) => [step.number, flagsOf(step)] as const);
-  const runs = (consent: readonly Consent[]) => approvedSteps(steps, consent).map(({ number }) => number);
-  const possible = new Set(runs(allow));
-  const open = needs.filter(([number]) => possible.has(number));
-  const widest = inOrder(open.flatMap(([, flags]) => flags));
+  const needs = approvedSteps(steps, allow).map(flagsOf);
   // A command that runs nothing but optional steps is no real alternative.
-  const optional = new Set(steps.filter((step) => !isWork(step)).map(({ number }) => number));
-  const sets = [
-    ...open.map(([, flags]) => flags).filter((flags) => runs(flags).some((number) => !optional.has(number))),
-    widest,
-  ];
+  const sets = [...needs.filter((flags) => approvedSteps(steps, flags).some(isWork)), inOrder(needs.flat())];
   // Where a repair is possible, nothing is forced until that has had its turn.
-  const repairs = open.filter(([, flags]) => flags.includes('repair')).flatMap(([, flags]) => flags);
+  const repairs = needs.filter((flags) => flags.includes('repair')).flat();
   const gentlest = (flags: Consent[]) =>
     flags.includes('force') && !repairs.includes('force') ? inOrder([...flags, ...repairs]) : flags;
-  const options = uniqueBy(open.length ? sets.map(gentlest) : [], String).sort((a, b) => a.length - b.length);
+  const options = uniqueBy(needs.length || !steps.length ? sets.map(gentlest) : [], String);
+  return options.sort((a, b) => a.length - b.length).map((flags) => choiceOf(steps, flags));
+}
+
+function choiceOf(steps: Step[], flags: Consent[]): Choice {
+  const run = approvedSteps(steps, flags);
+  const lacks = steps.filter((step) => !step.optional && !run.includes(step));
+  return { flags, runs: run.map(({ number }) => number), lacks };
+}
+
+/** What to type. */
+export interface Advised {
+  /** The steps that the recommended command runs. */
+  steps: Step[];
+  /** Says whether it finishes the job, and leads up to it. */
+  outlook: Text;
+  /** There is none if this cluster allows no step. */
+  command?: string;
+  /** A person has to follow some advice before the command is of use. */
+  awaitsPerson: boolean;
+  alternatives: Document;
+  /** Explains the command's flags. */
+  legend: Inline;
+}
+
+/** Recommends the most careful command that finishes, unless that overrides a controller and something gentler is left. */
+export function advise(plan: Plan, { command, allow }: Offer): Advised {
+  const { steps, causes, isBlocked } = plan;
+  const choices = choicesFor(plan, allow);
+  const overrides = ({ flags, runs }: Choice) =>
+    flags.includes('force') && steps.some((step) => step.overridesController && runs.includes(step.number));
+  const gentle = choices.filter((one) => !overrides(one));
   const isCurable = causes.some(({ hasCure }) => hasCure);
-  const isForcing = (flags: Consent[]) => flags.includes('force') && steps.some((step) => step.overridesController);
   // Only a plan for a deletion that has begun has nothing to do but to force.
-  const verifies = isCurable && !!options[0] && isForcing(options[0]) && !options[0].includes('delete');
+  const awaitsPerson = isCurable && !gentle.length && !!choices[0] && !choices[0].flags.includes('delete');
+  const among = gentle.length ? gentle : choices;
+  const best = awaitsPerson ? choiceOf(steps, []) : (among.find(({ lacks }) => !lacks.length) ?? among.at(-1));
 
-  const scope = (flags: Consent[]) =>
-    runs(flags).length === steps.length ? t`every step:` : t`only ${stepNumbers(runs(flags))}:`;
-  const offered = options.flatMap((flags, at) => {
-    const plain = options.length === 1 && possible.size === steps.length;
-    const opening = plain ? inline`${lead}:` : inline`${lead}, for ${scope(flags)}`;
-    const other =
-      isForcing(flags) && (verifies || repairs.length)
-        ? t`or, as a last resort, for ${scope(flags)}`
-        : t`or, for ${scope(flags)}`;
-    return [...paragraph(at || verifies ? other : opening), ...code([[command, ...flagWords(flags)].join(' ')])];
+  const flagsOf = flagsFor((consent) => approvedSteps(steps, consent));
+  const lacking = ({ flags, lacks }: Choice) => inOrder(lacks.flatMap(flagsOf)).filter((flag) => !flags.includes(flag));
+  const barred = choiceOf(steps, [...allow]);
+  function outlook(choice: Choice): Text {
+    const more = list(flagWords(lacking(choice)));
+    if (awaitsPerson) return t`A person has to act: see “Try first”. Then verify with this:`;
+    if (isBlocked) return t`This cannot finish the job, and a person has to do the rest:`;
+    if (!steps.length) return t`Nothing has to be changed yet. To wait and verify:`;
+    if (!choice.lacks.length) return t`This should finish the job:`;
+    if (!choice.lacks.every(({ overridesController }) => overridesController)) {
+      return t`This cannot finish the job, which takes ${more}:`;
+    }
+    return choice.flags.includes('repair')
+      ? t`Try this first. If it does not finish the job, that takes ${more}:`
+      : t`This will not finish the job unless a controller lets go. The rest takes ${more}:`;
+  }
+  const typed = ({ flags }: Choice) => [command, ...flagWords(flags)].join(' ');
+  const others = choices.filter((one) => one !== best);
+  const alternatives = others.flatMap((one) => {
+    const which = one.runs.length === steps.length ? t`every step` : t`only ${stepNumbers(one.runs)}`;
+    const lead = overrides(one) && best && !overrides(best) ? t`As a last resort, for` : t`For`;
+    const short = isBlocked || one.lacks.length ? t`, which does not finish the job` : [];
+    return [...paragraph(t`${lead} ${which}${short}:`), ...code([typed(one)])];
   });
-
-  const barred = needs.filter(([number]) => !possible.has(number));
-  const missing = flagWords(barred.flatMap(([, flags]) => flags).filter((flag) => !allow.includes(flag)));
-  const limit = t`This cluster does not allow ${list(missing)}, so ${stepNumbers(barred.map(([number]) => number))} cannot run here.`;
-  const legend = widest.map((flag) => t`${`--${flag}`} ${words(meaning[flag])}.`);
-  const advised =
-    verifies || (isCurable && repairs.length) ? t`Begin with what is marked “Try first” above.` : undefined;
-  const check = verifies ? [...paragraph(inline`${lead}, to verify that it has worked:`), ...code([command])] : [];
-  return [
-    ...paragraph(advised),
-    ...check,
-    ...offered,
-    ...paragraph(joined([...legend, barred.length > 0 && limit], ' ')),
-  ];
+  const unrun = steps.filter(({ number }) => !barred.runs.includes(number));
+  const forbidden = flagWords(unrun.flatMap(flagsOf).filter((flag) => !allow.includes(flag)));
+  const limit = t`This cluster does not allow ${list(forbidden)}, so ${stepNumbers(unrun.map(({ number }) => number))} cannot run here.`;
+  const explained = (flags: Consent[]) =>
+    joined(
+      inOrder(flags).map((flag) => t`${`--${flag}`} ${words(meaning[flag])}.`),
+      ' ',
+    );
+  const further = others.flatMap(({ flags }) => flags).filter((flag) => !best?.flags.includes(flag));
+  return {
+    steps: steps.filter(({ number }) => best?.runs.includes(number)),
+    outlook: best ? outlook(best) : limit,
+    command: best && typed(best),
+    awaitsPerson,
+    alternatives: [
+      ...alternatives,
+      ...paragraph(joined([explained(further), !!best && unrun.length > 0 && limit], ' ')),
+    ],
+    legend: explained(best?.flags ?? []),
+  };
 }

@@ -100,3 +100,21 @@ export const visible = (text: string): string =>
   text
     .replace(/[\t\n\r\u2028\u2029]+/g, ' ')
     .replace(/[\p{Cc}\p{Cf}\p{Cs}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+
+/**
+ * For a comment: puts each section into a fold under its heading, except those in `open`. What comes before the first
+ * heading stays in sight.
+ */
+export function withSectionsFolded(document: Document, open: string[] = []): Document {
+  const folded: Document = [];
+  let current: Block[] | undefined;
+  for (const block of document) {
+    if (block.kind === 'heading') {
+      const summary = block.text.join('');
+      current = open.includes(summary) ? undefined : [];
+      folded.push(current ? { kind: 'fold', summary, blocks: current } : block);
+    } else if (current && block.kind === 'alert') current.push(...bullets(block.paragraphs));
+    else (current ?? folded).push(block);
+  }
+  return folded;
+}

@@ -3,8 +3,8 @@ import { flagWords, isRunnable } from '../engine/approval/steps.ts';
 import { isVerified, type Plan, type Step } from '../engine/plan/types.ts';
 import { Namespaces } from '../kube/builtins.ts';
 import { count, list, type Text, t } from '../text/text.ts';
-import { causeItem, firstFew, isStuck, leftoverItems, state } from './advice.ts';
-import { choices, type Offer } from './choices.ts';
+import { causeItem, isStuck, leftoverItems, state } from './advice.ts';
+import { advise, type Offer } from './choices.ts';
 import {
   alert,
   bullets,
@@ -15,34 +15,33 @@ import {
   type Inline,
   inline,
   joined,
-  type ListItem,
   numbered,
   paragraph,
   section,
   strong,
   title,
+  withSectionsFolded,
 } from './document.ts';
 import { changesFold, inventoryFold, inventorySections, inventorySummary, treeFold } from './inventory.ts';
+import { opening } from './opening.ts';
 
 interface PlanOptions {
   id?: string;
   /** Added to the line under the title, such as the incident. */
   byline?: Inline;
-  /** Placed after the causes, such as earlier incidents. */
+  /** Placed after the first screen, such as earlier incidents. */
   remarks?: Document;
   /** How to run it, or why it cannot be run, as for a forecast or a read-only cluster. */
   next?: Offer | Inline;
   /** The comment that asks for the same, which is all that a provisional plan offers. */
   comment?: string;
   /**
-   * `folded`, the default, has everything, with the details below the first screen. A terminal cannot fold and shows
-   * its last screen, so the others end with what to type: `full` has everything, `summary` has a few lines of inventory,
-   * and `brief` has no inventory.
+   * `folded`, the default, has everything, with all but the first screen in folds. A terminal cannot fold and shows
+   * its last screen, so the others end with the command again: `full` has everything, `summary` has a few lines of
+   * inventory, and `brief` has no inventory.
    */
   layout?: 'folded' | 'full' | 'summary' | 'brief';
 }
-
-const FIRST_STEPS = 10;
 
 const inventories = { folded: inventoryFold, full: inventorySections, summary: inventorySummary, brief: () => [] };
 
@@ -52,8 +51,6 @@ export function planView(
 ): Document {
   const folded = layout === 'folded';
   const complete = folded || layout === 'full';
-  const few = (items: (ListItem | Inline)[], shown: number, noun: string) =>
-    folded ? firstFew(items, shown, noun) : bullets(items);
   const [only] = plan.targets.length === 1 ? plan.targets : [];
   // The title names the first few, so those that have gone come last.
   const titles = plan.targets
@@ -61,36 +58,38 @@ export function planView(
     .map((each) => each.title);
   const unverified = unique(plan.targets.flatMap((target) => target.unverified));
   const refusals = refusalsOf(plan);
-  const causes = plan.causes.map((cause) => causeItem(cause, !folded));
-
-  const leftBehind = leftoverItems(plan.leftovers, !folded);
   const stuck = plan.targets.some(isStuck);
+  const isOpen = isRunnable(plan);
+  const offer = next && !Array.isArray(next) && isOpen ? next : undefined;
+  const advised = offer && advise(plan, offer);
+  const command = code(advised?.command ? [advised.command] : []);
 
-  const answers = [
+  const heading = [
     ...title(t`Plan${id ? t` ${id}` : []}${titles.length ? t` for ${list(titles, 2)}` : []}`),
     ...paragraph(
       joined([t`On ${plan.cluster.name}`, only ? state(only, plan.at) : count(titles.length, 'target'), byline]),
     ),
-    ...alert('caution', plan.cautions),
+  ];
+  const verdict = advised ? [...paragraph(advised.outlook), ...command] : paragraph(whyNoCommand(plan, next));
+  const firstScreen = isOpen ? opening(plan, advised?.steps ?? plan.steps, heading, verdict) : [...heading, ...verdict];
+  const caveats = folded ? (plan.caveats ?? []) : plan.cautions;
+  const warnings = [
+    ...alert('caution', caveats),
     ...alert('warning', [
       ...refusals,
       ...(unverified.length && !refusals.length ? [t`Could not be read: ${list(unverified, 5)}.`] : []),
     ]),
-    ...section(causesHeading(plan, stuck), few(causes, 3, 'causes')),
-    ...remarks,
-    ...section(plan.provisional ? 'Likely steps' : 'Steps', stepList(plan, folded)),
-    ...section('Left behind', few(leftBehind, 3, 'things left behind')),
-    ...notSeen(plan, complete),
-    ...section('Notes', few(plan.notes, 2, 'notes')),
   ];
-  const evidence = plan.causes.filter((cause) => folded && cause.evidence.length);
+  const why = causesHeading(plan, stuck);
+  const sections = [
+    ...section('What it costs', bullets(plan.cautions.filter((caution) => !caveats.includes(caution)))),
+    ...section(why, bullets(plan.causes.map((cause) => causeItem(cause, true)))),
+    ...section(plan.provisional ? 'Likely steps' : 'Steps', stepList(plan)),
+    ...section('Left behind', bullets(leftoverItems(plan.leftovers))),
+    ...notSeen(plan, complete),
+    ...section('Notes', bullets(plan.notes)),
+  ];
   const details = [
-    // These are for afterwards, and would push what to type off a phone's screen.
-    ...fold(
-      'Commands for what is left behind',
-      bullets(leftoverItems(plan.leftovers.filter(({ commands }) => folded && commands.length))),
-    ),
-    ...fold('Evidence', bullets(evidence.map((cause) => ({ text: cause.summary, blocks: bullets(cause.evidence) })))),
     // Nothing holds what is not being deleted.
     ...(complete || (layout === 'summary' && stuck) ? treeFold(plan) : []),
     ...fold(
@@ -100,8 +99,23 @@ export function planView(
     ...inventories[layout](plan),
     ...(complete ? changesFold(plan) : []),
   ];
-  const whatToType = section('Next', plan.provisional && comment ? handOver(comment) : nextBlocks(plan, next));
-  return folded ? [...answers, ...whatToType, ...details] : [...answers, ...details, ...whatToType];
+  const alternatives = section('Other commands', advised?.alternatives ?? []);
+  const handedOver = plan.provisional && comment ? handOver(comment) : [];
+  if (!folded) {
+    const last = section('Next', handedOver.length ? handedOver : [...paragraph(advised?.legend), ...verdict]);
+    return [...firstScreen, ...warnings, ...remarks, ...sections, ...details, ...alternatives, ...last];
+  }
+  // Where no command will do, the causes are what a reader has to act on.
+  const open = isOpen && !advised?.awaitsPerson ? [] : [why];
+  return [
+    ...firstScreen,
+    ...warnings,
+    ...paragraph(joined([command.length > 0 && offer?.who, advised?.legend], ' ')),
+    ...handedOver,
+    ...remarks,
+    ...withSectionsFolded([...sections, ...alternatives], open),
+    ...details,
+  ];
 }
 
 function causesHeading({ causes }: Plan, stuck: boolean): string {
@@ -109,37 +123,29 @@ function causesHeading({ causes }: Plan, stuck: boolean): string {
   return causes.every(({ kind }) => kind === 'live' || kind === 'helm') ? 'Where it stands' : 'What is in the way';
 }
 
-function stepList({ steps, waits }: Plan, folded: boolean): Document {
+function stepList({ steps, waits }: Plan): Document {
   const stepText = ({ summary, needs }: Step) =>
     joined([capitalised(summary), needs.length > 0 && strong(t`needs ${flagWords(needs).join(' ')}`)]);
   const awaited = [...waits.slice(0, 3), waits.length > 3 && t`${waits.length - 3} more`];
   const waiting = waits.length ? joined(awaited, ', and for ') : undefined;
-  const items = steps.map(stepText);
-  const shown = folded && items.length > FIRST_STEPS + 1 ? FIRST_STEPS : items.length;
-  const hidden = flagWords(steps.slice(shown).flatMap(({ needs }) => needs)).join(' ');
   return [
-    ...numbered(items.slice(0, shown)),
-    ...fold(
-      `${items.length - shown} more steps${hidden && `, with ${hidden} among them`}`,
-      numbered(items.slice(shown), shown + 1),
-    ),
+    ...numbered(steps.map(stepText)),
     ...paragraph(
       waiting &&
-        (items.length ? inline`The run waits for ${waiting}.` : inline`Nothing to change yet. Wait for ${waiting}.`),
+        (steps.length ? inline`The run waits for ${waiting}.` : inline`Nothing to change yet. Wait for ${waiting}.`),
     ),
   ];
 }
 
-function nextBlocks(plan: Plan, next: PlanOptions['next']): Document {
-  if (!next || Array.isArray(next)) return paragraph(next);
-  if (isRunnable(plan)) return choices(plan, next);
-  if (plan.refusals.length) return paragraph(t`Nothing can be run while the warning above holds.`);
-  const verified = plan.targets.every(isVerified);
-  if (!verified) return paragraph(t`There is no step to run. Deal with what is named above, then ask again.`);
+/** Undefined for a plan that is about to be run or asked about. */
+function whyNoCommand(plan: Plan, next: PlanOptions['next']): Inline | undefined {
+  if (Array.isArray(next)) return next;
+  if (isRunnable(plan))
+    return plan.isBlocked ? t`The steps cannot finish the job. A person has to do the rest.` : undefined;
+  if (refusalsOf(plan).length) return t`Nothing can be run while the warning holds.`;
+  if (!plan.targets.every(isVerified)) return t`There is no step to run. Deal with the cause, then ask again.`;
   const todo = plan.leftovers.some(({ followUp }) => followUp);
-  return paragraph(
-    todo ? t`There is no step to run. What is left behind is yours to deal with.` : t`Nothing is left to do.`,
-  );
+  return todo ? t`There is no step to run. What is left behind is yours to deal with.` : t`Nothing is left to do.`;
 }
 
 const PROVISIONAL = t`This plan is provisional, and your credentials cannot run it: they may not read all that it depends on. The deletion may have other causes, need other steps, and destroy or leave behind more than is shown. No flag overrides that.`;

@@ -10,10 +10,10 @@ import { type Offer, stepNumbers } from './choices.ts';
 import {
   alert,
   between,
+  bullets,
   capitalised,
   code,
   type Document,
-  fold,
   type Inline,
   inline,
   joined,
@@ -23,6 +23,7 @@ import {
   section,
   strong,
   title,
+  withSectionsFolded,
 } from './document.ts';
 
 export const outcomeWords: Record<Attempt['outcome'], string> = {
@@ -79,8 +80,10 @@ interface ResultOptions {
   backup?: string;
   /** The command that undoes the run. The default is a request for `restore ID`. */
   restore?: string;
-  /** Shows the steps even after a success. */
+  /** For a terminal, which cannot fold and shows its last screen. */
   unfolded?: boolean;
+  /** Says how it goes on, if `again` does not. */
+  next?: Inline;
 }
 
 const EXPIRED = `${LEFTOVERS} ${KEPT}`;
@@ -95,11 +98,19 @@ export function resultView(result: RunResult, options: ResultOptions = {}): Docu
   const { record } = result;
   if (result.kind === 'cancelled') return paragraph(t`${cancellation(record)} Nothing was changed.`);
   const { attempt } = result;
-  const folded = attempt.outcome === 'done' && !options.unfolded;
   const approved = attempt.approvedBy.length > 0 && t`approved by ${list(attempt.approvedBy, 5)}`;
-  const steps = stepOutcomeList(attempt);
   const backup = options.backup ?? `unstick backup ${record.id}`;
-  return [
+  const leftovers = reportable(attempt.leftovers);
+  const todo = leftovers.filter(({ followUp }) => followUp).length;
+  const left = todo
+    ? t`It leaves you ${count(todo, 'thing')} to deal with.`
+    : t`It leaves ${count(leftovers.length, 'thing')} behind.`;
+  const [recommended = [], ...others] = options.again && !record.cancelled ? resume(attempt, options.again) : [];
+  const undo = paragraph(
+    isUndoable(record, attempt) ? t`To undo the deletion: ${options.restore ?? request(['restore', record.id])}` : [],
+  );
+  const goesOn = recommended.length > 0 || options.next !== undefined;
+  const firstScreen = [
     ...title(outcomeTitle(attempt)),
     ...paragraph(joined([t`Plan ${record.id}`, approved, options.byline])),
     ...alert('note', result.kind === 'repeat' ? [t`This is the earlier run. Nothing was done twice.`] : []),
@@ -109,18 +120,21 @@ export function resultView(result: RunResult, options: ResultOptions = {}): Docu
     ),
     ...paragraph(attempt.error),
     ...targetOutcomeList(attempt),
-    ...section('Steps', folded ? [] : steps),
-    ...section('Left behind', firstFew(leftoverItems(reportable(attempt.leftovers)), 5, 'things left behind')),
+    ...paragraph(leftovers.length ? left : []),
+    ...(goesOn ? [...recommended, ...paragraph(options.next)] : undo),
+  ];
+  const sections = [
+    ...section('Steps', stepOutcomeList(attempt)),
+    ...section('Left behind', bullets(leftoverItems(leftovers))),
     ...section('Backup', [
       ...paragraph(record.backedUp ? t`${count(record.backedUp, 'manifest')} saved: ${backup}` : []),
-      ...paragraph(
-        isUndoable(record, attempt)
-          ? t`To undo the deletion: ${options.restore ?? request(['restore', record.id])}`
-          : [],
-      ),
+      ...(goesOn || options.unfolded ? undo : []),
     ]),
-    ...section('Next', options.again && !record.cancelled ? resume(attempt, options.again) : []),
-    ...fold(`Steps (${attempt.steps.length})`, folded ? steps : []),
+    ...section('Other commands', others.flat()),
+  ];
+  return [
+    ...firstScreen,
+    ...(options.unfolded ? [...sections, ...section('Next', recommended)] : withSectionsFolded(sections)),
   ];
 }
 
@@ -147,26 +161,23 @@ export function targetOutcomeList({ targets }: Attempt): Document {
         outcome === 'gone' && hasSurvivors ? t`is gone, but not all that was to go with it.` : verdicts[outcome];
       return joined([t`${words}`, verdict, detail], ' ');
     });
-  return items.length === 1 ? paragraph(items[0]) : firstFew(items, 5, 'targets');
+  return items.length === 1 ? paragraph(items[0]) : firstFew(items, 2, 'targets');
 }
 
-function resume(attempt: Attempt, { command, allow }: Pick<Offer, 'command' | 'allow'>): Document {
+/** The ways to go on, the recommended one first. */
+function resume(attempt: Attempt, { command, allow }: Pick<Offer, 'command' | 'allow'>): Document[] {
   if (attempt.outcome === 'done' || attempt.outcome === 'running') return [];
-  const typed = (consent: Consent[], skip: number[]) =>
-    code([[command, ...approvalWords({ consent, skip })].join(' ')]);
+  const way = (lead: Text, consent: Consent[], skip: number[]) => [
+    ...paragraph(lead),
+    ...code([[command, ...approvalWords({ consent, skip })].join(' ')]),
+  ];
   const leftOut = attempt.steps.filter(
     ({ status, needs, error }) => status === 'left-out' && !error && covers(allow, needs),
   );
-  const wider = leftOut.length
-    ? [
-        ...paragraph(t`To run ${stepNumbers(leftOut.map(({ number }) => number))} too:`),
-        ...typed([...attempt.consent, ...leftOut.flatMap(({ needs }) => needs)], []),
-      ]
-    : [];
+  const numbers = stepNumbers(leftOut.map(({ number }) => number));
+  const consent = [...attempt.consent, ...leftOut.flatMap(({ needs }) => needs)];
+  const wider = leftOut.length ? [way(t`To run ${numbers} too:`, consent, [])] : [];
   if (attempt.outcome === 'blocked') return wider;
-  return [
-    ...paragraph(t`To continue, with no finished step repeated:`),
-    ...typed(attempt.consent, attempt.skip),
-    ...wider,
-  ];
+  const without = leftOut.length ? t`, and still without ${numbers}` : [];
+  return [way(t`To continue, with no finished step repeated${without}:`, attempt.consent, attempt.skip), ...wider];
 }

@@ -12,7 +12,10 @@ export const commentVerbs = {
     summary: "Run a plan's routine steps, and the kinds that the flags name",
     flags: approvalFlagNames,
     examples: ['approve 7f3a9c21 --force --skip 2'],
-    parse: (line, command) => ({ id: planId(line.words[0], command), ...approvalFlags(line) }),
+    parse(line, command) {
+      const [id] = line.words;
+      return { id: id === undefined ? undefined : planId(id, command), ...approvalFlags(line) };
+    },
   },
   accept: {
     usage: 'accept [COMMIT]',

@@ -86,7 +86,7 @@ test.concurrent('only what the controller would have deleted is a thing to do', 
   const { leftovers } = await plane.unstick.plan(`kettles.${group} --all -n ${name}`);
   expect(leftovers.map(({ followUp, text }) => [followUp, said(text)])).toEqual([
     [true, expect.stringMatching(/external name ours-db.*Delete it at the provider/)],
-    [false, expect.stringMatching(/^No cleanup is skipped for Kettle theirs: .*spec.managementPolicies/)],
+    [false, expect.stringMatching(/^What Kettle theirs stands for stays on purpose: .*spec.managementPolicies/)],
   ]);
 });
 

@@ -51,7 +51,7 @@ const reporting = (message, more) => (one) => ({
   status: { conditions: [{ type: 'Ready', status: 'False', message, ...more }] },
 });
 const offered = (plan) =>
-  plainText(planView(plan, { next: { command: 'RUN', allow: Consent.options, lead: ['Run'] } })).match(/RUN.*/g);
+  plainText(planView(plan, { next: { command: 'RUN', allow: Consent.options } })).match(/RUN.*/g);
 
 describe.concurrent('promise 12: a repair comes before force', () => {
   test.for([['repair'], ['repair', 'force']])(

@@ -203,6 +203,11 @@ describe.concurrent('under Flux, a merge', () => {
     );
   });
 
+  test('that drops a StatefulSet is not green, since its claims stay', async () => {
+    const { isClear, text } = await check({ 'apps/kustomization.yaml': listing(RESOURCES.replace('db.yaml, ', '')) });
+    expect([isClear, text]).toEqual([false, expect.stringMatching(/What will leak.*store-db-0/s)]);
+  });
+
   test('that moves the source to a tag deletes what the tag lacks', async () => {
     const moved = { 'cluster/sources.yaml': yaml(...sources({ ref: { tag: 'v2' } })) };
     const { removed } = await check(moved, { tags: { v2: { ...files, ...moved, ...WITHOUT_DATA } } });

@@ -186,6 +186,11 @@ describe.concurrent('an approval is refused, with its reason and no change, when
     expect(await doomed.isUntouched()).toBe(true);
   });
 
+  test('it names no plan, and the reply has the real id', async (context) => {
+    const { say, id } = await planned(context);
+    expect(shown(await say('bob', '/unstick approve --delete'))).toContain(`/unstick approve ${id} --delete`);
+  });
+
   test('it is narrower than the same person gave before', async (context) => {
     const { refused, id } = await planned(context, { cluster: { approvals: 2 } });
     await refused('bob', /1 of 2/, '--delete');

@@ -126,7 +126,6 @@ describe('comments as people type them', () => {
     ['/unstick stauts', 'Did you mean /unstick status?'],
     ['/unstick histroy ns a', 'Did you mean /unstick history ns a?'],
     ['/unstcik ns a', 'Did you mean /unstick ns a?'],
-    ['/unstick approve', 'Give the id'],
     ['/unstick approve 7f3a', 'eight hex digits'],
     ['/unstick approve 7f3a9c21 if the backup is done', 'is not part of'],
     ['/unstick approve 7f3a9c21 --force=no', 'takes no value'],

@@ -19,7 +19,7 @@ import { fleetOfOne } from '../../src/scan/fleet.ts';
 import { t } from '../../src/text/text.ts';
 import { samplePlan, sampleRecord, step } from '../support/plans.ts';
 
-const offer = { command: '/unstick approve 7f3a9c21', allow: ['delete', 'force'], lead: t`Comment` };
+const offer = { command: '/unstick approve 7f3a9c21', allow: ['delete', 'force'] };
 const parse = (text) => fromMarkdown(text, { extensions: [gfm()], mdastExtensions: [gfmFromMarkdown()] });
 const nodes = (node) => [node, ...(node.children ?? []).flatMap(nodes)];
 const approvals = (document) => markdown(document).match(/^\/unstick approve.*/gm) ?? [];
@@ -248,7 +248,7 @@ test('a terminal wraps prose, and never a command', () => {
 
 test('no command is offered for a step that depends on a later one without its flag', () => {
   const plan = samplePlan(undefined, { steps: [step(1, [], [2]), step(2, ['delete'], [1])] });
-  const next = { command: '/unstick approve 7f3a9c21', allow: ['delete'], lead: ['Comment'] };
+  const next = { command: '/unstick approve 7f3a9c21', allow: ['delete'] };
   expect(markdown(planView(plan, { next })).match(/^\/unstick approve.*/gm)).toEqual([
     '/unstick approve 7f3a9c21 --delete',
   ]);

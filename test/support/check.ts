@@ -44,13 +44,13 @@ export function checked(plane, files, changes, { env = process.env, tags = {}, .
   return plane.unstick.using(async (cluster) => {
     const reader = await createReader(cluster);
     const found = await forecast(reader, await inWorkspace(env, (space) => removalsBy(reader, change, options, space)));
-    const { isClear, title, summary } = checkReport(found);
+    const { isClear, title, summary, details } = checkReport(found);
     const fateOf = ({ fate, isLeft }) => (fate.is === 'pruned' ? '' : ` (${isLeft ? 'left' : fate.is})`);
     return {
       found,
       isClear,
       title: flatten(title),
-      text: markdown(summary).replace(/[`\\]/g, ''),
+      text: markdown([...summary, ...details]).replace(/[`\\]/g, ''),
       removed: found.removals.map((one) => one.item.name + fateOf(one)).sort(),
       doubts: found.doubts.map(({ text }) => flatten(text)).join('\n'),
     };

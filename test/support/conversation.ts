@@ -8,7 +8,7 @@ import { configMap, namespace, uniqueName } from './manifests.ts';
 export const idOf = (plan) => /Plan `([0-9a-f]{8})`/.exec(plan)[1];
 
 /** The last command that a plan offers, which runs every step. */
-export const offered = (plan) => plan.match(/^\/unstick approve .*/gm).at(-1);
+export const offered = (plan) => plan.match(/^\/unstick approve .*/gm).reduce((a, b) => (b.length > a.length ? b : a));
 
 /** What people see of a body: no hidden state, and no Markdown escapes or backticks. */
 export const shown = (body) =>

@@ -39,7 +39,7 @@ import {
 
 const fixture = (name) => `../fixtures/${name}`;
 const inTerminal = (document) => plainText(document, { width: 100 });
-const offer = (command, lead) => ({ command, lead, allow: consentFlags });
+const offer = (command, who) => ({ command, who, allow: consentFlags });
 const ledger = object(ConfigMaps, 'ledger', { annotations: { [marks.protected]: 'true' } });
 
 test.for([
@@ -54,8 +54,11 @@ test.for([
   ['refused', 'namespace shop', { targets: [liveNamespace(ledger)] }],
 ])('the plan %s', async ([name, request, situation]) => {
   const { plan } = planFor(situation);
-  const printed = planView(plan, { layout: 'summary', next: offer(`unstick apply ${request}`, t`Run this`) });
-  const posted = planView(plan, { id: '7f3a9c21', next: offer('/unstick approve 7f3a9c21', t`An approver comments`) });
+  const printed = planView(plan, { layout: 'summary', next: offer(`unstick apply ${request}`) });
+  const posted = planView(plan, {
+    id: '7f3a9c21',
+    next: offer('/unstick approve 7f3a9c21', t`Someone other than alice has to approve.`),
+  });
   await expect(inTerminal(printed)).toMatchFileSnapshot(fixture(`plan-${name}.txt`));
   await expect(`${markdown(posted)}\n`).toMatchFileSnapshot(fixture(`plan-${name}.md`));
 });

@@ -112,6 +112,8 @@ export interface Operation {
   resumes?: Set<string>;
   /** It takes a finalizer from a controller that may be at work. */
   overridesController?: boolean;
+  /** It skips a cleanup. `leak` is what that would have deleted, if that is known. */
+  skips?: { leak?: Text };
 }
 
 /** Operations with the same key and risk become one numbered step. */

@@ -117,13 +117,16 @@ export function planWith(
   // Reach is for automatic approval, which never repairs.
   const automatic = possible.filter(({ resumes }) => !resumes);
   const kept = keptIn(facts).filter(({ scope }) => !refused.has(scope.index));
+  const caveats = texts(open, ({ cautions }) => cautions);
   const toldCauses = findings.flatMap(({ cause, targets }) => (cause ? [{ evidence: [], ...cause, targets }] : []));
   return {
     plan: {
       cluster: snapshot.cluster,
       at: new Date(snapshot.now).toISOString(),
       targets: snapshot.scopes.map(statusOf),
-      cautions: [...costOf(facts, unfinished, possible), ...texts(open, ({ cautions }) => cautions)],
+      cautions: [...costOf(facts, unfinished, possible), ...caveats],
+      caveats,
+      isBlocked: blocked.size > 0,
       effects: unique(shown.flatMap(({ fingerprints }) => fingerprints)),
       impact: impactOf(facts, shown, kept, !refused.size && !facts.provisional),
       reach: reachOf(facts, automatic, effectsWith(automatic)),

@@ -16,6 +16,10 @@ export interface Plan {
   targets: TargetStatus[];
   /** What beginning a deletion, or overriding a safeguard, destroys. Shown before anything else. */
   cautions: Text[];
+  /** Those of the cautions that say more than `impact` and the steps do. */
+  caveats?: Text[];
+  /** A target cannot finish until a person acts, whatever is approved. */
+  isBlocked?: boolean;
   /** The fingerprint of each loss of data or service that the steps set off. */
   effects: string[];
   impact: Impact;
@@ -43,7 +47,7 @@ export interface Impact {
   complete: boolean;
   objects: ObjectName[];
   /** Volumes and snapshot contents whose data is destroyed. */
-  data: DataName[];
+  data: (DataName & { isPossible?: boolean })[];
   /** Those that are kept instead, each until a time in ISO 8601. */
   kept: (DataName & { until: string })[];
   pods: ObjectName[];
@@ -172,6 +176,8 @@ export interface Step {
   after: number[];
   /** It takes something from a controller that may be at work. */
   overridesController?: boolean;
+  /** The cleanups that it skips, each with what that leaves outside the cluster if that is known. */
+  skips?: { leak?: Text }[];
   /** The targets can finish without it. */
   optional?: boolean;
   /** One entry for each object. A fingerprint stands for the action, cluster, object UID and argument. */

@@ -76,7 +76,7 @@ export function withAcceptance(
   if (acceptedBy) return { ...run, ...accepted(acceptedBy, run.output) };
   if (!policy.check.block) return { ...run, conclusion: 'neutral' };
   const next = t`To merge anyway, a second person comments ${`/unstick accept ${short(pull)}`}.`;
-  const summary = report.summary.toSpliced(1, 0, ...paragraph(next));
+  const summary = [...report.summary, ...paragraph(next)];
   return { ...run, conclusion: 'failure', output: outputOf({ ...report, summary }, text) };
 }
 

@@ -8,7 +8,7 @@ import type { Person } from '../../engine/approval/types.ts';
 import type { Cluster } from '../../kube/api/cluster.ts';
 import { createReader } from '../../kube/reader/reader.ts';
 import { checkReport, type Report } from '../../render/check.ts';
-import { alert, paragraph } from '../../render/document.ts';
+import { alert, paragraph, section } from '../../render/document.ts';
 import { sameName } from '../../syntax/names.ts';
 import { flatten, Problem, type Text, t } from '../../text/text.ts';
 import { isForbidden, unlessMissing } from '../client.ts';
@@ -120,10 +120,10 @@ async function inspect({ policy, workspace, change }: Inquiry, cluster: Cluster)
   const found = await forecast(reader, await removalsBy(reader, sides, { paths: policy.paths }, workspace));
   const report = checkReport(found);
   if (!found.impact.objects.length) return { policy, report, stakes: found.stakes };
-  const next = t`After the merge, comment ${`/unstick --cluster ${cluster.name}`} here to finish whatever is left.`;
+  const next = t`Comment ${`/unstick --cluster ${cluster.name}`} here to finish whatever is left.`;
   return {
     policy,
-    report: { ...report, summary: [...report.summary, ...paragraph(next)] },
+    report: { ...report, details: [...(report.details ?? []), ...section('After the merge', paragraph(next))] },
     stakes: found.stakes,
     concerns: concernsNote(cluster.uid, found.concerns),
   };

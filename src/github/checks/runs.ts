@@ -1,4 +1,5 @@
 import type { Report } from '../../render/check.ts';
+import { withSectionsFolded } from '../../render/document.ts';
 import { markdownParts } from '../../render/markdown.ts';
 import { flatten } from '../../text/text.ts';
 import type { Repository } from '../repository.ts';
@@ -34,8 +35,8 @@ export interface CheckRun {
 }
 
 /** `text` is hidden state. */
-export function outputOf({ title, summary }: Report, text = ''): CheckRun['output'] {
-  const [first = '', more] = markdownParts(summary, SUMMARY_LIMIT);
+export function outputOf({ title, summary, details = [] }: Report, text = ''): CheckRun['output'] {
+  const [first = '', more] = markdownParts([...summary, ...withSectionsFolded(details)], SUMMARY_LIMIT);
   return {
     title: flatten(title).slice(0, TITLE_LIMIT),
     summary: more ? `${first}\n\nThere is no room here for the rest.` : first,

@@ -2,6 +2,7 @@ import { flatMapAsync } from '../../collections.ts';
 import {
   approvalId,
   approvalOf,
+  approveCommand,
   currentVotes,
   isRecent,
   refuseNarrowing,
@@ -15,13 +16,14 @@ import { readRecord } from '../../records/records.ts';
 import { joined, paragraph } from '../../render/document.ts';
 import { markdown } from '../../render/markdown.ts';
 import { cancellation } from '../../render/run.ts';
+import { usage } from '../../syntax/table.ts';
 import { count, list, Problem, t } from '../../text/text.ts';
 import { type PlanRequest, requireSameCluster, withCluster } from '../cluster.ts';
 import { asProblem, problemView } from '../failure.ts';
 import { requireUnlockedFor } from '../locked.ts';
 import { accessOf, exclusion, requireRole } from '../people.ts';
 import { findPlan } from '../plans/find.ts';
-import type { PostedPlan } from '../plans/store.ts';
+import { type PostedPlan, plansIn } from '../plans/store.ts';
 import { requireNothingDeleted, requireUntampered } from '../plans/tampering.ts';
 import { askAgain, expiry } from '../plans/view.ts';
 import { requireLatest, withdrawal } from '../plans/withdraw.ts';
@@ -38,6 +40,7 @@ export async function approve(request: Request, { id, consent, skip }: Command<'
   if (!comment) return;
   requireBotToken(request.settings);
   await request.thread.requireCaughtUp();
+  if (id === undefined) throw await missingId(request, consent);
   const plan = await findPlan(request, id);
   const policy = policyFor(request.policies, plan);
   const vote: Vote = { id, comment: comment.id, at: request.at, approver: person, consent, skip };
@@ -75,6 +78,14 @@ export async function approve(request: Request, { id, consent, skip }: Command<'
     const approval = await tally(opened, vote);
     if (approval) await execute(opened, approval);
   });
+}
+
+/** An approval names its plan, since a newer one may have been posted while the approver was reading. */
+async function missingId({ thread }: Request, consent: Vote['consent']): Promise<Problem> {
+  const latest = (await plansIn(thread)).at(-1);
+  if (!latest) return usage(t`There is no plan here to approve. Ask for one first, as in ${'/unstick ns NAME'}.`);
+  const command = [approveCommand(latest.id), ...flagWords(consent)].join(' ');
+  return usage(t`Give the id of the plan that you have read. For the latest one here, comment ${command}.`);
 }
 
 /** A comment that was refused stays refused, and one that was counted before a later vote has had its say. */

@@ -37,7 +37,7 @@ export function postedPlanView(
   const offer: Offer = {
     command: approveCommand(ticket.id),
     allow: policy.allow,
-    lead: inline`${whoApproves(signed, policy)} comments by ${moment(expiryOf(signed, policy))}`,
+    who: inline`${whoApproves(signed, policy)} has to approve by ${moment(expiryOf(signed, policy))}.`,
   };
   return planView(plan, {
     id: ticket.id,

@@ -53,8 +53,10 @@ export function reportView(
   const explained = followUp ? undefined : remaining;
   const { shown, overflow } = abridged(attempt);
   return [
-    ...resultView({ kind: 'ran', record, attempt: shown }, { byline, again }),
-    ...section('Next', paragraph(attempt.outcome === 'done' ? undefined : next)),
+    ...resultView(
+      { kind: 'ran', record, attempt: shown },
+      { byline, again, next: attempt.outcome === 'done' ? undefined : next },
+    ),
     ...section('What still holds it', [
       ...alert('warning', explained?.refusals ?? []),
       ...firstFew(explained?.causes.map((cause) => causeItem(cause, false)) ?? [], 3, 'causes'),

@@ -115,7 +115,7 @@ export async function loadContext(source: KubeconfigSource, env: Environment): P
 
   const choose = personal
     ? t`Choose one with ${'--context'}; ${'kubectl config get-contexts'} lists them.`
-    : t`Choose one with ${'context'} in the operator's configuration.`;
+    : t`Choose one with ${'context'} in unstick's configuration.`;
   if (!name) throw new Problem(t`The kubeconfig has no current context. ${choose}`);
   const context = contexts.find((each) => each.name === name)?.context;
   if (!context) {

@@ -97,6 +97,7 @@ function undeletableStorage({ bodies, isOverdue }: Facts, marked: Member[]): Fin
             label: giveUp,
             needs: ['force'],
             argument: VOLUME_CLEANUP,
+            skips: { leak: t`the volume's storage` },
             overridesController: true,
           },
         ],

@@ -29,6 +29,7 @@ export function costOf(facts: Facts, scopes: Scope[], operations: Node[]): Text[
     ...finishing(facts, sum(effectsOn(begun))),
     ...clearing(facts, sum(besides)),
     ...describeBreaks(facts, sum([...ofTargets, ...besides]).breaks),
+    ...leaked(operations),
   ];
   // A repair is one way among several, so what only that costs is told as such.
   const repairs = sum(ofRepairs);
@@ -39,6 +40,16 @@ export function costOf(facts: Facts, scopes: Scope[], operations: Node[]): Text[
   const more = [...clearing(facts, { ...repairs, data, elsewhere }), ...describeBreaks(facts, repairs.breaks)];
   const isNew = (text: Text) => !told.some((other) => flatten(other) === flatten(text));
   return [...told, ...more.filter(isNew).map((text) => t`With ${'--repair'}: ${text}`)];
+}
+
+function leaked(operations: Node[]): Text[] {
+  const leaks = operations.flatMap(({ skips, action }) =>
+    skips?.leak ? { leak: skips.leak, of: action.subject } : [],
+  );
+  return groups(leaks, ({ leak }) => flatten(leak)).map(
+    (same) =>
+      t`Removing the finalizer from ${named(same.map(({ of }) => of))} skips a cleanup, and may leak ${same[0].leak}.`,
+  );
 }
 
 /** What some deletions cost besides their objects, whoever makes them. */
@@ -74,9 +85,8 @@ function beginning(facts: Facts, scopes: Scope[], effects: Sum): Text[] {
   const losesKept = keptIn(facts).some((one) => scopes.includes(one.scope) && hasExpired(facts, one));
   const extent = incomplete ? t`at least ` : isUnsure ? t`up to ` : [];
   const opening = sentences(
-    t`Nobody has begun to delete ${list(what)}.`,
-    t`This destroys ${extent}${count(objects.length, 'object')}${pruned ? t` (${pruned} through GitOps pruning)` : []}${elsewhere.length ? t` in this cluster` : []}${pods.length ? t` and stops ${count(pods.length, 'running pod')}` : []}.`,
     dataLost(facts, effects),
+    t`Deleting ${list(what)} destroys ${extent}${count(objects.length, 'object')}${pruned ? t` (${pruned} through GitOps pruning)` : []}${elsewhere.length ? t` in this cluster` : []}${pods.length ? t` and stops ${count(pods.length, 'running pod')}` : []}.`,
     !data.length && !elsewhere.length && !incomplete && !losesKept && t`No volume's data is destroyed.`,
     MANIFESTS_ONLY,
   );
@@ -181,7 +191,7 @@ function lostElsewhere({ elsewhere }: Sum): Text[] {
   });
   const unknown = elsewhere.filter(({ kind }) => kind === 'unknown');
   const finalizers = list(unique(unknown.map(({ finalizer }) => finalizer)));
-  const maybe = t`The controller of ${named(unknown.map(({ item }) => item))} (${finalizers}) may delete things elsewhere; unstick does not know what.`;
+  const maybe = t`The controller of ${named(unknown.map(({ item }) => item))} (${finalizers}) may delete things outside this cluster; unstick does not know what.`;
   const more = t`${pruned.length - SHOWN} more prune in other clusters too.`;
   return [
     ...pruned.slice(0, SHOWN),

@@ -7,6 +7,7 @@ import { digText } from '../../../text/json.ts';
 import { excerpt } from '../../../text/redact.ts';
 import { t } from '../../../text/text.ts';
 import { distinct, fullName } from '../../phrases.ts';
+import { mayBeSpared, type Snapshot } from '../../snapshot.ts';
 import type { Facts, Kept, Operation } from '../finding.ts';
 import { type DataName, type Impact, objectName, type Reach } from '../types.ts';
 import { whatIsLost } from './breaks.ts';
@@ -44,17 +45,16 @@ export function sum(several: Effects[]) {
 export type Sum = ReturnType<typeof sum>;
 
 /** Names what the cautions say in sentences. `coversAll`: no target is left out of these effects. */
-export function impactOf(
-  { bodies }: Pick<Facts, 'bodies'>,
-  effects: Effects[],
-  kept: Kept[],
-  coversAll: boolean,
-): Impact {
-  const { incomplete, objects, data, pods, loadBalancers, callers, elsewhere, breaks } = sum(effects);
+export function impactOf(snapshot: Snapshot, effects: Effects[], kept: Kept[], coversAll: boolean): Impact {
+  const { incomplete, objects, data, abandoned, pods, loadBalancers, callers, elsewhere, breaks } = sum(effects);
+  const unsure = new Set([...abandoned, ...objects.flatMap(({ item, isPossible }) => (isPossible ? item : []))]);
   return {
     complete: coversAll && !incomplete,
     objects: objects.map(({ item }) => objectName(item)),
-    data: data.map((item) => withClaim(item, bodies.get(item.uid))),
+    data: data.map((item) => ({
+      ...withClaim(item, snapshot.bodies.get(item.uid)),
+      ...((unsure.has(item) || mayBeSpared(snapshot, item)) && { isPossible: true }),
+    })),
     kept: uniqueBy(kept, ({ item }) => item.uid).map(({ item, body, until }) => ({ ...withClaim(item, body), until })),
     pods: pods.map(objectName),
     loadBalancers: loadBalancers.map(objectName),

@@ -40,7 +40,7 @@ export function protection({ rules, namespaces, scopes }: Pick<Facts, 'rules' | 
     if (name === HOME_NAMESPACE) return final(t`it is in ${name}`);
     if (name !== 'kube-system' || rules.allowKubeSystem || exempted.has('uid' in ref ? ref.uid : refKey(ref)))
       return undefined;
-    return t`it is in ${name}. Only ${'--allow-kube-system'} in a terminal, or the operator's ${'allowKubeSystem'}, lifts that.`;
+    return t`it is in ${name}. Only ${'--allow-kube-system'} in a terminal, or ${'allowKubeSystem'} in unstick's configuration, lifts that.`;
   };
 }
 

@@ -1,4 +1,5 @@
 import { groupBy } from '../../../collections.ts';
+import { cleanupOf } from '../../../controllers/catalogue/lookup.ts';
 import { controllerKey, type Verdict } from '../../../controllers/types.ts';
 import { Namespaces, specFinalizers } from '../../../kube/builtins.ts';
 import { is, type Ref } from '../../../kube/objects.ts';
@@ -59,6 +60,14 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
   const guards = guardsIn(facts);
   const isHarmless = (member: Member) =>
     isGone && !invalid.get(member)?.repair && !guards.inUse(name, member.item) && !wentWithThePlan(member, name);
+  const isMarker = ({ item }: Member) => waitOf(facts.graph, item, name).leads.some(({ kind }) => kind === 'marker');
+  // A marker stands for no cleanup, and a deployer whose objects are all known needs no general words on what it leaves.
+  const hasCleanup = (member: Member) => !isAccountedFor(name, member) && !isMarker(member);
+  function skipped(member: Member): Operation['skips'] {
+    const cleanup = cleanupOf(facts.catalogue, name, member.item, facts.bodies.get(member.item.uid));
+    if (cleanup.kind === 'nothing' || !hasCleanup(member)) return undefined;
+    return cleanup.kind === 'deletes' ? { leak: cleanup.what } : {};
+  }
   const operations = offered.flatMap((one): Operation[] => {
     const { member, standing } = one;
     const { item, scope } = member;
@@ -86,6 +95,7 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
       needs: isHarmless(member) && isStuck(member) ? [] : ['force' as const],
       argument: [name, repair],
       overridesController: !isGone || wentWithThePlan(member, name),
+      skips: skipped(member),
       provides: [milestone.without(item, name)],
       after: [
         marked(item),
@@ -104,11 +114,7 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
     ];
   });
   const leftovers = [first, ...others].flatMap((member) => leftUnpruned(facts, name, member));
-  const isMarker = ({ item }: Member) => waitOf(facts.graph, item, name).leads.some(({ kind }) => kind === 'marker');
-  // A marker stands for no cleanup, and a deployer whose objects are all known needs no general words on what it leaves.
-  const [vague, ...more] = [first, ...others]
-    .filter((member) => !isAccountedFor(name, member) && !isMarker(member))
-    .map(({ item }) => item);
+  const [vague, ...more] = [first, ...others].filter(hasCleanup).map(({ item }) => item);
   if (vague) leftovers.unshift(...skippedCleanup(facts, name, [vague, ...more]));
   leftovers.push(...[first, ...others].flatMap(({ item }) => leftDangling(facts, name, item)));
   const tooSoon = [first, ...others].filter((member) => isHarmless(member) && !isStuck(member));

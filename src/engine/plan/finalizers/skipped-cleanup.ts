@@ -41,7 +41,7 @@ export function skippedCleanup(facts: Facts, finalizer: string, held: [Item, ...
   const spared = [...bySetting].flatMap(([setting, items]) => {
     if (!setting) return [];
     const fields = list(unique([setting.field, setting.and?.field ?? setting.field]));
-    const text = t`No cleanup is skipped for ${named(items)}${where(items)}: whether the controller cleans up depends on ${fields}, and here it would not.`;
+    const text = t`What ${named(items)}${where(items)} ${agree(items, 'stands', 'stand')} for stays on purpose: by ${fields}, the controller would not have deleted it either.`;
     return [note(` ${setting.field}`, text)];
   });
 

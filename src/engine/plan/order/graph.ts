@@ -253,6 +253,7 @@ export function toSteps(batches: Batch[]): Step[] {
       optional: batch.every(({ optional }) => optional),
       after: after.flatMap((other) => (other === batch ? [] : batches.indexOf(other) + 1)).sort((a, b) => a - b),
       overridesController: batch.some(({ overridesController }) => overridesController),
+      skips: batch.flatMap(({ skips }) => skips ?? []),
       changes: batch.map(({ fingerprint, action }) => ({
         fingerprint,
         action: action.kind,

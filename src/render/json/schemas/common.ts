@@ -19,7 +19,7 @@ export const needs = (description: string) => z.array(Consent).describe(descript
 
 export const ClusterJson = z
   .object({
-    name: z.string().describe("The context's name, or the name in the operator's configuration."),
+    name: z.string().describe("The context's name, or the name in unstick's configuration."),
     uid: z.string().nullable().describe('The UID of kube-system, or null if the credentials may not read it.'),
     version: z.string().optional().describe('The version of Kubernetes.'),
   })

@@ -22,7 +22,7 @@ export const IncidentJson = z.object({
   ...IncidentLinkJson.shape,
   open: z.boolean(),
   stage: z.enum(['stuck', 'planned', 'running', 'unfinished', 'cancelled', 'resolved']),
-  cluster: z.string().describe("The name in the operator's configuration."),
+  cluster: z.string().describe("The name in unstick's configuration."),
   targets: z.array(z.string()).describe('The words of each target.'),
   causes: z.array(z.string()).describe('The key of each cause.'),
   requestedBy: z.array(z.string()),
