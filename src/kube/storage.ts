@@ -119,10 +119,16 @@ export function snapshotHandleOf(content: Manifest | undefined): string | undefi
   return handle && redactIdentifier(handle);
 }
 
-/** A volume's or snapshot's handle, in one spelling. An in-tree volume names an EBS or GCE disk in another way than its CSI driver. */
+/** A handle in one spelling. An in-tree volume names an EBS or GCE disk in another way than its CSI driver. */
+export function plainHandle(spelled: string): string {
+  const handle = spelled.replace(/(?<=[^:/])\/$/, '');
+  return /(?:^aws:\/\/[^/]*|\/disks)\/([^/]+)$/.exec(handle)?.[1] ?? handle;
+}
+
+/** That of a volume or snapshot. */
 export function plainHandleOf(body: Manifest): string | undefined {
-  const handle = (storageOf(body).handle ?? snapshotHandleOf(body))?.replace(/(?<=[^:/])\/$/, '');
-  return handle && (/(?:^aws:\/\/[^/]*|\/disks)\/([^/]+)$/.exec(handle)?.[1] ?? handle);
+  const handle = storageOf(body).handle ?? snapshotHandleOf(body);
+  return handle && plainHandle(handle);
 }
 
 /** Where a volume's data is, and how much room it takes. */

@@ -1,7 +1,7 @@
 import type { V1APIService } from '@kubernetes/client-node';
 import { cachedOn, groupBy } from '../collections.ts';
 import { isTiller, markedFor, releaseNameOf } from '../controllers/helm/marks.ts';
-import { protection } from '../engine/plan/effects/protection.ts';
+import { fullName } from '../engine/phrases.ts';
 import {
   ApiServices,
   Claims,
@@ -14,13 +14,13 @@ import {
   Volumes,
 } from '../kube/builtins.ts';
 import { keptMarkOf } from '../kube/kept.ts';
-import { type Item, is, type Manifest, type Ref, type ResourceType, typeName } from '../kube/objects.ts';
+import { type Item, is, type Manifest, type Ref, type ResourceType, toItem, typeName } from '../kube/objects.ts';
 import { lookFor } from '../kube/reader/contents.ts';
 import { availability } from '../kube/reader/extensions.ts';
-import { type Found, getWhole } from '../kube/reader/listing.ts';
+import { type Found, getWhole, listAs } from '../kube/reader/listing.ts';
 import type { Reader } from '../kube/reader/reader.ts';
-import { type Gaps, isAbsent, merge, narrow, type Reading, readingOf, seenIn } from '../kube/reading.ts';
-import { claimOf, claimRefOf, isReclaimed, storageOf } from '../kube/storage.ts';
+import { isAbsent, merge, narrow, type Reading, readingOf, seenIn } from '../kube/reading.ts';
+import { claimOf, claimRefOf, isReclaimed, plainHandle, plainHandleOf, storageOf } from '../kube/storage.ts';
 import { KEPT } from '../syntax/leftovers.ts';
 import { targetOf } from '../syntax/target.ts';
 import { readTargetWords, requestWords } from '../syntax/words.ts';
@@ -29,14 +29,11 @@ import { excerpt } from '../text/redact.ts';
 import { request, type Text, t } from '../text/text.ts';
 import { checkClaim } from './claims.ts';
 import { checkKept } from './kept.ts';
+import { readProtection } from './protected.ts';
+import { checkRelease } from './releases.ts';
 import type { Sighting } from './sighting.ts';
-import type { Recheck } from './types.ts';
-
-/** What could not be read is never gone, and never unused. */
-export function unchecked({ unreadable, corrupt }: Gaps): Recheck {
-  const why = unreadable[0]?.message ?? corrupt[0]?.message ?? '';
-  return { standing: 'unknown', note: t`It could not be checked: ${why}` };
-}
+import { readWhyTicked } from './ticked.ts';
+import { type Recheck, unchecked } from './types.ts';
 
 /** How long after its run a volume can still be released from the claim that the run deleted. */
 const RELEASE_LAG = 60_000;
@@ -54,7 +51,7 @@ export async function wholeObject(reader: Reader, { type, name, namespace }: Ref
 /** Looks again at what a run left in the cluster. A later object of the same name is another thing. */
 export async function checkSighting(reader: Reader, sighting: Sighting): Promise<Recheck> {
   if (sighting.kind === 'object') return checkSurvivor(reader, sighting);
-  if (!sighting.ref) return checkRelease(reader, sighting);
+  if (!sighting.ref) return checkRecordedRelease(reader, sighting);
   const type = reader.served(typeName(sighting.ref.type)) ?? sighting.ref.type;
   const reading = await wholeObject(reader, { ...sighting.ref, type });
   if (!reading.complete) return unchecked(reading);
@@ -99,7 +96,7 @@ export function namedRelease({ identifier }: Pick<Sighting, 'identifier'>): { na
 }
 
 /** What a Helm release had outside the namespace that was deleted. */
-async function checkRelease(reader: Reader, sighting: Sighting): Promise<Recheck> {
+async function checkRecordedRelease(reader: Reader, sighting: Sighting): Promise<Recheck> {
   const { name, namespace } = namedRelease(sighting);
   const [left, home] = await Promise.all([
     objectsOfRelease(reader, sighting),
@@ -108,7 +105,10 @@ async function checkRelease(reader: Reader, sighting: Sighting): Promise<Recheck
   if (isAbsent(left)) return { standing: 'gone' };
   if (!left.complete && !left.seen.length) return unchecked(left);
   if (!home.complete) return unchecked(home);
-  if (!home.items.length) return { standing: 'unused' };
+  if (!home.items.length) {
+    const check = await checkRelease(reader, { name, namespace }, seenIn(left));
+    return check.standing === 'unused' && !left.complete ? unchecked(left) : check;
+  }
   const secrets = await reader.list(Secrets, namespace);
   if (seenIn(secrets).some((item) => releaseNameOf(item) === name)) return { standing: 'in-use' };
   return { standing: 'shared', note: t`Namespace ${namespace} exists, and may need it.` };
@@ -135,14 +135,10 @@ export async function checkObject(
   isAsLeft: (volume: Manifest) => boolean,
 ): Promise<Recheck> {
   const check = await checkUse(reader, found, isAsLeft);
-  const why = check.standing === 'unused' && (await reader.once(readProtection))(found.item);
-  return why ? { standing: 'shared', note: t`It is protected: ${why}` } : check;
-}
-
-/** What a plan would refuse is not offered for deletion. */
-export async function readProtection(reader: Reader) {
-  const namespaces = new Map(seenIn(await reader.list(Namespaces)).map((item) => [item.name, item]));
-  return protection({ rules: reader.cluster.rules, namespaces, scopes: [] });
+  if (check.standing !== 'unused') return check;
+  const why = (await reader.once(readProtection))(found.item);
+  const note = why ? t`It is protected: ${why}` : (await reader.once(readWhyTicked))(found.item);
+  return note ? { standing: 'shared', note } : check;
 }
 
 async function checkUse(
@@ -210,9 +206,23 @@ async function checkVolume(reader: Reader, body: Manifest, isAsLeft: (volume: Ma
   if (!isAsLeft(body)) return { standing: 'shared', note: t`Claim ${`${namespace}/${name}`} may have used it since.` };
   // Kubernetes has given up on the storage of one that has failed.
   if (isReclaimed(ref, body) && phaseOf(body) !== 'Failed') return { standing: 'shared', note: unreclaimed(ref, body) };
+  const waiting = await reader.once(unboundClaims);
+  if (!waiting.complete) return unchecked(waiting);
+  const heir = waiting.items.find(({ item, volume }) =>
+    volume ? volume === ref.name : item.name === name && item.namespace === namespace,
+  );
+  if (heir) return { standing: 'shared', note: t`${fullName(heir.item)} may be waiting for it.` };
   const isOtherUser = (other: Manifest) => other.metadata.name !== body.metadata.name && !isReleased(other);
   return (await checkDisk(reader, storageOf(body).handle, isOtherUser)) ?? { standing: 'unused' };
 }
+
+/** Whoever wants the data back makes a new claim, which stays Pending until the volume is freed of the old one. */
+const unboundClaims = ({ cluster }: Reader) =>
+  listAs(cluster, Claims, { whole: true }, (claim) =>
+    phaseOf(claim) === 'Bound'
+      ? undefined
+      : { item: toItem(Claims, claim), volume: digText(claim, 'spec', 'volumeName') },
+  );
 
 /** Deleting the object ahead of a provisioner that is only slow could leak the disk, so that is a person's decision. */
 function unreclaimed(ref: Ref, volume: Manifest): Text {
@@ -223,7 +233,7 @@ function unreclaimed(ref: Ref, volume: Manifest): Text {
 
 const phaseOf = (volume: Manifest) => digText(volume, 'status', 'phase');
 export const isReleased = (volume: Manifest): boolean => ['Released', 'Failed'].includes(phaseOf(volume) ?? '');
-const byHandle = cachedOn((volumes: Found[]) => groupBy(volumes, ({ body }) => storageOf(body).handle));
+const byHandle = cachedOn((volumes: Found[]) => groupBy(volumes, ({ body }) => plainHandleOf(body)));
 
 /** Why a disk must not be deleted, if anything says so. The usual way to use one again is a new volume with its handle. */
 export async function checkDisk(
@@ -235,7 +245,7 @@ export async function checkDisk(
   const volumes = await reader.whole(Volumes);
   if (!volumes.complete) return unchecked(volumes);
   const user = byHandle(volumes.items)
-    .get(handle)
+    .get(plainHandle(handle))
     ?.find(({ body }) => isUser(body));
   return (
     user && {

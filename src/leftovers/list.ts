@@ -1,17 +1,15 @@
 import { groupBy, includesAll, uniqueBy } from '../collections.ts';
-import { fullName } from '../engine/phrases.ts';
 import { type ObjectName, objectName } from '../engine/plan/types.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
 import { typeName } from '../kube/objects.ts';
 import { createReader, type Reader } from '../kube/reader/reader.ts';
 import { type Gaps, type Reading, refine, seenIn, type Unreadable } from '../kube/reading.ts';
-import { readTicks, writeTicks } from '../records/ticks.ts';
+import { writeTicks } from '../records/ticks.ts';
 import { FOUND, kindsInCluster, LEFTOVERS, type LeftoverKind } from '../syntax/leftovers.ts';
-import { request, t } from '../text/text.ts';
+import { request } from '../text/text.ts';
 import type { FoundLeftover } from './found/finder.ts';
 import { findLeftovers } from './found/search.ts';
 import {
-  idOf,
   isSettled,
   type Leftovers,
   type ListedLeftover,
@@ -22,7 +20,7 @@ import {
   type Tracked,
   tickByIds,
 } from './survey.ts';
-import type { Recheck } from './types.ts';
+import { idOf, ticksOf } from './ticked.ts';
 
 type Unrecorded = FoundLeftover & { id: string; isTicked: boolean };
 
@@ -53,8 +51,8 @@ export async function findUnrecorded(
   recorded: Promise<Tracked[]> | Tracked[],
   kinds?: LeftoverKind[],
 ): Promise<Reading<Unrecorded>> {
-  const { uid, kube } = reader.cluster;
-  const [all, ticks, tracked] = await Promise.all([findLeftovers(reader, kinds), readTicks(kube), recorded]);
+  const { uid } = reader.cluster;
+  const [all, ticks, tracked] = await Promise.all([findLeftovers(reader, kinds), reader.once(ticksOf), recorded]);
   const known = new Set(
     tracked
       .filter((one) => !isSettled(one))
@@ -69,10 +67,7 @@ export async function findUnrecorded(
   return refine(all, (found) =>
     found.flatMap((one) => {
       const id = idOf(uid, FOUND, one.key);
-      // Clearing a release would take with it what somebody has chosen to keep.
-      const kept = one.kind === 'release' && one.items.find((item) => ticks.has(idOf(uid, FOUND, item.uid)));
-      const check: Recheck = kept ? { standing: 'shared', note: t`${fullName(kept)} has been ticked.` } : one.check;
-      return isKnown(one) ? [] : { ...one, check, id, isTicked: ticks.has(id) };
+      return isKnown(one) ? [] : { ...one, id, isTicked: ticks.has(id) };
     }),
   );
 }

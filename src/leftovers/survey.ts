@@ -6,7 +6,7 @@ import { markOf } from '../kube/kept.ts';
 import { refKey } from '../kube/objects.ts';
 import { createReader, type Reader } from '../kube/reader/reader.ts';
 import { holdingOf, storageOf } from '../kube/storage.ts';
-import { amendRecord, listRecords } from '../records/records.ts';
+import { amendRecord } from '../records/records.ts';
 import type { IncidentLink, RunRecord, UnreadableRecord } from '../records/types.ts';
 import {
   isInCluster,
@@ -16,10 +16,10 @@ import {
   LEFTOVERS,
   type LeftoverKind,
 } from '../syntax/leftovers.ts';
-import { digest } from '../text/json.ts';
 import { request, type Text } from '../text/text.ts';
 import { checkDisk, checkSighting } from './check.ts';
 import { isTicked, leavesDisk, type Sighting, sightingsIn } from './sighting.ts';
+import { idOf, recordsOf } from './ticked.ts';
 import { diskOf, type Leftover, type Recheck } from './types.ts';
 
 /** One thing that a deletion left behind, as it stands now. */
@@ -77,7 +77,8 @@ export interface Survey {
 
 /** It changes nothing. */
 export async function surveyLeftovers(cluster: Cluster, given?: Reader): Promise<Survey> {
-  const [{ records, unreadable }, reader] = await Promise.all([listRecords(cluster), given ?? createReader(cluster)]);
+  const reader = given ?? (await createReader(cluster));
+  const { records, unreadable } = await reader.once(recordsOf);
   const tracked = await track(reader, records.flatMap(sightingsIn));
   const disks = tracked.filter(({ kind }) => kind === 'disk');
   const doubts = await Promise.all(
@@ -178,8 +179,6 @@ export interface Tracked {
   /** Absent for what is outside the cluster. */
   check?: Recheck;
 }
-
-export const idOf = (...values: unknown[]): string => Buffer.from(digest(...values), 'base64url').toString('hex', 0, 4);
 
 /** Follows what runs have left behind to where it stands now. A volume whose object has gone is also a disk. */
 export async function track(reader: Reader, all: Sighting[]): Promise<Tracked[]> {

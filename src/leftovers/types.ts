@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { type Ref, refKey } from '../kube/objects.ts';
 import type { Found } from '../kube/reader/listing.ts';
+import type { Gaps } from '../kube/reading.ts';
 import { KEPT } from '../syntax/leftovers.ts';
 import { Advice, StoredText } from '../syntax/stored-text.ts';
 import { type Text, t } from '../text/text.ts';
@@ -73,4 +74,10 @@ export interface Recheck {
   isClaimed?: boolean;
   /** The object, if it is one and is still there. */
   found?: Found;
+}
+
+/** What could not be read is never gone, and never unused. */
+export function unchecked({ unreadable, corrupt }: Gaps): Recheck {
+  const why = unreadable[0]?.message ?? corrupt[0]?.message ?? '';
+  return { standing: 'unknown', note: t`It could not be checked: ${why}` };
 }

@@ -1,23 +1,26 @@
 import type { V1ClusterRole } from '@kubernetes/client-node';
 import { flatMapAsync, memoize } from '../collections.ts';
+import { APPLICATIONS, KUSTOMIZATIONS, namedOn } from '../controllers/gitops/deployers.ts';
 import { readBindings } from '../controllers/reads.ts';
-import { podUses } from '../controllers/templates.ts';
+import { podTypes } from '../controllers/templates.ts';
 import { serviceCallers } from '../engine/graph/edges/services.ts';
 import {
   ApiServices,
   Claims,
   ClusterRoleBindings,
   ClusterRoles,
+  FLUX_RELEASES,
   isMarkedProtected,
   RoleBindings,
   Roles,
   Volumes,
 } from '../kube/builtins.ts';
-import { type Item, is, type Ref, type ResourceType, refKey, selects, typeName } from '../kube/objects.ts';
+import { type Item, is, type Ref, refKey, selects, typeName } from '../kube/objects.ts';
 import type { Reader } from '../kube/reader/reader.ts';
 import { isAbsent, merge, narrow, type Reading, readingOf, refine } from '../kube/reading.ts';
 import { holdingOf } from '../kube/storage.ts';
-import { digList, digText } from '../text/json.ts';
+import { dig, digList, digText } from '../text/json.ts';
+import { customTypes, mentionsIn, textsIn } from './mentions.ts';
 
 /** Where something is that uses an object. A person, a URL or the whole cluster is nowhere. */
 type User = Partial<Ref>;
@@ -26,7 +29,8 @@ type FindUsers = (reader: Reader, item: Item) => Promise<Reading<User>>;
 const subjects: FindUsers = async (reader, { type, namespace, uid }) =>
   refine(await reader.whole(type, { namespace }), (all) =>
     digList(all.find(({ item }) => item.uid === uid)?.body, 'subjects').map((subject) => ({
-      namespace: digText(subject, 'namespace'),
+      // Kubernetes stores the namespace of a user or group, and ignores it.
+      namespace: digText(subject, 'kind') === 'ServiceAccount' ? digText(subject, 'namespace') : undefined,
     })),
   );
 
@@ -43,17 +47,30 @@ const holders: FindUsers = async (reader, role) => {
 const services: FindUsers = async (reader, { uid }) =>
   narrow(await reader.once(serviceCallers), ({ item }) => item.uid === uid);
 
-const naming =
-  (field: string, typesIn: (reader: Reader) => ResourceType[]): FindUsers =>
-  async (reader, { name }) =>
-    refine(merge(await Promise.all(typesIn(reader).map((type) => reader.whole(type)))), (all) =>
-      all
-        .filter(({ body }) => digText(body, 'spec', field) === name)
-        .map(({ item, body }) => holdingOf(item, body).claim ?? item),
-    );
+/** Fields such as `storageClassName`, and the annotations that came before them. */
+const CLASS_KEY = /(storage|ingress|priority)[-.]?class(es|names?)?$/i;
 
-const prioritised: FindUsers = async (reader, { name }) =>
-  refine(await reader.once(podUses), (all) => all.flatMap((one) => (one.priorityClass === name ? one.item : [])));
+/** Whatever names a class, in a template too. A volume stands for its claim. */
+function classUsers(reader: Reader) {
+  const ingresses = reader.served('ingresses.networking.k8s.io') ?? [];
+  const types = [Claims, Volumes, ingresses, podTypes(reader), customTypes(reader)].flat();
+  return mentionsIn(reader, types, (body, item) => {
+    const names = textsIn([body.spec, item.annotations], (_, key) => CLASS_KEY.test(key));
+    return names.length ? { user: holdingOf(item, body).claim ?? item, names } : undefined;
+  });
+}
+
+/** A default class serves whatever names none. */
+const naming: FindUsers = async (reader, { type, name, annotations }) => {
+  const [classes, users] = await Promise.all([reader.whole(type), reader.once(classUsers)]);
+  const isMarked = textsIn(annotations, (text, key) => key.endsWith('/is-default-class') && text === 'true').length > 0;
+  return merge<User>([
+    refine(classes, (all) =>
+      isMarked || all.some(({ item, body }) => item.name === name && dig(body, 'globalDefault')) ? [{}] : [],
+    ),
+    refine(users, (all) => all.flatMap(({ user, names }) => (names.includes(name) ? user : []))),
+  ]);
+};
 
 /** The types whose users can all be found. */
 const finders: Record<string, FindUsers> = {
@@ -64,20 +81,24 @@ const finders: Record<string, FindUsers> = {
   [typeName(ApiServices)]: services,
   'validatingwebhookconfigurations.admissionregistration.k8s.io': services,
   'mutatingwebhookconfigurations.admissionregistration.k8s.io': services,
-  'priorityclasses.scheduling.k8s.io': prioritised,
-  'storageclasses.storage.k8s.io': naming('storageClassName', () => [Claims, Volumes]),
-  'ingressclasses.networking.k8s.io': naming('ingressClassName', ({ discovery }) =>
-    discovery.types.filter((type) => typeName(type) === 'ingresses.networking.k8s.io'),
-  ),
+  'priorityclasses.scheduling.k8s.io': naming,
+  'storageclasses.storage.k8s.io': naming,
+  'ingressclasses.networking.k8s.io': naming,
 };
+
+export const isGitOpsManaged = (item: Item): boolean =>
+  !!item.gitOpsManagers || [APPLICATIONS, KUSTOMIZATIONS, FLUX_RELEASES].some((type) => namedOn(item, type));
 
 /**
  * Those of some objects that are proved to serve one namespace and nothing else. They may use each other, as a binding
- * does its role. One of another type, or whose users could not be read, is never among them.
+ * does its role. One of another type, one that Argo CD or Flux has deployed, and one whose users could not be read are
+ * never among them.
  */
 export async function servingOnly(reader: Reader, namespace: string, items: Item[]): Promise<Item[]> {
   const usersOf = memoize((item: Item) => finders[typeName(item.type)]?.(reader, item) ?? readingOf<User>([]));
-  for (let own = items.filter((item) => (typeName(item.type) in finders) && !isMarkedProtected(item)); ; ) {
+  const isCandidate = (item: Item) =>
+    typeName(item.type) in finders && !isMarkedProtected(item) && !isGitOpsManaged(item);
+  for (let own = items.filter(isCandidate); ; ) {
     const keys = new Set(own.map(refKey));
     const isOutsider = ({ type, name = '', namespace: home }: User) =>
       home !== namespace && !(type && keys.has(refKey({ type, name, namespace: home })));

@@ -56,6 +56,12 @@ const remembered = {
 export const Memory = z.object(remembered);
 export type Memory = z.infer<typeof Memory>;
 
+/**
+ * It was chosen as an unused leftover, and stays if it is one no longer. `claim` is the UID of a volume's last, and
+ * `found` says that no run has recorded it.
+ */
+const unused = z.object({ claim: z.string().optional(), found: z.boolean().optional() }).optional();
+
 /** A Helm release, with the flags that shape its plan. */
 export const ReleaseTarget = z.object({
   kind: z.literal('release'),
@@ -67,6 +73,7 @@ export const ReleaseTarget = z.object({
   tillerNamespace: z.string().optional(),
   /** It goes with its namespace, a preview. Outside that, it takes only what serves nothing else. */
   ofPreview: z.boolean().optional(),
+  unused,
   /** The UIDs of its records when it was planned. A later install of the name has none of them. */
   records: z.array(z.string()).optional(),
   ...remembered,
@@ -108,8 +115,7 @@ export const ObjectTarget = z.object({
   namespace: z.string().optional(),
   /** Absent when the object was already gone and only its leftovers are the target. */
   uid: z.string().optional(),
-  /** It was chosen as an unused leftover, and stays if it is one no longer. `claim` is the UID of a volume's last. */
-  unused: z.object({ claim: z.string().optional() }).optional(),
+  unused,
   ...remembered,
 });
 export type ObjectTarget = z.infer<typeof ObjectTarget>;

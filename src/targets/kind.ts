@@ -11,6 +11,8 @@ export interface ResolveOptions {
   missing?: 'refuse' | 'skip';
   /** The command was `unstick restore`, which never means an object of a type with that name. */
   restoring?: boolean;
+  /** The targets of a plan that is being made again. One that unstick chose on a condition keeps that condition. */
+  earlier?: Target[];
 }
 
 /** What the engine needs to know of one kind of target. Its causes are listed beside it in `targets/kinds.ts`. */

@@ -12,7 +12,7 @@ import { releaseKind } from './helm/kind.ts';
 import { namespaceReleases } from './helm/plan/report.ts';
 import { uninstall, unlock } from './helm/plan/uninstall.ts';
 import type { ResolveOptions, TargetKind } from './kind.ts';
-import { leftoversKind, reusedLeftovers } from './leftovers.ts';
+import { ifUnused, leftoversKind, reusedLeftovers } from './leftovers.ts';
 import { live, objectKind } from './object/kind.ts';
 import { resolveObjects } from './object/resolve.ts';
 import { restore, restoreKind } from './restore/kind.ts';
@@ -30,9 +30,11 @@ const kinds: Record<(Target | TargetRequest)['kind'], TargetKind> = {
 /** The causes that belong to one kind of target. A plan tells them before the common ones. */
 const causes = [live, reusedLeftovers, releaseExpired, uninstall, unlock, namespaceReleases, restore, restoreData];
 
-/** What `leftovers KIND` chose is stored as an object that is `unused`. */
-export const kindOf = (target: Target | TargetRequest): TargetKind =>
-  isExpiredData(target) ? expiredKind : kinds['unused' in target && target.unused ? 'leftovers' : target.kind];
+/** What `leftovers KIND` chose is stored as an object or release that is `unused`. */
+export function kindOf(target: Target | TargetRequest): TargetKind {
+  if (isExpiredData(target)) return expiredKind;
+  return 'unused' in target && target.unused ? ifUnused(kinds[target.kind]) : kinds[target.kind];
+}
 
 export const plan = (snapshot: Snapshot, rules: Rules, borrowed: Operation[] = [], lastRun?: LastRun): Planned =>
   planWith(causes, snapshot, rules, borrowed, lastRun);

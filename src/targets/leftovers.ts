@@ -6,12 +6,14 @@ import type { Found } from '../kube/reader/listing.ts';
 import type { Reader } from '../kube/reader/reader.ts';
 import { itemsOrThrow, readingOf, seenIn } from '../kube/reading.ts';
 import { claimOf } from '../kube/storage.ts';
-import { checkObject, namedRelease, unchecked, wholeObject } from '../leftovers/check.ts';
+import { checkObject, namedRelease, wholeObject } from '../leftovers/check.ts';
+import { readDeployerCheck } from '../leftovers/found/search.ts';
 import { findUnrecorded } from '../leftovers/list.ts';
+import { checkRelease } from '../leftovers/releases.ts';
 import { sightingsIn } from '../leftovers/sighting.ts';
 import { isClearable, track } from '../leftovers/survey.ts';
-import type { Recheck } from '../leftovers/types.ts';
-import { listRecords } from '../records/records.ts';
+import { recordsOf } from '../leftovers/ticked.ts';
+import { type Recheck, unchecked } from '../leftovers/types.ts';
 import { FOUND, KEPT, type KindInCluster, LEFTOVERS } from '../syntax/leftovers.ts';
 import { type LeftoversRequest, type ObjectTarget, plainRelease, type Target, targetOf } from '../syntax/target.ts';
 import { list, Problem, request, t } from '../text/text.ts';
@@ -33,11 +35,10 @@ export const leftoversKind: TargetKind<LeftoversRequest, ObjectTarget> = {
       ...(names.includes(KEPT) ? [expiredData] : []),
     ];
   },
-  inspect: inspectIfUnused,
 };
 
 async function findUnused(reader: Reader, kinds: KindInCluster[], withFound: boolean) {
-  const { records, unreadable } = await listRecords(reader.cluster);
+  const { records, unreadable } = await reader.once(recordsOf);
   const isAsked = ({ kind }: { kind: string }) => kinds.some((one) => one === kind);
   // A record of any kind can speak for what is found.
   const all = await track(
@@ -51,10 +52,12 @@ async function findUnused(reader: Reader, kinds: KindInCluster[], withFound: boo
   const tracked = all.filter(isAsked);
   const found = seenIn(search).filter(({ isTicked }) => !isTicked);
   const chosen = [
-    ...tracked.filter(isClearable).map(({ origin: { identifier }, check }) => ({ identifier, check })),
-    ...found.filter(({ check }) => check.standing === 'unused'),
+    ...tracked.filter(isClearable).map(({ origin: { identifier }, check }) => ({ identifier, check, isFound: false })),
+    ...found.filter(({ check }) => check.standing === 'unused').map((one) => ({ ...one, isFound: true })),
   ];
-  const targets = await flatMapAsync(chosen, ({ identifier, check }) => targetsOf(reader, identifier, check?.found));
+  const targets = await flatMapAsync(chosen, ({ identifier, check, isFound }) =>
+    targetsOf(reader, identifier, isFound, check?.found),
+  );
   if (targets.length) return targets;
   itemsOrThrow(search);
   const unread = [...tracked, ...found].find(({ check }) => check?.standing === 'unknown')?.check?.note;
@@ -69,27 +72,37 @@ async function findUnused(reader: Reader, kinds: KindInCluster[], withFound: boo
   throw new Problem(t`No unused ${list(kinds)} is left behind on ${reader.cluster.name}${withFound ? t`.` : others}`);
 }
 
-async function targetsOf(reader: Reader, identifier: string, found?: Found): Promise<Target[]> {
-  if (found) return [{ ...targetOf(found.item), unused: { claim: claimOf(found.body) } }];
+async function targetsOf(reader: Reader, identifier: string, isFound: boolean, found?: Found): Promise<Target[]> {
+  if (found) return [{ ...targetOf(found.item), unused: { claim: claimOf(found.body), found: isFound || undefined } }];
   const { name, namespace } = namedRelease({ identifier });
   // With its namespace gone, a hook has nowhere to run.
-  return releaseKind.resolve(reader, { ...plainRelease(name, namespace), noHooks: true }, {});
+  return releaseKind.resolve(reader, { ...plainRelease(name, namespace), noHooks: true, unused: {} }, {});
 }
 
 type CheckedScope = Scope & { reused?: Recheck };
 
 /** An approval can come a day after its plan, so each inspection checks again what was chosen for being unused. */
-async function inspectIfUnused(reader: Reader, index: number, target: ObjectTarget, previous?: Scope) {
-  const scope: CheckedScope = await objectKind.inspect(reader, index, target, previous);
-  const { root } = scope;
-  if (!root || root.deletedAt !== undefined) return scope;
+export const ifUnused = (kind: TargetKind): TargetKind => ({
+  ...kind,
+  async inspect(reader, index, target, previous) {
+    const scope: CheckedScope = await kind.inspect(reader, index, target, previous);
+    scope.reused = (await checkAgain(reader, scope)).find(({ standing }) => standing !== 'unused');
+    return scope;
+  },
+});
+
+async function checkAgain(reader: Reader, { target, root, named = [] }: Scope): Promise<Recheck[]> {
+  if (target.kind === 'release') {
+    const items = named.flatMap(({ item, role }) => (role === 'target' ? item : []));
+    return items.some(({ deletedAt }) => deletedAt === undefined) ? [await checkRelease(reader, target, items)] : [];
+  }
+  if (target.kind !== 'object' || !root || root.deletedAt !== undefined) return [];
   const reading = await wholeObject(reader, root);
+  if (!reading.complete) return [unchecked(reading)];
   const isAsLeft = (volume: Manifest) => claimOf(volume) === target.unused?.claim;
-  const checks = reading.complete
-    ? await Promise.all(reading.items.map((found) => checkObject(reader, found, isAsLeft)))
-    : [unchecked(reading)];
-  scope.reused = checks.find(({ standing }) => standing !== 'unused');
-  return scope;
+  const checks = await Promise.all(reading.items.map((found) => checkObject(reader, found, isAsLeft)));
+  const deployed = target.unused?.found && (await reader.once(readDeployerCheck))(root);
+  return deployed ? [...checks, deployed] : checks;
 }
 
 export const reusedLeftovers: Diagnose = ({ scopes }) =>

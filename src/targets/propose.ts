@@ -12,13 +12,18 @@ import { inspect } from './inspect.ts';
 import type { ResolveOptions } from './kind.ts';
 import { kindOf, plan } from './kinds.ts';
 
+const isConditional = (target: Target) =>
+  target.kind !== 'restore' && (target.unused || (target.kind === 'release' && target.ofPreview));
+
 export async function inspectRequests(
   reader: Reader,
   requests: TargetRequest[],
   options: ResolveOptions,
   unordered = false,
 ) {
-  const targets = await flatMapAsync(requests, (asked) => kindOf(asked).resolve(reader, asked, options));
+  const resolved = await flatMapAsync(requests, (asked) => kindOf(asked).resolve(reader, asked, options));
+  const conditional = new Map(options.earlier?.filter(isConditional).map((target) => [targetWords(target), target]));
+  const targets = resolved.map((target) => conditional.get(targetWords(target)) ?? target);
   const snapshot = await inspect(reader, uniqueBy(targets, targetWords), undefined, unordered);
   if (snapshot.scopes.length && snapshot.scopes.every(isTooLarge)) throw new TooLarge(reader.cluster.rules);
   for (const scope of snapshot.scopes) await kindOf(scope.target).checkRequest?.(reader, scope);

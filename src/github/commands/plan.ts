@@ -1,15 +1,21 @@
 import { withBackupSize } from '../../backup/size.ts';
 import { inWorkspace } from '../../check/build/programs.ts';
+import { changedPaths, withoutLinks } from '../../check/files/tree.ts';
 import { requestsFor } from '../../check/forecast.ts';
 import { removalsBy } from '../../check/removals.ts';
 import type { CheckOptions, Removal } from '../../check/types.ts';
-import { uniqueBy } from '../../collections.ts';
+import { groupBy, uniqueBy } from '../../collections.ts';
 import { keepingFor } from '../../config/rules.ts';
+import { inventoryKey, keyInInventory } from '../../controllers/gitops/deployers.ts';
 import type { Person } from '../../engine/approval/types.ts';
 import { fullName } from '../../engine/phrases.ts';
 import type { Plan } from '../../engine/plan/types.ts';
 import type { Cluster } from '../../kube/api/cluster.ts';
-import { createReader } from '../../kube/reader/reader.ts';
+import { type Item, typeName } from '../../kube/objects.ts';
+import { createReader, type Reader } from '../../kube/reader/reader.ts';
+import { isAbsent, itemsOrThrow } from '../../kube/reading.ts';
+import { readInventories } from '../../leftovers/declared.ts';
+import { deployersOn, readLiveDeployers } from '../../leftovers/found/deployers.ts';
 import { listRecords } from '../../records/records.ts';
 import { firstFew } from '../../render/advice.ts';
 import { type Document, paragraph, section } from '../../render/document.ts';
@@ -69,7 +75,7 @@ export async function planInferred(request: Request, command: Command<'infer'>):
   if (!last) throw nameTheTarget(request, incident, cluster);
   const again = { cluster: cluster ?? last.cluster, keepData: keepData ?? last.ticket.targets[0]?.keepData };
   return inspectAndPost(request, again, [...authors, ...last.requesters], async (opened) => ({
-    plan: await propose(opened, last.ticket.targets.map(asRequest), { missing: 'skip' }),
+    plan: await propose(opened, last.ticket.targets.map(asRequest), { missing: 'skip', earlier: last.ticket.targets }),
     adopt: true,
   }));
 }
@@ -151,24 +157,30 @@ export async function refuseStaleRequest({ at, repeated, thread, person, cluster
 /** A plan for the objects that a pull request removes and that are still in the cluster. */
 async function planForPull({ repository, issue, settings }: Request, cluster: Cluster, options: CheckOptions) {
   const [pull, reader] = await Promise.all([readPull(repository, issue.number), createReader(cluster)]);
-  const { removals, doubts } = await inWorkspace(settings.env, async (workspace) =>
-    removalsBy(reader, await changeOf(repository, pull, workspace), options, workspace),
-  );
-  // unstick begins no deletion that Git or the object's own marks speak against.
-  const isUnwanted = ({ item, fate, isLeft, isWanted }: Removal) =>
-    item.deletedAt !== undefined || (!isWanted && (fate.is === 'pruned' || isLeft));
-  const removed = removals.filter(isUnwanted).map(({ item }) => item);
-  const left = removals.filter((one) => !isUnwanted(one)).map(({ item }) => item);
-
   const landed = pull.merged && pull.base.ref === repository.defaultBranch;
+  const { removals, doubts, unwanted } = await inWorkspace(settings.env, async (workspace) => {
+    const change = await changeOf(repository, pull, workspace);
+    const found = await removalsBy(reader, change, options, workspace);
+    const unwanted = await unwantedAmong(reader, found.removals);
+    if (!landed || !unwanted.length) return { ...found, unwanted };
+    // A later commit may have brought an object back.
+    const after = withoutLinks(await change.treeAt(repository.defaultBranch));
+    if (!changedPaths(change.after, after).length) return { ...found, unwanted };
+    const since = await removalsBy(reader, { ...change, after }, options, workspace);
+    const still = new Set((await unwantedAmong(reader, since.removals)).map(({ uid }) => uid));
+    return { ...found, unwanted: unwanted.filter(({ uid }) => still.has(uid)) };
+  });
+  const items = removals.map(({ item }) => item);
+  const isRemoved = (item: Item) => item.deletedAt !== undefined || unwanted.includes(item);
+  const [removed, left] = [items.filter(isRemoved), items.filter((item) => !isRemoved(item))];
+
   // A forecast is of what the merge deletes, and a merge keeps nothing.
   const deleter = landed ? cluster : { ...cluster, rules: { ...cluster.rules, keepData: undefined } };
   const found = removed.length ? await examine(deleter, requestsFor(removed), { missing: 'skip' }) : undefined;
   const plan = found && (await withBackupSize(cluster, found));
+  const why = t`they are kept, moved, made again or may be deployed by something else`;
   const remarks = [
-    ...paragraph(
-      left.length ? t`Left out, since they are kept, moved or made again: ${listOf(left, fullName, 10)}.` : [],
-    ),
+    ...paragraph(left.length ? t`Left out, since ${why}: ${listOf(left, fullName, 10)}.` : []),
     ...section(
       'Undetermined',
       firstFew(
@@ -179,4 +191,23 @@ async function planForPull({ repository, issue, settings }: Request, cluster: Cl
     ),
   ];
   return { plan, forecast: !landed, remarks };
+}
+
+/** unstick begins no deletion that Git, the object's own marks or another deployer speak against. */
+async function unwantedAmong(reader: Reader, removals: Removal[]): Promise<Item[]> {
+  const dropped = removals.filter(
+    ({ item, fate, isLeft, isWanted }) => item.deletedAt === undefined && !isWanted && (fate.is === 'pruned' || isLeft),
+  );
+  if (!dropped.length) return [];
+  const [live, inventories] = await Promise.all([reader.once(readLiveDeployers), reader.once(readInventories)]);
+  const listed = groupBy(itemsOrThrow(inventories), inventoryKey);
+  // A deployer that is removed with the object no longer wants it.
+  const going = new Set(dropped.map(({ item }) => item.uid));
+  return dropped.flatMap(({ item, by }) => {
+    const others = (listed.get(keyInInventory(item)) ?? []).filter(
+      ({ deployer }) => deployer && deployer.uid !== by?.uid && !going.has(deployer.uid),
+    );
+    const isOwn = by && deployersOn(item).some(({ type, name }) => type === typeName(by.type) && name === by.name);
+    return !others.length && (isOwn || isAbsent(live(item))) ? item : [];
+  });
 }

@@ -1,20 +1,17 @@
 import { flatMapAsync, groups, unique } from '../../collections.ts';
 import { APPLICATIONS } from '../../controllers/gitops/deployers.ts';
-import { RESOURCE_POLICY } from '../../controllers/helm/manifest.ts';
-import { markedFor } from '../../controllers/helm/marks.ts';
+import { isMarkedFor } from '../../controllers/helm/marks.ts';
 import { askFor, fullName, qualified, tally } from '../../engine/phrases.ts';
-import { Crds, isIncidental, isMarkedProtected, Namespaces } from '../../kube/builtins.ts';
+import { Crds, isIncidental, Namespaces } from '../../kube/builtins.ts';
 import type { Item, Ref } from '../../kube/objects.ts';
 import { hiddenInstances } from '../../kube/reader/contents.ts';
 import { getWhole } from '../../kube/reader/listing.ts';
 import type { Reader } from '../../kube/reader/reader.ts';
 import { isAbsent, merge, type Reading, refine, seenIn } from '../../kube/reading.ts';
-import { plainRelease } from '../../syntax/target.ts';
-import { requestWords } from '../../syntax/words.ts';
-import { count, list, listOf, request, type Text, t, words } from '../../text/text.ts';
-import { readProtection } from '../check.ts';
-import type { Recheck } from '../types.ts';
-import { servingOnly } from '../users.ts';
+import { count, list, listOf, type Text, t, words } from '../../text/text.ts';
+import { checkRelease } from '../releases.ts';
+import { releaseKey } from '../ticked.ts';
+import { type Recheck, unchecked } from '../types.ts';
 import { type Deployer, deployerName, deployerNouns, deployersOn, HELM, type LiveDeployers } from './deployers.ts';
 import type { FoundLeftover } from './finder.ts';
 
@@ -29,7 +26,7 @@ export async function sweepForOutlived(reader: Reader): Promise<Reading> {
     mayMatter: (page) => MARK.test(page) || [...page.matchAll(NAMESPACE)].some(([, name]) => isLost(name)),
     wanted: ({ namespace, ownerReferences, labels, annotations, managedFields = [] }) =>
       isLost(namespace) ||
-      (!ownerReferences?.length &&
+      (!ownerReferences?.some(({ controller }) => controller) &&
         [...Object.keys({ ...labels, ...annotations }), ...managedFields.map(({ manager = '' }) => manager)].some(
           (key) => MARK.test(key),
         )),
@@ -70,9 +67,9 @@ export async function stranded(reader: Reader, swept: Item[]): Promise<Reading<F
 }
 
 /** The objects whose marks name only deployers that do not exist here, as one leftover for each deployer. */
-export async function undeployed(reader: Reader, swept: Item[], live: LiveDeployers): Promise<Reading<FoundLeftover>> {
+export async function undeployed(reader: Reader, swept: Reading, live: LiveDeployers): Promise<Reading<FoundLeftover>> {
   const isLost = await reader.once(lostNamespaces);
-  const marked = swept
+  const marked = seenIn(swept)
     .filter((item) => item.deletedAt === undefined && !isIncidental(item) && !isLost(item.namespace))
     .flatMap((item) => {
       const [deployer] = deployersOn(item);
@@ -92,8 +89,13 @@ export async function undeployed(reader: Reader, swept: Item[], live: LiveDeploy
     const objects = listOf(items, fullName, SHOWN);
     const evidence = t`${deployerName(deployer)} does not exist here, and its marks are on ${objects}.`;
     if (deployer.type === HELM) {
-      const check = await checkRelease(reader, deployer, items, swept);
-      return [{ ...common, kind: 'release', identifier: qualified(deployer), evidence, check }];
+      const identifier = qualified(deployer);
+      // An uninstall also takes what has another owner or deployer besides.
+      const { name, namespace = '' } = deployer;
+      const all = seenIn(swept).filter((item) => isMarkedFor(item, { name, namespace }) && !isLost(item.namespace));
+      const judged = await checkRelease(reader, deployer, all);
+      const check = judged.standing === 'unused' && !swept.complete ? unchecked(swept) : judged;
+      return [{ key: releaseKey(identifier), items, kind: 'release', identifier, evidence, check }];
     }
     const tool = words(deployer.type === APPLICATIONS ? 'Argo CD' : 'Flux');
     const remote = t`${tool} in another cluster may still deploy them.`;
@@ -110,40 +112,4 @@ export async function undeployed(reader: Reader, swept: Item[], live: LiveDeploy
     return [{ ...common, kind: 'object', identifier: deployer.type, evidence: elsewhere, check }];
   });
   return refine(merge(marked.map(({ alive }) => alive)), () => found);
-}
-
-/** Clearing a release takes all that has its marks, so one doubt about one object is a doubt about all of it. */
-async function checkRelease(reader: Reader, release: Deployer, items: Item[], swept: Item[]): Promise<Recheck> {
-  const { name, namespace = '' } = release;
-  const doubt = (why: Text): Recheck => ({
-    standing: 'shared',
-    note: namespace ? t`${why} To uninstall it: ${request(requestWords(plainRelease(name, namespace)))}` : why,
-  });
-  const [kept] = items.filter((item) => RESOURCE_POLICY in item.annotations);
-  if (kept) {
-    const note = t`An annotation keeps ${fullName(kept)} on purpose. To delete them: ${listOf(items, askFor)}`;
-    return { standing: 'shared', note };
-  }
-  const whyProtected = await reader.once(readProtection);
-  // An uninstall may take its own objects out of kube-system.
-  const [guarded] = items.filter(
-    (item) => whyProtected(item) && (item.namespace !== 'kube-system' || isMarkedProtected(item)),
-  );
-  if (guarded)
-    return { standing: 'shared', note: t`${fullName(guarded)} is protected: ${whyProtected(guarded) ?? []}` };
-  if (
-    !(await reader.once(lostNamespaces))(namespace) ||
-    !isAbsent(await getWhole(reader.cluster, { type: Namespaces, name: namespace }))
-  )
-    return doubt(t`Its namespace has not gone, so it may be alive in Helm's SQL driver.`);
-
-  const own = new Set(items);
-  const isIts = (item: Item) => markedFor(item)?.name === name && markedFor(item)?.namespace === namespace;
-  const adopted = swept.find(
-    (item) => isIts(item) && (item.gitOpsManagers || (!own.has(item) && deployersOn(item).length > 1)),
-  );
-  if (adopted) return doubt(t`Argo CD or Flux has deployed ${fullName(adopted)} too.`);
-  const exclusive = await servingOnly(reader, namespace, items);
-  const used = items.find((item) => !exclusive.includes(item));
-  return used ? doubt(t`Something else may use ${fullName(used)}.`) : { standing: 'unused' };
 }

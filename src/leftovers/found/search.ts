@@ -1,12 +1,13 @@
-import type { Item } from '../../kube/objects.ts';
+import { Claims, Volumes } from '../../kube/builtins.ts';
+import { type Item, is } from '../../kube/objects.ts';
 import type { Reader } from '../../kube/reader/reader.ts';
 import { merge, type Reading, readingOf, refine, seenIn } from '../../kube/reading.ts';
 import { type LeftoverKind, leftoverKinds } from '../../syntax/leftovers.ts';
 import { type Text, t } from '../../text/text.ts';
-import { unchecked } from '../check.ts';
+import { type Recheck, unchecked } from '../types.ts';
 import { danglingBindings } from './bindings.ts';
 import { deadCallers } from './callers.ts';
-import { deployerName, deployersOn, HELM, type LiveDeployers, readLiveDeployers } from './deployers.ts';
+import { deployerName, deployersOn, HELM, readLiveDeployers } from './deployers.ts';
 import type { FindLeftovers, FoundLeftover } from './finder.ts';
 import { lostNamespaces, stranded, sweepForOutlived, undeployed } from './outlived.ts';
 import { abandonedClaims, lostSnapshots, releasedVolumes } from './storage.ts';
@@ -30,15 +31,12 @@ export async function findLeftovers(
     isWanted('release', 'object') ? sweepForOutlived(reader) : readingOf<Item>([]),
     ...finders.filter(([, ...own]) => isWanted(...own)).map(([find]) => find(reader)),
   ]);
-  const [live, isLost] = await Promise.all([readLiveDeployers(reader), reader.once(lostNamespaces)]);
-  const [outlived, forced] = await Promise.all([
-    undeployed(reader, seenIn(swept), live),
-    stranded(reader, seenIn(swept)),
-  ]);
+  const [live, checkDeployers] = await Promise.all([reader.once(readLiveDeployers), reader.once(readDeployerCheck)]);
+  const [outlived, forced] = await Promise.all([undeployed(reader, swept, live), stranded(reader, seenIn(swept))]);
   const told = new Set(seenIn(forced).flatMap(({ items }) => items.map(({ uid }) => uid)));
   const all = merge([
     refine(merge(singles), (found) =>
-      found.flatMap((one) => (told.has(one.key) ? [] : unlessDeployed(one, live, isLost))),
+      found.flatMap((one) => (told.has(one.key) ? [] : unlessDeployed(one, checkDeployers))),
     ),
     outlived,
     forced,
@@ -47,25 +45,29 @@ export async function findLeftovers(
   return refine(all, (found) => found.filter(({ kind }) => isWanted(kind)));
 }
 
-/** What something still deploys is wanted as it is, and would come back. */
-function unlessDeployed(
-  found: FoundLeftover,
-  live: LiveDeployers,
-  isLost: (namespace?: string) => boolean,
-): FoundLeftover[] {
-  const [item] = found.items;
-  // A StatefulSet hands its deployer's marks on to its claims.
-  if (!item || found.kind === 'claim') return [found];
-  const deployers = live(item);
-  const [deployer] = seenIn(deployers);
+/** Why an object that was found is wanted as it is, and would come back. `isDeployed`: that is sure. */
+type CheckDeployers = (item: Item) => (Recheck & { isDeployed?: boolean }) | undefined;
+
+export async function readDeployerCheck(reader: Reader): Promise<CheckDeployers> {
+  const [live, isLost] = await Promise.all([reader.once(readLiveDeployers), reader.once(lostNamespaces)]);
+  const stays = (note: Text): Recheck => ({ standing: 'shared', note });
+  return (item) => {
+    // A StatefulSet hands its deployer's marks on to its claims.
+    if (is(item, Claims)) return undefined;
+    const deployers = live(item);
+    const [deployer] = seenIn(deployers);
+    if (deployer) return { ...stays(t`${deployerName(deployer)} still deploys it.`), isDeployed: true };
+    if (!deployers.complete) return unchecked(deployers);
+    const unseen = deployersOn(item).find(({ type, namespace }) => type !== HELM || !isLost(namespace));
+    if (!unseen) return item.owners.length && !is(item, Volumes) ? stays(t`Its owner may still need it.`) : undefined;
+    const where = unseen.type === HELM ? t`Helm's SQL driver` : t`another cluster`;
+    return stays(t`It has the marks of ${deployerName(unseen)}, which may be alive in ${where}.`);
+  };
+}
+
+function unlessDeployed(found: FoundLeftover, checkDeployers: CheckDeployers): FoundLeftover[] {
+  const check = found.items[0] && checkDeployers(found.items[0]);
   // A chart can grant rights to a namespace that has never existed.
-  if (deployer && found.kind === 'binding') return [];
-  if (found.check.standing !== 'unused') return [found];
-  const stays = (note: Text) => [{ ...found, check: { ...found.check, standing: 'shared' as const, note } }];
-  if (deployer) return stays(t`${deployerName(deployer)} still deploys it.`);
-  if (!deployers.complete) return [{ ...found, check: unchecked(deployers) }];
-  const unseen = deployersOn(item).find(({ type, namespace }) => type !== HELM || !isLost(namespace));
-  if (!unseen) return item.owners.length && found.kind !== 'volume' ? stays(t`Its owner may still need it.`) : [found];
-  const where = unseen.type === HELM ? t`Helm's SQL driver` : t`another cluster`;
-  return stays(t`It has the marks of ${deployerName(unseen)}, which may be alive in ${where}.`);
+  if (check?.isDeployed && found.kind === 'binding') return [];
+  return [check && found.check.standing === 'unused' ? { ...found, check: { ...found.check, ...check } } : found];
 }
