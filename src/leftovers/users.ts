@@ -15,11 +15,11 @@ import {
   Roles,
   Volumes,
 } from '../kube/builtins.ts';
-import { type Item, is, type Ref, refKey, selects, typeName } from '../kube/objects.ts';
+import { type Item, is, type Manifest, type Ref, refKey, selects, typeName } from '../kube/objects.ts';
 import type { Reader } from '../kube/reader/reader.ts';
 import { isAbsent, merge, narrow, type Reading, readingOf, refine } from '../kube/reading.ts';
 import { holdingOf } from '../kube/storage.ts';
-import { dig, digList, digText } from '../text/json.ts';
+import { digList, digText } from '../text/json.ts';
 import { customTypes, mentionsIn, textsIn } from './mentions.ts';
 
 /** Where something is that uses an object. A person, a URL or the whole cluster is nowhere. */
@@ -55,19 +55,20 @@ function classUsers(reader: Reader) {
   const ingresses = reader.served('ingresses.networking.k8s.io') ?? [];
   const types = [Claims, Volumes, ingresses, podTypes(reader), customTypes(reader)].flat();
   return mentionsIn(reader, types, (body, item) => {
-    const names = textsIn([body.spec, item.annotations], (_, key) => CLASS_KEY.test(key));
+    const names = textsIn([body.spec, body.metadata.annotations], (_, key) => CLASS_KEY.test(key));
     return names.length ? { user: holdingOf(item, body).claim ?? item, names } : undefined;
   });
 }
 
 /** A default class serves whatever names none. */
-const naming: FindUsers = async (reader, { type, name, annotations }) => {
+const isDefault = (body: Manifest) =>
+  !!body.globalDefault ||
+  textsIn(body.metadata.annotations, (text, key) => key.endsWith('/is-default-class') && text === 'true').length > 0;
+
+const naming: FindUsers = async (reader, { type, name }) => {
   const [classes, users] = await Promise.all([reader.whole(type), reader.once(classUsers)]);
-  const isMarked = textsIn(annotations, (text, key) => key.endsWith('/is-default-class') && text === 'true').length > 0;
   return merge<User>([
-    refine(classes, (all) =>
-      isMarked || all.some(({ item, body }) => item.name === name && dig(body, 'globalDefault')) ? [{}] : [],
-    ),
+    refine(classes, (all) => (all.some(({ item, body }) => item.name === name && isDefault(body)) ? [{}] : [])),
     refine(users, (all) => all.flatMap(({ user, names }) => (names.includes(name) ? user : []))),
   ]);
 };

@@ -263,7 +263,7 @@ describe.concurrent('stays:', () => {
     const map = (one) => configMap(name, one);
     await release.install([plain('released')]);
     await createAll(plane, ['removed', 'reverted', 'listed'].map(map), listing(name, `${name}_listed__ConfigMap`));
-    const files = { 'apps/all.yaml': yaml(...['removed', 'reverted', 'listed', 'released'].map(map)) };
+    const files = { 'README.md': '', 'apps/all.yaml': yaml(...['removed', 'reverted', 'listed', 'released'].map(map)) };
     const { repo, say } = await conversation(plane, context, { files });
     const pull = repo.openPull('alice', { 'apps/all.yaml': null });
     repo.merge(pull);
