@@ -11,6 +11,7 @@ import {
   kept,
   keyInInventory,
   mayBePruned,
+  namedOn,
   PRUNED,
   unknown,
 } from '../controllers/gitops/deployers.ts';
@@ -21,7 +22,7 @@ import { deployedBy } from '../engine/graph/edges/pruned.ts';
 import { fullName, qualified } from '../engine/phrases.ts';
 import { typeOfKind } from '../kube/api/discovery.ts';
 import { Claims } from '../kube/builtins.ts';
-import type { Item, Manifest } from '../kube/objects.ts';
+import { groupOf, type Item, type Manifest } from '../kube/objects.ts';
 import { findInventoried } from '../kube/reader/contents.ts';
 import type { Found } from '../kube/reader/listing.ts';
 import type { Reader } from '../kube/reader/reader.ts';
@@ -117,6 +118,13 @@ interface Judgement {
 
 const spelled = (objects: Inventoried[]) => listOf(objects, (one) => t`${one.kind} ${qualified(one)}`, 5);
 
+/** Only marks tell what a deployer has put here from a namesake in another cluster. A chart's own labels do not. */
+function hasMarksOf(item: Item, { apiVersion = '', kind = '', metadata }: Manifest): boolean {
+  const named = namedOn(item, `${kind.toLowerCase()}s.${groupOf(apiVersion)}`);
+  const { namespace = named?.namespace } = metadata;
+  return kind === 'ApplicationSet' || (named?.name === metadata.name && (named.namespace ?? namespace) === namespace);
+}
+
 async function findLive(reader: Reader, objects: Inventoried[]): Promise<Item[]> {
   reader.expect(
     objects.flatMap((one) => {
@@ -160,7 +168,7 @@ async function underDeployer({ reader, one, wanted, quote }: Context, live: Foun
     doubts.push(t`it has deployed ${names}, which unstick's rendering of the base branch does not give`);
   }
 
-  const isHere = (item: Item) => !remote || isDeployedBy(item, live.item);
+  const isHere = (item: Item) => !remote || hasMarksOf(item, live.body);
   const items = (await findLive(reader, dropped)).filter(isHere);
   if (remote && (one.isReinstalled || items.length < dropped.length)) {
     doubts.push(t`it deploys to another cluster, where unstick cannot see what this removes`);
@@ -247,7 +255,9 @@ async function withoutDeployer({ reader, one, wanted, quote }: Context, follower
     .filter((item) => !unsure.includes(item))
     .map((item): Removal => {
       const fate = fateByMarks(item, deployer?.before);
-      const isUnseen = deployer && fate.is === 'pruned' && (!deployer.after || whyNoPruning(deployer.after, false));
+      const mayBeNamesake = !!deployer?.before && !hasMarksOf(item, deployer.before);
+      const isUnseen =
+        deployer && fate.is === 'pruned' && (mayBeNamesake || !deployer.after || whyNoPruning(deployer.after, false));
       const isWanted = wanted.has(keyInInventory(item));
       return { item, fate: isUnseen ? unknown(t`its deployer is not in this cluster`) : fate, isWanted };
     });

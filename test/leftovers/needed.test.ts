@@ -272,4 +272,36 @@ describe.concurrent('stays:', () => {
     expect(plan).toMatch(/^### Plan \w+ for ConfigMap \S*removed[^,\n]*\n/);
     for (const one of ['reverted', 'listed', 'released']) expect(plan).toMatch(new RegExp(`Left out.*${one}`));
   });
+
+  test.for(['in this cluster', 'only in Git'])(
+    'a namesake of what a merge removes from another cluster, whose Application is %s',
+    async (where, context) => {
+      const [name] = await inNamespace(plane);
+      const map = (one) => configMap(name, one, { labels: { 'app.kubernetes.io/instance': name } });
+      await plane.admin.create(map('namesake'));
+      const files = { 'prod/a.yaml': yaml(map('namesake')), 'prod/b.yaml': yaml(map('other')) };
+      const { repo, say } = await conversation(plane, context, { files });
+      const repoURL = `https://github.example/${repo.fullName}`;
+      const application = manifest(
+        'argoproj.io/v1',
+        'Application',
+        { namespace: 'default', name },
+        {
+          spec: {
+            source: { repoURL, path: 'prod', targetRevision: 'main' },
+            destination: { server: 'https://prod.example.test', namespace: name },
+            syncPolicy: { automated: { prune: true } },
+          },
+          status: {
+            resources: ['namesake', 'other'].map((one) => ({ kind: 'ConfigMap', namespace: name, name: one })),
+          },
+        },
+      );
+      if (where === 'only in Git') repo.push({ 'hub/prod.yaml': yaml(application) });
+      else await plane.admin.create(application);
+      const pull = repo.openPull('alice', { 'prod/a.yaml': null });
+      repo.merge(pull);
+      expect(shown(await say('alice', '/unstick', pull))).toMatch(/^There is nothing to plan/);
+    },
+  );
 });

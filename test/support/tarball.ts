@@ -14,5 +14,7 @@ export function tarball(files, top = 'top') {
     header.encode();
     return [...(header.needPax ? [new Pax({ path }).encode()] : []), header.block, padded(body)];
   });
-  return gzipSync(Buffer.concat([...blocks, Buffer.alloc(1024)]));
+  const directory = new Header({ path: `${top}/`, type: 'Directory', size: 0, mode: 0o755 });
+  directory.encode();
+  return gzipSync(Buffer.concat([directory.block, ...blocks, Buffer.alloc(1024)]));
 }

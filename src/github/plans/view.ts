@@ -59,5 +59,7 @@ export const expiry = (plan: SignedPlan, rules: ApprovalRules): Text | undefined
 
 export function askAgain({ ticket: { targets } }: SignedPlan): Text {
   const [only, more] = targets;
-  return only && !more ? t`Ask for a new one: ${request(requestWords(only))}.` : t`Ask for a new one.`;
+  // Named by itself, a leftover or a preview's release would be taken without the conditions that it was chosen on.
+  const isChosen = !!only && (('unused' in only && !!only.unused) || ('ofPreview' in only && !!only.ofPreview));
+  return only && !more && !isChosen ? t`Ask for a new one: ${request(requestWords(only))}.` : t`Ask for a new one.`;
 }
