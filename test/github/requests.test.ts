@@ -94,7 +94,7 @@ describe.concurrent('the main job', () => {
     await plane.admin.patch(doomed.object, { metadata: { finalizers: [finalizer] } });
     const [report, followUp] = await answers(() => repo.comment('bob', pull, offered(plan)));
     expect(shown(report)).toContain(`What remains is in plan ${idOf(followUp)}`);
-    expect(shown(followUp)).toMatch(new RegExp(`supersedes ${idOf(plan)}[^]*${finalizer}[^]*other than alice`));
+    expect(shown(followUp)).toMatch(new RegExp(`supersedes ${idOf(plan)}[^]*other than alice[^]*${finalizer}`));
     expect(await doomed.isGone()).toBe(false);
     expect(await say('bob', offered(followUp))).toMatch(/^### Done/);
     expect(await doomed.isGone()).toBe(true);

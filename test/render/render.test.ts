@@ -41,7 +41,8 @@ function everyView(foreign) {
   return [
     ...leftoversView(leftovers, 'tick'),
     ...dashboardView([{ name: foreign(), scan: { findings, hazards, unread: [] }, leftovers }], noAim),
-    ...planView(plan, { id: '7f3a9c21', next: offer }),
+    // With so long a byline, the first screen is at its briefest however long the names are.
+    ...planView(plan, { id: '7f3a9c21', next: offer, byline: ['word '.repeat(100)] }),
     ...progressView('7f3a9c21', { activity: plan.notes[0], attempt }),
     ...resultView({ kind: 'ran', record, attempt }, { again: offer }),
     ...scanView(fleetOfOne({ ...plan, findings, hazards: [], unread: [], borrowed: plan.notes })),
@@ -137,28 +138,27 @@ describe('a plan', () => {
 
   const withSteps = (steps, next = offer) => planView(samplePlan(undefined, { steps }), { id: '7f3a9c21', next });
 
-  test('says why, what, the cost and what to type before anything is folded', () => {
-    const [firstScreen] = markdown(withSteps([step(1)])).split('<details>');
-    expect(firstScreen).toMatch(
-      /\[!CAUTION][\s\S]*Why it is stuck[\s\S]*Steps[\s\S]*Left behind[\s\S]*approve 7f3a9c21/,
-    );
+  test('says the cost and what to type, and folds the rest', () => {
+    const text = markdown(withSteps([step(1)]));
+    expect(text.split('<details>')[0]).toMatch(/Deletes 1 object[\s\S]*approve 7f3a9c21[\s\S]*\[!WARNING]/);
+    expect(text).toMatch(/<summary>What it costs.*<summary>Why it is stuck.*<summary>Steps.*<summary>Left behind/s);
   });
 
   test.each([
     ['routine steps', [step(1), step(2)], ['']],
-    ['a choice', [step(1), step(2, ['force'])], ['', ' --force']],
+    ['a choice', [step(1), step(2, ['force'])], [' --force', '']],
     ['a routine step that depends on a risky one', [step(1, ['force']), step(2, [], [1])], [' --force']],
-    ['two risks', [step(1, ['force']), step(2, ['delete'])], [' --force', ' --delete', ' --delete --force']],
+    ['two risks', [step(1, ['force']), step(2, ['delete'])], [' --delete --force', ' --force', ' --delete']],
     ['a flag that the cluster does not allow', [step(1), step(2, ['etcd'])], ['']],
     ['a risky step beside an optional one', [step(1, ['force']), { ...step(2), optional: true }], [' --force']],
     ['only such steps', [step(1, ['etcd'])], []],
-  ])('offers the exact commands for %s', (_, steps, flags) => {
+  ])('offers the exact commands, the recommended one first, for %s', (_, steps, flags) => {
     expect(approvals(withSteps(steps))).toEqual(flags.map((each) => offer.command + each));
   });
 
   test('never folds a risky step away silently', () => {
     const steps = Array.from({ length: 15 }, (_, at) => step(at + 1, at === 13 ? ['force'] : []));
-    expect(markdown(withSteps(steps))).toContain('<summary>5 more steps, with --force among them</summary>');
+    expect(markdown(withSteps(steps)).split('<details>')[0]).toMatch(/approve \w+ --force.*`--force` overrides/s);
   });
 
   test('offers none for a forecast', () => {
