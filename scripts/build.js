@@ -1,3 +1,5 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { cp, rm, writeFile } from 'node:fs/promises';
 import { build } from 'esbuild';
 import { writeNotices } from './notices.js';
@@ -42,4 +44,8 @@ const { metafile } = await build({
 await cp('node_modules/etcd3/proto', 'dist/proto', { recursive: true });
 // Lambda gets dist alone.
 await writeFile('dist/package.json', '{ "type": "module" }\n');
+// For `unstick init` to pin. Without a .git here, Git would answer for some repository further up.
+const commit =
+  existsSync('.git') && spawnSync('git', ['rev-parse', '--verify', '-q', 'HEAD'], { encoding: 'utf8' }).stdout?.trim();
+if (commit) await writeFile('dist/action.json', `${JSON.stringify({ commit })}\n`);
 await writeNotices(metafile, 'dist/THIRD-PARTY-NOTICES.txt');

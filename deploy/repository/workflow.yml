@@ -20,7 +20,7 @@ permissions:
   contents: read
   issues: write
   pull-requests: write
-  # For a step that logs in to your cloud by OIDC:
+  # For githubOidc, or a step that logs in to your cloud by OIDC:
   # id-token: write
 # There is no concurrency group: it would drop waiting commands. Runs queue on a Lease in the cluster.
 jobs:
@@ -42,9 +42,9 @@ jobs:
       # Or each command would show up as a deployment.
       deployment: false
     steps:
-      # Your organisation's copy of unstick. In place of main, put the commit that "npm run release:action" prints
-      # there. That pins the code which gets your kubeconfig, and spares every job a build.
-      - uses: YOUR_ORG/unstick@main
+      # Name a commit and never a branch, since this code gets your cluster's credential. The commit of a built
+      # Action, from a release or from "npm run release:action", also spares every job a build.
+      - uses: YOUR_ORG/unstick@COMMIT
         env:
           STAGING_KUBECONFIG: ${{ secrets.STAGING_KUBECONFIG }}
         with:

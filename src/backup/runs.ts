@@ -1,13 +1,14 @@
 import { cachedOn, flatMapAsync, memoize, unique } from '../collections.ts';
 import { HOME_NAMESPACE } from '../config/rules.ts';
+import { timeOfDay } from '../engine/phrases.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
 import { listRecords, MOST_TARGETS, readRecord } from '../records/records.ts';
 import { isRestoreRun, type RunRecord } from '../records/types.ts';
 import { readTargetWords } from '../syntax/words.ts';
-import { Problem, sh, type Text, t } from '../text/text.ts';
+import { Problem, request, sh, type Text, t } from '../text/text.ts';
 import { packedEntry } from './packed.ts';
 import { type Backup, split, uidsOf } from './saved/choose.ts';
-import { readBackup } from './secrets.ts';
+import { isReadable, readBackup } from './secrets.ts';
 import { type Entry, identityOf } from './types.ts';
 
 /**
@@ -44,17 +45,28 @@ function neighbours(run: RunRecord, others: RunRecord[]): RunRecord[] {
   );
 }
 
-/** The runs of the deletion that a restore undoes, as far as their records tell. `records` are newest first. */
-export function runsUndoneBy(restore: RunRecord, records: RunRecord[]): RunRecord[] {
-  const names = restore.targets.map((words) => readTargetWords(words).name);
-  const deletions = records.filter((record) => !isRestoreRun(record) && record.createdAt < restore.createdAt).reverse();
+/** The runs of the deletions that these ids or backup files belong to, as far as their records tell. `records` are newest first. */
+export function runsOfDeletion(names: string[], records: RunRecord[]): RunRecord[] {
+  const deletions = records.filter((record) => !isRestoreRun(record)).reverse();
   const runs = new Set(deletions.filter(({ id, backupFile = '' }) => names.includes(id) || names.includes(backupFile)));
   for (const run of runs) for (const other of neighbours(run, deletions)) runs.add(other);
   return [...runs];
 }
 
+/** The runs of the deletion that a restore undoes, or whose backup a purge deletes. */
+export const runsConcernedBy = ({ targets, createdAt }: RunRecord, records: RunRecord[]): RunRecord[] =>
+  runsOfDeletion(
+    targets.map((words) => readTargetWords(words).name),
+    records.filter((record) => record.createdAt < createdAt),
+  );
+
 export async function backupOf({ kube }: Cluster, id: string, record?: RunRecord): Promise<Backup> {
   const entries: Entry[] = [];
+  if (record?.purged && (await isReadable(kube, id))) {
+    throw new Problem(
+      t`Plan ${record.purged.plan} has begun to purge backup ${id}. If that run has died, finish with: ${request(['backup', id, '--purge'])}`,
+    );
+  }
   await readBackup(kube, id, (entry) => entries.push(packedEntry(entry)));
   // The record is written after the backup, so it can count too few but never too many.
   const found = new Set(entries.map(identityOf)).size;
@@ -67,15 +79,22 @@ export async function backupOf({ kube }: Cluster, id: string, record?: RunRecord
 }
 
 export function noBackup(cluster: Cluster, id: string, record: RunRecord | undefined, command: string): Problem {
+  if (record?.purged) {
+    const { by, at, plan } = record.purged;
+    return new Problem(
+      t`Backup ${id} was purged at ${timeOfDay(Date.parse(at))} by plan ${plan}, which ${by} asked for.`,
+    );
+  }
   if (record?.backupFile) {
     return new Problem(
       t`Plan ${id} saved its backup in a file. On the machine that ran it: ${sh`unstick ${command} ${record.backupFile}`}`,
     );
   }
-  if (record?.backedUp) return new Problem(t`Backup ${id} has expired or was deleted. Backups are kept for 30 days.`);
-  return new Problem(
-    t`${cluster.name} has no backup ${id}. Backups are kept for 30 days; ${'unstick history'} lists the runs.`,
-  );
+  if (record?.backedUp)
+    return new Problem(
+      t`Backup ${id} has expired or was deleted. The setting ${'keepBackups'} says how long backups are kept, and is 30 days by default.`,
+    );
+  return new Problem(t`${cluster.name} has no backup ${id}. ${'unstick history'} lists the runs.`);
 }
 
 /**

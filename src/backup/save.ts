@@ -10,15 +10,15 @@ import { firstInLineage } from '../engine/scope.ts';
 import type { Kube } from '../kube/api/client.ts';
 import { usableEtcd } from '../kube/api/cluster.ts';
 import { ApiError, asApiError } from '../kube/api/errors.ts';
-import { eachManifest, listObjects } from '../kube/api/list.ts';
+import { eachManifest } from '../kube/api/list.ts';
 import { deleteObject, getObject, METADATA } from '../kube/api/requests.ts';
 import { Events, isAdmission, Secrets } from '../kube/builtins.ts';
 import { type Item, is, type Manifest, toItem } from '../kube/objects.ts';
-import { ofKind } from '../records/home.ts';
 import { stringifyExact } from '../text/json.ts';
 import { byteSize, Problem, type Text, t } from '../text/text.ts';
 import { type BackupPlace, type BatchName, CHECKSUM, intoParts, partRef, readBackup, writeBatch } from './secrets.ts';
 import { lackOfRoom, overLimit, USE_A_FILE } from './size.ts';
+import { listParts } from './stored.ts';
 import { inFile } from './to-file.ts';
 import { contentOf, type Entry, GZIP, identityOf, noteSaved, type Saved, type Why } from './types.ts';
 
@@ -188,7 +188,7 @@ async function inCluster(context: RunContext, resumed: boolean): Promise<BackupP
     const name = { id: plan, batch: stored.batches };
     const parts = intoParts(chunks);
     try {
-      await writeBatch(kube, name, parts, guard);
+      await writeBatch(kube, name, parts, guard, cluster.rules.keepBackups);
     } catch (error) {
       const left = await removeUnfinished(unstoppable, name, parts.length);
       if (!(error instanceof ApiError)) throw error;
@@ -226,7 +226,7 @@ async function removeUnfinished(kube: Kube, batch: BatchName, parts: number): Pr
 /** Removes the parts that runs left when they died. Only for the lock's holder, since then nobody else is writing any. */
 async function removeAbandonedParts(kube: Kube): Promise<void> {
   // What fails now is tried again by the next run, and a deletion must not wait for that.
-  await listObjects(kube, Secrets, ofKind('backup'), (manifest) => toItem(Secrets, manifest))
+  await listParts(kube)
     .then((parts) => removeStrays(kube, parts))
     .catch(asApiError);
 }

@@ -29,6 +29,7 @@ export interface BatchName {
 const PART_BYTES = 900 * 1024;
 const FORMAT = '1';
 export const CHECKSUM = 'unstick/sha256';
+export const KEPT_UNTIL = 'unstick/kept-until';
 
 export const partRef = ({ id, batch }: BatchName, part: number): Ref =>
   atHome(Secrets, `backup-${id}-${batch}-${part}`);
@@ -54,7 +55,13 @@ export function intoParts(chunks: Buffer[]): Buffer[][] {
  * Stores one batch of a backup: gzipped lines of JSON, cut into Secrets. Part 0 is written last and describes the rest,
  * so a batch exists whole or not at all. Parts go by name, because Secrets cannot always be listed.
  */
-export async function writeBatch(kube: Kube, name: BatchName, gzipped: Buffer[][], guard: () => void): Promise<void> {
+export async function writeBatch(
+  kube: Kube,
+  name: BatchName,
+  gzipped: Buffer[][],
+  guard: () => void,
+  keepFor?: number,
+): Promise<void> {
   const parts = gzipped.length;
   const sha256 = checksum(gzipped.flat());
   async function write(part: number) {
@@ -64,6 +71,7 @@ export async function writeBatch(kube: Kube, name: BatchName, gzipped: Buffer[][
       'unstick/format': FORMAT,
       'unstick/parts': String(parts),
       [CHECKSUM]: sha256,
+      ...(keepFor && { [KEPT_UNTIL]: new Date(kube.now() + keepFor).toISOString() }),
     };
     const data = { part: Buffer.concat(gzipped[part] ?? []).toString('base64') };
     const manifest = { metadata: homeMetadata(ref, 'backup', { annotations }), type: 'unstick/backup', data };
@@ -82,6 +90,10 @@ export async function writeBatch(kube: Kube, name: BatchName, gzipped: Buffer[][
   if (failures.length) throw failures[0];
   await write(0);
 }
+
+/** Whether a backup has the part at which reading starts. */
+export const isReadable = async (kube: Kube, id: string): Promise<boolean> =>
+  !!(await getObject(kube, partRef({ id, batch: 0 }, 0), METADATA));
 
 /** Lets go of each part once it has been read. */
 function* emptying(parts: Buffer[]): Generator<Buffer> {

@@ -1,7 +1,11 @@
-import { spawnSync } from 'node:child_process';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
+import type { Environment } from '../environment.ts';
+import type { TerminalCommand } from '../syntax/terminal.ts';
 import { Problem, t } from '../text/text.ts';
+import { actionToUse } from './init-action.ts';
+import { certainBinding, oidcSetUp } from './init-oidc.ts';
+import { outputOf } from './origin.ts';
 
 /** Each shipped file, and its place in a repository. */
 const templates = {
@@ -13,22 +17,21 @@ const templates = {
 /** The path holds for the bundle too, whose chunks are as deep as this file. */
 const shipped = (name: string) => readFile(new URL(`../../deploy/${name}`, import.meta.url), 'utf8');
 
-const git = (...args: string[]) => spawnSync('git', args, { encoding: 'utf8' }).stdout?.trim() ?? '';
-
 /** Writes a repository's files, overwriting nothing, and returns the rest of the set-up as text to print. */
-export async function init({ readOnly, rbac }: { readOnly: boolean; rbac: boolean }): Promise<string> {
+export async function init(command: Extract<TerminalCommand, { kind: 'init' }>, env: Environment): Promise<string> {
+  const { readOnly, rbac, githubOidc } = command;
   const manifests = await shipped(readOnly ? 'rbac-read-only.yaml' : 'rbac.yaml');
-  if (rbac) return manifests;
+  if (rbac) return githubOidc ? `${manifests}---\n${certainBinding(command.repo)}` : manifests;
 
-  const root = git('rev-parse', '--show-toplevel') || process.cwd();
-  // Never a name that a stranger could register: the workflow hands that repository the kubeconfig.
-  const owner = /github\.com[:/]([\w-]+)\/[^/]+\/?$/.exec(git('remote', 'get-url', 'origin'))?.[1] ?? 'YOUR_ORG';
+  const root = outputOf('git', 'rev-parse', '--show-toplevel') || process.cwd();
+  const oidc = githubOidc ? await oidcSetUp(command, env) : undefined;
+  const action = await actionToUse();
   const written: string[] = [];
   for (const [name, place] of Object.entries(templates)) {
     const content = (await shipped(`repository/${name}`))
-      .replace('YOUR_ORG', owner)
+      .replace('YOUR_ORG/unstick@COMMIT', action.uses)
       .replace('readOnly: false', `readOnly: ${readOnly}`);
-    written.push(await writeNew(join(root, place), content));
+    written.push(await writeNew(join(root, place), oidc?.edit(content) ?? content));
   }
   const rights = readOnly
     ? 'These rights change nothing, but read every Secret'
@@ -42,20 +45,15 @@ ${manifests}
 
 unstick init ${readOnly ? '--read-only ' : ''}--rbac | kubectl apply -f -
 
-2. Make its kubeconfig from your current context, in a file that is named after the cluster:
-
-${await shipped('kubeconfig.sh')}
+2. ${oidc?.step ?? `Make its kubeconfig from your current context, in a file that is named after the cluster:\n\n${await shipped('kubeconfig.sh')}`}
 3. Use a private repository, since plans show what a cluster holds.
    In its settings, create the environment "unstick" and limit it to the default branch.
    Then, in the same shell:
 
-gh secret set STAGING_KUBECONFIG --env unstick < "$stored"
-openssl rand -hex 32 | gh secret set UNSTICK_SIGNING_KEY --env unstick
+${oidc ? '' : 'gh secret set STAGING_KUBECONFIG --env unstick < "$stored"\n'}openssl rand -hex 32 | gh secret set UNSTICK_SIGNING_KEY --env unstick
 gh label create unstick
 
-4. The workflow uses ${owner}/unstick@main: put your copy of unstick there, or edit that line.
-   If the copy is private, let this repository use it, under its Settings > Actions > General > Access.
-   In that copy, run "npm run release:action" and pin the commit that it prints, or every job builds unstick again.
+4. ${action.advice}
 
 5. Commit the files to the default branch, and comment "/unstick scan" on any issue.
 

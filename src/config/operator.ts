@@ -14,7 +14,7 @@ import {
   type Rules,
   systemNamespaces,
 } from './rules.ts';
-import { Duration, KeepData, NamespacePattern, Size } from './values.ts';
+import { Duration, NamespacePattern, Retention, Size } from './values.ts';
 import { parseConfig } from './yaml.ts';
 
 /** Where a secret is kept. The configuration never holds one itself. */
@@ -45,6 +45,14 @@ const Etcd = z.strictObject({
   cert: Secret.optional(),
   key: Secret.optional(),
   prefix: z.string().min(1).optional().describe("The API server's --etcd-prefix. The default is /registry."),
+});
+
+const GithubOidc = z.strictObject({
+  server: z
+    .url({ protocol: /^https$/, error: "expected the API server's URL, such as https://api.example:6443" })
+    .describe("The API server's URL."),
+  ca: Secret.optional().describe("The authority of its certificate. The default is the system's."),
+  audience: z.string().trim().min(1).optional().describe("The token's audience. The default is the server's URL."),
 });
 
 const Repository = z
@@ -81,10 +89,12 @@ export type AutoApproveRule = z.infer<typeof AutoApproveRule>;
 const ClusterConfig = z.strictObject({
   kubeconfig: z
     .union(
-      [...Secret.options, z.strictObject({ inCluster: z.literal(true) })],
-      'expected { file: PATH }, { env: NAME }, { awsSecret: ID } or { inCluster: true }',
+      [...Secret.options, z.strictObject({ inCluster: z.literal(true) }), z.strictObject({ githubOidc: GithubOidc })],
+      'expected { file: PATH }, { env: NAME }, { awsSecret: ID }, { inCluster: true } or { githubOidc: { server: URL, ca: { env: NAME } } }',
     )
-    .describe("Where the kubeconfig is kept, or inCluster for the pod's own ServiceAccount."),
+    .describe(
+      "Where the kubeconfig is kept, inCluster for the pod's own ServiceAccount, or githubOidc for an Actions job's own token.",
+    ),
   context: z.string().min(1).optional().describe("The default is the kubeconfig's current context."),
   repositories: z
     .array(Repository)
@@ -105,7 +115,8 @@ const ClusterConfig = z.strictObject({
   backupLimit: Size.optional().describe(
     "The largest compressed backup. The default is 64Mi, or 8Mi where etcd's quota is not known.",
   ),
-  keepData: KeepData.optional().describe(
+  keepBackups: Retention.optional().describe('How long a backup stays in the cluster. The default is 30d.'),
+  keepData: Retention.optional().describe(
     'Keeps the volumes and snapshots that a deletion would destroy for this long, so that a restore brings them back.',
   ),
   dashboard: z.boolean().default(true).describe("false keeps it out of its repositories' dashboard issues."),
@@ -143,7 +154,9 @@ export async function loadOperatorConfig(env: Environment): Promise<OperatorConf
 
 const secretsIn = ({ clusters }: OperatorConfig) =>
   Object.values(clusters).flatMap(({ kubeconfig, etcd }) =>
-    [kubeconfig, etcd?.ca, etcd?.cert, etcd?.key].flatMap((secret) => secret ?? []),
+    ['githubOidc' in kubeconfig ? kubeconfig.githubOidc.ca : kubeconfig, etcd?.ca, etcd?.cert, etcd?.key].flatMap(
+      (secret) => secret ?? [],
+    ),
   );
 
 export function clusterConfig(config: OperatorConfig, name: string): ClusterConfig {
@@ -159,10 +172,20 @@ export function clusterRules(config: OperatorConfig, name: string): Rules {
     allowKubeSystem,
     quoteLogs,
     backupLimit,
+    keepBackups,
     keepData,
   } = clusterConfig(config, name);
   const limits = backupLimit === undefined ? {} : { backupLimit, cautiousBackupLimit: backupLimit };
-  return { ...defaultRules, stuckAfter, protected: patterns, allowKubeSystem, quoteLogs, keepData, ...limits };
+  return {
+    ...defaultRules,
+    stuckAfter,
+    protected: patterns,
+    allowKubeSystem,
+    quoteLogs,
+    keepBackups,
+    keepData,
+    ...limits,
+  };
 }
 
 /** Fetches a cluster's kubeconfig. */
@@ -173,9 +196,16 @@ export async function storedKubeconfig(
 ): Promise<KubeconfigSource> {
   const { kubeconfig: stored, context } = clusterConfig(config, name);
   if ('inCluster' in stored) return { kind: 'in-cluster' };
+  if ('githubOidc' in stored) {
+    const { ca, ...rest } = stored.githubOidc;
+    return { kind: 'github-oidc', ...rest, ca: ca && (await readSecret(ca, env, t`${'githubOidc.ca'} of ${name}`)) };
+  }
   const yaml = await readSecret(stored, env, t`the kubeconfig of ${name}`);
   const file = 'file' in stored ? stored.file : undefined;
   const secretVariables = secretsIn(config).flatMap((secret) => ('env' in secret ? [secret.env] : []));
+  // With this, one cluster's plugin could fetch the job's token for another.
+  if (Object.values(config.clusters).some(({ kubeconfig }) => 'githubOidc' in kubeconfig))
+    secretVariables.push('ACTIONS_ID_TOKEN_REQUEST_TOKEN');
   return { kind: 'stored', yaml, context, file, directory: file && dirname(file), secretVariables };
 }
 

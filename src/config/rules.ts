@@ -8,6 +8,8 @@ export interface Rules {
   allowKubeSystem: boolean;
   /** Milliseconds for which the data that a deletion would destroy is kept. */
   keepData?: number;
+  /** Milliseconds for which a backup stays in the cluster, if the operator has chosen that. */
+  keepBackups?: number;
   /** A plan may quote a controller's log. */
   quoteLogs: boolean;
   /** Compressed bytes. */
@@ -34,11 +36,13 @@ export const keepingFor = (rules: Rules, ...asked: (number | undefined)[]): Rule
   keepData: asked.reduce<number>((longest, one = 0) => Math.max(longest, one), rules.keepData ?? 0) || undefined,
 });
 
-/** How long a backup stays in the cluster. */
-export const BACKUP_DAYS = 30;
+export const DEFAULT_KEEP_BACKUPS = 30 * 86_400_000;
 
 /** Where the lock, the backups and the run records live. */
 export const HOME_NAMESPACE = 'unstick-system';
+
+/** The ServiceAccount in that namespace which has unstick's rights. */
+export const ACCOUNT = 'unstick';
 
 export const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease', HOME_NAMESPACE];
 
@@ -60,6 +64,8 @@ export type KubeconfigSource =
    * does not get `secretVariables`.
    */
   | { kind: 'stored'; yaml: string; directory?: string; file?: string; context?: string; secretVariables?: string[] }
+  /** The token of the GitHub Actions job that this process runs in. `ca` is PEM text. */
+  | { kind: 'github-oidc'; server: string; ca?: string; audience?: string }
   /** The ServiceAccount of the pod that this process runs in. Its files are in `directory`, if not in the usual place. */
   | { kind: 'in-cluster'; directory?: string };
 

@@ -20,10 +20,11 @@ export const Duration = z.union([z.string(), z.literal(0)], expectedDuration).tr
   return milliseconds ?? z.NEVER;
 });
 
-const expectedKeepData = `expected a duration such as 7d or 12h, ${KEEP_DATA_LIMITS}`;
-export const KeepData = z.string(expectedKeepData).transform((value, context) => {
+const expectedRetention = `expected a duration such as 7d or 12h, ${KEEP_DATA_LIMITS}`;
+/** How long data or a backup is kept. */
+export const Retention = z.string(expectedRetention).transform((value, context) => {
   const milliseconds = parseKeepData(value);
-  if (milliseconds === undefined) context.addIssue(expectedKeepData);
+  if (milliseconds === undefined) context.addIssue(expectedRetention);
   return milliseconds ?? z.NEVER;
 });
 

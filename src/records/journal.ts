@@ -72,6 +72,7 @@ export function createJournal(kube: Kube, claimed: Stored, attempt: Attempt) {
       const theirs = await getStored(kube, record.id);
       if (theirs && theirs.record.attempts.at(-1)?.id !== attempt.id) return 'superseded';
       record.cancelled ??= theirs?.record.cancelled;
+      record.purged = theirs?.record.purged;
       record.ticked = theirs?.record.ticked ?? record.ticked;
       record.incident ??= theirs?.record.incident;
       stored = theirs;

@@ -23,7 +23,8 @@ export interface Stored {
   aliveAt: number;
 }
 
-const refOf = (id: string) => atHome(ConfigMaps, `run-${id}`);
+export const recordName = (id: string): string => `run-${id}`;
+const refOf = (id: string) => atHome(ConfigMaps, recordName(id));
 
 export const recordIn = (manifest: Manifest): RunRecord | undefined =>
   RunRecord.safeParse(tryParse(digText(manifest, 'data', FILE) ?? '')).data;

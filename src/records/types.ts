@@ -81,6 +81,8 @@ export const RunRecord = z.object({
   backedUp: z.number(),
   /** Where `--backup-to` put them, on the machine of whoever ran it. */
   backupFile: z.string().optional(),
+  /** Its backup was deleted by that plan, which `by` asked for. */
+  purged: z.object({ plan: z.string(), by: z.string(), at: Time }).optional(),
   attempts: z.array(Attempt),
   cancelled: z.object({ by: z.string(), at: z.string(), supersededBy: z.string().optional() }).optional(),
   /** The issue that has the boxes for its leftovers. */
@@ -90,8 +92,11 @@ export const RunRecord = z.object({
 });
 export type RunRecord = z.infer<typeof RunRecord>;
 
-export const isRestoreRun = ({ targets }: RunRecord): boolean =>
-  targets.some((words) => readTargetWords(words).type === spellings.restore.word);
+const hasTarget = ({ targets }: RunRecord, kind: keyof typeof spellings) =>
+  targets.some((words) => readTargetWords(words).type === spellings[kind].word);
+
+export const isRestoreRun = (record: RunRecord): boolean => hasTarget(record, 'restore');
+export const isPurgeRun = (record: RunRecord): boolean => hasTarget(record, 'backup');
 
 export const approversOf = ({ attempts }: RunRecord): string[] =>
   unique(attempts.flatMap(({ approvedBy }) => approvedBy));

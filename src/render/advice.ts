@@ -43,6 +43,7 @@ export function firstFew(items: (ListItem | Inline)[], shown: number, noun: stri
 export function state({ state, since, target, unverified }: TargetStatus, now: string): Text {
   if (isOver(state) && unverified.length) return t`not known to be gone`;
   if ('type' in target && target.type === LEFTOVERS) return isOver(state) ? t`none to release` : t`not released yet`;
+  if (target.kind === 'backup') return isOver(state) ? t`purged` : t`not purged yet`;
   switch (state) {
     case 'deleting': {
       const doing = target.kind === 'release' ? t`uninstalling` : t`Terminating`;

@@ -5,9 +5,9 @@ import type { HistoryFilter } from './history.ts';
 import { FOUND, kindsToClear, LEFTOVERS } from './leftovers.ts';
 import type { Line } from './line.ts';
 import { builtInType, hasFreeNames, listedNames, plainDashes, unescapeName } from './names.ts';
-import { type FlagName, flags, typed, usage } from './table.ts';
+import { type FlagName, flags, targetFlags, typed, usage } from './table.ts';
 import { type Spelling, spellings, type TargetRequest } from './target.ts';
-import { parseDuration } from './values.ts';
+import { isPlanId, parseDuration } from './values.ts';
 
 const MOST_TYPES = 50;
 
@@ -32,7 +32,8 @@ const optional = (what: keyof typeof shapes, word?: string) => (word === undefin
 
 export const namespaceFlag = (line: Line): string | undefined => optional('namespace name', line.value('namespace'));
 
-const wordedAs = (type: string) => Object.entries(spellings).find(([, { word }]) => word === type);
+const wordedAs = (type: string, line?: Line) =>
+  Object.entries(spellings).find(([, { word, onlyWith }]) => word === type && (!onlyWith || line?.on(onlyWith)));
 
 /** Whether these names are of a kind that has its own word, and not of a type that shares the word. */
 const areOfKind = ({ sharedWord, name }: Spelling, names: string[]) =>
@@ -40,22 +41,38 @@ const areOfKind = ({ sharedWord, name }: Spelling, names: string[]) =>
 
 export function parseTargets(line: Line): TargetRequest[] {
   checkAge(line);
+  if (line.on('purge')) checkPurge(line);
   const requests = namedTypes(line.words).flatMap(([type, names]): TargetRequest[] => {
     if (type === LEFTOVERS)
       return [{ kind: type, names: unique(kindsToClear(names, line)), ...(line.on(FOUND) && { found: true }) }];
-    const kind = wordedAs(type);
+    const kind = wordedAs(type, line);
     return kind && areOfKind(kind[1], names) ? worded(...kind, names, line) : [objects(type, names, line)];
   });
   if (!requests.length) throw usage(t`Name a target, such as ${'ns payments'} or ${'helm web -n shop'}.`);
   if (line.on(FOUND) && requests.every(({ kind }) => kind !== LEFTOVERS))
     throw usage(t`${'--found'} is only for leftovers, as in ${'leftovers volume --found'}.`);
-  for (const [kind, { word, noun, flags }] of Object.entries(spellings)) {
+  for (const [kind, { word, noun, flags, onlyWith }] of Object.entries(spellings)) {
     const stray =
       requests.every((one) => one.kind !== kind) &&
-      Object.values(flags).find((flag) => line.values(flag as FlagName).length);
+      Object.values(flags).find((flag) => flag !== onlyWith && line.values(flag as FlagName).length);
     if (stray) throw usage(t`${`--${stray}`} is only for a ${ours(noun)}, as in ${`${word} web -n shop`}.`);
   }
   return requests;
+}
+
+/** A purge takes whole backups by their ids, and nothing that would seem to narrow it or goes beside it. */
+function checkPurge(line: Line): void {
+  const example = 'backup 7f3a9c21 --purge';
+  const [first, ...others] = namedTypes(line.words);
+  if (first?.[0] !== spellings.backup.word || others.length)
+    throw usage(t`${'--purge'} is only for unstick's own backups, as in ${example}.`);
+  const stray = targetFlags.find((flag) => flag !== 'purge' && line.values(flag).length);
+  if (stray) throw usage(t`${`--${stray}`} does not go with ${'--purge'}, which deletes a whole backup: ${example}.`);
+  const wrong = first[1].length ? first[1].find((name) => !isPlanId(name)) : '';
+  if (wrong !== undefined)
+    throw usage(
+      t`${'--purge'} takes the id of a backup in the cluster, as in ${example}. ${'unstick history'} lists them.`,
+    );
 }
 
 const requiresLabel = (selector: string): boolean =>

@@ -25,6 +25,7 @@ const flagTable = {
   'keep-history': { help: 'Helm: keep the release records, marked uninstalled' },
   'tiller-namespace': { value: 'NS', help: 'Helm 2: where Tiller kept its records. With it, -n may be left out' },
   unlock: { help: 'Helm: only mark a stale pending revision failed, so that upgrades work again' },
+  purge: { help: 'With backup ID: delete that backup from the cluster, for good' },
   delete: { help: 'Consent to begin a deletion that nobody had begun' },
   repair: { help: 'Consent to restart a controller, or to start one that is scaled to zero' },
   force: { help: 'Consent to override what may still be working, or be there on purpose' },
@@ -56,6 +57,7 @@ const flagTable = {
   'open-issues': { help: 'Open one incident in --repo for each root cause' },
   'read-only': { help: 'For a trial that plans and never changes anything' },
   rbac: { help: 'Write nothing and print only the RBAC manifests, for kubectl apply' },
+  'github-oidc': { help: "Store no credential: the cluster trusts the Actions job's own token" },
   fix: { help: 'Put back whatever a run that died had borrowed' },
   help: { short: 'h', help: 'Show the help of the command' },
 } satisfies Record<string, Flag>;
@@ -80,6 +82,7 @@ export const targetFlags: FlagName[] = [
   'older-than',
   'keep-data',
   'found',
+  'purge',
   ...helmFlags,
 ];
 export const approvalFlagNames: FlagName[] = [...consentFlags, 'skip'];
@@ -95,6 +98,7 @@ export const targetForms = [
   { usage: 'helm NAME -n NS', summary: 'A Helm 2, 3 or 4 release' },
   { usage: 'leftovers KIND', summary: 'All unused leftovers of a kind, such as volume or kept' },
   { usage: 'restore ID [-n NS]', summary: 'Undo: bring back what the deletion with this plan id took' },
+  { usage: 'backup ID --purge', summary: 'Delete the backup of the run with this plan id' },
 ];
 
 export const terminalCommands = {
@@ -174,13 +178,13 @@ export const terminalCommands = {
   backup: {
     usage: 'backup ID',
     summary: 'Print the manifests that a run saved, ready for kubectl apply. Also takes a --backup-to file',
-    flags: connection,
-    examples: ['backup 7f3a9c21', 'backup payments.backup'],
+    flags: ['purge', 'force', 'yes', 'output', ...connection],
+    examples: ['backup 7f3a9c21', 'backup payments.backup', 'backup 7f3a9c21 --purge'],
   },
   init: {
     usage: 'init',
     summary: "Write this repository's workflow, issue form and policy, and print the RBAC",
-    flags: ['read-only', 'rbac'],
+    flags: ['read-only', 'rbac', 'github-oidc', 'repo', ...connection],
     examples: ['init', 'init --read-only', 'init --rbac'],
   },
   doctor: {

@@ -93,6 +93,16 @@ export const RestoreTarget = z.object({
 /** With `file`, the name is a path. The schema leaves that out, so that nothing read from GitHub can name a file. */
 export type RestoreTarget = z.infer<typeof RestoreTarget> & { file?: boolean };
 
+/** One backup in the cluster, to be deleted. `name` is the id of the run that saved it. */
+export const PurgeTarget = z.object({
+  kind: z.literal('backup'),
+  name: z.string(),
+  namespace: z.string().optional(),
+  purge: z.literal(true),
+  ...remembered,
+});
+export type PurgeTarget = z.infer<typeof PurgeTarget>;
+
 /** Objects that a person asked for, with the type as they spelled it. */
 export type ObjectRequest =
   | { kind: 'named'; type: string; names: string[]; namespace?: string }
@@ -114,8 +124,8 @@ export const ObjectTarget = z.object({
 });
 export type ObjectTarget = z.infer<typeof ObjectTarget>;
 
-export const Target = z.discriminatedUnion('kind', [ObjectTarget, ReleaseTarget, RestoreTarget]);
-export type Target = ObjectTarget | ReleaseTarget | RestoreTarget;
+export const Target = z.discriminatedUnion('kind', [ObjectTarget, ReleaseTarget, RestoreTarget, PurgeTarget]);
+export type Target = ObjectTarget | ReleaseTarget | RestoreTarget | PurgeTarget;
 
 /** A target of a kind that has a word of its own in commands. It is asked for as it is. */
 export type WordedTarget = Exclude<Target, ObjectTarget>;
@@ -144,6 +154,15 @@ export const spellings: Record<WordedTarget['kind'], Spelling> = {
     flags: {},
     sharedWord: true,
   },
+  // So has it of this one, and so have database operators.
+  backup: {
+    word: 'backup',
+    noun: 'backup',
+    name: PLAN_ID,
+    needsNamespace: false,
+    flags: { purge: 'purge' },
+    onlyWith: 'purge',
+  },
 };
 
 export interface Spelling {
@@ -156,6 +175,8 @@ export interface Spelling {
   flags: Record<string, string>;
   /** A type can have the same word. Names of any other shape are then that type's. */
   sharedWord?: boolean;
+  /** Without this flag, the word is a type's. */
+  onlyWith?: FlagName;
 }
 
 export const targetOf = (ref: Ref | Item): ObjectTarget => ({

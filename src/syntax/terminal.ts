@@ -103,11 +103,19 @@ const parsers = {
     return { kind: 'leftovers', since: since(line), tick, output: output(line), ...asked };
   },
   backup(line) {
+    if (line.on('purge')) {
+      const targets = parseTargets({ ...line, words: ['backup', ...line.words.map((word) => word.trim())] });
+      const asked = running(line);
+      // The flag says what is to be done, and so is the consent to it.
+      return { ...asked, consent: ['delete' as const, ...asked.consent], targets, restoring: false };
+    }
+    const stray = (['force', 'yes', 'output'] as const).find((flag) => line.values(flag).length);
+    if (stray) throw usage(t`${`--${stray}`} goes with ${'--purge'}. Without that, this command only prints YAML.`);
     const word = line.words[0]?.trim();
     if (word && !isPlanId(word)) return { kind: 'backup-file', path: word };
     return { kind: 'backup', id: planId(word, 'unstick backup') };
   },
-  init: (line) => ({ kind: 'init', readOnly: line.on('read-only'), rbac: line.on('rbac') }),
+  init: (line) => ({ kind: 'init', readOnly: line.on('read-only'), rbac: line.on('rbac'), ...githubOidc(line) }),
   doctor: (line) => ({
     kind: 'doctor',
     fix: line.on('fix'),
@@ -227,15 +235,25 @@ function since(line: Line): Date | undefined {
   throw usage(t`${'--since'} takes a date such as ${'2026-03-01'} or an age such as ${'7d'}, not ${typed(value)}.`);
 }
 
+/** Only for that does `init` look at a cluster or a repository. */
+function githubOidc(line: Line): { githubOidc: boolean; repo?: string } {
+  const stray = (['repo', 'kubeconfig', 'context'] as const).find((flag) => line.value(flag));
+  if (stray && !line.on('github-oidc')) throw usage(t`${`--${stray}`} goes with ${'unstick init --github-oidc'}.`);
+  return { githubOidc: line.on('github-oidc'), repo: repoFlag(line) };
+}
+
+function repoFlag(line: Line): string | undefined {
+  const repo = line.value('repo');
+  if (repo === undefined || /^\w[\w-]*\/(?!\.\.?$)[\w.-]+$/.test(repo)) return repo;
+  throw usage(t`${typed(repo)} is not a repository. Write it as ${'--repo OWNER/NAME'}.`);
+}
+
 /** With a repository the cluster comes from UNSTICK_CONFIG, and without one from the kubeconfig. */
 function repository(line: Line): { repo?: string; cluster?: string } {
-  const [repo, cluster] = [line.value('repo'), line.value('cluster')];
+  const [repo, cluster] = [repoFlag(line), line.value('cluster')];
   if (repo === undefined) {
     if (cluster) throw usage(t`${'--cluster'} goes with ${'--repo'}. For your own kubeconfig, use ${'--context'}.`);
     return {};
-  }
-  if (!/^\w[\w-]*\/(?!\.\.?$)[\w.-]+$/.test(repo)) {
-    throw usage(t`${typed(repo)} is not a repository. Write it as ${'--repo OWNER/NAME'}.`);
   }
   const own = (['kubeconfig', 'context', 'stuck-after'] as const).find((flag) => line.value(flag));
   if (own) throw usage(t`${`--${own}`} does not go with ${'--repo'}. Choose a cluster with ${'--cluster NAME'}.`);

@@ -15,6 +15,7 @@ import type { ResolveOptions, TargetKind } from './kind.ts';
 import { leftoversKind, reusedLeftovers } from './leftovers.ts';
 import { live, objectKind } from './object/kind.ts';
 import { resolveObjects } from './object/resolve.ts';
+import { purgeBackup, purgeKind } from './purge/kind.ts';
 import { restore, restoreKind } from './restore/kind.ts';
 import { restoreData } from './restore/volumes.ts';
 
@@ -24,11 +25,22 @@ const kinds: Record<(Target | TargetRequest)['kind'], TargetKind> = {
   selected: objectKind,
   leftovers: leftoversKind,
   release: releaseKind,
+  backup: purgeKind,
   restore: { ...restoreKind, resolve: restoreOrObject },
 };
 
 /** The causes that belong to one kind of target. A plan tells them before the common ones. */
-const causes = [live, reusedLeftovers, releaseExpired, uninstall, unlock, namespaceReleases, restore, restoreData];
+const causes = [
+  live,
+  reusedLeftovers,
+  releaseExpired,
+  uninstall,
+  unlock,
+  namespaceReleases,
+  restore,
+  restoreData,
+  purgeBackup,
+];
 
 /** What `leftovers KIND` chose is stored as an object that is `unused`. */
 export const kindOf = (target: Target | TargetRequest): TargetKind =>

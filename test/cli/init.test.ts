@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { startControlPlane } from '../support/control-plane.ts';
-import { runUnstick, scratch, shipped } from '../support/hosts.ts';
+import { root, runUnstick, scratch, shipped } from '../support/hosts.ts';
 import { exec, until } from '../support/processes.ts';
 
 const init = (dir, ...flags) => runUnstick(['init', ...flags], { PATH: process.env.PATH }, dir);
@@ -22,7 +22,8 @@ test.concurrent('init writes at the top of the repository, and overwrites nothin
   expect(stdout).toContain(shipped('deploy/rbac.yaml'));
   expect(readFileSync(join(dir, '.github/unstick.yml'), 'utf8')).toBe('approvals: 3\n');
   expect(existsSync(join(dir, '.github/ISSUE_TEMPLATE/unstick.yml'))).toBe(true);
-  expect(step(dir).uses).toBe('acme/unstick@main');
+  const { stdout: commit } = await exec('git', ['rev-parse', 'HEAD'], { cwd: root });
+  expect(step(dir).uses).toBe(`acme/unstick@${commit.trim()}`);
 
   expect((await init(dir, '--read-only')).stdout).not.toContain('Wrote');
   expect(step(dir).with.config).toContain('readOnly: false');

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { backupYaml } from '../../src/backup/print.ts';
-import { prune } from '../../src/engine/run/run.ts';
+import { prune } from '../../src/engine/run/prune.ts';
 import { listRecords } from '../../src/records/records.ts';
 import { checkCluster } from '../../src/scan/health.ts';
 import { engine, said } from '../support/engine.ts';
@@ -37,7 +37,9 @@ test('a run record, a backup and loan markers of format version 1 open whole', a
 
 test('backups are kept for 30 days, and records for 400', async () => {
   async function keptAfter(days) {
-    await using(({ kube }) => prune({ ...kube, now: () => Date.now() + days * 86_400_000 }));
+    await using((cluster) =>
+      prune({ ...cluster, kube: { ...cluster.kube, now: () => Date.now() + days * 86_400_000 } }),
+    );
     const lists = await Promise.all(
       ['Secret', 'ConfigMap'].map((kind) => plane.admin.list('v1', kind, 'unstick-system')),
     );

@@ -6,12 +6,12 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { shipped } from '../support/hosts.ts';
 
-test.for(['action.yml', '.github/workflows/ci.yml', 'deploy/repository/workflow.yml'])(
+test.for(['action.yml', '.github/workflows/ci.yml', '.github/workflows/release.yml', 'deploy/repository/workflow.yml'])(
   "%s pins other people's actions to full SHAs",
   (path) => {
     const used = [...shipped(path).matchAll(/\buses: (\S+)/g)].map(([, action]) => action);
     expect(used).not.toEqual([]);
-    expect(used.filter((action) => !/^YOUR_ORG\/|@[0-9a-f]{40}$/.test(action))).toEqual([]);
+    expect(used.filter((action) => !/^YOUR_ORG\/|^\.\/|@[0-9a-f]{40}$/.test(action))).toEqual([]);
   },
 );
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { prune } from '../../src/engine/run/run.ts';
+import { prune } from '../../src/engine/run/prune.ts';
 import { refuseStaleRequest } from '../../src/github/commands/plan.ts';
 import { hasOutsideToDo } from '../../src/leftovers/sighting.ts';
 import { listLeftovers, surveyLeftovers } from '../../src/leftovers/survey.ts';
@@ -457,7 +457,7 @@ test('a record outlives its 400 days until its disk is ticked', async () => {
   await gone(volume);
   const pruneLater = () =>
     plane.unstick.using(async (cluster) => {
-      await prune({ ...cluster.kube, now: () => Date.now() + 401 * DAY });
+      await prune({ ...cluster, kube: { ...cluster.kube, now: () => Date.now() + 401 * DAY } });
       return readRecord(cluster, record.id);
     });
   expect(await pruneLater()).toBeDefined();

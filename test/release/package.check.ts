@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -114,6 +114,75 @@ test('a release of the Action is the same commit from any clone, and does the ma
   const [approval] = /\/unstick approve [0-9a-f]{8}/.exec(await say('alice', `/unstick ns ${stuck.name}`));
   await say('bob', approval);
   expect(await keysOf(plane, stuck.name)).toEqual([]);
+});
+
+/** Notes its arguments. Docker's also writes the digest of the image that it has not built. Helm's packages for real. */
+const standIn = `#!/bin/bash
+[ "$1" = package ] && exec "$HELM" "$@"
+echo "\${0##*/} $*" >> "$RUNNER_TEMP/calls"
+[ "$2" != build ] || echo '{"containerimage.digest":"sha256:${'a'.repeat(64)}"}' > "\${@: -1}"`;
+
+test("the release workflow's steps, with stand-ins for the registries, make a release that installs", async () => {
+  const [checkout, remote, RUNNER_TEMP, standIns, user] = Array.from({ length: 5 }, scratch);
+  const { version } = JSON.parse(shipped('package.json'));
+  const HELM = join(await binaries('helm3'), 'helm');
+  for (const name of ['docker', 'gh', 'helm']) writeFileSync(join(standIns, name), standIn, { mode: 0o700 });
+  await sh(`git clone -q --bare ${source} ${remote} && git clone -q ${remote} .`, checkout);
+  const runner = {
+    PATH: `${standIns}:${PATH}`,
+    HELM,
+    KUBECONFIG: plane.kubeconfig,
+    RUNNER_TEMP,
+    GITHUB_ENV: join(RUNNER_TEMP, 'env'),
+    GITHUB_ACTOR: 'alice',
+    GITHUB_REF_NAME: `v${version}`,
+    GITHUB_REPOSITORY: 'Acme/unstick',
+    GITHUB_REPOSITORY_OWNER: 'Acme',
+    GITHUB_SERVER_URL: 'https://github.com',
+  };
+  const steps = parse(shipped('.github/workflows/release.yml')).jobs.publish.steps.filter(({ run }) => run);
+  const mistagged = await exec('bash', ['-ec', steps[0].run], {
+    cwd: checkout,
+    env: { ...runner, GITHUB_REF_NAME: 'v9' },
+  });
+  expect(mistagged).toMatchObject({ code: 1, stderr: expect.stringContaining(`package.json has ${version}`) });
+  for (const { run } of steps) {
+    const rehearsed = run.replace(/npm publish .*/, '$& --dry-run --offline');
+    await sh(`set -a; touch "$GITHUB_ENV"; . "$GITHUB_ENV"; ${rehearsed}`, checkout, runner);
+  }
+
+  const assets = join(RUNNER_TEMP, 'release/assets');
+  const read = (name) => readFileSync(join(assets, name), 'utf8');
+  const files = ['pins.yaml', `unstick-${version}.cdx.json`, `unstick-${version}.tgz`, `unstick-chart-${version}.tgz`];
+  expect(await sh('sha256sum --check SHA256SUMS', assets)).toBe(files.map((name) => `${name}: OK\n`).join(''));
+  const calls = read('../../calls');
+  for (const name of [...files, 'SHA256SUMS']) expect(/^gh release create .*/m.exec(calls)[0]).toContain(name);
+  expect(calls).toContain(`helm push ${assets}/unstick-chart-${version}.tgz oci://ghcr.io/acme/charts`);
+  expect(read('../notes.md')).toContain(`(/Acme/unstick/blob/v${version}/docs/`);
+
+  const pins = parse(read('pins.yaml'));
+  expect(pins.image).toBe(`ghcr.io/acme/unstick:${version}@sha256:${'a'.repeat(64)}`);
+  expect(await sh(`git ls-tree --name-only ${pins.action.split('@')[1]}`, remote)).toBe('action.yml\ndist\nmain.mjs\n');
+  const values = `-f ${root}deploy/chart/example-values.yaml --set image.repository=ghcr.io/acme/unstick`;
+  const chart = `${assets}/unstick-chart-${version}.tgz`;
+  expect(parse(await sh(`${HELM} show values ${chart}`, user, runner)).image.repository).toBe('ghcr.io/acme/unstick');
+  expect(await sh(`${HELM} template unstick ${chart} -n unstick-system ${values}`, user, runner)).toContain(
+    `image: "${pins.image}"`,
+  );
+
+  await sh(`npm install --global --offline --prefix . ${assets}/unstick-${version}.tgz && bin/unstick init`, user);
+  const installed = (path) => readFileSync(join(user, path), 'utf8');
+  expect(parse(installed('.github/workflows/unstick.yml')).jobs.unstick.steps[0].uses).toBe(pins.action);
+  const { repository } = JSON.parse(installed('lib/node_modules/unstick/package.json'));
+  expect(repository.url).toBe('git+https://github.com/Acme/unstick.git');
+  await expectHealthy('bin/unstick', user, { KUBECONFIG: plane.kubeconfig, ...plane.etcdEnv });
+
+  const bundled = installed('lib/node_modules/unstick/dist/THIRD-PARTY-NOTICES.txt').matchAll(
+    /^={100}\n\n(\S+ \S+) \(/gm,
+  );
+  const listed = JSON.parse(read(files[1])).components.map(({ name, version }) => `${name} ${version}`);
+  expect(listed.toSorted()).toEqual([...bundled].map(([, one]) => one).sort());
+  expect(listed.join()).toMatch(/probot/);
 });
 
 test("the Dockerfile's steps, replayed in directories without a container engine, give a working command", async () => {

@@ -8,7 +8,12 @@ import { exec } from '../support/processes.ts';
 test('the workflows, action.yml and the shell scripts are clean under actionlint and shellcheck', async () => {
   const env = { PATH: `${await binaries('actionlint')}:${process.env.PATH}` };
   const clean = { code: 0, stdout: '', stderr: '' };
-  const workflows = ['.github/workflows/ci.yml', 'deploy/repository/workflow.yml', '.github/workflows/nightly.yml'];
+  const workflows = [
+    '.github/workflows/ci.yml',
+    'deploy/repository/workflow.yml',
+    '.github/workflows/nightly.yml',
+    '.github/workflows/release.yml',
+  ];
   expect(await exec('actionlint', workflows, { env, cwd: root })).toEqual(clean);
   expect(await exec('shellcheck', ['--shell=bash', '.ci/run', 'deploy/kubeconfig.sh'], { env, cwd: root })).toEqual(
     clean,
@@ -18,6 +23,6 @@ test('the workflows, action.yml and the shell scripts are clean under actionlint
   const dir = scratch();
   for (const path of ['.git', '.github/workflows']) mkdirSync(join(dir, path), { recursive: true });
   copyFileSync(join(root, 'action.yml'), join(dir, 'action.yml'));
-  writeFileSync(join(dir, workflows[0]), shipped(workflows[1]).replace('YOUR_ORG/unstick@main', './'));
+  writeFileSync(join(dir, workflows[0]), shipped(workflows[1]).replace('YOUR_ORG/unstick@COMMIT', './'));
   expect(await exec('actionlint', [], { env, cwd: dir })).toEqual(clean);
 });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { KeepData } from '../../src/config/values.ts';
+import { Retention } from '../../src/config/values.ts';
 import { Volumes } from '../../src/kube/builtins.ts';
 import { asBefore, asKept, keptMarkOf, markOf } from '../../src/kube/kept.ts';
 import { parseComment } from '../../src/syntax/comment.ts';
@@ -19,7 +19,7 @@ describe('the duration', () => {
         parseArguments(['apply', 'ns', 'shop', ...words]).keepData,
         parseComment(`/unstick ns shop ${words.join(' ')}`).keepData,
         parseComment(`/unstick ${words.join(' ')}`).keepData,
-        KeepData.parse(words[1]),
+        Retention.parse(words[1]),
       ]).toEqual(Array(4).fill(amount * unit));
     });
     fc.assert(property, seeded);
@@ -28,7 +28,7 @@ describe('the duration', () => {
   test('is within its limits or refused, whatever is typed', () => {
     const typed = fc.string({ unit: fc.constantFrom(...'0123456789.dhmsMw -e'), maxLength: 8 });
     const property = fc.property(typed, (text) => {
-      const { data, error } = KeepData.safeParse(text);
+      const { data, error } = Retention.safeParse(text);
       expect(error ? error.message.includes('such as 7d') : data > 0 && data <= 365 * DAY).toBe(true);
     });
     fc.assert(property, { ...seeded, numRuns: 1000 });

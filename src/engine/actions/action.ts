@@ -6,6 +6,7 @@ import { getExact, getObject, METADATA, objectPath, type Patch, patchObject } fr
 import { isMarkedProtected } from '../../kube/builtins.ts';
 import { type Item, type Manifest, type ObjectState, type Ref, toItem } from '../../kube/objects.ts';
 import { Problem, type Text } from '../../text/text.ts';
+import type { Approval } from '../approval/types.ts';
 import type { Write } from '../scope.ts';
 import type { Loan } from './loan.ts';
 
@@ -32,6 +33,8 @@ export interface Action {
   wakesAfter?: number;
   /** It waits for its subject, and changes nothing. */
   onlyWaits?: true;
+  /** Its subject is unstick's own, which the protection of unstick's namespace is there to keep from everything else. */
+  isOwnObject?: true;
   /** Makes one action of all those in a step, where one request serves them all. */
   merge?(all: this[]): Action;
   perform(context: ActionContext): Promise<Outcome>;
@@ -41,6 +44,7 @@ export interface Action {
 
 export interface ActionContext {
   cluster: Cluster;
+  approval: Approval;
   /** Stops when the run is stopped, and rides out an API server's restart. */
   kube: Kube;
   signal: AbortSignal;

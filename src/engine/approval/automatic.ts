@@ -59,6 +59,8 @@ function noDeletion(target: Target): string | undefined {
       return target.unlock ? 'an unlock' : undefined;
     case 'restore':
       return 'a restore';
+    case 'backup':
+      return 'a purge';
   }
 }
 

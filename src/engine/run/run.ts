@@ -1,16 +1,9 @@
-import { BACKUP_DAYS } from '../../config/rules.ts';
-import type { Kube } from '../../kube/api/client.ts';
 import type { Cluster } from '../../kube/api/cluster.ts';
 import { ApiError, asApiError } from '../../kube/api/errors.ts';
-import { eachManifest, listObjects } from '../../kube/api/list.ts';
-import { deleteObject } from '../../kube/api/requests.ts';
-import { ConfigMaps, isAdmission, Secrets } from '../../kube/builtins.ts';
-import { type Item, type ResourceType, toItem } from '../../kube/objects.ts';
+import { isAdmission } from '../../kube/builtins.ts';
 import { seenIn } from '../../kube/reading.ts';
-import { hasOutsideToDo } from '../../leftovers/sighting.ts';
-import { ofKind } from '../../records/home.ts';
 import { claim, createJournal, type Journal } from '../../records/journal.ts';
-import { getStored, recordIn, type Stored } from '../../records/records.ts';
+import { getStored, type Stored } from '../../records/records.ts';
 import type { RunOptions, RunResult } from '../../records/types.ts';
 import { Problem, t } from '../../text/text.ts';
 import type { Approval } from '../approval/types.ts';
@@ -21,6 +14,7 @@ import { abandonedLoans, putBackAll } from './loans.ts';
 import { type Inspection, look } from './look.ts';
 import { loop, unblocksOwnWrites } from './loop.ts';
 import { perform } from './perform.ts';
+import { prune } from './prune.ts';
 import { openRecorder } from './recorder.ts';
 import { noResults, type Results } from './results.ts';
 import { unkeep } from './unkeep.ts';
@@ -54,7 +48,7 @@ export async function run(
     const journal = createJournal(context.unstoppable, claimed, context.attempt);
     context.keepAlive(journal);
     let followUp: Plan | undefined;
-    const pruned = prune(cluster.kube);
+    const pruned = prune(cluster);
     try {
       const recorder = await openRecorder(context, journal);
       const inspected = putBackFirst.length ? undefined : options.inspected;
@@ -134,30 +128,4 @@ async function conclude(context: RunContext, journal: Journal, results: Results)
   const unreturned = attempt.unreturned.length;
   await context.giveBack();
   if (attempt.unreturned.length > unreturned) await Promise.allSettled([journal.save()]);
-}
-
-const DAY = 86_400_000;
-
-async function olderThan(kube: Kube, days: number, type: ResourceType, kind: 'backup' | 'record'): Promise<Item[]> {
-  const items = await listObjects(kube, type, ofKind(kind), (manifest) => toItem(type, manifest));
-  return items.filter(({ createdAt }) => kube.now() - createdAt > days * DAY);
-}
-
-/** A record outlives its time while it may be the only word of a disk that is still billed. */
-async function expiredRecords(kube: Kube): Promise<Item[]> {
-  const expired: Item[] = [];
-  await eachManifest(kube, await olderThan(kube, 400, ConfigMaps, 'record'), (item, manifest) => {
-    const record = recordIn(manifest);
-    if (record && !hasOutsideToDo(record)) expired.push(item);
-  });
-  return expired;
-}
-
-/** Deletes expired backups and records. What fails now is tried again by the next run. */
-export async function prune(kube: Kube): Promise<void> {
-  const remove = (items: Item[]) => Promise.all(items.map((item) => deleteObject(kube, item)));
-  await Promise.allSettled([
-    olderThan(kube, BACKUP_DAYS, Secrets, 'backup').then(remove),
-    expiredRecords(kube).then(remove),
-  ]);
 }

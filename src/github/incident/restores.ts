@@ -1,7 +1,7 @@
-import { runsUndoneBy } from '../../backup/runs.ts';
+import { runsConcernedBy } from '../../backup/runs.ts';
 import type { Cluster } from '../../kube/api/cluster.ts';
 import { listRecords } from '../../records/records.ts';
-import { type Attempt, isRestoreRun, type RunRecord } from '../../records/types.ts';
+import { type Attempt, isPurgeRun, isRestoreRun, type RunRecord } from '../../records/types.ts';
 import { type Inline, inline, issue, moment, paragraph, title } from '../../render/document.ts';
 import { outcomeTitle, stepOutcomeList, targetOutcomeList } from '../../render/run.ts';
 import { targetWords } from '../../syntax/words.ts';
@@ -13,6 +13,9 @@ import { isTrusted } from './runs.ts';
 import type { Incident } from './state.ts';
 import { amendIncident, listIncidents } from './store.ts';
 
+/** A purge settles that a deletion is never undone, and is noted just as a restore is. */
+const isNoted = (record: RunRecord) => isRestoreRun(record) || isPurgeRun(record);
+
 /** One attempt at a restore, where it was approved, and the runs of the deletion that it undoes. */
 interface Restore {
   record: RunRecord;
@@ -23,10 +26,10 @@ interface Restore {
 
 /** Notes a restore that was approved on GitHub. */
 export async function noteRestore(request: PlanRequest, record: RunRecord, attempt: Attempt): Promise<void> {
-  if (!isRestoreRun(record)) return;
+  if (!isNoted(record)) return;
   const { cluster, repository, plan } = request;
   const [incidents, { records }] = await Promise.all([listIncidents(repository, 'all'), listRecords(cluster)]);
-  const restore = { record, attempt, place: issue(plan.thread.number), undone: runsUndoneBy(record, records) };
+  const restore = { record, attempt, place: issue(plan.thread.number), undone: runsConcernedBy(record, records) };
   await noteRestores(request, cluster.uid, incidents, [restore]);
 }
 
@@ -39,12 +42,12 @@ export async function restoresInTerminals(cluster: Cluster): Promise<Restore[]> 
   const records = read instanceof Problem ? [] : read.records;
   const isNews = ({ createdAt }: RunRecord) => cluster.kube.now() - Date.parse(createdAt) < NEWS;
   return records
-    .filter((record) => record.source === 'terminal' && isRestoreRun(record) && isNews(record))
+    .filter((record) => record.source === 'terminal' && isNoted(record) && isNews(record))
     .toReversed()
     .flatMap((record) =>
       record.attempts
         .filter(({ outcome }) => outcome !== 'running')
-        .map((attempt) => ({ record, attempt, place: t`a terminal`, undone: runsUndoneBy(record, records) })),
+        .map((attempt) => ({ record, attempt, place: t`a terminal`, undone: runsConcernedBy(record, records) })),
     );
 }
 
@@ -81,9 +84,11 @@ function wasOpenFor({ state, openedAt }: Incident, { targets, createdAt }: RunRe
 const eventOf = ({ record, attempt, place }: Restore): IncidentEvent => ({
   key: runKey(attempt),
   entry: () => [
-    ...title(t`${moment(attempt.startedAt)} · Restore · ${outcomeTitle(attempt)}`),
+    ...title(
+      t`${moment(attempt.startedAt)} · ${isPurgeRun(record) ? t`Purge` : t`Restore`} · ${outcomeTitle(attempt)}`,
+    ),
     ...paragraph(
-      inline`${list(attempt.approvedBy, 10)} approved plan ${record.id} in ${place}, to undo this deletion.`,
+      inline`${list(attempt.approvedBy, 10)} approved plan ${record.id} in ${place}, to ${isPurgeRun(record) ? t`delete a backup of` : t`undo`} this deletion.`,
     ),
     ...stepOutcomeList(attempt),
     ...paragraph(attempt.error),

@@ -55,10 +55,10 @@ export async function publishPlan(request: ClusterRequest, draft: Draft): Promis
   const around = draft.forecast ? [] : await plansAround({ ...request, thread }, related);
   const older = await predecessors(request, around, ticket);
   const event = notePlan(plan, { key, id: barred ? undefined : id, thread: thread.number, requesters });
-  // A restore is noted in the incident of the deletion that it undoes, and a to-do in the incident that has its box.
-  const isRestore = ticket.targets.every(({ kind }) => kind === 'restore');
+  // A restore or a purge is noted in the incident of its deletion, and a to-do in the incident that has its box.
+  const isOfBackup = ticket.targets.every(({ kind }) => kind === 'restore' || kind === 'backup');
   const toDos = await toDosIn(request, draft.forecast ? [] : ticket.targets, incidents);
-  const isNotedElsewhere = isRestore || (toDos.isAll && !related.length);
+  const isNotedElsewhere = isOfBackup || (toDos.isAll && !related.length);
   const needsIncident = !draft.forecast && !isNotedElsewhere && (runnable || plan.targets.some(isStuck));
   const linked = needsIncident ? await withOrigin(request, event, ticket.targets, plan.causes) : event;
   const subject = { targets: ticket.targets, event: linked };

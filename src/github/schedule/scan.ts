@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import type { Logger } from 'probot';
+import { prune } from '../../engine/run/prune.ts';
 import type { Fleet } from '../../scan/fleet.ts';
 import { coversScan, type Scan } from '../../scan/types.ts';
 import { type Text, t } from '../../text/text.ts';
@@ -34,7 +35,7 @@ export interface ScheduledScan extends Scan {
   finished: Text[];
 }
 
-/** On each cluster by itself: cleans up missed previews, scans, keeps the incidents, finishes routine steps, and releases expired data. */
+/** On each cluster by itself: cleans up missed previews, scans, keeps the incidents, finishes routine steps, and lets go of expired data and backups. */
 export function scheduledScan(
   schedule: Schedule,
   chosen: ClusterPolicy[],
@@ -52,6 +53,7 @@ export function scheduledScan(
         ...(await finishRoutine(opened, found, schedule.settings)),
         ...(await releaseExpired(opened, schedule.settings)),
       ];
+      if (!policy.readOnly) await prune(opened.cluster);
       return { ...found, previews, incidents, finished };
     });
   }

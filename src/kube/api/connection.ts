@@ -50,7 +50,7 @@ export async function connect(
   };
 }
 
-function serverUrl({ name, cluster }: KubeContext): URL {
+export function serverUrl({ name, cluster }: KubeContext): URL {
   const written = cluster.server?.trim() ?? '';
   const address = written.includes('://') ? written : `https://${written}`;
   if (!/^https?:/i.test(address) || !URL.canParse(address)) {
@@ -63,7 +63,7 @@ function serverUrl({ name, cluster }: KubeContext): URL {
 type PemField = 'certificate-authority' | 'client-certificate' | 'client-key';
 
 /** The PEM text that an entry holds in `FIELD-data`, or else names in `FIELD`. */
-async function readPem(
+export async function readPem(
   { name }: KubeContext,
   entry: { directory: string } & Partial<Record<PemField | `${PemField}-data`, string | null>>,
   field: PemField,

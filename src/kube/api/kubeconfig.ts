@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { unique } from '../../collections.ts';
-import type { KubeconfigSource } from '../../config/rules.ts';
+import { ACCOUNT, HOME_NAMESPACE, type KubeconfigSource } from '../../config/rules.ts';
 import { parseConfig } from '../../config/yaml.ts';
 import { type Environment, readNamedFile, required } from '../../environment.ts';
 import { Problem, t, words } from '../../text/text.ts';
@@ -86,6 +86,8 @@ export interface KubeContext {
   cluster: Located<ClusterEntry>;
   /** `file` is the kubeconfig that holds the entry of that `name`, if it came from a file. */
   user: Located<UserEntry> & { name?: string | null; file?: string };
+  /** The credential is the GitHub Actions job's token for this audience. */
+  jobAudience?: string;
   /** The caller's own kubeconfig: a person may be there to log in, and to read a plugin's messages. */
   personal: boolean;
   /** Ends a plugin. A cluster that has a time limit is one of several, which cannot all have the keyboard. */
@@ -94,6 +96,7 @@ export interface KubeContext {
 
 export async function loadContext(source: KubeconfigSource, env: Environment): Promise<KubeContext> {
   if (source.kind === 'in-cluster') return serviceAccountContext(env, source.directory);
+  if (source.kind === 'github-oidc') return jobContext(source);
   const personal = source.kind === 'caller';
   const files = personal
     ? await Promise.all(callerPaths(source.path, env).map(readKubeconfig))
@@ -157,6 +160,20 @@ function callerPaths(explicit: string | undefined, env: Environment): string[] {
 export async function readKubeconfig(path: string) {
   const yaml = await readNamedFile(path, words('the kubeconfig'));
   return { ...parseConfig(yaml, Kubeconfig, path), directory: dirname(resolve(path)), file: path };
+}
+
+/** Each cluster has an audience of its own, so that none can use a token that it was sent to get into another. */
+export const audienceFor = (server: string): string => new URL(server).href.replace(/\/+$/, '');
+
+/** The job acts as unstick's ServiceAccount, so whatever grants or limits that account's rights holds for the job too. */
+function jobContext({ server, ca, audience }: Extract<KubeconfigSource, { kind: 'github-oidc' }>): KubeContext {
+  return {
+    name: 'githubOidc',
+    cluster: { server, 'certificate-authority-data': ca && Buffer.from(ca).toString('base64'), directory: '.' },
+    user: { as: `system:serviceaccount:${HOME_NAMESPACE}:${ACCOUNT}`, directory: '.' },
+    jobAudience: audience ?? audienceFor(server),
+    personal: false,
+  };
 }
 
 function serviceAccountContext(env: Environment, directory = '/var/run/secrets/kubernetes.io/serviceaccount') {

@@ -5,10 +5,11 @@ import { expected, Problem, t } from '../../text/text.ts';
 import { Leases, Namespaces } from '../builtins.ts';
 import { DEFAULT_PREFIX, keyOf } from '../etcd-keys.ts';
 import { type Ref, toItem } from '../objects.ts';
+import { rejectedJob, unboundJob } from './auth/github.ts';
 import { createKube, type Kube } from './client.ts';
 import type { Cluster } from './cluster.ts';
 import { connect } from './connection.ts';
-import { tolerate } from './errors.ts';
+import { ApiError, tolerate } from './errors.ts';
 import type { Etcd } from './etcd.ts';
 import { listObjects } from './list.ts';
 import { getObject, METADATA, objectPath } from './requests.ts';
@@ -61,7 +62,9 @@ export async function openCluster(access: ClusterAccess, rules: Rules, signal?: 
     };
   } catch (error) {
     await close();
-    throw error;
+    if (access.kubeconfig.kind !== 'github-oidc' || !(error instanceof ApiError)) throw error;
+    if (error.status === 401) throw rejectedJob(String((await connection.headers()).authorization));
+    throw / cannot impersonate /.test(error.summary) ? unboundJob(error.summary) : error;
   }
 }
 

@@ -43,6 +43,7 @@ function askedJson(target: Target): z.infer<typeof TargetJson>['target'] {
       return { kind, name, namespace, noHooks, keepHistory, unlock, tillerNamespace };
     }
     case 'restore':
+    case 'backup':
       return { kind, name, namespace };
   }
 }

@@ -112,6 +112,9 @@ async function unknownType(reader: Reader, spelled: string): Promise<Text> {
   if (spelled === spellings.restore.word) {
     return t`To undo a deletion, give its plan's id of eight hex digits, as in ${request(['restore', '7f3a9c21'])}. Only ${'unstick restore'} in a terminal takes a file.`;
   }
+  if (spelled === spellings.backup.word) {
+    return t`To delete one of unstick's backups, add ${'--purge'}. To print one, run ${'unstick backup ID'} in a terminal.`;
+  }
   const near = nearest(spelled, reader.discovery.types.flatMap(namesOf));
   const failed = reader.discovery.failed[0];
   return t`The cluster serves no type ${spelled}${failed ? t` (though ${failed} is not answering)` : []}. ${near ? t`Did you mean ${near}?` : t`${'kubectl api-resources'} lists those it does.`}`;

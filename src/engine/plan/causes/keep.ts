@@ -1,9 +1,10 @@
 import { cachedOn, groups, uniqueBy } from '../../../collections.ts';
-import { BACKUP_DAYS } from '../../../config/rules.ts';
+import { DEFAULT_KEEP_BACKUPS } from '../../../config/rules.ts';
 import { keptMarkOf } from '../../../kube/kept.ts';
 import { type Item, is, type Manifest } from '../../../kube/objects.ts';
 import { claimOf, holdingOf, snapshotHandleOf, storageKinds, storageOf } from '../../../kube/storage.ts';
 import { keptKey, type Leftover } from '../../../leftovers/types.ts';
+import { spellDuration } from '../../../syntax/values.ts';
 import { list, listOf, type Text, t } from '../../../text/text.ts';
 import { keepData } from '../../actions/keep.ts';
 import { keptBy, markedBy, memberOf } from '../../graph/queries.ts';
@@ -88,7 +89,8 @@ export const keep: Diagnose = (facts) => {
     return { targets: [index], operations, leftovers: keptLeftovers(own) };
   });
   const distinct = uniqueBy(kept, ({ item }) => item.uid);
-  const outlastsBackup = kept.some(({ until }) => Date.parse(until) - facts.now > BACKUP_DAYS * 86_400_000);
+  const { keepBackups = DEFAULT_KEEP_BACKUPS } = facts.rules;
+  const outlastsBackup = kept.some(({ until }) => Date.parse(until) - facts.now > keepBackups);
   const summary: Finding = {
     targets: kept.map(({ scope }) => scope.index),
     cautions: [
@@ -100,7 +102,9 @@ export const keep: Diagnose = (facts) => {
       ...exemptedFirst(facts, asked),
     ],
     notes: outlastsBackup
-      ? [t`A backup stays in the cluster for ${BACKUP_DAYS} days. To restore later than that, use ${'--backup-to'}.`]
+      ? [
+          t`A backup in the cluster, with its Secrets, stays for as long as that data, and so for longer than the usual ${spellDuration(keepBackups)}.`,
+        ]
       : [],
   };
   return [...steps, summary, notKept(facts, asked), offer(open.filter(({ memory }) => !memory.keepData))];

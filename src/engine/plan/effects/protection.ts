@@ -68,8 +68,8 @@ export function refusalsFor(facts: Facts, operations: Operation[], targets: numb
     ...doomed.flatMap(({ objects, released }) =>
       released.map((ref) => ({ ref, targets: unique(objects.map(({ scope }) => scope.index)) })),
     ),
-    ...operations.flatMap(({ action: { subject, updates, deletes, onlyWaits }, targets }) =>
-      onlyWaits ? [] : [subject, ...updates, ...deletes].map((ref) => ({ ref, targets })),
+    ...operations.flatMap(({ action: { subject, updates, deletes, onlyWaits, isOwnObject }, targets }) =>
+      onlyWaits || isOwnObject ? [] : [subject, ...updates, ...deletes].map((ref) => ({ ref, targets })),
     ),
   ];
   const hits = touched.flatMap(({ ref, targets }) => {

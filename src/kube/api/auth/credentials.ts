@@ -5,6 +5,7 @@ import { readNamedFile } from '../../../environment.ts';
 import { t } from '../../../text/text.ts';
 import type { KubeContext } from '../kubeconfig.ts';
 import { bearer, type Credential } from './credential.ts';
+import { jobCredential } from './github.ts';
 
 /** The context's current credential. However many requests ask at once, it is fetched once until it expires. */
 export function credentials(
@@ -12,11 +13,12 @@ export function credentials(
   pem: { ca?: string; cert?: string; key?: string },
   env: Environment,
 ): () => Promise<Credential> {
+  const next = context.jobAudience ? jobCredential(context.jobAudience, env) : () => fetchCredential(context, pem, env);
   let current: Promise<Credential> | undefined;
   let renewAt = 0;
   async function renew(): Promise<Credential> {
     renewAt = Number.POSITIVE_INFINITY;
-    const fetched = fetchCredential(context, pem, env);
+    const fetched = next();
     const outcome = await fetched.catch(() => ({ renewAt: 0 }));
     // A plugin that fails, or hands out nearly expired tokens, must still not run for every request.
     renewAt = Math.max(outcome.renewAt ?? renewAt, Date.now() + 5000);

@@ -33,7 +33,7 @@ export const objects = (description: string) => z.array(ObjectJson).describe(des
 
 const AskedJson = z
   .object({
-    kind: z.enum(['object', 'release', 'restore']),
+    kind: z.enum(['object', 'release', 'restore', 'backup']),
     type: z.string().optional().describe('Of an object: plural, or plural.group.'),
     name: z.string(),
     namespace: z.string().optional(),
