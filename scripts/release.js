@@ -39,6 +39,7 @@ function writeSbom() {
 /** The digest is part of the tag, so that whoever sets another tag gets that one. */
 function packChart() {
   const values = parseDocument(read('deploy/chart/values.yaml'));
+  values.get('image').commentBefore = ' The image of this release.';
   values.setIn(['image', 'repository'], imageName);
   values.setIn(['image', 'tag'], `${version}@${digest}`);
   write('deploy/chart/values.yaml', values.toString({ lineWidth: 0 }));

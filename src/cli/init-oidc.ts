@@ -56,7 +56,8 @@ function authentication({ issuer, repository, id = 'REPOSITORY_ID', workflow }: 
         claimMappings: { username: { claim: 'workflow_ref', prefix: PREFIX }, uid: { claim: 'run_id' } },
       },
     ],
-  });
+    // The number that takes its place has to be text.
+  }).replace(/: (REPOSITORY_ID)$/m, ': "$1"');
 }
 
 /** For kubectl, where nobody would see a placeholder. */
@@ -116,7 +117,8 @@ export async function oidcSetUp({ repo, kubeconfig, context }: Connection & { re
         .replace(/ {8}env:\n.*STAGING_KUBECONFIG.*\n/, () => variable)
         .replace('kubeconfig: { env: STAGING_KUBECONFIG }', () => setting),
     step: `Have ${server} trust the workflow's own token. Save this as a file beside each API server, and name it in
-   --authentication-config (Kubernetes 1.30 or later). For a managed cluster, see docs/github-oidc.md.${job.id ? '' : unknown}
+   --authentication-config (Kubernetes 1.30 or later).
+   For a managed cluster, or a server that has --oidc flags or such a file already, first read docs/github-oidc.md.${job.id ? '' : unknown}
 
 ${authentication(job, server)}
    Let that job act as unstick:
@@ -124,7 +126,8 @@ ${authentication(job, server)}
 ${kubectl} apply -f - <<'END'
 ${jobBinding(job)}END
 
-   A workflow that was kept needs the permission "id-token: write", ${ca ? "the cluster's CA certificate as STAGING_CA in the step's env, " : ''}and:
+   If you had a workflow already, give it the permission "id-token: write",
+   ${ca ? "the cluster's CA certificate as STAGING_CA in the step's env, " : ''}and:
 
 ${setting}
 `,

@@ -212,7 +212,7 @@ describe('the manual', () => {
     for (const [kind, { examples }] of Object.entries(terminalCommands)) {
       const kinds = examples
         .map((line) => terminal(line))
-        .map((one) => (one.restoring ? 'restore' : one.kind.replace('-file', '')));
+        .map((one) => (one.restoring || one.targets?.[0].purge ? one.targets[0].kind : one.kind.replace('-file', '')));
       expect(kinds).toEqual(examples.map(() => kind));
     }
     for (const [kind, { examples = [] }] of Object.entries(commentCommands)) {

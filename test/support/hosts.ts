@@ -93,12 +93,12 @@ export function deployLambda(aws, { APP_ID, GITHUB_API_URL }, node = process.exe
  */
 export function runAction(
   { name, payload, trigger },
-  { github, repo, secrets, extraConfig = '', node = process.execPath, released, variables },
+  { github, repo, secrets, extraConfig = '', node = process.execPath, released, variables, workflow },
 ) {
   const action = parse(readFileSync(join(released ?? root, 'action.yml'), 'utf8'));
-  const step = parse(shipped('deploy/repository/workflow.yml')).jobs.unstick.steps.at(-1);
+  const step = parse(workflow ?? shipped('deploy/repository/workflow.yml')).jobs.unstick.steps.at(-1);
   const context = { secrets, github: { repository: repo.fullName, token: repo.actionsToken() } };
-  const fill = (fields) =>
+  const fill = (fields = {}) =>
     Object.fromEntries(
       Object.entries(fields).map(([key, text]) => [
         key,

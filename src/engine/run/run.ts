@@ -4,7 +4,7 @@ import { isAdmission } from '../../kube/builtins.ts';
 import { seenIn } from '../../kube/reading.ts';
 import { claim, createJournal, type Journal } from '../../records/journal.ts';
 import { getStored, type Stored } from '../../records/records.ts';
-import type { RunOptions, RunResult } from '../../records/types.ts';
+import { isPurgeRun, type RunOptions, type RunResult } from '../../records/types.ts';
 import { Problem, t } from '../../text/text.ts';
 import type { Approval } from '../approval/types.ts';
 import type { Plan } from '../plan/types.ts';
@@ -48,7 +48,8 @@ export async function run(
     const journal = createJournal(context.unstoppable, claimed, context.attempt);
     context.keepAlive(journal);
     let followUp: Plan | undefined;
-    const pruned = prune(cluster);
+    // A purge deletes the backup that it names, and no other.
+    const pruned = isPurgeRun(journal.record) ? undefined : prune(cluster);
     try {
       const recorder = await openRecorder(context, journal);
       const inspected = putBackFirst.length ? undefined : options.inspected;
