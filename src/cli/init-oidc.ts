@@ -4,10 +4,8 @@ import type { Environment } from '../environment.ts';
 import { readPem, serverUrl } from '../kube/api/connection.ts';
 import { audienceFor, loadContext } from '../kube/api/kubeconfig.ts';
 import { usage } from '../syntax/table.ts';
-import type { Connection } from '../syntax/terminal.ts';
-import { flag } from '../syntax/words.ts';
 import { dig, digText, tryParse } from '../text/json.ts';
-import { commandLine, Problem, t } from '../text/text.ts';
+import { expected, Problem, t } from '../text/text.ts';
 import { origin, outputOf } from './origin.ts';
 
 // What `init --github-oidc` sets up. The job's identity has one right, which is to act as unstick's ServiceAccount.
@@ -85,13 +83,18 @@ function jobBinding({ workflow }: Job): string {
 }
 
 /** The workflow's edits and the step to print, for the caller's current context. It does not contact the cluster. */
-export async function oidcSetUp({ repo, kubeconfig, context }: Connection & { repo?: string }, env: Environment) {
+export async function oidcSetUp(repo: string | undefined, env: Environment) {
   const job = trustedJob(repo);
-  const chosen = await loadContext({ kind: 'caller', path: kubeconfig, context }, env);
+  const chosen = await loadContext({ kind: 'caller' }, env).catch((error: unknown) => {
+    expected(error);
+    throw new Problem(
+      t`${'--github-oidc'} takes the cluster's address from your current context, which cannot be read. Check that with ${'kubectl config view --minify'}, or set ${'KUBECONFIG'}.`,
+    );
+  });
   const server = audienceFor(serverUrl(chosen).href);
   if (!server.startsWith('https:')) {
     throw new Problem(
-      t`Context ${chosen.name} has no HTTPS address to send a token to. Choose another with ${'--context'}.`,
+      t`Context ${chosen.name} has no HTTPS address to send a token to. Choose another with ${'kubectl config use-context'}.`,
     );
   }
   // The workflow is committed, and a PEM file can hold a key too.
@@ -106,7 +109,6 @@ export async function oidcSetUp({ repo, kubeconfig, context }: Connection & { re
   const unknown = `
    gh could not say what ${job.repository} is. Log in with "gh auth login" and run this again, or check the name's letter
    case and fill in what is in capitals from: gh api repos/${job.repository} --jq '.full_name, .id, .default_branch'`;
-  const kubectl = commandLine(['kubectl', ...flag('--kubeconfig', kubeconfig), ...flag('--context', context)]);
   return {
     edit: (workflow: string) =>
       workflow
@@ -123,7 +125,7 @@ export async function oidcSetUp({ repo, kubeconfig, context }: Connection & { re
 ${authentication(job, server)}
    Let that job act as unstick:
 
-${kubectl} apply -f - <<'END'
+kubectl apply -f - <<'END'
 ${jobBinding(job)}END
 
    If you had a workflow already, give it the permission "id-token: write",

@@ -24,7 +24,7 @@ export async function init(command: Extract<TerminalCommand, { kind: 'init' }>, 
   if (rbac) return githubOidc ? `${manifests}---\n${certainBinding(command.repo)}` : manifests;
 
   const root = outputOf('git', 'rev-parse', '--show-toplevel') || process.cwd();
-  const oidc = githubOidc ? await oidcSetUp(command, env) : undefined;
+  const oidc = githubOidc ? await oidcSetUp(command.repo, env) : undefined;
   const action = await actionToUse();
   const written: string[] = [];
   for (const [name, place] of Object.entries(templates)) {

@@ -184,7 +184,7 @@ export const terminalCommands = {
   init: {
     usage: 'init',
     summary: "Write this repository's workflow, issue form and policy, and print the RBAC",
-    flags: ['read-only', 'rbac', 'github-oidc', 'repo', ...connection],
+    flags: ['read-only', 'rbac', 'github-oidc', 'repo'],
     examples: ['init', 'init --read-only', 'init --rbac'],
   },
   doctor: {

@@ -235,11 +235,10 @@ function since(line: Line): Date | undefined {
   throw usage(t`${'--since'} takes a date such as ${'2026-03-01'} or an age such as ${'7d'}, not ${typed(value)}.`);
 }
 
-/** Only for that does `init` look at a cluster or a repository. */
 function githubOidc(line: Line): { githubOidc: boolean; repo?: string } {
-  const stray = (['repo', 'kubeconfig', 'context'] as const).find((flag) => line.value(flag));
-  if (stray && !line.on('github-oidc')) throw usage(t`${`--${stray}`} goes with ${'unstick init --github-oidc'}.`);
-  return { githubOidc: line.on('github-oidc'), repo: repoFlag(line) };
+  const [githubOidc, repo] = [line.on('github-oidc'), repoFlag(line)];
+  if (repo && !githubOidc) throw usage(t`${'--repo'} goes with ${'unstick init --github-oidc'}.`);
+  return { githubOidc, repo };
 }
 
 function repoFlag(line: Line): string | undefined {
