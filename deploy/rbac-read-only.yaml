@@ -1,5 +1,5 @@
-# unstick's identity and rights for a trial: plans only. It can still read every Secret.
-# Made from deploy/chart/rules by "npm run schemas".
+# These rights change nothing. They read every Secret, and so any credential that is stored in one.
+# See docs/rights.md.
 apiVersion: v1
 kind: Namespace
 metadata:

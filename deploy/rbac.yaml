@@ -1,5 +1,5 @@
-# unstick's identity and rights. They amount to cluster-admin: see docs/install-server.md.
-# Made from deploy/chart/rules by "npm run schemas".
+# These rights amount to cluster-admin.
+# See docs/rights.md.
 apiVersion: v1
 kind: Namespace
 metadata:

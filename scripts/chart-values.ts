@@ -50,7 +50,16 @@ export const ChartValues = section({
     port: z.int().min(1).max(65_535),
     annotations: strings,
   }),
-  rbac: section({ create: z.boolean() }),
+  rbac: section({
+    create: z.boolean(),
+    noSecrets: z.boolean().describe('With a readOnly cluster: it may read no Secret.'),
+    namespaces: z
+      .array(z.string().regex(/^ *[A-Za-z0-9*]([A-Za-z0-9*-]{0,61}[A-Za-z0-9*])? *$/))
+      .describe('The only namespaces that it may change. * is a wildcard.'),
+    apiGroups: z
+      .array(z.string().regex(/^[a-z0-9-]+(\.[a-z0-9-]+)+$/))
+      .describe('The groups of your CRDs, for where Helm cannot ask the cluster.'),
+  }),
   serviceAccount: section({ annotations: strings }),
   env: strings.meta({ propertyNames: { not: { enum: reserved } } }),
   envFrom: z.array(podPart),

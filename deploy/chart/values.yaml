@@ -35,6 +35,12 @@ service:
 rbac:
   # The rights follow the configuration: none without an inCluster cluster, and reads alone if that one is readOnly.
   create: true
+  # With a readOnly cluster: it may read no Secret. docs/rights.md compares the levels.
+  noSecrets: false
+  # It may change only these namespaces, such as ["shop-pr-*"], and their volumes. This needs Kubernetes 1.30.
+  namespaces: []
+  # Those two levels name the cluster's API groups. Where Helm cannot ask the cluster, as in Argo CD, list your CRDs' groups.
+  apiGroups: []
 serviceAccount:
   annotations: {}
 

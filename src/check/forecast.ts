@@ -29,7 +29,7 @@ import { bytesIn, holdingOf } from '../kube/storage.ts';
 import type { Leftover } from '../leftovers/types.ts';
 import { type Target, type TargetRequest, targetOf } from '../syntax/target.ts';
 import { plan } from '../targets/kinds.ts';
-import { inspectRequests } from '../targets/propose.ts';
+import { inspectRequests, onlyToShow } from '../targets/propose.ts';
 import { digest } from '../text/json.ts';
 import { count, flatten, list, listOf, type Text, t, words } from '../text/text.ts';
 import type { Removal, Removals } from './types.ts';
@@ -267,7 +267,7 @@ export async function forecast(reader: Reader, { removals, doubts }: Removals): 
   const rules = { ...reader.cluster.rules, keepData: undefined, allowKubeSystem: true };
   const deleter = { ...reader, cluster: { ...reader.cluster, rules } };
   const snapshot = await inspectRequests(deleter, requestsFor(pruned), { missing: 'skip' }, true);
-  const found = forecastOf(snapshot, plan(snapshot, rules));
+  const found = forecastOf(snapshot, plan(onlyToShow(snapshot), rules));
   const going = new Set(snapshot.scopes.flatMap(({ members }) => members.map(({ item }) => item.uid)));
   const told = exceptions(removals.filter(({ item, fate }) => fate.is !== 'kept' || !going.has(item.uid)));
   const explained = removals.filter(({ cause, fate }) => cause && fate.is !== 'kept');

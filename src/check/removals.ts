@@ -25,7 +25,7 @@ import type { Item, Manifest } from '../kube/objects.ts';
 import { findInventoried } from '../kube/reader/contents.ts';
 import type { Found } from '../kube/reader/listing.ts';
 import type { Reader } from '../kube/reader/reader.ts';
-import { itemsOrThrow, merge, seenIn } from '../kube/reading.ts';
+import { itemsOrThrow, merge, permitted, type Reading, seenIn } from '../kube/reading.ts';
 import { dig, digest } from '../text/json.ts';
 import { flatten, list, listOf, type Text, t } from '../text/text.ts';
 import { deployerKindOf, differences } from './build/deployers.ts';
@@ -48,6 +48,13 @@ export async function removalsBy(
   const followers = traced.flatMap(({ unit, traces }) => (traces.before.follows && unit.deployer?.live?.item) || []);
   const wanted = new Map(rendered.flatMap((one) => [...one.after.keys()].map((key) => [key, one] as const)));
 
+  const forbidden = new Set<string>();
+  function seen(reading: Reading): Item[] {
+    const items = itemsOrThrow(permitted(reading));
+    if (!reading.complete) for (const { type } of reading.unreadable) forbidden.add(type);
+    return items;
+  }
+
   const judged = await Promise.all(
     rendered.map(async (one) => {
       const live = one.unit.deployer?.live;
@@ -57,7 +64,7 @@ export async function removalsBy(
         const text = t`${name} could not be rendered: ${quote(one.problem.text)}.`;
         return { live, removals: [], doubts: [{ text, output }] };
       }
-      const context = { reader, one, wanted, quote };
+      const context = { reader, one, wanted, quote, seen };
       const { removals, doubts } = await (live ? underDeployer(context, live) : withoutDeployer(context, followers));
       return {
         live,
@@ -84,6 +91,9 @@ export async function removalsBy(
   await Promise.all(deleted.map(({ item }) => noteGoing(item)));
   // It may sync once more first, so what it could render still counts.
   const doubts = judged.flatMap(({ live, doubts }) => (live && going.has(live.item.uid) ? [] : doubts));
+  if (forbidden.size) {
+    doubts.push({ text: t`The change may remove ${list([...forbidden].sort())}, which these credentials may not read.` });
+  }
   const hidingPlaceOf = hidingPlaces(change, followed);
   const removals = judged
     .flatMap((one) => one.removals)
@@ -107,6 +117,8 @@ interface Context {
   /** Who renders each object after the merge. */
   wanted: Map<string, Rendered>;
   quote(text: Text): Text;
+  /** What a read found. A type that the credentials may not read becomes a doubt, and any other failure an error. */
+  seen(reading: Reading): Item[];
 }
 
 interface Judgement {
@@ -117,17 +129,18 @@ interface Judgement {
 
 const spelled = (objects: Inventoried[]) => listOf(objects, (one) => t`${one.kind} ${qualified(one)}`, 5);
 
-async function findLive(reader: Reader, objects: Inventoried[]): Promise<Item[]> {
+async function findLive({ reader, seen }: Context, objects: Inventoried[]): Promise<Item[]> {
   reader.expect(
     objects.flatMap((one) => {
       const type = typeOfKind(reader.discovery, one.group, one.kind);
       return type ? [{ ...one, type }] : [];
     }),
   );
-  return itemsOrThrow(merge(await Promise.all(objects.map((one) => findInventoried(reader, one)))));
+  return seen(merge(await Promise.all(objects.map((one) => findInventoried(reader, one)))));
 }
 
-async function underDeployer({ reader, one, wanted, quote }: Context, live: Found): Promise<Judgement> {
+async function underDeployer(context: Context, live: Found): Promise<Judgement> {
+  const { reader, one, wanted, quote } = context;
   const { before: old = live.body, after: now = live.body } = one.unit.deployer ?? {};
   const doubts: Text[] = [];
   const understood = [...(deployerKindOf(now)?.understood.split(' ') ?? []), 'kubeConfig'];
@@ -152,7 +165,7 @@ async function underDeployer({ reader, one, wanted, quote }: Context, live: Foun
     : (inventory ?? []).filter((each) => [one.before, one.after].every((side) => !side.has(inventoryKey(each))));
   const dropped = [...droppedIn(one), ...unrendered.filter(({ isDue }) => isDue || isResumed)];
   const unexplained = await findLive(
-    reader,
+    context,
     unrendered.filter(({ isDue }) => !isDue && !isResumed),
   );
   if (unexplained.length) {
@@ -161,7 +174,7 @@ async function underDeployer({ reader, one, wanted, quote }: Context, live: Foun
   }
 
   const isHere = (item: Item) => !remote || isDeployedBy(item, live.item);
-  const items = (await findLive(reader, dropped)).filter(isHere);
+  const items = (await findLive(context, dropped)).filter(isHere);
   if (remote && (one.isReinstalled || items.length < dropped.length)) {
     doubts.push(t`it deploys to another cluster, where unstick cannot see what this removes`);
   }
@@ -178,7 +191,7 @@ async function underDeployer({ reader, one, wanted, quote }: Context, live: Foun
     const earlier = one.before.get(key);
     return earlier && isReplaced(now, earlier.manifest, object.manifest) ? object : [];
   });
-  const replaced = (await findLive(reader, edited)).filter(isHere).map((item) => ({
+  const replaced = (await findLive(context, edited)).filter(isHere).map((item) => ({
     item,
     fate: PRUNED,
     isWanted: true,
@@ -211,7 +224,8 @@ function fateByMarks(item: Item, deployer?: Manifest): Fate {
 }
 
 /** For files that no deployer reads, and for a deployer that is in Git and not in this cluster. */
-async function withoutDeployer({ reader, one, wanted, quote }: Context, followers: Item[]): Promise<Judgement> {
+async function withoutDeployer(context: Context, followers: Item[]): Promise<Judgement> {
+  const { reader, one, wanted, quote, seen } = context;
   const { deployer, isUnlisted } = one.unit;
   const dropped = one.isReinstalled
     ? [...one.before.values()]
@@ -223,14 +237,14 @@ async function withoutDeployer({ reader, one, wanted, quote }: Context, follower
 
   const namesakes = memoize(async (each: Inventoried) => {
     const type = typeOf(each);
-    return type ? itemsOrThrow(await reader.list(type)).filter(isLoose) : [];
+    return type ? seen(await reader.list(type)).filter(isLoose) : [];
   }, typeOf);
   const vague = dropped.filter((each) => hasPlaceholder(each) && typeOf(each));
   const homeless = await flatMapAsync(dropped.filter(isHomeless), async (each) =>
     (await namesakes(each)).some(({ name }) => name === each.name) ? [each] : [],
   );
   const known = await findLive(
-    reader,
+    context,
     dropped.filter((each) => !hasPlaceholder(each) && !isHomeless(each)),
   );
   const items = known.filter(isLoose);

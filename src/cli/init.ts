@@ -1,7 +1,13 @@
 import { spawnSync } from 'node:child_process';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
+import type { Environment } from '../environment.ts';
+import { grantCommand } from '../syntax/rights.ts';
+import { usage } from '../syntax/table.ts';
+import type { TerminalCommand } from '../syntax/terminal.ts';
 import { Problem, t } from '../text/text.ts';
+import { groupsToName, namesGroups } from './api-groups.ts';
+import { describeRights, rbacManifests } from './rbac.ts';
 
 /** Each shipped file, and its place in a repository. */
 const templates = {
@@ -16,9 +22,13 @@ const shipped = (name: string) => readFile(new URL(`../../deploy/${name}`, impor
 const git = (...args: string[]) => spawnSync('git', args, { encoding: 'utf8' }).stdout?.trim() ?? '';
 
 /** Writes a repository's files, overwriting nothing, and returns the rest of the set-up as text to print. */
-export async function init({ readOnly, rbac }: { readOnly: boolean; rbac: boolean }): Promise<string> {
-  const manifests = await shipped(readOnly ? 'rbac-read-only.yaml' : 'rbac.yaml');
-  if (rbac) return manifests;
+export async function init(command: Extract<TerminalCommand, { kind: 'init' }>, env: Environment): Promise<string> {
+  const { readOnly, rbac } = command;
+  if (rbac) return rbacManifests(command, { groups: await groupsToName(command, env) });
+
+  if (command.kubeconfig || command.context) {
+    throw usage(t`These steps are for your current context. To choose another cluster, add ${'--rbac'}.`);
+  }
 
   const root = git('rev-parse', '--show-toplevel') || process.cwd();
   // Never a name that a stranger could register: the workflow hands that repository the kubeconfig.
@@ -30,17 +40,16 @@ export async function init({ readOnly, rbac }: { readOnly: boolean; rbac: boolea
       .replace('readOnly: false', `readOnly: ${readOnly}`);
     written.push(await writeNew(join(root, place), content));
   }
-  const rights = readOnly
-    ? 'These rights change nothing, but read every Secret'
-    : 'These rights amount to cluster-admin';
+  const manifests = namesGroups(command)
+    ? "   They name the cluster's API groups, so this reads those first. Run it again when a group is added:"
+    : `${rbacManifests(command)}\n   To apply them:`;
   return `${written.join('\n')}
 
-1. Give unstick an identity in the cluster. ${rights}:
+1. Give unstick an identity in the cluster. ${describeRights(command)}.
 
 ${manifests}
-   To apply them:
 
-unstick init ${readOnly ? '--read-only ' : ''}--rbac | kubectl apply -f -
+${grantCommand(command)}
 
 2. Make its kubeconfig from your current context, in a file that is named after the cluster:
 

@@ -1,19 +1,13 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { type Environment, readNamedFile, required } from '../environment.ts';
+import { systemNamespaces } from '../kube/builtins.ts';
 import { Consent } from '../syntax/consent.ts';
 import { usage } from '../syntax/table.ts';
 import { matchesGlob } from '../text/glob.ts';
 import { Problem, type Text, t } from '../text/text.ts';
 import { checkPreviews, PreviewPattern } from './previews.ts';
-import {
-  type ClusterAccess,
-  defaultRules,
-  type EtcdAccess,
-  type KubeconfigSource,
-  type Rules,
-  systemNamespaces,
-} from './rules.ts';
+import { type ClusterAccess, defaultRules, type EtcdAccess, type KubeconfigSource, type Rules } from './rules.ts';
 import { Duration, KeepData, NamespacePattern, Size } from './values.ts';
 import { parseConfig } from './yaml.ts';
 
@@ -160,9 +154,19 @@ export function clusterRules(config: OperatorConfig, name: string): Rules {
     quoteLogs,
     backupLimit,
     keepData,
+    readOnly,
   } = clusterConfig(config, name);
   const limits = backupLimit === undefined ? {} : { backupLimit, cautiousBackupLimit: backupLimit };
-  return { ...defaultRules, stuckAfter, protected: patterns, allowKubeSystem, quoteLogs, keepData, ...limits };
+  return {
+    ...defaultRules,
+    stuckAfter,
+    protected: patterns,
+    allowKubeSystem,
+    quoteLogs,
+    keepData,
+    readOnly,
+    ...limits,
+  };
 }
 
 /** Fetches a cluster's kubeconfig. */

@@ -8,6 +8,8 @@ export interface Rules {
   allowKubeSystem: boolean;
   /** Milliseconds for which the data that a deletion would destroy is kept. */
   keepData?: number;
+  /** Its plans are never run, so they may be provisional. */
+  readOnly?: boolean;
   /** A plan may quote a controller's log. */
   quoteLogs: boolean;
   /** Compressed bytes. */
@@ -39,8 +41,6 @@ export const BACKUP_DAYS = 30;
 
 /** Where the lock, the backups and the run records live. */
 export const HOME_NAMESPACE = 'unstick-system';
-
-export const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease', HOME_NAMESPACE];
 
 /** How to reach an etcd. The TLS fields hold PEM text. */
 export interface EtcdAccess {

@@ -2,7 +2,7 @@ import { uniqueBy } from '../collections.ts';
 import type { Rules } from '../config/rules.ts';
 import type { Deployed, Pruning } from '../controllers/gitops/deployers.ts';
 import { Crds, Events, Namespaces } from '../kube/builtins.ts';
-import { type Item, is, type Manifest, type Ref, type ResourceType, typeName } from '../kube/objects.ts';
+import { type Item, is, type Manifest, type Ref, type ResourceType, refKey, typeName } from '../kube/objects.ts';
 import {
   type CorruptValue,
   decodable,
@@ -186,6 +186,8 @@ export interface Write {
   /** The target it serves. Absent for unstick's own lock, backup and record. */
   target?: number;
 }
+
+export const writeKey = ({ verb, ref, subresource = '' }: Write): string => `${verb} ${refKey(ref)} ${subresource}`;
 
 /** The type of a target that is a Namespace or a CRD, and so has content. */
 export const containerType = (target: Target): ResourceType | undefined =>

@@ -74,6 +74,13 @@ export interface Block {
   writes: Write[];
 }
 
+/** What `init --namespaces` lets these credentials change. */
+export interface NamespaceLimit {
+  patterns: string[];
+  /** The namespace of each volume's or snapshot content's claim, by UID. */
+  claimedIn: Map<string, string | undefined>;
+}
+
 export interface Admission {
   blocks: Block[];
   /** Objects that fail their CRD's schema, with a patch that mends them if one was found. */
@@ -82,6 +89,9 @@ export interface Admission {
   unconverted: { member: Member; writable: boolean; crd?: Item }[];
   /** Why dry runs could not be made. */
   notProbed?: string;
+  limit?: NamespaceLimit;
+  /** Under a limit: why a dry run was refused for want of rights, by `writeKey`. */
+  denied?: Map<string, string>;
   /** Configuration that could not be listed. */
   unread: string[];
   /** Configurations that carry another run's exemption. */

@@ -1,7 +1,7 @@
 import type { AppCredentials } from '../config/app.ts';
 import type { OperatorConfig } from '../config/operator.ts';
 import type { Environment } from '../environment.ts';
-import type { Check } from '../scan/health.ts';
+import type { Check } from '../scan/types.ts';
 import { list, t } from '../text/text.ts';
 import { unlessMissing } from './client.ts';
 import { gitHubProblem } from './failure.ts';

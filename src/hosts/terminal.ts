@@ -16,7 +16,7 @@ async function dispatch(command: TerminalCommand): Promise<number> {
       console.log(manifest.version);
       return 0;
     case 'init':
-      process.stdout.write(await (await import('../cli/init.ts')).init(command));
+      process.stdout.write(await (await import('../cli/init.ts')).init(command, env));
       return 0;
     case 'doctor': {
       const [{ doctor }, { checkApp }] = await Promise.all([

@@ -67,6 +67,8 @@ export const isAdmission = (ref: Ref): boolean => ref.type.group === admission;
 /** Deleting a Namespace or a CRD deletes all that it contains. */
 export const isContainer = (ref: Ref): boolean => is(ref, Namespaces) || is(ref, Crds);
 
+export const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease', 'unstick-system'];
+
 /** The namespace that an object is in, or that it is. */
 export const namespaceOf = (ref: Ref): string | undefined => (is(ref, Namespaces) ? ref.name : ref.namespace);
 
@@ -127,6 +129,8 @@ export const marks = {
   uninstalling: 'unstick/uninstalling',
   /** On a volume or snapshot content that `--keep-data` has switched to Retain. */
   kept: 'unstick/kept',
+  /** On the admission policy that limits unstick's rights. It holds the patterns, with commas between them. */
+  namespaces: 'unstick/namespaces',
   hook: 'unstick/hook',
   hooksPassed: 'unstick/hooks-passed',
   /** The start of a marker's name, and of its match condition's. */

@@ -21,7 +21,7 @@ import { unservedIn } from '../kube/reader/extensions.ts';
 import type { Found } from '../kube/reader/listing.ts';
 import { createReader, type Reader } from '../kube/reader/reader.ts';
 import { itemsOrThrow, merge, type Reading, refine, seenIn } from '../kube/reading.ts';
-import type { Check } from '../scan/health.ts';
+import type { Check } from '../scan/types.ts';
 import { list, type Text, t } from '../text/text.ts';
 
 const LONGEST_PAUSE = 20_000;

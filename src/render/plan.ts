@@ -142,7 +142,7 @@ function nextBlocks(plan: Plan, next: PlanOptions['next']): Document {
   );
 }
 
-const PROVISIONAL = t`This plan is provisional, and your credentials cannot run it: they may not read all that it depends on. The deletion may have other causes, need other steps, and destroy or leave behind more than is shown. No flag overrides that.`;
+const PROVISIONAL = t`This plan is provisional, and these credentials cannot run it: they may not read all that it depends on. The deletion may have other causes, need other steps, and destroy or leave behind more than is shown. No flag overrides that.`;
 
 export const refusalsOf = ({ provisional, refusals }: Plan): Text[] =>
   provisional ? [PROVISIONAL, ...refusals] : refusals;

@@ -1,30 +1,16 @@
 import { unique } from '../collections.ts';
-import { HOME_NAMESPACE } from '../config/rules.ts';
 import { readCatalogue } from '../controllers/catalogue/read.ts';
 import { abandonedLoans, describeAbandoned, describeLoan, putBackAll } from '../engine/run/loans.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
 import { discover } from '../kube/api/discovery.ts';
 import { asApiError } from '../kube/api/errors.ts';
 import { typeName } from '../kube/objects.ts';
+import { createReader } from '../kube/reader/reader.ts';
 import { take } from '../kube/reading.ts';
 import { matchesGlob } from '../text/glob.ts';
-import { dig } from '../text/json.ts';
-import { count, list, type Text, t } from '../text/text.ts';
-
-export interface Check {
-  ok: boolean;
-  text: Text;
-}
-
-const everything = (...verbs: string[]) => verbs.map((verb) => ({ verb, group: '*', resource: '*' }));
-const toPlan = everything('list', 'watch');
-const toRun = [
-  ...everything('get', 'patch', 'update', 'delete'),
-  { verb: 'create', group: '', resource: 'namespaces' },
-  { verb: 'create', group: '', resource: 'secrets', namespace: HOME_NAMESPACE },
-  { verb: 'create', group: '', resource: 'configmaps', namespace: HOME_NAMESPACE },
-  { verb: 'create', group: 'coordination.k8s.io', resource: 'leases', namespace: HOME_NAMESPACE },
-];
+import { count, list, t } from '../text/text.ts';
+import { checkRights } from './rights.ts';
+import type { Check } from './types.ts';
 
 /** A cluster's permissions, its etcd, its own operator rows, and anything left borrowed. With `fix`, that is put back. */
 export async function checkCluster(cluster: Cluster, options: { readOnly: boolean; fix: boolean }): Promise<Check[]> {
@@ -36,36 +22,12 @@ export async function checkCluster(cluster: Cluster, options: { readOnly: boolea
     return [{ ok: false, text: blocked ?? text }];
   }
   const checks = [
-    permissions(cluster, options.readOnly),
+    createReader(cluster).then((reader) => checkRights(reader, options.readOnly)),
     etcd(cluster),
     catalogue(cluster),
     loans(cluster, options.fix),
   ];
   return (await Promise.all(checks.map((check) => check.catch(failed)))).flat();
-}
-
-async function permissions({ kube }: Cluster, readOnly: boolean): Promise<Check[]> {
-  const missing = await Promise.all(
-    [...toPlan, ...(readOnly ? [] : toRun)].map(async (resourceAttributes) => {
-      const body = {
-        apiVersion: 'authorization.k8s.io/v1',
-        kind: 'SelfSubjectAccessReview',
-        spec: { resourceAttributes },
-      };
-      const review = await kube.send({
-        method: 'POST',
-        path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
-        body,
-      });
-      return dig(review, 'status', 'allowed') ? [] : [`${resourceAttributes.verb} ${resourceAttributes.resource}`];
-    }),
-  );
-  const command = `unstick init --rbac${readOnly ? ' --read-only' : ''} | kubectl apply -f -`;
-  return [
-    missing.flat().length
-      ? { ok: false, text: t`Permissions are missing: ${list(missing.flat(), 10)}. To grant them: ${command}` }
-      : { ok: true, text: t`It has the permissions to plan${readOnly ? [] : t` and to run`}.` },
-  ];
 }
 
 async function etcd(cluster: Cluster): Promise<Check[]> {

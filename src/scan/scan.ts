@@ -7,6 +7,7 @@ import { take } from '../kube/reading.ts';
 import { isRelease } from '../targets/helm/release.ts';
 import { inspect } from '../targets/inspect.ts';
 import { plan } from '../targets/kinds.ts';
+import { onlyToShow } from '../targets/propose.ts';
 import { count, list, t } from '../text/text.ts';
 import { readBreakage } from './breakage.ts';
 import { hazardNotes, hazardsIn } from './hazards.ts';
@@ -24,7 +25,7 @@ async function diagnoseStuck(reader: Reader) {
   // Only its objects may show that an uninstall was undone, and so is not stuck.
   const stuck = all.scopes.filter((scope) => !(isRelease(scope) && scope.release.restored)).map(({ target }) => target);
   const snapshot = stuck.length < all.scopes.length ? await inspect(reader, stuck) : all;
-  return { ...plan(snapshot, reader.cluster.rules).plan, unreadable };
+  return { ...plan(onlyToShow(snapshot), reader.cluster.rules).plan, unreadable };
 }
 
 /** For `doctor`: only what will make the next deletion hang. */

@@ -87,3 +87,9 @@ export interface Breakage {
   /** The webhooks that a dry run would have tried, had it been permitted. */
   untried: string[];
 }
+
+/** One line of `doctor`. */
+export interface Check {
+  ok: boolean;
+  text: Text;
+}

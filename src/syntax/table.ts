@@ -55,6 +55,8 @@ const flagTable = {
   repo: { value: 'OWNER/NAME', help: 'The GitHub repository that holds the incidents' },
   'open-issues': { help: 'Open one incident in --repo for each root cause' },
   'read-only': { help: 'For a trial that plans and never changes anything' },
+  'no-secrets': { help: 'With --read-only: rights that read no Secret' },
+  namespaces: { value: 'PATTERN', help: "Rights that change only these namespaces, such as 'shop-pr-*'; use commas" },
   rbac: { help: 'Write nothing and print only the RBAC manifests, for kubectl apply' },
   fix: { help: 'Put back whatever a run that died had borrowed' },
   help: { short: 'h', help: 'Show the help of the command' },
@@ -180,8 +182,8 @@ export const terminalCommands = {
   init: {
     usage: 'init',
     summary: "Write this repository's workflow, issue form and policy, and print the RBAC",
-    flags: ['read-only', 'rbac'],
-    examples: ['init', 'init --read-only', 'init --rbac'],
+    flags: ['read-only', 'no-secrets', 'namespaces', 'rbac', ...connection],
+    examples: ['init', 'init --read-only', 'init --rbac', "init --rbac --namespaces 'shop-pr-*'"],
   },
   doctor: {
     usage: 'doctor',

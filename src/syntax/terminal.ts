@@ -11,6 +11,7 @@ import {
   withFlags,
 } from './line.ts';
 import { historyFilter, namespaceFlag, parseTargets } from './parse-targets.ts';
+import { rightsIn } from './rights.ts';
 import {
   type CommandSpec,
   type FlagName,
@@ -107,7 +108,7 @@ const parsers = {
     if (word && !isPlanId(word)) return { kind: 'backup-file', path: word };
     return { kind: 'backup', id: planId(word, 'unstick backup') };
   },
-  init: (line) => ({ kind: 'init', readOnly: line.on('read-only'), rbac: line.on('rbac') }),
+  init: (line) => ({ kind: 'init', ...rightsIn(line), rbac: line.on('rbac') }),
   doctor: (line) => ({
     kind: 'doctor',
     fix: line.on('fix'),

@@ -1,6 +1,8 @@
 import { type Action, Outdated, replaceCurrent, updating } from '../engine/actions/action.ts';
-import { dataNames } from '../engine/phrases.ts';
+import { readNamespaceLimit } from '../engine/inspect/namespace-limit.ts';
+import { dataNames, named } from '../engine/phrases.ts';
 import { leftToProvisioner } from '../engine/plan/causes/volumes.ts';
+import { isWithinLimit } from '../engine/plan/effects/namespace-limit.ts';
 import type { Diagnose, Finding, Label, Operation } from '../engine/plan/finding.ts';
 import { emptyScope, type Scope, see } from '../engine/scope.ts';
 import { deleteObject, getObject, METADATA } from '../kube/api/requests.ts';
@@ -41,9 +43,13 @@ export const expiredKind: TargetKind<TargetRequest, ObjectTarget, ExpiredScope> 
   resolve: async () => [expiredData],
   async inspect(reader, index, target) {
     const { tracked, unreadable } = await keptByRuns(reader);
-    const expired = tracked
+    const due = tracked
       .filter(isClearable)
       .flatMap(({ check }) => (check?.found ? { ...check.found, isClaimed: check.isClaimed } : []));
+    // A run with more rights may have kept data elsewhere, which must not hold up the rest.
+    const limit = await reader.once(readNamespaceLimit);
+    const expired = due.filter(({ item }) => !limit || isWithinLimit(limit, item));
+    const beyond = due.filter((one) => !expired.includes(one)).map(({ item }) => item);
     const early = tracked.filter(({ check }) => check?.standing === 'kept').length;
     const scope: ExpiredScope = {
       ...emptyScope(index, target, []),
@@ -54,6 +60,7 @@ export const expiredKind: TargetKind<TargetRequest, ObjectTarget, ExpiredScope> 
       writes: expired.map(({ item }) => ({ verb: 'UPDATE', ref: item })),
       expired,
       staying: [
+        ...(beyond.length ? [t`Expired, and outside what these rights may change: ${named(beyond)}.`] : []),
         ...(early
           ? [
               t`Not expired yet: ${count(early, 'volume or snapshot', 'volumes or snapshots')}. ${'unstick leftovers'} has the dates.`,

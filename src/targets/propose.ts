@@ -31,6 +31,10 @@ const isForbidden = (gap: Gap) => gap.reason === 'forbidden' && leavesUnknown(ga
 const lacksRights = ({ cluster, scopes }: Snapshot): boolean =>
   !cluster.uid || (scopes.length > 0 && scopes.every(({ unreadable }) => unreadable.some(isForbidden)));
 
+/** For a plan that nobody will run, which may then go past the reads that were forbidden. */
+export const onlyToShow = (snapshot: Snapshot): Snapshot =>
+  lacksRights(snapshot) ? { ...snapshot, provisional: true } : snapshot;
+
 interface ExamineOptions extends ResolveOptions {
   /** A person's own credentials may have few rights. Those get a provisional plan instead of a bare refusal. */
   personal?: boolean;
@@ -41,10 +45,8 @@ export async function examine(cluster: Cluster, requests: TargetRequest[], optio
   const reader = await createReader(cluster);
   const snapshot = await inspectRequests(reader, requests, options);
   const planned = plan(snapshot, cluster.rules);
-  if (options.personal && lacksRights(snapshot)) {
-    return { snapshot, planned, plan: plan({ ...snapshot, provisional: true }, cluster.rules).plan };
-  }
-  return { snapshot, planned, plan: planned.plan };
+  const shown = options.personal || cluster.rules.readOnly ? onlyToShow(snapshot) : snapshot;
+  return { snapshot, planned, plan: (shown === snapshot ? planned : plan(shown, cluster.rules)).plan };
 }
 
 /** The plan for someone to approve. */
@@ -53,5 +55,6 @@ export const propose = async (cluster: Cluster, requests: TargetRequest[], optio
 
 /** A fresh plan for the targets of an earlier one. It tells whether they have gone since. */
 export async function proposeAgain(cluster: Cluster, targets: Target[]): Promise<Plan> {
-  return plan(await inspect(await createReader(cluster), targets), cluster.rules).plan;
+  const snapshot = await inspect(await createReader(cluster), targets);
+  return plan(cluster.rules.readOnly ? onlyToShow(snapshot) : snapshot, cluster.rules).plan;
 }

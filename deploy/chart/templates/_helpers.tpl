@@ -37,6 +37,42 @@ unstick/protected: "true"
 {{- $rights }}
 {{- end }}
 
+{{/* The patterns that limit what it may change, as JSON. Rights that change nothing need no limit. */}}
+{{- define "unstick.namespaces" -}}
+{{- $patterns := list }}
+{{- range .Values.rbac.namespaces }}
+  {{- $pattern := trim . | lower }}
+  {{- range list "default" "kube-system" "kube-public" "kube-node-lease" "unstick-system" $.Release.Namespace }}
+    {{- if regexMatch (printf "^%s$" (replace "*" ".*" $pattern)) . }}
+      {{- fail (printf "%s in rbac.namespaces covers the namespace %s. Give a narrower pattern, such as shop-pr-*." $pattern .) }}
+    {{- end }}
+  {{- end }}
+  {{- $patterns = append $patterns $pattern }}
+{{- end }}
+{{- ternary (uniq $patterns) list (eq (include "unstick.rights" .) "write") | toJson }}
+{{- end }}
+
+{{/*
+The API groups that are not built in, each after a comma. Every group has an APIService. Rights to change leave out those
+of extension servers, which need not ask the admission policy.
+*/}}
+{{- define "unstick.groups" -}}
+{{- $groups := default list .Values.rbac.apiGroups }}
+{{- $apis := (lookup "apiregistration.k8s.io/v1" "APIService" "" "").items }}
+{{- range $apis }}
+  {{- $groups = append $groups (default "" .spec.group) }}
+{{- end }}
+{{- range $apis }}
+  {{- if and .spec.service (not $.Values.rbac.noSecrets) }}
+    {{- $groups = without $groups .spec.group }}
+  {{- end }}
+{{- end }}
+{{- $builtIn := (.Files.Get "rules/read-no-secrets.yaml" | fromYamlArray | last).apiGroups }}
+{{- range $groups | compact | uniq | sortAlpha }}
+  {{- if not (has . $builtIn) }}, {{ quote . }}{{ end }}
+{{- end }}
+{{- end }}
+
 {{- define "unstick.image" -}}
 {{- $image := .Values.image }}
 {{- $repository := required "Set image.repository to where you pushed the image. No image is published: build the Dockerfile." $image.repository }}

@@ -1,5 +1,5 @@
 import { groupBy, groups, memoize, unique, uniqueBy } from '../../collections.ts';
-import { type ApiError, lacksPermission } from '../../kube/api/errors.ts';
+import { type ApiError, isOutsideLimit, lacksPermission } from '../../kube/api/errors.ts';
 import { getObject } from '../../kube/api/requests.ts';
 import { bindingsOf, Crds, crdOf, isCustom } from '../../kube/builtins.ts';
 import { type Item, typeName } from '../../kube/objects.ts';
@@ -8,8 +8,9 @@ import { take } from '../../kube/reading.ts';
 import { dig, digList, digText } from '../../text/json.ts';
 import { canTry, dryRun, type Trial } from '../actions/dry-run.ts';
 import { type ConfiguredInterceptor, exemptionWrites, intercepts, readInterceptors } from '../interceptors.ts';
-import type { Scope, Write } from '../scope.ts';
+import { type Scope, type Write, writeKey } from '../scope.ts';
 import type { Admission, Block } from '../snapshot.ts';
+import { readNamespaceLimit } from './namespace-limit.ts';
 
 /** Like writes are judged by a sample. Only when that shows a difference is each one tried. */
 const SAMPLE = 10;
@@ -21,12 +22,16 @@ export async function inspectAdmission(
   namespaces: Map<string, Item>,
   scopes: Scope[],
 ): Promise<Admission> {
-  const { interceptors, unread } = await reader.once(readInterceptors);
+  const [{ interceptors, unread }, limit] = await Promise.all([
+    reader.once(readInterceptors),
+    reader.once(readNamespaceLimit),
+  ]);
   const onLoan = uniqueBy(
     interceptors.filter((interceptor) => interceptor.onLoan).map(({ item }) => item),
     ({ uid }) => uid,
   );
   const admission: Admission = { blocks: [], invalid: [], unconverted: [], unread, onLoan };
+  if (limit) Object.assign(admission, { limit, denied: new Map() });
   const found: (Omit<Block, 'writes'> & { write: Write })[] = [];
   const findCrd = async ({ type }: Item) => take(await reader.get(crdOf(type)), () => unread.push(typeName(Crds)))[0];
 
@@ -76,7 +81,10 @@ export async function inspectAdmission(
 
     const mutators = matching.filter((interceptor) => interceptor.mutating && !interceptor.dead);
     if (trial?.readded) for (const interceptor of mutators) block(interceptor, 're-adds');
-    if (error && lacksPermission(error)) admission.notProbed ??= error.summary;
+    if (error && lacksPermission(error)) {
+      admission.notProbed ??= error.summary;
+      admission.denied?.set(writeKey(write), error.summary);
+    }
     if (!member) return;
 
     const unconverted = error?.stored === 'conversion';
@@ -147,7 +155,7 @@ async function tryOut(reader: Reader, writes: Write[], intercepted: boolean, fir
   const sample = await attempt(writes.slice(0, intercepted || custom ? SAMPLE : 1));
   // A webhook that hangs does so for every object, and must not be waited for once for each.
   const particular = ({ error, readded }: Trial) =>
-    readded || error?.status === 422 || error?.interceptor?.failure === 'denies';
+    readded || error?.status === 422 || error?.interceptor?.failure === 'denies' || (error && isOutsideLimit(error));
   return sample.some(particular) ? [...sample, ...(await attempt(writes.slice(sample.length)))] : sample;
 }
 

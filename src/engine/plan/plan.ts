@@ -17,6 +17,7 @@ import { unexplained } from './causes/unexplained.ts';
 import { costOf } from './effects/cautions.ts';
 import { type Effects, effectsOf } from './effects/effects.ts';
 import { impactOf, reachOf } from './effects/impact.ts';
+import { withinLimit } from './effects/namespace-limit.ts';
 import { protectedThings, withForceInKubeSystem } from './effects/protection.ts';
 import { heldUpIn } from './finalizers/standing.ts';
 import type { Diagnose, Facts, Finding, Operation } from './finding.ts';
@@ -78,14 +79,16 @@ export function planWith(
   );
   const fallbacks = afterServerErrors(facts, offered);
   offered.push(...fallbacks.flatMap(({ operations = [] }) => operations));
+  const limited = withinLimit(facts, offered);
   const findings = [
     ...diagnosed,
     ...fallbacks,
     ...unexplained(facts, [...diagnosed, ...fallbacks]),
     ...protectedThings(facts, offered),
+    ...limited.findings,
   ];
 
-  const { possible, refused, blocked, hasHope, failures } = whatCanRun(facts, offered, findings, lastRun);
+  const { possible, refused, blocked, hasHope, failures } = whatCanRun(facts, limited.operations, findings, lastRun);
   findings.unshift(...failures);
   const ordered = toBatches(possible);
 

@@ -36,7 +36,7 @@ export interface Draft {
 
 function barOn({ plan, forecast }: Draft, { readOnly }: ClusterPolicy): SignedPlan['barred'] {
   if (forecast) return 'forecast';
-  if (!isRunnable(plan)) return 'empty';
+  if (!isRunnable(plan) && !(readOnly && plan.provisional)) return 'empty';
   return readOnly ? 'read-only' : undefined;
 }
 

@@ -1,5 +1,5 @@
 import type { V1APIResource, V1APIResourceList } from '@kubernetes/client-node';
-import { flatMapAsync, groups } from '../../collections.ts';
+import { flatMapAsync, groups, unique } from '../../collections.ts';
 import { list, Problem, t } from '../../text/text.ts';
 import { isCustom } from '../builtins.ts';
 import { groupOf, type ResourceType, typeName, versionOf } from '../objects.ts';
@@ -93,6 +93,13 @@ export async function discover(kube: Kube): Promise<Discovery> {
   });
   const types = groups(served, typeName).map((same) => ({ ...same[0], versions: same.map(({ version }) => version) }));
   return { types, failed: [...down, ...failed], down };
+}
+
+/** The groups that CRDs and extension servers have added. Only `discoverWithExtensions` tells those two apart. */
+export function addedGroups({ types, failed }: Discovery, only?: 'without extension servers'): string[] {
+  const extensions = [...types.flatMap(({ group, aggregated }) => (aggregated ? group : [])), ...failed.map(groupOf)];
+  const all = unique([...types.flatMap(({ group, verbs }) => (verbs.includes('list') ? group : [])), ...extensions]);
+  return all.filter((group) => isCustom({ group }) && !(only && extensions.includes(group))).sort();
 }
 
 /** Two groups can serve the same objects. These are the second names. */

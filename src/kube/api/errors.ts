@@ -23,8 +23,9 @@ export class ApiError extends Problem {
     this.summary = summary;
   }
 
-  /** The webhook or policy that stopped the request. */
+  /** The webhook or policy that stopped the request. The one that limits unstick is part of its rights, and no obstacle. */
   get interceptor(): Interception | undefined {
+    if (isOutsideLimit(this)) return undefined;
     const { message } = this.raw;
     const webhook = /admission webhook "([^"]+)" denied/.exec(message)?.[1];
     if (webhook) return { name: webhook, failure: 'denies' };
@@ -84,9 +85,14 @@ const isPassing = (message: string) =>
 const policyDenial =
   /[Pp]olicy ['"]([^'"]+)['"](?: with binding '([^']+)')? denied request(: failed to configure (?:policy|binding))?/;
 
+/** The messages of deploy/chart/rules/namespaces-policy.yaml. */
+const limitDenial = /ValidatingAdmissionPolicy '[^']+' with binding '[^']+' denied request: (unstick is limited to .*)/;
+
 /** A validation error quotes the object's values, so only its field names are kept. */
 function summarise(raw: V1Status, message: string): string {
   const fields = raw.details?.causes?.flatMap(({ field }) => (field && field !== '<nil>' ? [field] : []));
+  const limit = limitDenial.exec(message)?.[1];
+  if (limit) return excerpt(limit);
   if (raw.reason === 'StorageReadError') return excerpt(raw.details?.causes?.[0]?.message ?? message);
   if (raw.reason === 'Invalid' && fields?.length) return excerpt(`invalid: ${unique(fields).join(', ')}`);
   return excerpt(message.replace(/^Internal error occurred: /, ''));
@@ -102,6 +108,7 @@ function explain(status: number, summary: string): Text {
   if (status === 403 && deniedByPlatform.test(summary)) {
     return t`The cluster's provider forbids this, and no permission changes that: ${summary}. Leave that object to the provider.`;
   }
+  if (isOutsideLimit({ status, summary })) return t`The cluster refuses this: ${summary}. It takes full rights.`;
   if (lacksPermission({ status, summary })) {
     return t`A permission is missing: ${summary}. Grant it (${'unstick init'} prints the RBAC that unstick needs), then try again.`;
   }
@@ -124,7 +131,12 @@ export const tolerate =
 /** GKE Autopilot guards its own namespaces with an authorizer, whose refusal begins like RBAC's. */
 const deniedByPlatform = /Warden authz|\[denied by /;
 
-/** RBAC's refusal, as opposed to admission's or a provider's, which can be a 403 too. */
+/** The refusal of the policy that `init --namespaces` prints. */
+export const isOutsideLimit = ({ status, summary }: Pick<ApiError, 'status' | 'summary'>): boolean =>
+  status === 403 && summary.startsWith('unstick is limited to ');
+
+/** That, or RBAC's refusal, as opposed to other admission's or a provider's, which can be a 403 too. */
 export function lacksPermission({ status, summary }: Pick<ApiError, 'status' | 'summary'>): boolean {
+  if (isOutsideLimit({ status, summary })) return true;
   return status === 403 && / cannot \w+ /.test(summary) && !deniedByPlatform.test(summary);
 }

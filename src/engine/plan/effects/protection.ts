@@ -1,6 +1,14 @@
 import { memoize, unique, uniqueBy } from '../../../collections.ts';
-import { HOME_NAMESPACE, systemNamespaces } from '../../../config/rules.ts';
-import { isMarkedProtected, marks, Namespaces, Nodes, namespaceOf, Pods } from '../../../kube/builtins.ts';
+import { HOME_NAMESPACE } from '../../../config/rules.ts';
+import {
+  isMarkedProtected,
+  marks,
+  Namespaces,
+  Nodes,
+  namespaceOf,
+  Pods,
+  systemNamespaces,
+} from '../../../kube/builtins.ts';
 import { type Item, is, type Ref, refKey } from '../../../kube/objects.ts';
 import { matchesGlob } from '../../../text/glob.ts';
 import { type Text, t } from '../../../text/text.ts';

@@ -6,6 +6,7 @@ import type { Repair } from '../../graph/graph.ts';
 import { storedIn } from '../../graph/queries.ts';
 import { agree, fullName, named } from '../../phrases.ts';
 import type { Member } from '../../scope.ts';
+import { beyondLimit } from '../effects/namespace-limit.ts';
 import { refusalsFor } from '../effects/protection.ts';
 import { type Diagnose, type Facts, type Finding, type Operation, targetsOf } from '../finding.ts';
 import { marked } from '../order/milestones.ts';
@@ -69,9 +70,10 @@ function offerOf(
     optional: true,
     after: [marked(held.find(({ deletedAt }) => deletedAt !== undefined) ?? holds[0].member.item)],
   };
-  // A repair is one way among several, so protection rules out the step and not the target.
+  // A repair is one way among several, so protection or a want of rights rules out the step and not the target.
   const [refused] = refusalsFor(facts, [operation], []);
-  if (refused) return { whyNot: refused.refusal, isSentence: true };
+  const whyNot = refused?.refusal ?? beyondLimit(facts, operation);
+  if (whyNot) return { whyNot, isSentence: true };
 
   const known = others.length ? t` It may also finish deleting ${listOf(others, fullName, 10)}.` : [];
   const unknown = unread.length ? t` It may finish deletions among ${list(unread)}, which cannot be read.` : [];
