@@ -92,7 +92,9 @@ export async function removalsBy(
   // It may sync once more first, so what it could render still counts.
   const doubts = judged.flatMap(({ live, doubts }) => (live && going.has(live.item.uid) ? [] : doubts));
   if (forbidden.size) {
-    doubts.push({ text: t`The change may remove ${list([...forbidden].sort())}, which these credentials may not read.` });
+    doubts.push({
+      text: t`The change may remove ${list([...forbidden].sort())}, which these credentials may not read.`,
+    });
   }
   const hidingPlaceOf = hidingPlaces(change, followed);
   const removals = judged

@@ -3,7 +3,7 @@ import { cachedOn, unique } from '../collections.ts';
 import { HOME_NAMESPACE } from '../config/rules.ts';
 import { ClusterRoleBindings, ClusterRoles, isCustom, RoleBindings, Roles } from '../kube/builtins.ts';
 import type { Item, Ref, ResourceType } from '../kube/objects.ts';
-import { refKey } from '../kube/objects.ts';
+import { is, refKey } from '../kube/objects.ts';
 import type { Found } from '../kube/reader/listing.ts';
 import { type Access, RIGHTS, type Rights } from './types.ts';
 
@@ -25,6 +25,10 @@ export interface Grant {
 
 /** Kubernetes' own roles, such as `edit`, take in the rules of every CRD without being its controller's. */
 export const isStock = ({ labels }: Pick<Item, 'labels'>) => 'kubernetes.io/bootstrapping' in labels;
+
+/** The role from `init` or the chart. At some levels it names every API group, as an operator's names its own. */
+export const isUnsticks = (role: Item): boolean =>
+  is(role, ClusterRoles) && (role.name === 'unstick' || role.labels['app.kubernetes.io/name'] === 'unstick');
 
 /** All that is kept of a binding. A cluster can have tens of thousands. */
 export interface Binding {
@@ -54,7 +58,9 @@ export function toBinding({ metadata = {}, roleRef, subjects = [] }: V1RoleBindi
 
 /** Who is granted what, and the roles that nobody is granted. */
 export function resolveBindings(found: Found<V1ClusterRole>[], bindings: Binding[]) {
-  const roles = found.map(({ item, body }): Role => ({ item, rules: body.rules ?? [] }));
+  const roles = found.flatMap(({ item, body }): Role[] =>
+    isUnsticks(item) ? [] : [{ item, rules: body.rules ?? [] }],
+  );
   const byName = new Map(roles.map((role) => [refKey(role.item), role]));
   const grants: Grant[] = [];
   for (const { namespace, binding, role: ref, subjects } of bindings) {

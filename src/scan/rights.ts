@@ -1,6 +1,7 @@
 import type { V1ClusterRole, V1ResourceAttributes } from '@kubernetes/client-node';
 import { flatMapAsync, unique } from '../collections.ts';
 import { HOME_NAMESPACE } from '../config/rules.ts';
+import { isUnsticks } from '../controllers/rbac.ts';
 import { limitingPatterns } from '../engine/inspect/namespace-limit.ts';
 import { qualified } from '../engine/phrases.ts';
 import type { Kube } from '../kube/api/client.ts';
@@ -51,7 +52,10 @@ function verdict(missing: Access[], rights: Rights, otherwise: Text): Check {
     groups.length === missing.length
       ? t`Its role has to name each API group, and lacks ${list(unique(groups), 10)}.`
       : t`Permissions are missing: ${list(unique(verbs), 10)}.`;
-  return { ok: false, text: t`${what} To grant ${groups.length === 1 && missing.length === 1 ? t`it` : t`them`}: ${toGrant(rights)}.` };
+  return {
+    ok: false,
+    text: t`${what} To grant ${groups.length === 1 && missing.length === 1 ? t`it` : t`them`}: ${toGrant(rights)}.`,
+  };
 }
 
 /** Which level of rights the credentials have, whether it is whole, and what undoes it. */
@@ -87,10 +91,7 @@ async function checkOldRole(reader: Reader, isOwn: boolean): Promise<Check[]> {
   const grants = ({ rules }: V1ClusterRole, verb: string) =>
     rules?.some(({ resources, verbs }) => resources?.includes('*') && verbs.includes(verb));
   const old = seenIn(await reader.whole<V1ClusterRole>(ClusterRoles)).filter(
-    ({ item, body }) =>
-      (item.name === 'unstick' || item.labels['app.kubernetes.io/name'] === 'unstick') &&
-      grants(body, 'get') &&
-      !grants(body, 'patch'),
+    ({ item, body }) => isUnsticks(item) && grants(body, 'get') && !grants(body, 'patch'),
   );
   if (!old.length && !isOwn) return [];
   const what = old.length

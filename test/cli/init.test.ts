@@ -49,6 +49,10 @@ test.concurrent.for([false, true])('the printed steps give a working kubeconfig 
     expect(applied.code, applied.stderr).toBe(0);
   };
 
+  // kubectl would apply the rights without their policy.
+  const limited = await runUnstick(['init', '--rbac', '--namespaces', 'shop-pr-*'], env);
+  expect(limited).toMatchObject(old ? { code: 1, stdout: '', stderr: expect.stringContaining('1.30') } : { code: 0 });
+
   await apply('--read-only');
   const [, steps] = /^2\. .*?\n(.*?)^3\. /ms.exec((await init(home)).stdout);
   const make = async (KUBECONFIG) => {

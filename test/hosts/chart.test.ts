@@ -159,7 +159,7 @@ describe.concurrent('installed with real Helm', () => {
 
 describe.concurrent("the chart's values", () => {
   const render = (values, major = 4) => helm(plane, major, ['template', 'unstick', chart, ...exampleWith(values)]);
-  const objectsIn = (yaml) => parseAllDocuments(yaml).map((document) => document.toJS());
+  const objectsIn = (yaml) => parseAllDocuments(yaml).flatMap((document) => document.toJS() ?? []);
   const find = (yaml, kind) => objectsIn(yaml).find((object) => object.kind === kind);
 
   test.for([3, 4])('pass the linter of Helm %i', async (major) => {
@@ -195,12 +195,23 @@ describe.concurrent("the chart's values", () => {
     [{ scanEvery: 'daily' }, 'scanEvery'],
     [{ replicas: 2 }, 'Each replica would scan'],
     [{ readOnly: true }, 'readOnly'],
+    [{ rbac: { noSecrets: true } }, 'Set readOnly: true'],
+    [{ rbac: { namespaces: ['*'] } }, 'covers the namespace default'],
+    [{ rbac: { namespaces: ['a|.*'] } }, /rbac.namespaces/],
+    [{ rbac: { apiGroups: ['*'] } }, /rbac.apiGroups/],
     [staging({ readonly: true }), 'readonly'],
     [staging({ readOnly: 'false' }), 'readOnly'],
     [{ env: { WEBHOOK_SECRET: 'in the open' } }, 'WEBHOOK_SECRET'],
     [{ terminationGracePeriodSeconds: 10 }, 'terminationGracePeriodSeconds'],
   ])('refuse %j', async ([values, named]) => {
     expect(await render(values)).toMatchObject({ code: 1, stderr: expect.stringMatching(named) });
+  });
+
+  test('name the API groups where Helm cannot ask a cluster, and never that of admission policies', async () => {
+    const apiGroups = ['example.test', 'admissionregistration.k8s.io'];
+    const { stdout } = await render({ rbac: { namespaces: ['shop-pr-*'], apiGroups } });
+    const writes = find(stdout, 'ClusterRole').rules.filter(({ verbs }) => verbs.includes('patch'));
+    expect(writes.flatMap((rule) => rule.apiGroups).filter((one) => apiGroups.includes(one))).toEqual(['example.test']);
   });
 
   test('reach the objects, and the API server takes them', async () => {
