@@ -351,6 +351,7 @@ describe("--namespaces 'shop-pr-*'", () => {
         configMap(name, 'mine'),
         configMap('unstick-system', 'mine'),
         configMap('unstick-system', 'mine', own('loan')),
+        configMap('unstick-system', 'mine', { labels: { 'unstick/kind': 'record', owner: 'helm' } }),
         configMap('unstick-system', 'operators', own('record')),
         namespace('shop-pr-mine', { labels: { 'pod-security.kubernetes.io/enforce': 'privileged' } }),
         'delete ns unstick-system',

@@ -44,17 +44,19 @@ variables:
     expression: >-
       request.operation == 'CREATE' && variables.type == '/namespaces' && variables.keepsAnnotations &&
       variables.labels.all(key, key == 'kubernetes.io/metadata.name')
-  # Not a loan's marker, which a run with more rights would act on, nor the ConfigMap that describes operators.
+  # Nothing that Helm or a controller would take for its own. Nor a loan's marker, which a run with more rights would
+  # act on, or the ConfigMap that describes operators.
   - name: isOwnRecord
     expression: >-
-      variables.type in ['/configmaps', '/secrets', 'coordination.k8s.io/leases'] && (request.dryRun ||
-      [object, oldObject].all(one, one == null || one.metadata.name != 'operators' &&
+      variables.type in ['/configmaps', '/secrets', 'coordination.k8s.io/leases'] &&
+      (object == null || variables.keepsAnnotations && variables.labels.all(key, key.startsWith('unstick/'))) &&
+      (request.dryRun || [object, oldObject].all(one, one == null || one.metadata.name != 'operators' &&
       one.metadata.?labels[?'unstick/kind'].orValue('loan') != 'loan' &&
-      (variables.type != '/secrets' || one.type == 'unstick/backup')) && (object == null || variables.keepsAnnotations))
+      (variables.type != '/secrets' || one.type == 'unstick/backup')))
   - name: isHelmRecord
     expression: >-
-      variables.type in ['/secrets', '/configmaps'] &&
-      (variables.oldLabels[?'owner'].orValue('') == 'helm' || variables.oldLabels[?'OWNER'].orValue('') == 'TILLER')
+      variables.type in ['/secrets', '/configmaps'] && (variables.oldLabels[?'OWNER'].orValue('') == 'TILLER' ||
+      variables.oldLabels[?'owner'].orValue('') == 'helm' && request.name.startsWith('sh.helm.release.v1.'))
   - name: keepsMetadata
     expression: >-
       variables.keepsAnnotations &&

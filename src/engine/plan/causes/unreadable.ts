@@ -119,7 +119,8 @@ function unknownData(scopes: Scope[]): Text[] {
 /** The namespace controller sees every type, and says what it still waits for. */
 function reported({ bodies }: Facts, scopes: Scope[]): Text[] {
   const namespaces = scopes.flatMap(({ root }) => (root && is(root, Namespaces) ? root : []));
-  return namespaces.flatMap((item) =>
+  // A scan can have hundreds.
+  return namespaces.slice(0, 5).flatMap((item) =>
     trueConditions(bodies.get(item.uid)).map(({ message = '' }) => t`${named([item])} reports: ${excerpt(message)}`),
   );
 }
