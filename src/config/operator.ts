@@ -164,7 +164,7 @@ export function clusterRules(config: OperatorConfig, name: string): Rules {
     allowKubeSystem,
     quoteLogs,
     keepData,
-    readOnly,
+    readOnly: readOnly || undefined,
     ...limits,
   };
 }

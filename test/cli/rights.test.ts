@@ -4,7 +4,7 @@ import { Pool } from 'undici';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { rbacManifests } from '../../src/cli/rbac.ts';
-import { install } from '../support/chart.ts';
+import { chart, exampleWith, helm, install } from '../support/chart.ts';
 import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import { helmRelease, hookJob, plain } from '../support/helm.ts';
 import { runUnstick, scratch } from '../support/hosts.ts';
@@ -472,4 +472,20 @@ describe("--namespaces 'shop-pr-*'", () => {
     await plane.kubectl(/To lift it: kubectl (.*)\.$/.exec(fix)[1].split(' '));
     await until(async () => !fixes(await unstick('doctor')).length);
   });
+});
+
+// Last, since it holds every namespace.
+test("an extension server's group is named for reading, and never for changing", async () => {
+  await plane.admin.create(make.apiService('gauges.example.test'));
+  const rendered = async (values) =>
+    (await helm(plane, 4, ['template', 'unstick', chart, '--dry-run=server', ...exampleWith(values)])).stdout;
+  const trial = { rbac: { noSecrets: true }, config: { clusters: { staging: { readOnly: true } } } };
+  const all = await Promise.all([
+    manifestsOf(['--read-only', '--no-secrets']),
+    rendered(trial),
+    manifestsOf(LIMITED),
+    rendered({ rbac: { namespaces: ['shop-pr-*'], apiGroups: ['gauges.example.test'] } }),
+  ]);
+  expect(all.map((yaml) => yaml.includes(GROUP))).toEqual([true, true, true, true]);
+  expect(all.map((yaml) => yaml.includes('gauges.example.test'))).toEqual([true, true, false, false]);
 });

@@ -120,9 +120,11 @@ function unknownData(scopes: Scope[]): Text[] {
 function reported({ bodies }: Facts, scopes: Scope[]): Text[] {
   const namespaces = scopes.flatMap(({ root }) => (root && is(root, Namespaces) ? root : []));
   // A scan can have hundreds.
-  return namespaces.slice(0, 5).flatMap((item) =>
-    trueConditions(bodies.get(item.uid)).map(({ message = '' }) => t`${named([item])} reports: ${excerpt(message)}`),
-  );
+  return namespaces
+    .slice(0, 5)
+    .flatMap((item) =>
+      trueConditions(bodies.get(item.uid)).map(({ message = '' }) => t`${named([item])} reports: ${excerpt(message)}`),
+    );
 }
 
 /** Discovery shows everybody which APIs are down, though not whether their APIServices are dead. */
