@@ -290,7 +290,7 @@ describe("--namespaces 'shop-pr-*'", () => {
         expect(await refusalOf(words)).toMatch(/needs more rights.*limited to shop-pr-\*.*is outside that/);
       }
       const { name, held } = await preview();
-      const gate = await guard(plane, make.webhook(name, { namespaces: [name] }), held);
+      const gate = await guard(plane, make.webhook(name, { namespaces: [name], rule: { apiGroups: [GROUP] } }), held);
       await plane.admin.delete(held);
       expect(await refusalOf(`kettles.${GROUP} one -n ${name}`)).toMatch(/step to exempt.*needs more rights/);
       await plane.admin.delete(gate);
