@@ -1,11 +1,15 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import type { Environment } from '../environment.ts';
+import { grantCommand } from '../syntax/rights.ts';
+import { usage } from '../syntax/table.ts';
 import type { TerminalCommand } from '../syntax/terminal.ts';
 import { Problem, t } from '../text/text.ts';
+import { groupsToName, namesGroups } from './api-groups.ts';
 import { actionToUse } from './init-action.ts';
 import { certainBinding, oidcSetUp } from './init-oidc.ts';
 import { outputOf } from './origin.ts';
+import { describeRights, rbacManifests } from './rbac.ts';
 
 /** Each shipped file, and its place in a repository. */
 const templates = {
@@ -20,8 +24,14 @@ const shipped = (name: string) => readFile(new URL(`../../deploy/${name}`, impor
 /** Writes a repository's files, overwriting nothing, and returns the rest of the set-up as text to print. */
 export async function init(command: Extract<TerminalCommand, { kind: 'init' }>, env: Environment): Promise<string> {
   const { readOnly, rbac, githubOidc } = command;
-  const manifests = await shipped(readOnly ? 'rbac-read-only.yaml' : 'rbac.yaml');
-  if (rbac) return githubOidc ? `${manifests}---\n${certainBinding(command.repo)}` : manifests;
+  if (rbac) {
+    const manifests = rbacManifests(command, { groups: await groupsToName(command, env) });
+    return githubOidc ? `${manifests}---\n${certainBinding(command.repo)}` : manifests;
+  }
+
+  if (command.kubeconfig || command.context) {
+    throw usage(t`These steps are for your current context. To choose another cluster, add ${'--rbac'}.`);
+  }
 
   const root = outputOf('git', 'rev-parse', '--show-toplevel') || process.cwd();
   const oidc = githubOidc ? await oidcSetUp(command.repo, env) : undefined;
@@ -33,17 +43,16 @@ export async function init(command: Extract<TerminalCommand, { kind: 'init' }>, 
       .replace('readOnly: false', `readOnly: ${readOnly}`);
     written.push(await writeNew(join(root, place), oidc?.edit(content) ?? content));
   }
-  const rights = readOnly
-    ? 'These rights change nothing, but read every Secret'
-    : 'These rights amount to cluster-admin';
+  const manifests = namesGroups(command)
+    ? "   They name the cluster's API groups, so this reads those first. Run it again when a group is added:"
+    : `${rbacManifests(command)}\n   To apply them:`;
   return `${written.join('\n')}
 
-1. Give unstick an identity in the cluster. ${rights}:
+1. Give unstick an identity in the cluster. ${describeRights(command)}.
 
 ${manifests}
-   To apply them:
 
-unstick init ${readOnly ? '--read-only ' : ''}--rbac | kubectl apply -f -
+${grantCommand(command)}
 
 2. ${oidc?.step ?? `Make its kubeconfig from your current context, in a file that is named after the cluster:\n\n${await shipped('kubeconfig.sh')}`}
 3. Use a private repository, since plans show what a cluster holds.

@@ -1,19 +1,13 @@
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { type Environment, readNamedFile, required } from '../environment.ts';
+import { systemNamespaces } from '../kube/builtins.ts';
 import { Consent } from '../syntax/consent.ts';
 import { usage } from '../syntax/table.ts';
 import { matchesGlob } from '../text/glob.ts';
 import { Problem, type Text, t } from '../text/text.ts';
 import { checkPreviews, PreviewPattern } from './previews.ts';
-import {
-  type ClusterAccess,
-  defaultRules,
-  type EtcdAccess,
-  type KubeconfigSource,
-  type Rules,
-  systemNamespaces,
-} from './rules.ts';
+import { type ClusterAccess, defaultRules, type EtcdAccess, type KubeconfigSource, type Rules } from './rules.ts';
 import { Duration, NamespacePattern, Retention, Size } from './values.ts';
 import { parseConfig } from './yaml.ts';
 
@@ -174,6 +168,7 @@ export function clusterRules(config: OperatorConfig, name: string): Rules {
     backupLimit,
     keepBackups,
     keepData,
+    readOnly,
   } = clusterConfig(config, name);
   const limits = backupLimit === undefined ? {} : { backupLimit, cautiousBackupLimit: backupLimit };
   return {
@@ -184,6 +179,7 @@ export function clusterRules(config: OperatorConfig, name: string): Rules {
     quoteLogs,
     keepBackups,
     keepData,
+    readOnly,
     ...limits,
   };
 }

@@ -10,6 +10,8 @@ export interface Rules {
   keepData?: number;
   /** Milliseconds for which a backup stays in the cluster, if the operator has chosen that. */
   keepBackups?: number;
+  /** Its plans are never run, so they may be provisional. */
+  readOnly?: boolean;
   /** A plan may quote a controller's log. */
   quoteLogs: boolean;
   /** Compressed bytes. */
@@ -43,8 +45,6 @@ export const HOME_NAMESPACE = 'unstick-system';
 
 /** The ServiceAccount in that namespace which has unstick's rights. */
 export const ACCOUNT = 'unstick';
-
-export const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease', HOME_NAMESPACE];
 
 /** How to reach an etcd. The TLS fields hold PEM text. */
 export interface EtcdAccess {

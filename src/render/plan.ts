@@ -148,7 +148,7 @@ function whyNoCommand(plan: Plan, next: PlanOptions['next']): Inline | undefined
   return todo ? t`There is no step to run. What is left behind is yours to deal with.` : t`Nothing is left to do.`;
 }
 
-const PROVISIONAL = t`This plan is provisional, and your credentials cannot run it: they may not read all that it depends on. The deletion may have other causes, need other steps, and destroy or leave behind more than is shown. No flag overrides that.`;
+const PROVISIONAL = t`This plan is provisional, and these credentials cannot run it: they may not read all that it depends on. The deletion may have other causes, need other steps, and destroy or leave behind more than is shown. No flag overrides that.`;
 
 export const refusalsOf = ({ provisional, refusals }: Plan): Text[] =>
   provisional ? [PROVISIONAL, ...refusals] : refusals;

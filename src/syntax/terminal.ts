@@ -11,6 +11,7 @@ import {
   withFlags,
 } from './line.ts';
 import { historyFilter, namespaceFlag, parseTargets } from './parse-targets.ts';
+import { rightsIn } from './rights.ts';
 import {
   type CommandSpec,
   type FlagName,
@@ -115,7 +116,7 @@ const parsers = {
     if (word && !isPlanId(word)) return { kind: 'backup-file', path: word };
     return { kind: 'backup', id: planId(word, 'unstick backup') };
   },
-  init: (line) => ({ kind: 'init', readOnly: line.on('read-only'), rbac: line.on('rbac'), ...githubOidc(line) }),
+  init: (line) => ({ kind: 'init', ...rightsIn(line), rbac: line.on('rbac'), ...githubOidc(line) }),
   doctor: (line) => ({
     kind: 'doctor',
     fix: line.on('fix'),

@@ -19,6 +19,7 @@ import { planView } from '../../src/render/plan.ts';
 import { digest } from '../../src/text/json.ts';
 import { t } from '../../src/text/text.ts';
 import { startGitHub } from '../support/github/index.ts';
+import { samplePlan } from '../support/plans.ts';
 
 const place = { signingKey: 'k'.repeat(32), repository: 7, thread: 3 };
 const note = { kind: 'reply', key: 'one' };
@@ -145,6 +146,7 @@ test('a plan of 10,000 objects names each, fits a few comments, and is void with
   }));
   const plan = {
     ...{ cluster: { name: 'staging', uid: 'u', version: 'v1.34.3' }, at: new Date().toISOString() },
+    impact: samplePlan().impact,
     ...{ targets: [], cautions: [], effects: [], causes: [], waits: [], refusals: [], leftovers: [], notes: [] },
     steps: [{ number: 1, summary: t`Remove a finalizer`, needs: [], after: [], changes }],
     inventory: { tree: [], resources: [{ kind: 'Kettle', names }], finalizers: [], releases: [], etcd: [] },
@@ -184,7 +186,7 @@ test('the report of a huge run keeps its backup and what to type within one comm
     59_000,
   );
   expect(comment).toMatch(
-    /item-9999` is still there[\s\S]*unstick backup[\s\S]*unstick approve 0123abcd[\s\S]*9,999 are verified gone/,
+    /item-9999` is still there[\s\S]*unstick approve 0123abcd[\s\S]*unstick backup[\s\S]*9,999 are verified gone/,
   );
 });
 
