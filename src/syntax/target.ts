@@ -133,6 +133,10 @@ export type ObjectTarget = z.infer<typeof ObjectTarget>;
 export const Target = z.discriminatedUnion('kind', [ObjectTarget, ReleaseTarget, RestoreTarget, PurgeTarget]);
 export type Target = ObjectTarget | ReleaseTarget | RestoreTarget | PurgeTarget;
 
+/** Named afresh, a leftover or a preview's release would be taken without the conditions that it was chosen on. */
+export const isConditional = (target: Target): boolean =>
+  ('unused' in target && !!target.unused) || (target.kind === 'release' && !!target.ofPreview);
+
 /** A target of a kind that has a word of its own in commands. It is asked for as it is. */
 export type WordedTarget = Exclude<Target, ObjectTarget>;
 /** The same as it is typed, where the cluster may have to supply the namespace. */

@@ -6,14 +6,11 @@ import type { Snapshot } from '../engine/snapshot.ts';
 import type { Cluster } from '../kube/api/cluster.ts';
 import { TooLarge } from '../kube/reader/listing.ts';
 import { createReader, type Reader } from '../kube/reader/reader.ts';
-import type { Target, TargetRequest } from '../syntax/target.ts';
+import { isConditional, type Target, type TargetRequest } from '../syntax/target.ts';
 import { targetWords } from '../syntax/words.ts';
 import { inspect } from './inspect.ts';
 import type { ResolveOptions } from './kind.ts';
 import { kindOf, plan } from './kinds.ts';
-
-const isConditional = (target: Target) =>
-  target.kind !== 'restore' && (target.unused || (target.kind === 'release' && target.ofPreview));
 
 export async function inspectRequests(
   reader: Reader,

@@ -12,6 +12,7 @@ import type { Plan } from '../../engine/plan/types.ts';
 import type { Offer } from '../../render/choices.ts';
 import { type Document, type Inline, inline, issue, joined, moment } from '../../render/document.ts';
 import { planView } from '../../render/plan.ts';
+import { isConditional } from '../../syntax/target.ts';
 import { requestWords } from '../../syntax/words.ts';
 import type { Text } from '../../text/text.ts';
 import { list, request, t } from '../../text/text.ts';
@@ -59,7 +60,7 @@ export const expiry = (plan: SignedPlan, rules: ApprovalRules): Text | undefined
 
 export function askAgain({ ticket: { targets } }: SignedPlan): Text {
   const [only, more] = targets;
-  // Named by itself, a leftover or a preview's release would be taken without the conditions that it was chosen on.
-  const isChosen = !!only && (('unused' in only && !!only.unused) || ('ofPreview' in only && !!only.ofPreview));
-  return only && !more && !isChosen ? t`Ask for a new one: ${request(requestWords(only))}.` : t`Ask for a new one.`;
+  return only && !more && !isConditional(only)
+    ? t`Ask for a new one: ${request(requestWords(only))}.`
+    : t`Ask for a new one.`;
 }
