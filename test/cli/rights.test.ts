@@ -205,7 +205,7 @@ describe('--read-only --no-secrets', () => {
     const user = await expectSameRules(app, flags);
     await until(() => may('list', 'pods', {}, user));
     const reply = await (await app.serve()).say('alice', `/unstick ns ${stuck.name}`);
-    expect(reply).toMatch(/provisional.*Likely steps.*drain.*Not seen.*secrets.*read-only for unstick/s);
+    expect(reply).toMatch(/read-only for unstick.*provisional.*Likely steps.*drain.*Not seen.*secrets/s);
     expect(reply).not.toContain('/unstick approve');
     await app.release('uninstall', 'unstick');
   });

@@ -159,12 +159,12 @@ test.concurrent("a Node's pods go with it", async () => {
   expect(said((await plane.unstick.plan(`node ${name}`)).cautions)).toContain('stops 1 running pod');
 });
 
-test.concurrent('nothing is called safe while a controller may delete things elsewhere', async () => {
+test.concurrent('nothing is called safe while a controller may delete things outside this cluster', async () => {
   const { name, neighbour, group } = await kettleNamespace(plane);
   const cautions = async () => said((await plane.unstick.plan(`kettles.${group} one -n ${name}`)).cautions);
   expect(await cautions()).toContain("No volume's data is destroyed");
   await operator(plane, { group, namespace: neighbour, name: 'brewer' });
-  expect(await cautions()).toContain('may delete things elsewhere');
+  expect(await cautions()).toContain('may delete things outside this cluster');
   expect(await cautions()).not.toContain("No volume's data");
 });
 

@@ -101,7 +101,7 @@ describe.concurrent('promise 11: protection is checked on the object as it is wh
 });
 
 describe.concurrent('promise 11: an approval covers each loss by the object that causes it', () => {
-  test('a second object of a controller that may delete things elsewhere, made after the plan', async () => {
+  test('a second object of a controller that may delete things outside this cluster, made after the plan', async () => {
     const { name, group, held, unstick } = await tenant();
     const approval = approvalOf(await unstick.plan(`ns ${name}`), ['delete']);
     const [second] = await createAll(plane, kettle(group, name, 'customers'));

@@ -354,7 +354,7 @@ describe.concurrent("unstick's own runs", () => {
       clusterRole(name),
       hookJob('bye', 'pre-delete', 'succeed'),
     ]);
-    expect(await close()).toEqual([expect.stringMatching(/pre-delete hook[\s\S]*\/unstick approve/)]);
+    expect(await close()).toEqual([expect.stringMatching(/\/unstick approve[\s\S]*pre-delete hook/)]);
     expect(await remaining()).toEqual(['Namespace NAME', 'ClusterRole NAME']);
   });
 
