@@ -9,7 +9,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Required. The operator's configuration, as in docs/configuration.md.
+# Required. unstick's configuration, as in docs/configuration.md.
 config: {}
 
 # A Secret in the release's namespace, with the keys app-id, private-key and webhook-secret, and optionally

@@ -120,7 +120,7 @@ export async function oidcSetUp(repo: string | undefined, env: Environment) {
         .replace('kubeconfig: { env: STAGING_KUBECONFIG }', () => setting),
     step: `Have ${server} trust the workflow's own token. Save this as a file beside each API server, and name it in
    --authentication-config (Kubernetes 1.30 or later).
-   For a managed cluster, or a server that has --oidc flags or such a file already, first read docs/github-oidc.md.${job.id ? '' : unknown}
+   For a managed cluster, or a server that has --oidc flags or such a file already, first read docs/install-actions.md.${job.id ? '' : unknown}
 
 ${authentication(job, server)}
    Let that job act as unstick:

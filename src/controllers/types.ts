@@ -9,7 +9,7 @@ export const WORKLOAD_STATES = ['running', 'without permission', 'failing', 'sca
 export const VERDICTS = [...WORKLOAD_STATES, 'not visible', 'gone'] as const;
 export type Verdict = (typeof VERDICTS)[number];
 
-/** What the cluster shows of whatever is meant to clear one finalizer from one type. docs/controllers.md explains it. */
+/** What the cluster shows of whatever is meant to clear one finalizer from one type. src/controllers/README.md explains it. */
 export interface Controller {
   candidates: Candidate[];
   /** Users and groups that have a controller's rights on the type. */

@@ -4,7 +4,11 @@ import { fromMarkdown } from 'mdast-util-from-markdown';
 import { expect, test } from 'vitest';
 import { memoize } from '../../src/collections.ts';
 
-const pages = ['README.md', 'CHANGELOG.md', ...readdirSync('docs').map((name) => join('docs', name))];
+const pagesIn = (folder) =>
+  readdirSync(folder, { recursive: true, encoding: 'utf8' })
+    .map((name) => join(folder, name))
+    .filter((path) => folder === 'docs' || path.endsWith('README.md'));
+const pages = ['README.md', 'CHANGELOG.md', ...['docs', 'src', 'test', 'bench', 'scripts'].flatMap(pagesIn)];
 
 const flatten = (node) => [node, ...(node.children ?? []).flatMap(flatten)];
 const nodesIn = memoize((page) => flatten(fromMarkdown(readFileSync(page, 'utf8'))));

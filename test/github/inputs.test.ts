@@ -159,7 +159,7 @@ describe('the policy', () => {
     ];
     const settings = names(schemas['deploy/schemas/policy.schema.json']);
     expect(settings).toContain('teams');
-    expect(settings.filter((name) => !shipped('docs/policy.md').includes(`\`${name}\``))).toEqual([]);
+    expect(settings.filter((name) => !shipped('docs/github.md').includes(`\`${name}\``))).toEqual([]);
   });
 
   test('is valid as shipped, with its examples uncommented, and as documented', () => {
@@ -167,7 +167,7 @@ describe('the policy', () => {
     const uncommented = example.replace(/^# (?= *[a-z]+:)/gm, '');
     expect(parseConfig(example, Policy, 'example')).toMatchObject({ planLifetime: 3_600_000 });
     expect(parseConfig(uncommented, Policy, 'example').clusters.production.approvals).toBe(2);
-    const [, documented] = /```yaml\n([^`]*)```/.exec(shipped('docs/policy.md'));
+    const [, documented] = /```yaml\n([^`]*)```/.exec(shipped('docs/github.md'));
     expect(parseConfig(documented, Policy, 'docs').approvers.teams).toEqual(['sre']);
   });
 });

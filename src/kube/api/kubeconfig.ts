@@ -74,7 +74,7 @@ const Kubeconfig = z.object(
   'expected the YAML of a kubeconfig as it is, not its path or its base64',
 );
 
-// docs/architecture.md says why @kubernetes/client-node's loader is not used.
+// README.md in this folder says why @kubernetes/client-node's loader is not used.
 
 /** Relative paths in an entry start from the directory of the file that it came from. */
 type Located<Entry> = Entry & { directory: string };

@@ -4,7 +4,7 @@ import { causeKinds, targetStates } from '../../../engine/plan/types.ts';
 import { unreadReasons } from '../../../kube/reading.ts';
 import { Consent } from '../../../syntax/consent.ts';
 
-// What `-o json` prints. `npm run schemas` publishes it, and docs/json.md says which changes need a new version.
+// What `-o json` prints. `npm run schemas` publishes it, and docs/commands.md says which changes need a new version.
 
 export const heading = <Kind extends string>(...kinds: [Kind, ...Kind[]]) => ({
   version: z.literal(1).describe('The version of this format.'),
