@@ -6,7 +6,7 @@ branding:
 
 inputs:
   config:
-    description: The operator's configuration, as YAML
+    description: unstick's configuration, as YAML
     required: true
   signing-key:
     description: A secret of at least 32 characters that signs plans

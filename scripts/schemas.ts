@@ -25,7 +25,7 @@ const schema = (title: string, source: z.ZodType) => ({
 export const schemas = {
   'deploy/chart/values.schema.json': schema("unstick: the Helm chart's values", ChartValues),
   'deploy/schemas/catalogue.schema.json': schema('unstick: a file in the ConfigMap operators', OperatorRows),
-  'deploy/schemas/operator.schema.json': schema('unstick: the operator configuration, UNSTICK_CONFIG', OperatorConfig),
+  'deploy/schemas/operator.schema.json': schema('unstick: its configuration, UNSTICK_CONFIG', OperatorConfig),
   'deploy/schemas/policy.schema.json': schema("unstick: a repository's .github/unstick.yml", Policy),
   'deploy/schemas/plan.schema.json': schema('unstick plan -o json', PlanJson),
   'deploy/schemas/apply.schema.json': schema('unstick apply -o json, and unstick restore -o json', ApplyJson),

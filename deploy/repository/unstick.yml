@@ -1,5 +1,5 @@
 # Who may use unstick in this repository. Read from the default branch only.
-# Every setting is optional and can only tighten the operator's configuration.
+# Every setting is optional and can only tighten unstick's configuration.
 # Without any, one person with write access asks and another approves.
 
 # Namespaces that no step may touch. * is a wildcard.
@@ -8,7 +8,7 @@ protected: []
 # How long a plan can be approved.
 planLifetime: 1h
 
-# Makes every plan wait for a person, even where the operator has rules for approving automatically.
+# Makes every plan wait for a person, even where the configuration has rules for approving automatically.
 # autoApprove: false
 
 # People always need write access too. Teams need the App: GITHUB_TOKEN cannot read them.
