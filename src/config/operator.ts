@@ -138,7 +138,7 @@ export type OperatorConfig = z.infer<typeof OperatorConfig>;
 
 /** Reads `UNSTICK_CONFIG`: a path, or the YAML itself. Paths in a file start from that file's directory. */
 export async function loadOperatorConfig(env: Environment): Promise<OperatorConfig> {
-  const setting = required(env, 'UNSTICK_CONFIG', 'the path of unstick\'s configuration, or to its YAML');
+  const setting = required(env, 'UNSTICK_CONFIG', "the path of unstick's configuration, or to its YAML");
   // The untrimmed value, because the first line's indentation matters.
   if (/\n|^\{|:\s/.test(setting)) return parseConfig(env.UNSTICK_CONFIG ?? '', OperatorConfig, 'UNSTICK_CONFIG');
   const config = parseConfig(await readNamedFile(setting, t`${'UNSTICK_CONFIG'}`), OperatorConfig, setting);
