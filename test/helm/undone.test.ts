@@ -17,10 +17,11 @@ function nextSecond() {
 }
 
 /** A release as `helm uninstall` leaves it when it is killed before it deletes anything. */
-async function uninstalling(major = 4, status = 'uninstalling') {
+async function uninstalling(major = 4, status = 'uninstalling', clockAhead = 0) {
   const release = await helmRelease(plane, major);
   await release.install([plain('app'), plain('other')]);
-  await release.edit(({ info }) => Object.assign(info, { status, deleted: new Date() }));
+  if (clockAhead) await nextSecond();
+  await release.edit(({ info }) => Object.assign(info, { status, deleted: new Date(Date.now() + clockAhead) }));
   await plane.admin.patch(release.record(), { metadata: { labels: { status } } });
   await nextSecond();
   return release;
@@ -79,6 +80,16 @@ test.concurrent('an uninstall is undone by bringing back what it had deleted, wh
   const release = await uninstalling(3);
   await copyBack(configMap(release.name, 'app'));
   await expectUndone(release, 'ConfigMap');
+});
+
+test.concurrent.for([
+  ['that record', (release) => release.record()],
+  ['ConfigMap', (release) => configMap(release.name, 'app')],
+])("a copy of %s undoes an uninstall although helm's clock was an hour ahead", async ([evidence, objectOf]) => {
+  const release = await uninstalling(4, 'uninstalling', 3_600_000);
+  expect(await isScanned(release)).toBe(true);
+  await copyBack(objectOf(release));
+  await expectUndone(release, evidence);
 });
 
 test.concurrent('an object that a controller makes again undoes nothing', async () => {

@@ -2,11 +2,12 @@ import { flatMapAsync } from '../../../collections.ts';
 import { releaseNameOf } from '../../../controllers/helm/marks.ts';
 import { decodeRecord, labelledRevision } from '../../../controllers/helm/record.ts';
 import type { Revision } from '../../../controllers/helm/stored.ts';
-import { type PackedRelease, packer } from '../../../controllers/helm/stored.ts';
+import { isUninstallStatus, type PackedRelease, packer } from '../../../controllers/helm/stored.ts';
 import { eachManifest, listObjects } from '../../../kube/api/list.ts';
 import { ConfigMaps, Secrets } from '../../../kube/builtins.ts';
-import { type Item, toItem } from '../../../kube/objects.ts';
+import { type Item, type Manifest, toItem } from '../../../kube/objects.ts';
 import type { Reader } from '../../../kube/reader/reader.ts';
+import { dig } from '../../../text/json.ts';
 
 export interface Decoded {
   revision: Revision;
@@ -31,6 +32,18 @@ export const tillerRecords = async (reader: Reader, name: string, home: string):
 export const claimedNamespace = (records: Decoded[]): string | undefined =>
   records.findLast(({ stored }) => stored)?.stored?.namespace;
 
+/**
+ * When an uninstall began. By a clock that is ahead, that would seem to be after the restore which undid it. So the
+ * API server's own time of the write bounds it, and a record that was created with that content is a copy.
+ */
+function uninstalledAt({ createdAt }: Item, { metadata }: Manifest, claimed: number): number {
+  const writer = metadata.managedFields?.find(({ fieldsV1 }) => dig(fieldsV1, 'f:data', 'f:release'));
+  const written = Date.parse(writer?.time ?? '');
+  // The server counts whole seconds.
+  if (!(claimed >= written + 1000)) return claimed;
+  return written === createdAt ? createdAt - 1 : written;
+}
+
 /** Oldest first. The body's revision and status decide; the labels stand in only for a body that is undecodable. */
 export async function decodeRecords(reader: Reader, items: Item[]): Promise<Decoded[]> {
   const decoded: Decoded[] = [];
@@ -39,7 +52,8 @@ export async function decodeRecords(reader: Reader, items: Item[]): Promise<Deco
     const labelled = labelledRevision(item);
     const stored = decodeRecord(item, manifest);
     if ('undecodable' in stored) return void decoded.push({ revision: { ...labelled, ...stored } });
-    const changedAt = stored.changedAt || labelled.changedAt;
+    const claimed = stored.changedAt || labelled.changedAt;
+    const changedAt = isUninstallStatus(stored.status) ? uninstalledAt(item, manifest, claimed) : claimed;
     decoded.push({
       revision: { ...labelled, number: stored.version, status: stored.status, changedAt },
       stored: pack(stored),
