@@ -16,6 +16,7 @@ import {
 } from '../support/manifests.ts';
 import { exec, until } from '../support/processes.ts';
 import { createAll, expectUntouched, sharedPlane } from '../support/scenario.ts';
+import { cleanUp, makeReady, selfOperated } from '../support/states.ts';
 import { sharedArgo } from './support/argo-cd.ts';
 import { CONTROLLER, controller, HOME, IN_CLUSTER, PRUNE, project } from './support/argo-manifests.ts';
 import { census, doomedBy } from './support/census.ts';
@@ -129,6 +130,27 @@ describe.concurrent('the plan for an Application names exactly what Argo CD prun
     expect(doomed).toEqual([`Application ${HOME}/${name}`, `ConfigMap ${name}/goes`]);
     expect(left).toContain(`ConfigMap ${name}/stays in place: Application ${name}-next has taken over`);
   });
+
+  test.each([0, 1])(
+    'promise 10: an operator with its object, which is safe only from a later sync wave: %i',
+    async (wave) => {
+      const { name, group, workload } = await selfOperated(plane);
+      await plane.admin.patch(kettle(group, name, 'one'), { metadata: { finalizers: null } });
+      const held = kettle(group, name, 'synced');
+      held.metadata.annotations = { 'argocd.argoproj.io/sync-wave': String(wave) };
+      const asInGit = deployment(name, 'kettle-operator', 1, { serviceAccountName: 'kettle-operator' });
+      await argo.deploy(name, [asInGit, held]);
+      await makeReady(plane, name, 'kettle-operator');
+      const plan = await patient().plan(wordsFor(name));
+      expect(stepsOf(plan)).toEqual([`[${wave ? 'delete' : 'delete,force'}] delete Application ${name}`]);
+      expect(said(plan.cautions).includes(`pruned before it has cleaned up after Kettle ${name}/synced`)).toBe(!wave);
+
+      const running = patient().run(approvalOf(plan, ['delete', 'force']));
+      if (!wave) await until(async () => !(await plane.admin.get(workload)));
+      expect(await cleanUp(plane, held, [workload])).toEqual(wave ? ['Deployment'] : []);
+      expect((await running).attempt.outcome).toBe('done');
+    },
+  );
 
   test('the hooks that a sync left, and it says that delete hooks run', async () => {
     const name = uniqueName();

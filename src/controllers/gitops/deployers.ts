@@ -188,3 +188,10 @@ export const mayBePruned = ({ objects }: Deployed): Item[] =>
   objects.flatMap(({ item, fate }) => (fate.is === 'kept' ? [] : item));
 
 export const DELETION_APPROVED = 'argocd.argoproj.io/deletion-approved';
+
+const syncWaveOf = ({ annotations }: Item) =>
+  Number(annotations['argocd.argoproj.io/sync-wave'] ?? annotations['helm.sh/hook-weight']) || 0;
+
+/** Whether one object has gone before a deployer prunes the other. Argo CD goes down its sync waves, and Flux has no order. */
+export const prunesBefore = (deployer: Item, earlier: Item, later: Item): boolean =>
+  typeName(deployer.type) === APPLICATIONS && syncWaveOf(earlier) > syncWaveOf(later);

@@ -1,5 +1,6 @@
 import { cachedOn, groupBy, groups, unique, uniqueBy } from '../../../collections.ts';
 import { knownOperator, rowText } from '../../../controllers/catalogue/lookup.ts';
+import { prunesBefore } from '../../../controllers/gitops/deployers.ts';
 import type { Item, Ref } from '../../../kube/objects.ts';
 import { refKey, typeName } from '../../../kube/objects.ts';
 import { standsForData } from '../../../kube/storage.ts';
@@ -10,12 +11,12 @@ import { count, list, listOf, request, t } from '../../../text/text.ts';
 import type { Graph, Needs, SameAs } from '../../graph/graph.ts';
 import { memberOf } from '../../graph/queries.ts';
 import { agree, distinct, fullName, named, tally } from '../../phrases.ts';
-import type { Member } from '../../scope.ts';
+import { lineage, type Member, mustGo } from '../../scope.ts';
 import type { Snapshot } from '../../snapshot.ts';
 import { turnLength } from '../finalizers/standing.ts';
 import type { Facts } from '../finding.ts';
 
-/** `from` stays, and loses its controller, its storage driver or its data with `to`. */
+/** `from` stays, at least for too long, and loses its controller, its storage driver or its data with `to`. */
 export type Break = Needs | SameAs;
 
 export const whatIsLost = (one: Break): 'controller' | 'driver' | 'data' => {
@@ -39,12 +40,29 @@ export const goingIn = cachedOn(({ scopes }: Facts) =>
 export const leavingUntil = ({ rules }: Facts, { leavingSince = -Infinity }: Needs): number =>
   leavingSince + turnLength(rules);
 
+/** Whether a step would have Argo CD or Flux prune part of a controller no later than an object that needs it. */
+function mayGoTooSoon(facts: Facts, part: Member, { from, as }: Needs): boolean {
+  const needer = memberOf(part.scope, from);
+  // A teardown puts in order whatever a step deletes.
+  if (facts.unordered || !needer || goingIn(facts).get(from.uid)?.some(mustGo)) return false;
+  const [first = [], second = []] = [needer, part].map((one) => lineage(one).reverse());
+  const isYetToPrune = (line: Member[]) =>
+    line.some(({ role }) => role === 'pruned') && line.findLast(mustGo)?.item.deletedAt === undefined;
+  const fork = first.findIndex((one, depth) => one !== second[depth]);
+  const [deployer, earlier, later] = [first[fork - 1], first[fork], second[fork]];
+  if (!earlier || !isYetToPrune(first) || !isYetToPrune(second)) return false;
+  // Nothing waits for a claim's volume.
+  return !(as === 'controller' && deployer && later && prunesBefore(deployer.item, earlier.item, later.item));
+}
+
 /** The query for what breaks: whatever stays, and needs one of these members or is the same as one that is `destroyed`. */
 export function breaksOf(facts: Facts, members: Member[], destroyed: Item[]): Break[] {
   const { graph, now } = facts;
-  const needing = members
-    .flatMap((member) => cleanupsNeeding(graph, member))
-    .filter((edge) => !goingIn(facts).has(edge.from.uid) && leavingUntil(facts, edge) <= now);
+  const needing = members.flatMap((member) =>
+    cleanupsNeeding(graph, member).filter((edge) =>
+      goingIn(facts).has(edge.from.uid) ? mayGoTooSoon(facts, member, edge) : leavingUntil(facts, edge) <= now,
+    ),
+  );
   // Another target may be refused or skipped, so a twin that goes with that one has to count as staying.
   const twins = destroyed
     .flatMap((item) => graph.to(item, 'same as'))
@@ -154,5 +172,11 @@ export const describeBreaks = (facts: Facts, breaks: Break[]): Text[] => [
   ...describeTwins(breaks),
   ...abandonments(breaks.filter((one) => one.relation === 'needs'))
     .slice(0, SHOWN)
-    .map((one) => t`${headlineOf(facts, one)}. ${whatFollows(one, one.items)}${takeFirst(one)}`),
+    .map((one) => {
+      const [pruned = [], staying = []] = [true, false].map((goes) =>
+        one.items.filter(({ uid }) => goingIn(facts).has(uid) === goes),
+      );
+      const race = t` It may be pruned before it has cleaned up after ${listOf(pruned, fullName, 10)}, which would then hang.`;
+      return t`${headlineOf(facts, one)}.${pruned.length ? race : []}${staying.length ? t` ${whatFollows(one, staying)}` : []}${takeFirst(one)}`;
+    }),
 ];
