@@ -60,6 +60,8 @@ test.each([
   ['karpenter.sh/termination', 'nodes', { leak: expect.stringContaining('terminates the machine at once') }],
   ['karpenter.sh/termination', 'nodeclaims.karpenter.sh', { leak: expect.stringContaining('nor terminated') }],
   ['finalizers.s3.services.k8s.aws/Bucket', 'x', { byHand: { text: expect.stringContaining('read-only') } }],
+  ['finalizers.s3.services.k8s.aws/Bucket', 'x', { hasWiderSettings: true }],
+  ['serviceoperator.azure.com/finalizer', 'x', { hasWiderSettings: true }],
   ['controller.cattle.io/namespace-auth', 'namespaces', { outside: true }],
   ['results.tekton.dev/customrun', 'customruns.tekton.dev', { name: 'Tekton Results' }],
 ])('the row for %s on %s has its facts', (finalizer, type, facts) => {

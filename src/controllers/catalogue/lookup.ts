@@ -107,11 +107,11 @@ export const describeIdentified = (operator: Operator, identified: Identified[])
     20,
   );
 
-type Cleanup =
+export type Cleanup =
   | { kind: 'unknown' }
   | { kind: 'nothing' }
   /** `what` reads on from "its controller deletes". `identifiers` may be empty. */
-  | { kind: 'deletes'; what: Text; identifiers: Text };
+  | { kind: 'deletes'; what: Text; identifiers: Text; isPossible?: boolean };
 
 /** The object's own setting that switches its cleanup off. Without a body, none is known to. */
 export const switchedOffBy = ({ unless = [] }: Operator, body: Manifest | undefined): Condition | undefined =>
@@ -133,6 +133,7 @@ export function cleanupOf(catalogue: Catalogue, finalizer: string, item: Item, b
     kind: 'deletes',
     what: rowText(operator, what),
     identifiers: describeIdentified(operator, identify(operator, body)),
+    isPossible: operator.hasWiderSettings,
   };
 }
 

@@ -97,6 +97,8 @@ export const OperatorRow = z
     deletes: sentence.optional(),
     /** Any one of these switches the cleanup off. */
     unless: several(Condition).optional(),
+    /** A setting of the namespace or the controller can switch it off too, so it is never sure to run. */
+    hasWiderSettings: z.boolean().optional(),
     /** The finalizer whose controller calls the cleanup off, if the CRD is already being deleted when the object is. */
     keptWithCrdBy: line(317).optional(),
     /** Nothing would take the finalizer off an object that is created with it, so a restore leaves it out. */

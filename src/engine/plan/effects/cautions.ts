@@ -187,7 +187,8 @@ function lostElsewhere({ elsewhere }: Sum): Text[] {
     const which = identified.length
       ? t`: ${listOf(identified, (one) => (identified.length > 1 ? t`(${one})` : one), SHOWN)}`
       : [];
-    return t`The controller of ${named(items)} deletes ${same[0].what}${which}.`;
+    const doubt = same[0].isPossible ? t` A setting of the namespace or the controller may keep it.` : [];
+    return t`The controller of ${named(items)} deletes ${same[0].what}${which}.${doubt}`;
   });
   const unknown = elsewhere.filter(({ kind }) => kind === 'unknown');
   const finalizers = list(unique(unknown.map(({ finalizer }) => finalizer)));

@@ -1,5 +1,5 @@
 import { cachedOn, groupBy, groups, memoize, unique } from '../../../collections.ts';
-import { cleanupOf } from '../../../controllers/catalogue/lookup.ts';
+import { type Cleanup, cleanupOf } from '../../../controllers/catalogue/lookup.ts';
 import type { Pruning } from '../../../controllers/gitops/deployers.ts';
 import { isGitOps, isPruningFinalizer } from '../../../controllers/gitops/deployers.ts';
 import { isAtWork, judgementFor, verdictFor } from '../../../controllers/judge.ts';
@@ -7,7 +7,7 @@ import { foreignFinalizers, Jobs, marks, Pods, Services, VOLUME_CLEANUP } from '
 import { type Item, is } from '../../../kube/objects.ts';
 import { isReclaimed, standsForData } from '../../../kube/storage.ts';
 import { digest, digText } from '../../../text/json.ts';
-import { flatten, type Text } from '../../../text/text.ts';
+import { flatten } from '../../../text/text.ts';
 import { awaitedBy, callersOf } from '../../graph/queries.ts';
 import type { Member } from '../../scope.ts';
 import { lastInLineage } from '../../scope.ts';
@@ -42,8 +42,7 @@ export interface Effects {
 
 /** What a controller's cleanup deletes in another cluster or at a provider. */
 export type Elsewhere = { item: Item; finalizer: string } & (
-  | { kind: 'unknown' }
-  | { kind: 'deletes'; what: Text; identifiers: Text }
+  | Exclude<Cleanup, { kind: 'nothing' }>
   | { kind: 'prunes'; pruning: Pruning }
 );
 
