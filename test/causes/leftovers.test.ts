@@ -86,7 +86,7 @@ test.concurrent('a live namespace needs --delete, and its plan opens with what i
   const refused = await plane.unstick.apply(`ns ${name}`, ['force']);
   expect(said(refused.plan.cautions[0])).toMatch(
     new RegExp(
-      `stops 1 running pod\\. The data on 1 volume is destroyed: ${name}/data \\(1Mi, ${name}-disk\\)\\. A backup holds manifests only`,
+      `^The data on 1 volume is destroyed: ${name}/data \\(1Mi, ${name}-disk\\)\\. .* stops 1 running pod\\. A backup holds manifests only`,
     ),
   );
   expect(stepsOf(refused.plan)).toEqual([`[delete] delete Namespace ${name}`]);

@@ -34,7 +34,7 @@ describe('the operator configuration', () => {
       readOnly: false,
       allowPublicRepositories: false,
     });
-    expect(clusterRules(config, 'staging')).toEqual(defaultRules);
+    expect(clusterRules(config, 'staging')).toEqual({ ...defaultRules, readOnly: false });
   });
 
   test('sets the rules', async () => {
@@ -47,6 +47,7 @@ describe('the operator configuration', () => {
       backupLimit: 2_097_152,
       cautiousBackupLimit: 2_097_152,
       objectLimit: 50_000,
+      readOnly: false,
     });
   });
 

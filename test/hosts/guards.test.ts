@@ -181,7 +181,7 @@ describe.concurrent('Lambda', () => {
 
   test('the template refers only to what it declares, and uses all of it', () => {
     const text = shipped('deploy/template.yaml');
-    const used = [...text.matchAll(/(?:!Ref |!GetAtt |\$\{|!If\s+- |Condition: )(?!AWS::)(\w+)/g)].map(
+    const used = [...text.matchAll(/(?:!Ref |!GetAtt |\$\{|!If\s+(?:- |\[)|Condition: )(?!AWS::)(\w+)/g)].map(
       ([, name]) => name,
     );
     const { Parameters, Conditions, Resources } = template;
