@@ -85,8 +85,8 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
       ? t` if that is still there ${duration(turnLength(facts.rules))} after ${earlier} is off`
       : [];
     const repaired = repair ? fields.join(', ') : '';
+    // In Node 20, an object that begins with a spread is slow to make.
     const common = {
-      ...on(member),
       label: {
         key: [controllerKey(name, item.type), verdict, repaired, earlier].join(' '),
         say: (subjects: Ref[]) =>
@@ -103,14 +103,15 @@ export function finalizerRemoval(facts: Facts, name: string, verdict: Verdict, h
         ...guards.requires(name, member),
         ...(earlier ? [milestone.without(item, earlier)] : []),
       ],
+      ...on(member),
     };
     const inSpec = namespace && specFinalizers(facts.bodies.get(item.uid)).includes(name);
     // Without its own finalizer, a namespace would go while something unseen may still be in it.
     const unguarded = namespace && !specFinalizers(facts.bodies.get(item.uid)).includes('kubernetes');
     if (unguarded && (scope.corrupt.length || hasUnseenContent(scope))) return [];
     return [
-      ...(inSpec ? [{ ...common, action: finalize(item, name) }] : []),
-      ...(item.finalizers.includes(name) ? [{ ...common, action: removeFinalizer(item, name, repair) }] : []),
+      ...(inSpec ? [{ action: finalize(item, name), ...common }] : []),
+      ...(item.finalizers.includes(name) ? [{ action: removeFinalizer(item, name, repair), ...common }] : []),
     ];
   });
   const leftovers = [first, ...others].flatMap((member) => leftUnpruned(facts, name, member));
