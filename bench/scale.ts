@@ -1,17 +1,20 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
+import { Etcd3 } from 'etcd3';
 import pLimit from 'p-limit';
 import { groupOf } from '../src/kube/objects.ts';
 import { addRevisions, helmRelease } from '../test/support/helm.ts';
 import { crd, deployment, manifest, namespace, pod, secret, uniqueName } from '../test/support/manifests.ts';
 import { chainOfOwners, heldAtTheEnd, heldThroughout } from '../test/support/owners.ts';
+import { until } from '../test/support/processes.ts';
 import { application, GROUP, many } from './cluster.ts';
 import { startLab } from './lab.ts';
 import { contest, faster, median, seconds } from './measure.ts';
 import { largeRestore, largeRestoreByComment } from './restore.ts';
 
 const TEAMS = 100;
+const team = (index) => `team-${String(index).padStart(3, '0')}`;
 
 /** What a Deployment's pod usually has. Its `managedFields` make up most of what a list of metadata returns. */
 function typicalPod(home, owner, index) {
@@ -39,16 +42,51 @@ function binding(home, name, role) {
   );
 }
 
-/** 5,000 Deployments, 10,000 RoleBindings and 30,000 Pods. Each Deployment's account may view and edit its namespace. */
-export async function addCrowd({ admin }, marked = (object) => object) {
-  await many(TEAMS, (index) => admin.create(namespace(`team-${index}`)));
-  await many(5000, async (index) => {
-    const [home, name] = [`team-${index % TEAMS}`, `app-${index}`];
+/**
+ * Each team has 50 Deployments, 100 RoleBindings and 300 Pods, and each Deployment's account may view and edit its
+ * namespace. The first two are made through the API. The others are their copies in etcd, which is ten times as quick.
+ */
+export async function addCrowd(plane, { marked = (object) => object, from = 0, to = TEAMS } = {}) {
+  const { admin } = plane;
+  await many(to - from, (index) => admin.create(namespace(team(from + index))));
+  await many(from ? 0 : 100, async (index) => {
+    const [home, name] = [team(index % 2), `app-${index}`];
     const owner = await admin.create(marked(deployment(home, name, 0, { serviceAccountName: name })));
     for (const role of ['view', 'edit']) await admin.create(marked(binding(home, name, role)));
     for (let replica = 0; replica < 6; replica++) await admin.create(typicalPod(home, owner, replica));
   });
+  const { endpoints, ca, cert, key } = plane.etcd;
+  const [rootCertificate, certChain, privateKey] = [ca, cert, key].map((pem) => Buffer.from(pem));
+  const etcd = new Etcd3({ hosts: endpoints, credentials: { rootCertificate, certChain, privateKey } });
+  for (const type of ['deployments', 'rolebindings', 'pods']) {
+    const originals = await many(2, (index) =>
+      etcd
+        .getAll()
+        .prefix(`/registry/${type}/${team(index)}/`)
+        .strings('latin1'),
+    );
+    for (let index = Math.max(from, 2); index < to; index++) {
+      // Names and UIDs keep their length, so the stored protobuf stays valid.
+      const copy = (text) =>
+        text.replaceAll(team(index % 2), team(index)).replace(UID_START, String(index).padStart(4, '0'));
+      const puts = Object.entries(originals[index % 2]).map(([name, value]) => ({
+        request_put: { key: Buffer.from(copy(name)), value: Buffer.from(copy(value), 'latin1') },
+      }));
+      await many(Math.ceil(puts.length / 100), (part) =>
+        etcd.kv.txn({ success: puts.slice(part * 100, part * 100 + 100) }),
+      );
+    }
+    const path = { deployments: 'apis/apps/v1', rolebindings: 'apis/rbac.authorization.k8s.io/v1', pods: 'api/v1' }[
+      type
+    ];
+    const cached = `/${path}/namespaces/${team(to - 1)}/${type}?resourceVersion=0`;
+    const whole = Object.keys(originals[0]).length;
+    await until(async () => (await admin.send('GET', cached)).items.length === whole, 600_000);
+  }
+  etcd.close();
 }
+
+const UID_START = /[0-9a-f]{4}(?=[0-9a-f]{4}(-[0-9a-f]{4}){3}-[0-9a-f]{12})/g;
 
 /** Secrets that do not compress. */
 async function largeSecrets({ admin }) {
@@ -126,9 +164,9 @@ export async function addDeployedCrowd(plane) {
   const { admin } = plane;
   await admin.create(crd('argoproj.io', 'Application'));
   await plane.stopControllers();
-  await addCrowd(plane, deployed);
+  await addCrowd(plane, { marked: deployed });
   await many(TEAMS - 1, (index) => {
-    const name = `team-${index}`;
+    const name = team(index);
     const record = secret(name, `sh.helm.release.v1.${name}.v1`, {
       labels: { owner: 'helm', name, status: 'deployed' },
     });
@@ -136,7 +174,7 @@ export async function addDeployedCrowd(plane) {
   });
   await many(10, (index) => {
     const dangling = binding(`retired-${index}`, 'ci', 'edit');
-    return admin.create({ ...dangling, metadata: { namespace: `team-${index}`, name: 'retired' } });
+    return admin.create({ ...dangling, metadata: { namespace: team(index), name: 'retired' } });
   });
 }
 
