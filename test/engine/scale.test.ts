@@ -1,14 +1,27 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import { beforeAll, expect, test } from 'vitest';
-import { pages } from '../../src/kube/api/list.ts';
-import { ConfigMaps } from '../../src/kube/builtins.ts';
+import { listObjects, pages } from '../../src/kube/api/list.ts';
+import { decodePage, isProtobuf } from '../../src/kube/api/protobuf.ts';
+import { collectionPath } from '../../src/kube/api/requests.ts';
+import { ClusterRoles, ConfigMaps, Crds } from '../../src/kube/builtins.ts';
+import { toItem } from '../../src/kube/objects.ts';
 import { createReader, sievesAround } from '../../src/kube/reader/reader.ts';
 import { findStuck } from '../../src/scan/stuck.ts';
 import { engine, said } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { addRevisions, helmRelease, plain } from '../support/helm.ts';
-import { configMap, manifest, namespace, ownedBy, podSpec, uniqueName } from '../support/manifests.ts';
+import {
+  configMap,
+  crd,
+  kettle,
+  manifest,
+  namespace,
+  ownedBy,
+  pod,
+  podSpec,
+  uniqueName,
+} from '../support/manifests.ts';
 import { heldAtTheEnd, heldThroughout } from '../support/owners.ts';
 import { createAll, inNamespace, sharedPlane } from '../support/scenario.ts';
 
@@ -31,16 +44,62 @@ beforeAll(async () => {
   );
 });
 
-test.concurrent('a page that cannot matter is not parsed, and the list goes on behind it', async () => {
+test.concurrent('what cannot matter is left out of a page, and the list goes on behind it', async () => {
   const [name] = await inNamespace(plane, (name) => configMap(name, 'own'));
-  const found = await plane.unstick.using(async (cluster) => {
-    const { mayMatter } = sievesAround([name], (await createReader(cluster)).discovery, cluster.rules)();
-    const all = [];
-    for await (const { items } of pages(cluster.kube, ConfigMaps, { mayMatter })) all.push(items);
-    return all;
-  });
-  expect(found[0]).toEqual([]);
+  const [seen, found] = await requestsOf((unstick) =>
+    unstick.using(async (cluster) => {
+      const sieve = sievesAround([name], (await createReader(cluster)).discovery, cluster.rules)();
+      const all = [];
+      for await (const { items } of pages(cluster.kube, ConfigMaps, { sieve })) all.push(items);
+      return all;
+    }),
+  );
+  expect(seen.at(-1).headers.accept).toContain('protobuf');
+  expect(found.flat().filter(({ metadata }) => metadata.namespace === 'a-crowd')).toEqual([]);
   expect(found.flat().map(({ metadata }) => `${metadata.namespace}/${metadata.name}`)).toContain(`${name}/own`);
+});
+
+test('a list as protobuf gives the same items as one in JSON, and no part of it passes for a list', async () => {
+  const [name, owner] = await inNamespace(plane, (name) => configMap(name, 'owner'));
+  const group = `${name}.example.test`;
+  const metadata = {
+    labels: { empty: '', 'a.b/c': 'd' },
+    annotations: { 'unstick/protected': 'żółć 🫖', 'helm.sh/hook': '' },
+    ownerReferences: [{ ...ownedBy(owner)[0], controller: true, blockOwnerDeletion: false }],
+    finalizers: ['a.test/one', 'b.test/two'],
+  };
+  const spec = { ...podSpec, nodeName: 'none', terminationGracePeriodSeconds: 5e9 };
+  const [definition, ...held] = await createAll(
+    plane,
+    crd(group),
+    kettle(group, name, 'one'),
+    pod(name, 'slow', spec, metadata),
+  );
+  for (const object of held) await plane.admin.delete(object);
+
+  await plane.unstick.using(async (cluster) => {
+    const { kube } = cluster;
+    const { served } = await createReader(cluster);
+    const lists = [
+      [served('pods'), { namespace: name }],
+      [served(`kettles.${group}`), { namespace: name }],
+      [Crds, { fieldSelector: `metadata.name=${definition.metadata.name}` }],
+      [ClusterRoles, { labelSelector: 'kubernetes.io/bootstrapping' }],
+    ];
+    const accept = 'application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+    const compactly = (type, { namespace, ...query }) =>
+      kube.bytes({ path: collectionPath(type, namespace), query, accept });
+    for (const [type, options] of lists) {
+      const compact = decodePage(await compactly(type, options)).items.map((one) => toItem(type, one));
+      expect(compact.length).toBeGreaterThan(0);
+      expect(compact).toEqual(await listObjects(kube, type, options, (one) => toItem(type, one)));
+    }
+    const body = await compactly(...lists[0]);
+    expect(isProtobuf(body)).toBe(true);
+    // The envelope ends with two empty fields.
+    const parts = Array.from({ length: body.length - 4 }, (_, end) => decodePage(body.subarray(0, end)));
+    expect(parts.filter(Boolean)).toEqual([]);
+  });
 });
 
 test.for([
@@ -51,7 +110,6 @@ test.for([
 ])('a dependent of %s is found in another namespace, and so is its own', async ([, word, make, spelling]) => {
   const [name] = await inNamespace(plane);
   const [owner] = await createAll(plane, make(uniqueName()));
-  // Of a rare type, so that little else makes its page worth parsing.
   const ownerReferences = [{ ...ownedBy(owner)[0], ...spelling }];
   const [child] = await createAll(
     plane,

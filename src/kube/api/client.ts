@@ -43,8 +43,9 @@ interface RequestOptions {
 export interface Kube {
   /** Faults are retried, so every write must carry a precondition or be safe to repeat. */
   send<T>(call: Call): Promise<T>;
-  /** The same, unparsed, for callers that size their next page by this one. */
+  /** The same, unparsed. */
   text(call: Call): Promise<string>;
+  bytes(call: Call): Promise<Buffer>;
   /** An open response body, for watches. */
   open(call: Call): Promise<Readable>;
   /** How many requests may be in flight. */
@@ -105,19 +106,19 @@ export function createKube({ server, transport, headers }: Connection): Kube {
     return reply;
   }
 
-  async function attempt(call: Call, signal?: AbortSignal): Promise<string | Fault> {
+  async function attempt(call: Call, signal?: AbortSignal): Promise<Buffer | Fault> {
     try {
       const sent = performance.now();
       const reply = await dispatch(call, signal);
       quickest = Math.min(quickest, performance.now() - sent);
-      const body = await textOf(reply);
+      const body = await bodyOf(reply);
       if (reply.status < 300) {
         limit.concurrency = Math.min(throttled ? limit.concurrency + 1 : Infinity, width());
         return body;
       }
       const error = new ApiError(
         reply.status,
-        tryParse(body) ?? { message: body },
+        tryParse(String(body)) ?? { message: String(body) },
         isRead(call) ? call.path : undefined,
       );
       return { error, retryAfter: Number(reply.headers['retry-after']) * 1000 };
@@ -132,11 +133,11 @@ export function createKube({ server, transport, headers }: Connection): Kube {
 
   function withOptions(options: RequestOptions): Kube {
     const { signal, patience, urgent } = options;
-    async function text(call: Call): Promise<string> {
+    async function bytes(call: Call): Promise<Buffer> {
       let firstFault: number | undefined;
       for (let tries = 0; ; tries++) {
         const result = await (urgent ? attempt(call, signal) : limit(attempt, call, signal));
-        if (typeof result === 'string') return result;
+        if (Buffer.isBuffer(result)) return result;
         firstFault ??= Date.now();
         const allowed = retryWindow(result.error, {
           isRead: isRead(call),
@@ -155,8 +156,10 @@ export function createKube({ server, transport, headers }: Connection): Kube {
         await sleep(pause, undefined, { signal });
       }
     }
+    const text = async (call: Call) => (await bytes(call)).toString();
     return {
       text,
+      bytes,
       send: async (call) => tryParse(await text(call), call.exact) ?? notKubernetes(call),
       open: async (call) => (await dispatch(call, signal)).body,
       width,
@@ -216,13 +219,14 @@ const isCacheStarting = ({ status, raw }: ApiError): boolean => status === 429 &
 /** A little more than a page usually is, so that it comes out in one piece. */
 const CHUNK = 5 * 2 ** 18;
 
-/** A reply's text. The API server compresses one of over 128 KiB when asked, and metadata shrinks to a tenth or less. */
-async function textOf(reply: Reply): Promise<string> {
-  if (reply.headers['content-encoding'] !== 'gzip') return reply.text();
+/** The API server compresses a reply of over 128 KiB when asked, and metadata shrinks to a tenth or less. */
+async function bodyOf(reply: Reply): Promise<Buffer> {
+  const body = await reply.bytes();
+  if (reply.headers['content-encoding'] !== 'gzip') return body;
   try {
-    return gunzipSync(Buffer.concat(await reply.body.toArray()), { chunkSize: CHUNK }).toString();
+    return gunzipSync(body, { chunkSize: CHUNK });
   } catch (cause) {
-    // A reply that was cut short can show in either step, and is worth another try.
+    // A reply that was cut short may show only now, and is worth another try.
     throw Object.assign(new Error('the reply was cut short', { cause }), { code: 'ECONNRESET' });
   }
 }

@@ -22,7 +22,7 @@ export function http1(
         headersTimeout: timeout,
         bodyTimeout: timeout,
       });
-      return { status: statusCode, headers, body, text: () => body.text() };
+      return { status: statusCode, headers, body, bytes: async () => Buffer.from(await body.arrayBuffer()) };
     },
     isMultiplexed: () => false,
     close: () => dispatcher.destroy(),

@@ -110,14 +110,12 @@ export function http2(
 /** When a connection is lost, Node ends its streams without an error. Only their reset code tells. */
 function replyOn(stream: ClientHttp2Stream): Promise<Reply> {
   const lost = () => fault('ECONNRESET', 'the connection was lost');
-  const text = () =>
-    new Promise<string>((resolve, reject) => {
+  const bytes = () =>
+    new Promise<Buffer>((resolve, reject) => {
       if (stream.destroyed) return reject(stream.errored ?? lost());
-      let read = '';
-      stream.setEncoding('utf8').on('data', (chunk) => {
-        read += chunk;
-      });
-      stream.on('end', () => (stream.rstCode ? reject(lost()) : resolve(read)));
+      const chunks: Buffer[] = [];
+      stream.on('data', (chunk: Buffer) => chunks.push(chunk));
+      stream.on('end', () => (stream.rstCode ? reject(lost()) : resolve(Buffer.concat(chunks))));
       stream.on('error', reject).on('close', () => stream.readableEnded || reject(lost()));
     });
   return new Promise((resolve, reject) => {
@@ -125,7 +123,7 @@ function replyOn(stream: ClientHttp2Stream): Promise<Reply> {
     stream.on('error', reject).on('close', () => hasAnswered || reject(lost()));
     stream.once('response', (headers) => {
       hasAnswered = true;
-      resolve({ status: headers[':status'] ?? 0, headers, body: stream, text });
+      resolve({ status: headers[':status'] ?? 0, headers, body: stream, bytes });
     });
   });
 }

@@ -4,6 +4,7 @@ import { linesOf, tryParse } from '../../text/json.ts';
 import { apiVersionOf, type Item, type Manifest, type ResourceType } from '../objects.ts';
 import { type Kube, notKubernetes } from './client.ts';
 import { asApiError, tolerate } from './errors.ts';
+import { decodePage, isProtobuf, type Page, type Sieve } from './protobuf.ts';
 import { collectionPath, getExact, METADATA, METADATA_LIST } from './requests.ts';
 
 export interface ListOptions {
@@ -14,28 +15,27 @@ export interface ListOptions {
   whole?: boolean;
   /** As in `Call`. */
   exact?: boolean;
-  /** Sees a page of metadata as compact JSON. If it says no, the page is not parsed, and counts as empty. */
-  mayMatter?(page: string): boolean;
-}
-
-interface Page {
-  kind?: string;
-  items: Manifest[];
-  metadata: { resourceVersion?: string; continue?: string };
+  sieve?: Sieve;
 }
 
 const PAGE_BYTES = 2 ** 20;
 /** How many objects to ask for before their size is known. */
 const FIRST_PAGE = { bulky: { whole: 4, metadata: 250 }, usual: { whole: 250, metadata: 1000 } };
 
-/** How the API server itself begins a page of metadata. An extension server or a proxy may write it in another way. */
-const USUAL_START = /^(\{"kind":"PartialObjectMetadataList","apiVersion":"[^"]*","metadata":\{[^{}]*\}),"items":\[/;
+/** Protobuf costs the API server a third less, and lets a sieve pass over an object without decoding it. */
+const COMPACT_LIST = `application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,${METADATA_LIST}`;
 
-/** A page without its items, if none of them can matter. */
-function skimmed(text: string, { mayMatter }: ListOptions): Page | undefined {
-  const start = mayMatter && USUAL_START.exec(text)?.[1];
-  const isWhole = text.trimEnd().endsWith('}]}');
-  return start && isWhole && !mayMatter(text) ? tryParse<Page>(`${start}}`) : undefined;
+/** Undefined if the reply is no list. */
+function pageIn(body: Buffer, { sieve, exact }: ListOptions): Page | undefined {
+  if (isProtobuf(body)) return decodePage(body, sieve);
+  const page = tryParse<Partial<Page>>(body.toString(), exact);
+  // An empty list may lack its items, and so does whatever else a proxy answers with.
+  if (page?.items === undefined && !page?.kind?.endsWith('List')) return undefined;
+  const items = page.items ?? [];
+  return {
+    metadata: page.metadata ?? {},
+    items: sieve ? items.filter(({ metadata }) => sieve.wanted(metadata)) : items,
+  };
 }
 
 /**
@@ -52,23 +52,23 @@ export async function* pages(kube: Kube, type: ResourceType, options: ListOption
   let token: string | undefined;
   for (let restarts = 0; ; ) {
     const query = { limit, continue: token, labelSelector, fieldSelector };
-    const text = await kube
-      .text({ path, query, accept: whole ? undefined : METADATA_LIST, compressed })
-      .catch(restarts < 3 ? tolerate(410) : undefined);
-    if (text === undefined) {
+    // For one page, JSON is quicker to decode. An extension server may ignore `as`, and send its own type's protobuf.
+    const accept = whole ? undefined : token && !type.aggregated ? COMPACT_LIST : METADATA_LIST;
+    const body = await kube.bytes({ path, query, accept, compressed }).catch(restarts < 3 ? tolerate(410) : undefined);
+    if (body === undefined) {
       token = undefined;
       restarts++;
       continue;
     }
-    const page = skimmed(text, options) ?? tryParse<Page>(text, options.exact) ?? notKubernetes({ path });
-    // An empty list may lack its items, and so does whatever else a proxy answers with.
-    if (page.items === undefined && !page.kind?.endsWith('List')) notKubernetes({ path }, 'a list');
-    page.items ??= [];
-    page.metadata ??= {};
+    const page = pageIn(body, options) ?? notKubernetes({ path }, 'a list');
     yield page;
     token = page.metadata.continue;
     if (!token) return;
-    limit = Math.min(Math.ceil((PAGE_BYTES * (page.items.length || limit)) / text.length), limit * 32, 5000);
+    limit = Math.min(
+      Math.ceil((PAGE_BYTES * ((!options.sieve && page.items.length) || limit)) / body.length),
+      limit * 32,
+      5000,
+    );
   }
 }
 

@@ -16,7 +16,7 @@ export interface Reply {
   headers: IncomingHttpHeaders;
   body: Readable;
   /** The whole body. One that was cut short is an error. */
-  text(): Promise<string>;
+  bytes(): Promise<Buffer>;
 }
 
 /** Kept-alive connections to one server. It sets no limit of its own: the client bounds what is in flight. */

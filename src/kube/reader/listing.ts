@@ -5,6 +5,7 @@ import { type Cluster, usableEtcd } from '../api/cluster.ts';
 import type { ServedType } from '../api/discovery.ts';
 import { ApiError, asApiError } from '../api/errors.ts';
 import { type ListOptions, listObjects } from '../api/list.ts';
+import type { Sieve } from '../api/protobuf.ts';
 import { getObject, METADATA, wentWithItsCrd } from '../api/requests.ts';
 import { Crds, crdOf, Events, isCustom, marks, servedType } from '../builtins.ts';
 import { keyOf, keyPrefix, parseKey } from '../etcd-keys.ts';
@@ -59,17 +60,12 @@ export async function failedRead({ kube }: Cluster, type: ResourceType, error: A
 /** Of a namespace's Events, this many stand for the rest. They all go the same way, and there can be very many. */
 const EVENTS_KEPT = 100;
 
-/** Leaves out what a caller would only throw away: whole pages, and then single objects. */
-export interface Sieve extends Pick<ListOptions, 'mayMatter'> {
-  wanted?(metadata: Manifest['metadata']): boolean;
-}
-
 /** Lists a type's metadata. */
 export async function listType(
   cluster: Cluster,
   served: ServedType,
   namespace?: string,
-  { mayMatter, wanted = () => true }: Sieve = {},
+  sieve?: Sieve,
 ): Promise<Reading> {
   const events = new Map<string | undefined, number>();
   function isSurplus({ namespace, finalizers, annotations }: Manifest['metadata']): boolean {
@@ -79,8 +75,8 @@ export async function listType(
   }
   const read = () =>
     throughAnyVersion(served, (type) =>
-      listObjects(cluster.kube, type, { namespace, mayMatter }, (manifest) =>
-        wanted(manifest.metadata) && !isSurplus(manifest.metadata) ? toItem(type, manifest) : undefined,
+      listObjects(cluster.kube, type, { namespace, sieve }, (manifest) =>
+        isSurplus(manifest.metadata) ? undefined : toItem(type, manifest),
       ),
     );
   let result = await read();

@@ -2,10 +2,10 @@ import type { V1APIService } from '@kubernetes/client-node';
 import pLimit from 'p-limit';
 import { groupBy, groups, memoize } from '../../collections.ts';
 import type { Rules } from '../../config/rules.ts';
-import { tryParse } from '../../text/json.ts';
 import type { Cluster } from '../api/cluster.ts';
 import { type Discovery, isAlias, type ServedType, typeOfKind } from '../api/discovery.ts';
 import { FEW, type ListOptions } from '../api/list.ts';
+import { type Sieve, sieveOn } from '../api/protobuf.ts';
 import { collectionPath } from '../api/requests.ts';
 import { Events, Namespaces } from '../builtins.ts';
 import {
@@ -21,7 +21,7 @@ import {
 } from '../objects.ts';
 import { merge, type Reading, readingOf } from '../reading.ts';
 import { discoverWithExtensions, undiscovered } from './extensions.ts';
-import { checkSize, type Found, getOne, listType, listWhole, type Sieve } from './listing.ts';
+import { checkSize, type Found, getOne, listType, listWhole } from './listing.ts';
 
 /** `cluster-owned`: in any namespace, at least whatever has a cluster-scoped owner. */
 type Where = { namespace?: string } | 'cluster-scoped' | 'cluster-owned';
@@ -154,9 +154,6 @@ export async function createReader(cluster: Cluster): Promise<Reader> {
   return reader;
 }
 
-/** An object's list of owners. One with a bracket in a name is cut short, and then fails to parse. */
-const OWNERS = /"ownerReferences":([^\]]*\]?)/g;
-
 /**
  * A cluster-scoped object can own objects in any namespace, and no selector asks for owners. So every type has to be
  * listed in full, though nearly all of a large cluster is of no interest. This makes the sieve for one such list, which
@@ -169,28 +166,12 @@ export function sievesAround(namespaces: string[], discovery: Discovery, rules: 
     ({ apiVersion, kind }) => `${apiVersion} ${kind}`,
   );
 
-  function mayMatter(page: string): boolean {
-    if (namespaces.some((name) => page.includes(`"namespace":"${name}"`))) return true;
-    let previous: string | undefined;
-    for (const [, list = ''] of page.matchAll(OWNERS)) {
-      // Replicas follow each other, and have the same owner.
-      if (list === previous) continue;
-      previous = list;
-      const owners = tryParse<OwnerReference[]>(list);
-      if (!Array.isArray(owners) || !owners.every(isNeighbour)) return true;
-    }
-    return false;
-  }
-
   return () => {
     let inside = 0;
-    return {
-      mayMatter,
-      wanted({ namespace = '', ownerReferences = [] }) {
-        if (!namespaces.includes(namespace)) return !ownerReferences.every(isNeighbour);
-        if (namespaces.length === 1) checkSize(rules, ++inside);
-        return true;
-      },
-    };
+    return sieveOn(['namespace', 'ownerReferences'], ({ namespace = '', ownerReferences = [] }) => {
+      if (!namespaces.includes(namespace)) return !ownerReferences.every(isNeighbour);
+      if (namespaces.length === 1) checkSize(rules, ++inside);
+      return true;
+    });
   };
 }

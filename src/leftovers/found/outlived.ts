@@ -2,6 +2,7 @@ import { flatMapAsync, groups, unique } from '../../collections.ts';
 import { APPLICATIONS } from '../../controllers/gitops/deployers.ts';
 import { isMarkedFor } from '../../controllers/helm/marks.ts';
 import { askFor, fullName, qualified, tally } from '../../engine/phrases.ts';
+import { sieveOn } from '../../kube/api/protobuf.ts';
 import { Crds, isIncidental, Namespaces } from '../../kube/builtins.ts';
 import type { Item, Ref } from '../../kube/objects.ts';
 import { hiddenInstances } from '../../kube/reader/contents.ts';
@@ -16,21 +17,22 @@ import { type Deployer, deployerName, deployerNouns, deployersOn, HELM, type Liv
 import type { FoundLeftover } from './finder.ts';
 
 const MARK = /meta\.helm\.sh\/|argocd|\.toolkit\.fluxcd\.io\//;
-const NAMESPACE = /"namespace":"([^"]+)"/g;
 const SHOWN = 10;
 
-/** The objects that may have outlived their deployer or their namespace. Most pages of a large cluster have none. */
+/** The objects that may have outlived their deployer or their namespace. */
 export async function sweepForOutlived(reader: Reader): Promise<Reading> {
   const isLost = await reader.once(lostNamespaces);
-  return reader.sift({
-    mayMatter: (page) => MARK.test(page) || [...page.matchAll(NAMESPACE)].some(([, name]) => isLost(name)),
-    wanted: ({ namespace, ownerReferences, labels, annotations, managedFields = [] }) =>
-      isLost(namespace) ||
-      (!ownerReferences?.some(({ controller }) => controller) &&
-        [...Object.keys({ ...labels, ...annotations }), ...managedFields.map(({ manager = '' }) => manager)].some(
-          (key) => MARK.test(key),
-        )),
-  });
+  return reader.sift(
+    sieveOn(
+      ['namespace', 'ownerReferences', 'labels', 'annotations', 'managedFields'],
+      ({ namespace, ownerReferences, labels, annotations, managedFields = [] }) =>
+        isLost(namespace) ||
+        (!ownerReferences?.some(({ controller }) => controller) &&
+          [...Object.keys({ ...labels, ...annotations }), ...managedFields.map(({ manager = '' }) => manager)].some(
+            (key) => MARK.test(key),
+          )),
+    ),
+  );
 }
 
 /** Tells whether a namespace is proved not to exist. */

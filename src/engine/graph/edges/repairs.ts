@@ -10,6 +10,7 @@ import { atLeast, type ControllerPod, type Workload } from '../../../controllers
 import { productTypes } from '../../../controllers/waits/references.ts';
 import { hasAnswer } from '../../../controllers/waits/types.ts';
 import type { ServedType } from '../../../kube/api/discovery.ts';
+import { sieveOn } from '../../../kube/api/protobuf.ts';
 import { DaemonSets, Deployments, foreignFinalizers, isCustom, StatefulSets, Volumes } from '../../../kube/builtins.ts';
 import { type Item, is, type Manifest, type Ref, refKey, typeName } from '../../../kube/objects.ts';
 import { getWhole, listType } from '../../../kube/reader/listing.ts';
@@ -172,14 +173,16 @@ async function whyNotRestart(
   return isLast ? risk : undefined;
 }
 
-/** Lists what is being deleted of a type. Nearly all pages have nothing of the kind, and are not parsed. */
+/** Lists what is being deleted of a type. */
 const deletionsReader = ({ cluster }: Reader) =>
   memoize(
     (type: ServedType) =>
-      listType(cluster, type, undefined, {
-        mayMatter: (page) => page.includes('"deletionTimestamp"'),
-        wanted: ({ deletionTimestamp }) => !!deletionTimestamp,
-      }),
+      listType(
+        cluster,
+        type,
+        undefined,
+        sieveOn(['deletionTimestamp'], ({ deletionTimestamp }) => !!deletionTimestamp),
+      ),
     typeName,
   );
 
