@@ -170,6 +170,13 @@ test.concurrent('its own Namespace goes last, needs --force for bystanders, and 
   expect(stepsOf((await uninstall(historic, [])).plan)).toEqual([expect.stringMatching(/^purge 1/)]);
 });
 
+test.concurrent('a hook is not said to stay in a Namespace that goes', async () => {
+  const { name, install, words } = await helmRelease(plane, 4);
+  await install([namespace(name), hookJob('after', 'post-delete')], { flags: ['--take-ownership'] });
+  const plan = await plane.unstick.plan(words);
+  expect([stepsOf(plan).join(), said(plan.leftovers)]).toEqual([expect.stringContaining('post-delete hook'), '']);
+});
+
 test.concurrent.each([3, 4])(
   'Helm %i: --unlock makes helm upgrade work again, and touches nothing else',
   async (major) => {

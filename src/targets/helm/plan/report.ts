@@ -6,6 +6,7 @@ import { callersOf } from '../../../engine/graph/queries.ts';
 import { fullName, named, timeOfDay } from '../../../engine/phrases.ts';
 import type { Diagnose, Finding } from '../../../engine/plan/finding.ts';
 import { firstInLineage, isBegun, isTakenDown, type Member, type Scope } from '../../../engine/scope.ts';
+import { Namespaces } from '../../../kube/builtins.ts';
 import { type Item, refKey } from '../../../kube/objects.ts';
 import type { Leftover } from '../../../leftovers/types.ts';
 import { plainRelease, type ReleaseTarget, targetOf } from '../../../syntax/target.ts';
@@ -29,7 +30,10 @@ export function describeRelease(scope: ReleaseScope): Finding {
   const { index, members, target, release } = scope;
   const { revisions, migrated, badDocuments, vanishedKinds, movedKinds, kept } = release;
   const going = new Set(members.flatMap(({ item, role }) => (role === 'displaced' ? [] : refKey(item))));
-  const staying = kept.filter(({ item }) => !going.has(refKey(item)));
+  // A hook that has yet to run is no member of its namespace.
+  const staying = kept.filter(
+    ({ item }) => ![item, { type: Namespaces, name: item.namespace ?? '' }].some((ref) => going.has(refKey(ref))),
+  );
   const lost = kept.flatMap(({ item, why }) => (why === 'policy' && going.has(refKey(item)) ? item : []));
   const undecodable = revisions.filter((revision) => revision.undecodable);
   const inKubeSystem = members.flatMap(({ item, role }) =>
