@@ -129,12 +129,16 @@ export function advise(plan: Plan, { command, allow }: Offer): Advised {
     if (awaitsPerson) return t`A person has to act: see “Try first”. Then verify with this:`;
     if (isBlocked) return t`This cannot finish the job, and a person has to do the rest:`;
     if (!steps.length) return t`Nothing has to be changed yet. To wait and verify:`;
-    if (!choice.lacks.length) return t`This should finish the job:`;
+    if (!choice.lacks.length) {
+      return choice.flags.includes('delete')
+        ? t`This begins a deletion and should finish:`
+        : t`This should finish the job:`;
+    }
     if (!choice.lacks.every(({ overridesController }) => overridesController)) {
       return t`This cannot finish the job, which takes ${more}:`;
     }
     return choice.flags.includes('repair')
-      ? t`Try this first. If it does not finish the job, that takes ${more}:`
+      ? t`Try this first. If it does not finish, the last resort is to add ${more}:`
       : t`This will not finish the job unless a controller lets go. The rest takes ${more}:`;
   }
   const typed = ({ flags }: Choice) => [command, ...flagWords(flags)].join(' ');

@@ -1,5 +1,5 @@
 import { unique, uniqueBy } from '../collections.ts';
-import { qualified } from '../engine/phrases.ts';
+import { qualified, tally } from '../engine/phrases.ts';
 import type { DataName, ObjectName, Plan, Step } from '../engine/plan/types.ts';
 import { count, flatten, list, listOf, type Text, t } from '../text/text.ts';
 import { type Document, type Inline, joined, moment, paragraph, strong } from './document.ts';
@@ -21,7 +21,7 @@ const grave = (long: Text, short = long): Loss => ({ long: strong(long), short: 
 /** Puts the losses between `above` and `below`. The lesser ones lose their particulars first, and then their place. */
 export function opening(plan: Plan, steps: Step[], above: Document, below: Document): Document {
   const losses = lossesOf(plan, steps);
-  const caveats = plan.caveats?.length ? [t`Read the caution below first.`] : [];
+  const caveats = plan.caveats?.length ? [t`See the caution.`] : [];
   const screen = (sentences: Inline[]) => [...above, ...paragraph(joined(sentences, ' ')), ...below];
   const shortened = losses.map((_, cut) =>
     losses.map(({ long, short }, at) => (at < losses.length - cut ? long : short)),
@@ -63,6 +63,11 @@ function lossesOf(plan: Plan, steps: Step[]): Loss[] {
     flatten,
   );
   const others = otherNamespaces(plan);
+  const risks = uniqueBy(
+    steps.flatMap(({ risk }) => (risk ? [risk] : [])),
+    flatten,
+  );
+  const forced = steps.find(({ needs, risk, skips }) => needs.includes('force') && !risk && !skips?.length);
   const stopped = [
     ...(pods.length ? [count(pods.length, 'running pod')] : []),
     ...(loadBalancers.length ? [count(loadBalancers.length, 'load balancer')] : []),
@@ -83,6 +88,7 @@ function lossesOf(plan: Plan, steps: Step[]): Loss[] {
     outside.length > 0 && grave(t`Deletes ${list(deleted, 2)}.`, t`Deletes things outside this cluster.`),
     !complete && grave(t`Some losses are unknown, since not all could be read.`, t`Some losses are unknown.`),
     leaks.length > 0 && grave(t`May leak ${list(leaks, 2)}.`, t`May leak outside resources.`),
+    ...risks.slice(0, 2).map((risk) => loss(risk, [])),
     others.length > 0 &&
       loss(t`Also affects ${namespaces(others)} ${list(others)}.`, t`Also affects ${list(others, 1)}.`),
     stranded.length > 0 &&
@@ -93,17 +99,18 @@ function lossesOf(plan: Plan, steps: Step[]): Loss[] {
     steps.some(({ needs }) => needs.includes('etcd')) && loss(t`Deletes keys directly in etcd.`),
     !outside.length &&
       elsewhere.length > 0 &&
-      loss(t`Controllers may delete things outside this cluster.`, t`May delete things outside too.`),
+      loss(t`A controller's cleanup may delete things outside the cluster.`, t`May delete things outside too.`),
     !leaks.length &&
       skips.length > 0 &&
       loss(
-        t`Skips ${count(skips.length, 'cleanup')}, which may leak things outside the cluster.`,
+        t`Skips the cleanup of ${tally(skips.map(({ of }) => of))}, so anything made for ${skips.length > 1 ? t`them` : t`it`} outside the cluster stays.`,
         t`Skips ${count(skips.length, 'cleanup')}.`,
       ),
     objects.length > 0 &&
       loss(t`${deletes}${stopped.length ? t`, and stops ${joined(stopped, ' and ') as Text}` : []}.`, t`${deletes}.`),
     !!kept[0] && loss(t`Keeps ${stores(kept)} until ${moment(kept[0].until)}.`, t`Keeps ${stores(kept)}.`),
-    objects.length > 0 && isHarmless && !plan.caveats?.length && loss(t`No volume loses data.`, []),
+    objects.length > 0 && isHarmless && loss(t`No volume loses data.`, []),
+    !!forced && !breaks.length && loss(t`It takes ${'--force'} to ${forced.summary}.`, []),
   ].filter((one) => one !== false);
 }
 

@@ -142,7 +142,7 @@ function whyNoCommand(plan: Plan, next: PlanOptions['next']): Inline | undefined
   if (Array.isArray(next)) return next;
   if (isRunnable(plan))
     return plan.isBlocked ? t`The steps cannot finish the job. A person has to do the rest.` : undefined;
-  if (refusalsOf(plan).length) return t`Nothing can be run while the warning holds.`;
+  if (refusalsOf(plan).length) return t`Nothing can be run. The warning says why.`;
   if (!plan.targets.every(isVerified)) return t`There is no step to run. Deal with the cause, then ask again.`;
   const todo = plan.leftovers.some(({ followUp }) => followUp);
   return todo ? t`There is no step to run. What is left behind is yours to deal with.` : t`Nothing is left to do.`;

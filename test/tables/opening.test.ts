@@ -37,7 +37,8 @@ const step = fc.record({
   needs: fc.subarray([...consentFlags]),
   optional: fc.boolean(),
   overridesController: fc.boolean(),
-  skips: few(fc.record({ leak: phrase }, { requiredKeys: [] })),
+  skips: few(fc.record({ leak: phrase, of: fc.constant({ type: Kettles, name: 'one' }) }, { requiredKeys: ['of'] })),
+  risk: fc.option(phrase, { nil: undefined }),
 });
 const plans = fc
   .record({

@@ -120,6 +120,8 @@ export interface Operation {
 export interface Label {
   key: string;
   say(subjects: Ref[]): Text;
+  /** What the first screen says of the step, where its effects do not tell. */
+  risk?(subjects: Ref[]): Text;
 }
 
 export const targetsOf = (members: Member[]): number[] => unique(members.map(({ scope }) => scope.index));

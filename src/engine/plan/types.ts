@@ -177,7 +177,9 @@ export interface Step {
   /** It takes something from a controller that may be at work. */
   overridesController?: boolean;
   /** The cleanups that it skips, each with what that leaves outside the cluster if that is known. */
-  skips?: { leak?: Text }[];
+  skips?: { leak?: Text; of: Ref }[];
+  /** What the first screen says of it, where its effects do not tell. */
+  risk?: Text;
   /** The targets can finish without it. */
   optional?: boolean;
   /** One entry for each object. A fingerprint stands for the action, cluster, object UID and argument. */

@@ -11,7 +11,11 @@ import type { Diagnose, Facts, Finding } from '../finding.ts';
 import { type Label, type Operation, on, targetsOf } from '../finding.ts';
 import { marked } from '../order/milestones.ts';
 
-const label: Label = { key: 'force pods', say: (pods) => t`force-delete ${named(pods)}` };
+const label: Label = {
+  key: 'force pods',
+  say: (pods) => t`force-delete ${named(pods)}`,
+  risk: (pods) => t`Force-deletes ${named(pods)}, which may go on running. Make sure first that it has stopped.`,
+};
 
 /** A pod goes only when its kubelet confirms that it has stopped. */
 export const pod: Diagnose = (facts) => {

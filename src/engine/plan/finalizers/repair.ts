@@ -63,6 +63,10 @@ function offerOf(
         pod
           ? t`restart ${fullName(workload)} by deleting ${named(pods)}, and wait for its cleanup`
           : t`start ${fullName(workload)}, wait for its cleanup, and scale it back to zero`,
+      risk: () =>
+        pod
+          ? t`Restarts the controller ${workload.name}, so that it cleans up.`
+          : t`Starts the stopped controller ${workload.name} for this run, so that it cleans up.`,
     },
     needs: ['repair'],
     targets: targetsOf(waiting),

@@ -253,7 +253,8 @@ export function toSteps(batches: Batch[]): Step[] {
       optional: batch.every(({ optional }) => optional),
       after: after.flatMap((other) => (other === batch ? [] : batches.indexOf(other) + 1)).sort((a, b) => a - b),
       overridesController: batch.some(({ overridesController }) => overridesController),
-      skips: batch.flatMap(({ skips }) => skips ?? []),
+      skips: batch.flatMap(({ skips, action }) => (skips ? { leak: skips.leak, of: action.subject } : [])),
+      risk: batch[0].label.risk?.(subjects),
       changes: batch.map(({ fingerprint, action }) => ({
         fingerprint,
         action: action.kind,
