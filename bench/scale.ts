@@ -115,10 +115,21 @@ async function longHistory(plane) {
 const cost = ({ cpu, megabytes }) => `${seconds(cpu)} of CPU, ${Math.round(megabytes)} MB`;
 const row = (job, weight, remark = '') => [job, cost(weight), remark, ''];
 
-async function typical(route, line) {
-  const runs = [];
-  for (let run = 0; run < 5; run++) runs.push(await route.weigh(line));
-  return { cpu: median(runs.map(({ cpu }) => cpu)), megabytes: median(runs.map(({ megabytes }) => megabytes)) };
+/** The API server's seconds of processor time so far, and the bytes that it has sent. */
+async function served({ kubectl }) {
+  const { stdout } = await kubectl(['get', '--raw', '/metrics']);
+  const total = (name) =>
+    [...stdout.matchAll(new RegExp(`^${name}\\b.* (\\S+)$`, 'gm'))].reduce((sum, [, value]) => sum + Number(value), 0);
+  return [total('process_cpu_seconds_total'), total('apiserver_response_sizes_sum')];
+}
+
+/** The medians of several runs, and what one costs the API server. */
+async function typical(plane, route, line, runs) {
+  const [all, before] = [[], await served(plane)];
+  for (let run = 0; run < runs; run++) all.push(await route.weigh(line));
+  const [serverCpu, bytes] = (await served(plane)).map((after, index) => (after - before[index]) / runs);
+  const [elapsed, cpu, megabytes] = ['seconds', 'cpu', 'megabytes'].map((key) => median(all.map((one) => one[key])));
+  return { elapsed, cpu, megabytes, server: `API server: ${seconds(serverCpu)}, ${(bytes / 1e6).toFixed(1)} MB sent` };
 }
 
 /** These weigh unstick's own process, which no route changes, and each needs a cluster that has nothing else. */
@@ -128,24 +139,33 @@ const inOwnLab = (job) => async (shared, route) => {
   return job(lab, lab.routes.loopback).finally(lab.plane.stop);
 };
 
-async function crowd({ plane, stuck }, route) {
-  const plans = {
-    'a stuck namespace of 3 objects': `unstick plan ns ${await stuck(3)} --stuck-after 0s`,
-    'a live namespace': 'unstick plan ns operator-0',
+/** The same commands alone, and then among each of these numbers of teams. */
+const crowd =
+  (sizes) =>
+  async ({ plane, stuck }, route) => {
+    const jobs = {
+      'Plan a stuck namespace of 3 objects': `unstick plan ns ${await stuck(3)} --stuck-after 0s`,
+      'Plan a live namespace': 'unstick plan ns operator-0',
+      Scan: 'unstick scan',
+    };
+    await plane.stopControllers();
+    const [rows, alone] = [[], {}];
+    for (const [index, to] of [0, ...sizes].entries()) {
+      if (to) await addCrowd(plane, { from: sizes[index - 2], to });
+      for (const [job, line] of Object.entries(jobs)) {
+        const weight = await typical(plane, route, line, to > TEAMS ? 3 : 5);
+        alone[job] ??= weight;
+        const times = (key) => `${(weight[key] / alone[job][key]).toFixed(1)}x`;
+        rows.push([
+          `${job}, ${to ? `among ${(to * 450).toLocaleString('en')} others` : 'alone'}`,
+          `${seconds(weight.elapsed)}, ${cost(weight)}`,
+          weight.server,
+          to ? `${times('cpu')} the CPU, ${times('megabytes')} the memory` : '',
+        ]);
+      }
+    }
+    return rows;
   };
-  const weights = new Map();
-  for (const line of Object.values(plans)) weights.set(line, await typical(route, line));
-  await plane.stopControllers();
-  await addCrowd(plane);
-  const rows = [];
-  for (const [what, line] of Object.entries(plans)) {
-    const [alone, among] = [weights.get(line), await typical(route, line)];
-    const times = (key) => `${(among[key] / alone[key]).toFixed(1)}x`;
-    const result = `${times('cpu')} the CPU, ${times('megabytes')} the memory`;
-    rows.push([`Plan ${what} among 45,000 others`, cost(among), `alone: ${cost(alone)}`, result]);
-  }
-  return rows;
-}
 
 const teamOf = ({ metadata }) => Number(metadata.namespace.replace('team-', ''));
 
@@ -235,7 +255,7 @@ async function bulk({ plane }, route) {
 }
 
 export const scale = {
-  crowd: inOwnLab(crowd),
+  crowd: inOwnLab(crowd([TEAMS, 10 * TEAMS])),
   found: inOwnLab(found),
   chains: inOwnLab(chains),
   bulk: inOwnLab(bulk),
