@@ -30,6 +30,7 @@ const PART_BYTES = 900 * 1024;
 const FORMAT = '1';
 export const CHECKSUM = 'unstick/sha256';
 export const KEPT_UNTIL = 'unstick/kept-until';
+export const PART_TYPE = 'unstick/backup';
 
 export const partRef = ({ id, batch }: BatchName, part: number): Ref =>
   atHome(Secrets, `backup-${id}-${batch}-${part}`);
@@ -74,7 +75,7 @@ export async function writeBatch(
       ...(keepFor && { [KEPT_UNTIL]: new Date(kube.now() + keepFor).toISOString() }),
     };
     const data = { part: Buffer.concat(gzipped[part] ?? []).toString('base64') };
-    const manifest = { metadata: homeMetadata(ref, 'backup', { annotations }), type: 'unstick/backup', data };
+    const manifest = { metadata: homeMetadata(ref, 'backup', { annotations }), type: PART_TYPE, data };
     if (await createAtHome(kube, ref, manifest).catch(tolerate(409))) return;
     // Either our own write whose reply was lost, or a part of a batch that a crash left unfinished.
     const { resourceVersion, annotations: theirs } = (await getObject(kube, ref, METADATA))?.metadata ?? {};

@@ -6,16 +6,18 @@ import { deleteObject } from '../kube/api/requests.ts';
 import { Secrets } from '../kube/builtins.ts';
 import { type Item, toItem } from '../kube/objects.ts';
 import { ofKind } from '../records/home.ts';
-import { KEPT_UNTIL } from './secrets.ts';
+import { KEPT_UNTIL, PART_TYPE } from './secrets.ts';
 
 // Backups as wholes: which the cluster has, when each expires, and deleting one.
 
 export const listParts = (kube: Kube): Promise<Item[]> =>
-  listObjects(kube, Secrets, ofKind('backup'), (manifest) => toItem(Secrets, manifest));
+  listObjects(kube, Secrets, { ...ofKind('backup'), fieldSelector: `type=${PART_TYPE}` }, (manifest) =>
+    toItem(Secrets, manifest),
+  );
 
-/** The Secrets of each backup, by its id. */
+/** The Secrets of each backup, by its id. A person's copy under another name is not one. */
 export async function storedBackups(kube: Kube): Promise<Map<string, Item[]>> {
-  const idOf = ({ name }: Item) => /^backup-(.+)-\d+-\d+$/.exec(name)?.[1] ?? '';
+  const idOf = ({ name }: Item) => /^backup-([0-9a-f]{8})-\d+-\d+$/.exec(name)?.[1] ?? '';
   const parts = (await listParts(kube)).filter(idOf);
   return groupBy(parts, idOf);
 }

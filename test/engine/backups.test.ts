@@ -105,7 +105,8 @@ describe('small backups', () => {
     await createAll(plane, configMap(home, 'earlier'), configMap(home, 'small'));
     const earlier = (await plane.unstick.apply(`cm earlier -n ${home}`, ['delete'])).record.id;
     const marks = { labels: { 'unstick/kind': 'backup' }, annotations: { 'unstick/sha256': 'dead' } };
-    const stray = (name) => manifest('v1', 'Secret', { namespace: 'unstick-system', name, ...marks });
+    const stray = (name) =>
+      manifest('v1', 'Secret', { namespace: 'unstick-system', name, ...marks }, { type: 'unstick/backup' });
     await createAll(plane, ['backup-0badc0de-0-1', `backup-${earlier}-0-5`, `backup-${earlier}-1-1`].map(stray));
     await throughProxy(undefined, async ({ plan, apply }, { seen }) => {
       await plan(`cm small -n ${home}`);

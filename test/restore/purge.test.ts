@@ -13,8 +13,8 @@ import { conversation, idOf, offered, shown, target } from '../support/conversat
 import { approvalOf, engine, said, stepsOf, untilItWaits } from '../support/engine.ts';
 import { startFaultProxy } from '../support/fault-proxy.ts';
 import { runUnstick } from '../support/hosts.ts';
-import { manifest } from '../support/manifests.ts';
-import { inNamespace, sharedPlane } from '../support/scenario.ts';
+import { manifest, namespace } from '../support/manifests.ts';
+import { createAll, expectUntouched, inNamespace, sharedPlane } from '../support/scenario.ts';
 import { claimOn, playStorage, policyOf } from '../support/storage.ts';
 
 const DAY = 86_400_000;
@@ -32,8 +32,13 @@ const terminal = async (line, env) => {
   const { code, stdout, stderr } = await runUnstick(line.split(' '), { KUBECONFIG: plane.kubeconfig, ...env });
   return { code, text: `${stdout}${stderr}`.replace(/\s+/g, ' ') };
 };
-const part = (name, metadata) =>
-  manifest('v1', 'Secret', { name, namespace: 'unstick-system', labels: { 'unstick/kind': 'backup' }, ...metadata });
+const part = (name, metadata, type = 'unstick/backup') =>
+  manifest(
+    'v1',
+    'Secret',
+    { name, namespace: 'unstick-system', labels: { 'unstick/kind': 'backup' }, ...metadata },
+    { type },
+  );
 
 async function deleted(rules) {
   const gone = await target(plane);
@@ -159,6 +164,33 @@ describe('backup ID --purge', () => {
     expect(await has(id)).toBe(true);
   });
 
+  test('none is purged while their namespace is annotated as protected', async ({ onTestFinished }) => {
+    const { id } = await deleted();
+    const mark = (value) =>
+      plane.admin.patch(namespace('unstick-system'), { metadata: { annotations: { 'unstick/protected': value } } });
+    await mark('true');
+    onTestFinished(() => mark(null));
+    expect([(await terminal(`backup ${id} --purge --force --yes`)).code, await has(id)]).toEqual([3, true]);
+  });
+
+  test('an approval does not cover a Secret that came after the plan', async () => {
+    const { id } = await deleted();
+    const plan = await plane.unstick.plan(`backup ${id} --purge`);
+    const late = await plane.admin.create(part(`backup-${id}-1-0`));
+    const { attempt, followUp } = await plane.unstick.run(approvalOf(plan, ['delete']));
+    expect([attempt.outcome, said(followUp.causes)]).toEqual(['blocked', expect.stringContaining('2 Secrets')]);
+    await expectUntouched(plane, late);
+  });
+
+  test("a person's Secret that looks like a backup's is neither purged nor expired", async () => {
+    const { id } = await deleted();
+    const opaque = [`backup-${id}-9-9`, 'backup-20260131-1-1'].map((name) => part(name, {}, 'Opaque'));
+    const theirs = await createAll(plane, opaque, part(`backup-${id}-copy-0-0`));
+    expect(await terminal(`backup ${id} --purge --yes`)).toMatchObject({ code: 0 });
+    await pruneAfter(31);
+    await expectUntouched(plane, ...theirs);
+  });
+
   test("only that flag makes the word unstick's own, and nothing narrows or widens it", () => {
     const ids = fc.uniqueArray(fc.stringMatching(/^[0-9a-f]{8}$/), { minLength: 1, maxLength: 3 });
     const asked = (words) => parseComment(`/unstick ${words}`).targets;
@@ -203,6 +235,9 @@ describe('keepBackups', () => {
     expect(await after(3)).toEqual([false, true, true, true]);
     expect(await after(8, { keepBackups: 7 * DAY })).toEqual([false, false, true, true]);
     expect(await after(59)).toEqual([false, false, true, true]);
+    // Data can be restored after its date too, until it is released.
+    expect(await after(61, { keepBackups: 7 * DAY })).toEqual([false, false, true, true]);
+    await plane.admin.patch(ids[2].volume, { metadata: { annotations: { 'unstick/kept': null } } });
     expect(await after(61, { keepBackups: 7 * DAY })).toEqual([false, false, false, true]);
     expect(await after(91)).toEqual([false, false, false, false]);
   });

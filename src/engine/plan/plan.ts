@@ -181,7 +181,7 @@ function inspectionNotes(facts: Facts, borrowed: Operation[]): Text[] {
 function admissionNotes({ admission: { notProbed, unread }, provisional }: Facts): Text[] {
   if (provisional && unread.length) return [t`Webhooks and policies could not be read, and one may be in the way too.`];
   return [
-    ...(notProbed ? [t`Admission was not probed, since these credentials may not write: ${notProbed}`] : []),
+    ...(notProbed ? [t`Admission was not probed where these credentials may not write: ${notProbed}`] : []),
     ...(unread.length ? [t`Admission was not fully checked: ${list(unread)} cannot be listed.`] : []),
   ];
 }

@@ -16,7 +16,7 @@ export async function prune(cluster: Cluster): Promise<void> {
   await Promise.allSettled([pruneBackups(cluster), pruneRecords(cluster)]);
 }
 
-/** A backup outlives its time while a run uses it, or the data that it would give back is kept. */
+/** A backup outlives its time while a run uses it, or the data that it would give back has not been released. */
 async function pruneBackups(cluster: Cluster): Promise<void> {
   const { kube, rules } = cluster;
   const expired = [...(await storedBackups(kube))].filter(
@@ -27,8 +27,7 @@ async function pruneBackups(cluster: Cluster): Promise<void> {
   await Promise.allSettled(
     expired.map(async ([id, parts]) => {
       if (runUsing(id, records) || unreadable.some(({ name }) => name === recordName(id))) return;
-      const kept = await dataKeptWith(kube, id, records);
-      if (kept.every(({ until }) => until < kube.now())) await deleteParts(kube, parts);
+      if (!(await dataKeptWith(kube, id, records)).length) await deleteParts(kube, parts);
     }),
   );
 }

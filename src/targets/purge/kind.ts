@@ -1,5 +1,6 @@
 import { noBackup, runsOfDeletion } from '../../backup/runs.ts';
 import { storedBackups } from '../../backup/stored.ts';
+import { HOME_NAMESPACE } from '../../config/rules.ts';
 import { dataNames, fullName } from '../../engine/phrases.ts';
 import type { Diagnose, Finding, Operation } from '../../engine/plan/finding.ts';
 import { emptyScope, type Scope } from '../../engine/scope.ts';
@@ -55,20 +56,20 @@ export const purgeKind: TargetKind<PurgeTarget, PurgeTarget, PurgeScope> = {
 
 const isPurge = (scope: Scope): scope is PurgeScope => scope.target.kind === 'backup';
 
-function refusalOf({ target: { name }, parts, user, unknownRun }: PurgeScope): Text | undefined {
-  const held = parts.find(isMarkedProtected);
+function refusalOf({ target: { name }, parts, user, unknownRun }: PurgeScope, home?: Item): Text | undefined {
+  const held = [...parts, home].find(isMarkedProtected);
   if (held) return t`Backup ${name} stays, since ${fullName(held)} is annotated ${`${marks.protected}: "true"`}.`;
   if (user) return inUse(name, user);
   return unknownRun && t`Backup ${name} stays, since a run may need it. ${unknownRun.reason}`;
 }
 
-export const purgeBackup: Diagnose = ({ scopes }) =>
+export const purgeBackup: Diagnose = ({ scopes, namespaces }) =>
   scopes.filter(isPurge).flatMap((scope): Finding[] => {
     const { index, target, parts, record, kept, others } = scope;
     const targets = [index];
     const id = target.name;
     if (!parts.length) return [];
-    const refusal = refusalOf(scope);
+    const refusal = refusalOf(scope, namespaces.get(HOME_NAMESPACE));
     if (refusal) return [{ targets, refusal }];
 
     const operation: Operation = {
@@ -76,15 +77,15 @@ export const purgeBackup: Diagnose = ({ scopes }) =>
       label: { key: `purge ${id}`, say: () => t`delete backup ${id} for good` },
       needs: kept.length ? ['delete', 'force'] : ['delete'],
       targets,
-      // An approval does not cover what a later attempt has added to the backup.
-      argument: record?.attempts.length,
+      // An approval does not cover what has been added to the backup since.
+      argument: parts.map(({ uid }) => uid).sort(),
     };
     const content = record ? t`${count(record.backedUp, 'manifest')} of ${list(record.targets, 5)}` : t`manifests`;
     const names = dataNames(kept)(kept.map(({ item }) => item));
     const cautions = [
       t`Nothing in backup ${id} can be restored afterwards, and no copy of it is made.`,
       kept.length > 0 &&
-        t`The data of ${names} is kept, and a restore needs this backup to bring it back. The data stays until its date, and is then released.`,
+        t`The data of ${names} is kept, and a restore needs this backup to bring it back. The purge leaves that data alone.`,
     ];
     const notes = [
       !!record &&

@@ -22,8 +22,6 @@ export function runUsing(id: string, records: RunRecord[]): RunRecord | undefine
 export interface KeptData {
   item: Item;
   body: Manifest;
-  /** Epoch milliseconds. */
-  until: number;
 }
 
 /** The volumes and snapshots that a backup's deletion has kept. A restore gives them back only with that backup. */
@@ -35,8 +33,7 @@ export function dataKeptWith(kube: Kube, id: string, records: RunRecord[]): Prom
   );
   return flatMapAsync(kept, async ({ ref, uid }) => {
     const body = ref && (await getObject(kube, ref));
-    const mark = markOf(body);
-    const isKept = ref && body && mark && body.metadata.uid === uid;
-    return isKept ? [{ item: toItem(ref.type, body), body, until: Date.parse(mark.until) }] : [];
+    const isKept = ref && body && markOf(body) && body.metadata.uid === uid;
+    return isKept ? [{ item: toItem(ref.type, body), body }] : [];
   });
 }
