@@ -1,5 +1,5 @@
 import type { V1ClusterRole, V1PolicyRule, V1RoleBinding } from '@kubernetes/client-node';
-import { cachedOn, unique } from '../collections.ts';
+import { cachedOn, memoize, unique } from '../collections.ts';
 import { HOME_NAMESPACE } from '../config/rules.ts';
 import { ClusterRoleBindings, ClusterRoles, isCustom, RoleBindings, Roles } from '../kube/builtins.ts';
 import type { Item, Ref, ResourceType } from '../kube/objects.ts';
@@ -39,20 +39,29 @@ export interface Binding {
   subjects: Subject[];
 }
 
-/** Kubernetes' own components and unstick are left out. */
-export function toBinding({ metadata = {}, roleRef, subjects = [] }: V1RoleBinding): Binding | undefined {
-  const { name = '', namespace, labels = {} } = metadata;
-  if (isStock({ labels }) && name.startsWith('system:')) return undefined;
-  return {
-    namespace: namespace ?? '*',
-    binding: { type: namespace ? RoleBindings : ClusterRoleBindings, name, namespace },
-    role:
-      roleRef.kind === 'Role'
-        ? { type: Roles, name: roleRef.name, namespace }
-        : { type: ClusterRoles, name: roleRef.name },
-    subjects: subjects
-      .map((subject) => toSubject(subject.kind, subject.name, subject.namespace ?? namespace))
-      .filter((subject) => !(subject.kind === 'ServiceAccount' && subject.namespace === HOME_NAMESPACE)),
+/** Makes the function that cuts a binding down. Kubernetes' own components and unstick are left out. */
+export function bindingMaker(): (body: V1RoleBinding) => Binding | undefined {
+  // Thousands of bindings can share a namespace or a role.
+  const shared = memoize((text?: string) => text);
+  const roleOf = memoize(
+    (name: string, namespace?: string): Ref =>
+      namespace ? { type: Roles, name, namespace } : { type: ClusterRoles, name },
+    (name, namespace) => `${namespace}/${name}`,
+  );
+  return ({ metadata = {}, roleRef, subjects = [] }) => {
+    const { name = '', labels = {} } = metadata;
+    if (isStock({ labels }) && name.startsWith('system:')) return undefined;
+    const namespace = shared(metadata.namespace);
+    const others = subjects
+      .map((subject) => toSubject(subject.kind, subject.name, shared(subject.namespace) ?? namespace))
+      .filter((subject) => !(subject.kind === 'ServiceAccount' && subject.namespace === HOME_NAMESPACE));
+    return {
+      namespace: namespace ?? '*',
+      binding: { type: namespace ? RoleBindings : ClusterRoleBindings, name, namespace },
+      role: roleOf(roleRef.name, roleRef.kind === 'Role' ? namespace : undefined),
+      // `filter` leaves room for sixteen more.
+      subjects: others.slice(),
+    };
   };
 }
 
@@ -62,9 +71,10 @@ export function resolveBindings(found: Found<V1ClusterRole>[], bindings: Binding
     isUnsticks(item) ? [] : [{ item, rules: body.rules ?? [] }],
   );
   const byName = new Map(roles.map((role) => [refKey(role.item), role]));
+  const roleAt = memoize((ref: Ref) => byName.get(refKey(ref)));
   const grants: Grant[] = [];
   for (const { namespace, binding, role: ref, subjects } of bindings) {
-    const role = byName.get(refKey(ref));
+    const role = roleAt(ref);
     if (role) for (const subject of subjects) grants.push({ subject, role, binding, namespace });
   }
   const bound = new Set(grants.map(({ role }) => role));

@@ -9,13 +9,14 @@ import { listAs } from '../kube/reader/listing.ts';
 import type { Reader } from '../kube/reader/reader.ts';
 import { merge, type Reading, refine, seenIn, take } from '../kube/reading.ts';
 import type { Binding } from './rbac.ts';
-import { resolveBindings, toBinding } from './rbac.ts';
+import { bindingMaker, resolveBindings } from './rbac.ts';
 import { accountOf, type Runner, runnersOf, type Template } from './workloads.ts';
 
 const workloadTypes = [types.Deployments, types.StatefulSets, types.DaemonSets];
 
 /** Anybody's binding can name the controller's account, and no selector asks for a role or a subject. */
 export async function readBindings(reader: Reader): Promise<Reading<Binding>> {
+  const toBinding = bindingMaker();
   const [wide, local] = await Promise.all([
     reader.whole<V1RoleBinding>(types.ClusterRoleBindings),
     listAs(reader.cluster, types.RoleBindings, { whole: true }, (body) => toBinding(body as unknown as V1RoleBinding)),

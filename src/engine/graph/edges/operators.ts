@@ -1,5 +1,5 @@
 import type { V1ClusterRole } from '@kubernetes/client-node';
-import { flatMapAsync, groupBy, groups, unique, uniqueBy } from '../../../collections.ts';
+import { flatMapAsync, groups, memoize, unique, uniqueBy } from '../../../collections.ts';
 import { knownOperator } from '../../../controllers/catalogue/lookup.ts';
 import { byController, controllerFinder, finalizerHolds } from '../../../controllers/find.ts';
 import type { Judgement } from '../../../controllers/judge.ts';
@@ -70,8 +70,8 @@ export async function rightsAtStake({ reader, scopes }: Search) {
   const atStake = bindings.filter(isAtStake);
   const roles = atStake.length ? seen(await readRoles(reader)) : [];
   const all = atStake.length ? resolveBindings(roles, bindings).grants : [];
-  const ofAccount = groupBy(all, ({ subject }) =>
-    'namespace' in subject ? `${subject.namespace}/${subject.name}` : '',
+  const grantsIn = memoize((home?: string) =>
+    all.filter(({ subject }) => 'namespace' in subject && subject.namespace === home),
   );
 
   return {
@@ -87,7 +87,7 @@ export async function rightsAtStake({ reader, scopes }: Search) {
       ),
     /** What goes of one controller. Its rights count only if all the grants that pass the test go. */
     partsOf(workload: Ref, account: Ref, isNeeded: (grant: Grant) => boolean): Item[] {
-      const grants = [account.name, '*'].flatMap((name) => ofAccount.get(`${account.namespace}/${name}`) ?? []);
+      const grants = grantsIn(account.namespace).filter(({ subject }) => [account.name, '*'].includes(subject.name));
       const rights = grants.filter(isNeeded).map((grant) => {
         const { binding, role } = grant;
         const { parts = [], rules = [] } = aggregates.get(refKey(role.item)) ?? {};
