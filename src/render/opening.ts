@@ -110,7 +110,7 @@ function lossesOf(plan: Plan, steps: Step[]): Loss[] {
       loss(t`${deletes}${stopped.length ? t`, and stops ${joined(stopped, ' and ') as Text}` : []}.`, t`${deletes}.`),
     !!kept[0] && loss(t`Keeps ${stores(kept)} until ${moment(kept[0].until)}.`, t`Keeps ${stores(kept)}.`),
     objects.length > 0 && isHarmless && loss(t`No volume loses data.`, []),
-    !!forced && !breaks.length && loss(t`It takes ${'--force'} to ${forced.summary}.`, []),
+    !!forced && !breaks.length && loss(t`Needs ${'--force'} to ${forced.summary}.`, []),
   ].filter((one) => one !== false);
 }
 

@@ -99,3 +99,10 @@ test('a cleanup that a step skips is a caution, with what that leaks', () => {
   expect(plainText(firstScreen(plan))).toMatch(/May leak .*load balancer/);
   expect(plan.cautions.flat().join('')).toMatch(/may leak .*load balancer/);
 });
+
+test('a forced step that skips no cleanup is named, by its risk if it has one', () => {
+  const step = { ...base.steps[0], needs: ['force'], skips: [], summary: ['delete Namespace shop'] };
+  const screenOf = (fields) => plainText(firstScreen({ ...base, steps: [{ ...step, ...fields }] }));
+  expect(screenOf({})).toContain('Needs --force to delete Namespace shop.');
+  expect(screenOf({ risk: ['It may go on running.'] })).toMatch(/\n\nIt may go on running\. Deletes[^-]*\n\n/);
+});

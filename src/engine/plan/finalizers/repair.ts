@@ -66,7 +66,7 @@ function offerOf(
       risk: () =>
         pod
           ? t`Restarts the controller ${workload.name}, so that it cleans up.`
-          : t`Starts the stopped controller ${workload.name} for this run, so that it cleans up.`,
+          : t`Starts the controller ${workload.name} until the run ends. It may be off on purpose.`,
     },
     needs: ['repair'],
     targets: targetsOf(waiting),
