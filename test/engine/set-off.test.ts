@@ -198,6 +198,17 @@ describe.concurrent('a protected object whose deletion only the target holds up'
     expect([going(plan), attempt.outcome]).toEqual([['ConfigMap new', 'Secret keys'], 'done']);
   });
 
+  test('no dependent whose other owner is a refused target', async () => {
+    const [name, ...owners] = await inNamespace(plane, ...['a', 'b', 'c'].map((one) => (home) => configMap(home, one)));
+    await createAll(plane, secret(name, 'keys', { ownerReferences: owners.slice(0, 2).flatMap(ownedBy) }));
+    const planned = (words) => patient().plan(`cm ${words} -n ${name}`);
+    expect(going(await planned('a b'))).toContain('Secret keys');
+    await protect(owners[1]);
+    const plan = await planned('a b c');
+    expect([going(plan), going(await planned('a'))]).toEqual([['ConfigMap c'], ['ConfigMap a']]);
+    expect(said(plan.refusals)).toMatch(/ConfigMap a .*shares a dependent with a refused target/);
+  });
+
   test("a Helm release in another namespace, behind a provider's Release", async () => {
     const { home, shop } = await operated('provider-helm');
     const group = 'helm.m.crossplane.io';

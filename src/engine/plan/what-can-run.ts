@@ -2,6 +2,7 @@ import { groups, unique } from '../../collections.ts';
 import { typeName } from '../../kube/objects.ts';
 import { type Text, t } from '../../text/text.ts';
 import { withoutDependants } from '../approval/steps.ts';
+import { membersOf } from '../graph/queries.ts';
 import type { Facts, Finding, Operation } from './finding.ts';
 import { checkOrder, type Node, toGraph } from './order/graph.ts';
 
@@ -10,6 +11,30 @@ import { checkOrder, type Node, toGraph } from './order/graph.ts';
  * be in vain. `failures` are the findings about those.
  */
 export function whatCanRun(facts: Facts, offered: Operation[], findings: Finding[], lastRun?: LastRun) {
+  for (const entangled: Finding[] = []; ; ) {
+    const result = despite(facts, offered, [...findings, ...entangled], lastRun);
+    const more = entangledWith(facts, result.refused);
+    if (!more.length) return { ...result, failures: [...result.failures, ...entangled] };
+    entangled.push(...more);
+  }
+}
+
+/** A target that counts on a refused one to take a dependent's other owner would never finish as it is shown. */
+function entangledWith({ graph, scopes }: Facts, refused: Set<number>): Finding[] {
+  const open = scopes.filter(({ index }) => !refused.has(index));
+  if (!refused.size || !open.length) return [];
+  const [together, alone] = [membersOf(graph, scopes), membersOf(graph, open)];
+  return open.flatMap(({ index, title }, at) =>
+    alone[at]?.length === together[index]?.length
+      ? []
+      : {
+          targets: [index],
+          refusal: t`${title} stays too, since it shares a dependent with a refused target. Ask for it alone.`,
+        },
+  );
+}
+
+function despite(facts: Facts, offered: Operation[], findings: Finding[], lastRun?: LastRun) {
   const refused = new Set(findings.flatMap(({ refusal, targets }) => (refusal ? targets : [])));
   const isRefused = ({ targets }: Operation) => targets.some((index) => refused.has(index));
   const nodes = toGraph(
