@@ -233,7 +233,8 @@ test.concurrent('where waiting cannot help, --force is offered before the object
     `Waiting cannot help: to clean up, it has to create something in namespace ${closing}`,
   );
   expect(said(plan.causes)).not.toContain('kubectl logs');
-  expect(attempt.outcome).toBe('blocked');
+  // The first screen must not say that --force cannot finish it.
+  expect([attempt.outcome, plan.isBlocked]).toEqual(['blocked', false]);
 });
 
 test.concurrent('a ResourceClaim leads to the pod that a ready node cannot end', async () => {

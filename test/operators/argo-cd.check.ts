@@ -365,6 +365,7 @@ describe('without Argo CD', () => {
 
     const [cause] = (await engine(plane, { quoteLogs: true }).plan(wordsFor(name))).causes;
     expect(said(cause.advice)).toContain(`argocd proj create ${name} --dest ${IN_CLUSTER},${name}`);
+    expect(cause.advice.commands.at(-1)).toMatch(new RegExp(`^kubectl logs .*${CONTROLLER}`));
     expect(said(cause.evidence)).toMatch(/log says: .*appproject\S* "[^"]+" not found/);
     expect(said(await plane.unstick.plan(wordsFor(name)))).not.toContain('log says');
 

@@ -50,8 +50,8 @@ export interface Finding {
   changesAt?: number;
   /** The targets get no steps at all. */
   refusal?: Text;
-  /** The targets cannot finish until a person acts. */
-  blocks?: boolean;
+  /** The targets cannot finish until a person acts, so a run does not wait for them. */
+  blocks?: boolean | 'unless forced';
   /** Milestones that cannot be reached. The operations that come after them are not offered. */
   withholds?: Milestone[];
   /** Every operation on these objects needs `--force`, whichever cause it comes from: they may be somebody else's. */

@@ -34,7 +34,7 @@ export interface Planned {
   plan: Plan;
   /** The operations of each of the plan's steps. */
   batches: Batch[];
-  /** Targets that cannot finish, whatever is approved. */
+  /** Targets that will not finish by waiting. */
   blocked: Set<number>;
   /** Milliseconds until the plan changes by time alone. */
   changesIn: number;
@@ -88,7 +88,12 @@ export function planWith(
     ...limited.findings,
   ];
 
-  const { possible, refused, blocked, hasHope, failures } = whatCanRun(facts, limited.operations, findings, lastRun);
+  const { possible, refused, blocked, isBlocked, hasHope, failures } = whatCanRun(
+    facts,
+    limited.operations,
+    findings,
+    lastRun,
+  );
   findings.unshift(...failures);
   const ordered = toBatches(possible);
 
@@ -129,7 +134,7 @@ export function planWith(
       targets: snapshot.scopes.map(statusOf),
       cautions: [...costOf(facts, unfinished, possible), ...caveats],
       caveats,
-      isBlocked: blocked.size > 0,
+      isBlocked,
       effects: unique(shown.flatMap(({ fingerprints }) => fingerprints)),
       impact: impactOf(facts, shown, kept, !refused.size && !facts.provisional),
       reach: reachOf(facts, automatic, effectsWith(automatic)),

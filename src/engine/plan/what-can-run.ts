@@ -51,11 +51,9 @@ function despite(facts: Facts, offered: Operation[], findings: Finding[], lastRu
   const withheld = findings.flatMap(({ withholds = [] }) => withholds);
   const viable = withoutDependants([...unhindered], (node) => failed.nodes.has(node), withheld);
   checkOrder(viable);
-  const blocked = new Set([
-    ...refused,
-    ...hindered,
-    ...[...failed.findings, ...findings].flatMap(({ blocks, targets }) => (blocks ? targets : [])),
-  ]);
+  const blocking = [...failed.findings, ...findings].filter(({ blocks }) => blocks);
+  const blocked = new Set([...refused, ...hindered, ...blocking.flatMap(({ targets }) => targets)]);
+  const isBlocked = refused.size + hindered.length > 0 || blocking.some(({ blocks }) => blocks === true);
   const hopeless = hopelessTargets(viable, blocked, failed.nodes);
   const hasHope = ({ targets }: { targets: number[] }) => !targets.every((index) => hopeless.has(index));
   const possible = viable.filter(hasHope);
@@ -66,7 +64,7 @@ function despite(facts: Facts, offered: Operation[], findings: Finding[], lastRu
     refusal: t`${facts.scopes[index]?.title ?? []} stays too, since its steps would have to wait for a refused target.`,
   }));
   const failures = [...failed.findings, ...stays];
-  return { possible, refused: new Set([...refused, ...idle]), blocked, hasHope, failures };
+  return { possible, refused: new Set([...refused, ...idle]), blocked, isBlocked, hasHope, failures };
 }
 
 /** What the run before a follow-up plan tried, and the errors that another try would meet again. By fingerprint. */

@@ -99,6 +99,16 @@ function traceText(trace: Trace, things: string): Text {
 }
 
 const logs = ({ workload }: WithWorkload) => `kubectl logs ${forKubectl(workload)} --all-containers --tail=100`;
+
+/** A controller that lacks something says so in its log, until that is back. */
+export const withLog = (advice: Advice, { verdict, workloads }: Judgement): Advice =>
+  verdict === 'running' && workloads[0]
+    ? {
+        text: t`${advice.text} The controller's log then shows whether it goes on.`,
+        commands: [...advice.commands, logs(workloads[0])],
+      }
+    : advice;
+
 const describe = ({ workload }: WithWorkload) => `kubectl describe ${forKubectl(workload)}`;
 const start = (candidate: WithWorkload) =>
   candidate.workload.type.kind === 'DaemonSet'

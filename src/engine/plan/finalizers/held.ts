@@ -13,7 +13,7 @@ import { type Diagnose, type Facts, type Finding, type Operation, targetsOf } fr
 import { milestone } from '../order/milestones.ts';
 import { controllersFate, isAtFault, isInTheWay } from '../teardown/words.ts';
 import { objectName } from '../types.ts';
-import { adviceFor, evidenceFor } from './explain.ts';
+import { adviceFor, evidenceFor, withLog } from './explain.ts';
 import { complainsNow, complaintsOf } from './leads.ts';
 import { finalizerRemoval } from './removal.ts';
 import { repairFor } from './repair.ts';
@@ -55,7 +55,8 @@ const byController: Diagnose = (facts) => {
       const [repair] = held.flatMap((member) => repairFor(facts, member, name) ?? []);
       const tone = wait.tone ?? (complainsNow(facts, items) ? 'trouble' : undefined);
       const own = isBlamed ? adviceFor(judgement, controller, items, { repair, tone }) : undefined;
-      const advice = wait.advice ?? own;
+      const advice =
+        wait.advice && standing.kind === 'lacking' ? withLog(wait.advice, judgement) : (wait.advice ?? own);
       const summary = t`${named(items)}${facts.where(items)} ${isMarked ? agree(items, 'is', 'are') : t`will be`} held by ${name}, and ${whose} is ${words(judgement.verdict)}.`;
       // The finalizer that is first in line has all that the object and its controller report.
       const isTold =
@@ -79,7 +80,7 @@ const byController: Diagnose = (facts) => {
         advice: advice && !isTold ? { text: advice.text, commands: advice.commands } : undefined,
         hasCure: !!wait.advice || own?.isCure,
       };
-      const blocks = standing.kind === 'lacking';
+      const blocks = standing.kind === 'lacking' && ('unless forced' as const);
       const told = isInTheWay(facts, name, held, judgement.verdict)
         ? [{ targets: targetsOf(held), cause, blocks }]
         : [];
