@@ -107,7 +107,7 @@ const onEachHost = (measure, titles) => async (lab, route) => {
 
 export const comments = {
   webhook,
-  check: onEachHost(lifecycle, {
+  lifecycle: onEachHost(lifecycle, {
     check: 'Check a pull request that removes N objects',
     restore: 'Restore N objects by comment, plan and approval',
   }),

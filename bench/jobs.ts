@@ -17,6 +17,7 @@ import { comments } from './comments.ts';
 import { fleet } from './fleet.ts';
 import { leftovers } from './leftovers.ts';
 import { alone, contest, faster, scaling, timed, within } from './measure.ts';
+import { remedies } from './remedies.ts';
 import { scale } from './scale.ts';
 import { teardown } from './teardown.ts';
 
@@ -52,6 +53,7 @@ export const jobs = {
   fleet,
   teardown,
   ...comments,
+  ...remedies,
   ...scale,
 
   async plan(lab, route) {
