@@ -52,7 +52,7 @@ async function identity(source, env, requests = 1) {
       headers: { 'content-type': 'application/json', ...(await headers()) },
       body: '{}',
     });
-    return JSON.parse(await reply.text()).status.userInfo;
+    return JSON.parse(await reply.bytes()).status.userInfo;
   };
   return (await Promise.all(Array.from({ length: requests }, ask)).finally(() => transport.close()))[0];
 }
