@@ -43,7 +43,8 @@ const marked = [
 
 /** `app` makes the file of the Application, which an Application above it deploys. */
 const changes = {
-  'a harmless edit': () => [kustomized, overlay('commonAnnotations: { colour: green }'), 0],
+  // It leaves the pod template alone, since a rollout would replace the pod.
+  'a harmless edit': () => [kustomized, overlay('labels: [{ pairs: { colour: green } }]'), 0],
   'a dropped manifest, whatever its marks': () => [
     { 'app/all.yaml': yaml(map('stays'), ...marked) },
     { 'app/all.yaml': yaml(map('stays')) },
