@@ -44,7 +44,7 @@ function binding(home, name, role) {
 
 /**
  * Each team has 50 Deployments, 100 RoleBindings and 300 Pods, and each Deployment's account may view and edit its
- * namespace. The first two are made through the API. The others are their copies in etcd, which is ten times as quick.
+ * namespace. The first two are made through the API. The others are their copies in etcd, which is quicker.
  */
 export async function addCrowd(plane, { marked = (object) => object, from = 0, to = TEAMS } = {}) {
   const { admin } = plane;

@@ -6,6 +6,7 @@ import { deleteObject } from '../kube/api/requests.ts';
 import { Secrets } from '../kube/builtins.ts';
 import { type Item, toItem } from '../kube/objects.ts';
 import { ofKind } from '../records/home.ts';
+import { PLAN_ID } from '../syntax/values.ts';
 import { KEPT_UNTIL, PART_TYPE } from './secrets.ts';
 
 // Backups as wholes: which the cluster has, when each expires, and deleting one.
@@ -17,8 +18,8 @@ export const listParts = (kube: Kube): Promise<Item[]> =>
 
 /** The Secrets of each backup, by its id. A person's copy under another name is not one. */
 export async function storedBackups(kube: Kube): Promise<Map<string, Item[]>> {
-  const idOf = ({ name }: Item) => /^backup-([0-9a-f]{8})-\d+-\d+$/.exec(name)?.[1] ?? '';
-  const parts = (await listParts(kube)).filter(idOf);
+  const idOf = ({ name }: Item) => /^backup-(.+)-\d+-\d+$/.exec(name)?.[1] ?? '';
+  const parts = (await listParts(kube)).filter((part) => PLAN_ID.test(idOf(part)));
   return groupBy(parts, idOf);
 }
 

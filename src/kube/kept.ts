@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { dig, digest, digText, tryParse } from '../text/json.ts';
 import { marks } from './builtins.ts';
-import type { Manifest, Ref } from './objects.ts';
+import { type Manifest, managersOf, type Ref } from './objects.ts';
 import { isReclaimed, storageKindOf } from './storage.ts';
 
 // A volume or snapshot content that `--keep-data` has switched to Retain says so itself, in one annotation.
@@ -36,7 +36,7 @@ export const keptMarkOf = (ref: Ref, body: Manifest | undefined): Mark | undefin
 /** Whether somebody else has asked for Retain too, which changes no value. Only the field's managers show it. */
 export function isRetainChosen(ref: Ref, body: Manifest): boolean {
   const field = `f:${storageKindOf(ref)?.policy}`;
-  const setters = body.metadata.managedFields?.filter(({ fieldsV1 }) => dig(fieldsV1, 'f:spec', field)) ?? [];
+  const setters = managersOf(body, 'f:spec', field);
   return !isReclaimed(ref, body) && setters.some(({ manager }) => manager !== 'unstick');
 }
 

@@ -89,6 +89,10 @@ export const is = (ref: Ref, type: ResourceType): boolean =>
 
 export const refKey = (ref: Ref): string => `${typeName(ref.type)}/${ref.namespace ?? ''}/${ref.name}`;
 
+/** The field managers that own a field, whose path is as `managedFields` spells it. */
+export const managersOf = ({ metadata }: Manifest, ...path: string[]): FieldManager[] =>
+  (metadata.managedFields ?? []).filter(({ fieldsV1 }) => dig(fieldsV1, ...path));
+
 const readAnnotations =
   /^((unstick|(meta\.)?helm\.sh|argocd\.argoproj\.io|kustomize\.toolkit\.fluxcd\.io)\/|kubernetes\.io\/service-account\.name$)/;
 

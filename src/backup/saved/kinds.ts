@@ -1,7 +1,14 @@
 import { groupBy } from '../../collections.ts';
 import { ApiServices, isCustom, Policies } from '../../kube/builtins.ts';
-import { groupOf, type Item, type Manifest, type ResourceType, toItem, versionOf } from '../../kube/objects.ts';
-import { dig } from '../../text/json.ts';
+import {
+  groupOf,
+  type Item,
+  type Manifest,
+  managersOf,
+  type ResourceType,
+  toItem,
+  versionOf,
+} from '../../kube/objects.ts';
 
 /** A saved object's type, whatever its version: `Pod`, or `Job.batch`. */
 export function kindName({ apiVersion = '', kind = '' }: Manifest): string {
@@ -44,9 +51,9 @@ export const controllerOf = ({ metadata }: Manifest): string | undefined =>
   metadata.ownerReferences?.find(({ controller }) => controller)?.uid;
 
 /** Whether a client wrote this field, as opposed to the API server or the scheduler filling it in. */
-export function wasChosen({ metadata }: Manifest, field: string): boolean {
-  const applied = metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'] ?? '';
-  const isManaged = metadata.managedFields?.some(({ fieldsV1 }) => dig(fieldsV1, 'f:spec', `f:${field}`));
+export function wasChosen(object: Manifest, field: string): boolean {
+  const applied = object.metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'] ?? '';
+  const isManaged = managersOf(object, 'f:spec', `f:${field}`).length > 0;
   return isManaged || applied.includes(`"${field}":`);
 }
 

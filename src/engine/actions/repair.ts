@@ -1,7 +1,7 @@
 import type { Kube } from '../../kube/api/client.ts';
 import { asApiError } from '../../kube/api/errors.ts';
 import { createObject, getExact } from '../../kube/api/requests.ts';
-import type { Item, Manifest } from '../../kube/objects.ts';
+import { type Item, type Manifest, managersOf } from '../../kube/objects.ts';
 import { beginTurns } from '../../records/turns.ts';
 import { dig } from '../../text/json.ts';
 import { Problem, t } from '../../text/text.ts';
@@ -41,9 +41,7 @@ export const startController = ({ workload, pending, turns }: Repair): Action =>
 
 /** If somebody has set the replicas since, theirs is the newer wish. An autoscaler only followed the loan. */
 export function scaledBack(workload: Manifest): Manifest | undefined {
-  const setters = (workload.metadata.managedFields ?? []).filter(({ fieldsV1 }) =>
-    dig(fieldsV1, 'f:spec', 'f:replicas'),
-  );
+  const setters = managersOf(workload, 'f:spec', 'f:replicas');
   const replicas = dig(workload, 'spec', 'replicas');
   // The API server tracks no managers on an object whose list of them has been cleared.
   const isOurs = setters.length

@@ -28,7 +28,7 @@ const COMPACT_LIST = `application/vnd.kubernetes.protobuf;as=PartialObjectMetada
 /** Undefined if the reply is no list. */
 function pageIn(body: Buffer, { sieve, exact }: ListOptions): Page | undefined {
   if (isProtobuf(body)) return decodePage(body, sieve);
-  const page = tryParse<Partial<Page>>(body.toString(), exact);
+  const page = tryParse<Partial<Page> & { kind?: string }>(body.toString(), exact);
   // An empty list may lack its items, and so does whatever else a proxy answers with.
   if (page?.items === undefined && !page?.kind?.endsWith('List')) return undefined;
   const items = page.items ?? [];

@@ -113,7 +113,6 @@ export const sieveOn = <Field extends keyof Metadata>(fields: Field[], wanted: S
 });
 
 export interface Page {
-  kind?: string;
   items: Manifest[];
   metadata: { resourceVersion?: string; continue?: string };
 }

@@ -5,9 +5,8 @@ import type { Revision } from '../../../controllers/helm/stored.ts';
 import { isUninstallStatus, type PackedRelease, packer } from '../../../controllers/helm/stored.ts';
 import { eachManifest, listObjects } from '../../../kube/api/list.ts';
 import { ConfigMaps, Secrets } from '../../../kube/builtins.ts';
-import { type Item, type Manifest, toItem } from '../../../kube/objects.ts';
+import { type Item, type Manifest, managersOf, toItem } from '../../../kube/objects.ts';
 import type { Reader } from '../../../kube/reader/reader.ts';
-import { dig } from '../../../text/json.ts';
 
 export interface Decoded {
   revision: Revision;
@@ -36,8 +35,8 @@ export const claimedNamespace = (records: Decoded[]): string | undefined =>
  * When an uninstall began. By a clock that is ahead, that would seem to be after the restore which undid it. So the
  * API server's own time of the write bounds it, and a record that was created with that content is a copy.
  */
-function uninstalledAt({ createdAt }: Item, { metadata }: Manifest, claimed: number): number {
-  const writer = metadata.managedFields?.find(({ fieldsV1 }) => dig(fieldsV1, 'f:data', 'f:release'));
+function uninstalledAt({ createdAt }: Item, manifest: Manifest, claimed: number): number {
+  const [writer] = managersOf(manifest, 'f:data', 'f:release');
   const written = Date.parse(writer?.time ?? '');
   // The server counts whole seconds.
   if (!(claimed >= written + 1000)) return claimed;
